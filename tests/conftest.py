@@ -29,8 +29,9 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Kernels and features are built from nothing, as on a new machine."""
-    os.environ["FASTSPEECH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """Kernels and features are built from nothing, unless FASTSPEECH_TEST_CACHE keeps them."""
+    kept = os.environ.get("FASTSPEECH_TEST_CACHE")
+    os.environ["FASTSPEECH_CACHE"] = kept or str(tmp_path_factory.mktemp("cache"))
     files.cache_root.cache_clear()
 
 

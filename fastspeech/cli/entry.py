@@ -15,7 +15,9 @@ _COMMANDS = {
     "train": commands.train,
     "infer": commands.infer,
     "prepare": commands.prepare,
+    "audit": commands.audit,
     "align": commands.align,
+    "export": commands.export,
     "doctor": commands.doctor,
     "build": commands.build,
 }

@@ -47,8 +47,8 @@ class Prediction(NamedTuple):
     prosody: Tensor  # [phone rows, 2]
 
 
-def _mean(values: Tensor, keep: Tensor) -> Tensor:
-    return torch.where(keep, values, 0).sum() / keep.sum()
+def _mean(values: Tensor, keep: Tensor, count: Tensor) -> Tensor:
+    return torch.where(keep, values, 0).sum() / count
 
 
 class FastSpeech(nn.Module):
@@ -79,13 +79,15 @@ class FastSpeech(nn.Module):
         return Prediction(mel, *self._predict(encoded, batch.phones.packing))
 
     def losses(self, batch: Batch) -> Losses:
-        """Means over real frames and phones."""
-        predicted = self(batch)
-        phones = batch.phones.packing.keep
-        mel = _mean((predicted.mel - batch.mel).abs().mean(dim=1), batch.frames.packing.keep)
-        duration = _mean((predicted.log_durations - batch.durations.log1p()).square(), phones)
+        """Means over real frames and phones, or with `batch.counts`, this batch's part of them."""
+        predicted, phones = self(batch), batch.phones.packing.keep
+        keeps = batch.frames.packing.keep, phones, phones & (batch.durations > 0)
+        counts = [keep.sum() for keep in keeps] if batch.counts is None else batch.counts.unbind()
+        of_frames, of_phones, of_heard = zip(keeps, counts, strict=True)
+        mel = _mean((predicted.mel - batch.mel).abs().mean(dim=1), *of_frames)
+        duration = _mean((predicted.log_durations - batch.durations.log1p()).square(), *of_phones)
         errors = (predicted.prosody - batch.prosody).square()
-        pitch, energy = (_mean(error, phones & (batch.durations > 0)) for error in errors.unbind(1))
+        pitch, energy = (_mean(error, *of_heard) for error in errors.unbind(1))
         total = mel + _PROSODY_WEIGHT * (duration + pitch + energy)
         return Losses(total, mel, duration, pitch, energy)
 

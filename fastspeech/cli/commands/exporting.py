@@ -1,0 +1,10 @@
+"""`export`."""
+
+import logging
+from collections.abc import Sequence
+
+log = logging.getLogger(__name__)
+
+
+def export(arguments: Sequence[str]) -> int:
+    raise NotImplementedError

@@ -1,0 +1,26 @@
+"""Settings as frozen dataclasses. `conf/` holds their defaults; `None` stands for `auto`."""
+
+from fastspeech.config.compute import KERNELS, BuildConfig, ModelConfig, PrecisionConfig
+from fastspeech.config.data import LAYOUTS, AlignConfig, AuditConfig, DataConfig, PrepareConfig
+from fastspeech.config.export import ExportConfig
+from fastspeech.config.presets import preset, preset_names
+from fastspeech.config.synthesis import InferConfig
+from fastspeech.config.training import ScheduleConfig, TrainConfig
+
+__all__ = [
+    "KERNELS",
+    "LAYOUTS",
+    "AlignConfig",
+    "AuditConfig",
+    "BuildConfig",
+    "DataConfig",
+    "ExportConfig",
+    "InferConfig",
+    "ModelConfig",
+    "PrecisionConfig",
+    "PrepareConfig",
+    "ScheduleConfig",
+    "TrainConfig",
+    "preset",
+    "preset_names",
+]

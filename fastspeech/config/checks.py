@@ -1,0 +1,23 @@
+"""Refusing a value that is out of range, with its key's name."""
+
+import math
+from collections.abc import Collection
+
+from fastspeech.errors import ConfigError
+
+
+def at_least(minimum: float, prefix: str, config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if value is not None and not minimum <= value < math.inf:
+            raise ConfigError(f"{prefix}{name} must be at least {minimum}, not {value}.")
+
+
+def below(limit: float, key: str, value: float) -> None:
+    if not 0 <= value < limit:
+        raise ConfigError(f"{key} must be from 0 to less than {limit}, not {value}.")
+
+
+def one_of(choices: Collection[str], key: str, value: str) -> None:
+    if value not in choices:
+        raise ConfigError(f"{key}={value} is not known. Choose from: {', '.join(choices)}.")

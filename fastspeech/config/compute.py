@@ -1,0 +1,55 @@
+"""What computes, and how: the model's sizes, the precision and the kernels."""
+
+from dataclasses import dataclass
+
+from fastspeech.config.checks import at_least, below, one_of
+from fastspeech.errors import ConfigError
+
+KERNELS = ("auto", "native", "reference")
+_HALF_TYPES = ("float16", "bfloat16")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    name: str
+    width: int
+    encoder_blocks: int
+    decoder_blocks: int
+    heads: int
+    head_width: int
+    conv_width: int
+    predictor_width: int
+    dropout: float
+
+    def __post_init__(self) -> None:
+        at_least(1, "model.", self, "encoder_blocks", "decoder_blocks", "heads", "head_width")
+        at_least(2, "model.", self, "width", "conv_width", "predictor_width")
+        below(1, "model.dropout", self.dropout)
+        if self.width % 2:
+            raise ConfigError(f"model.width must be even, not {self.width}.")
+
+
+@dataclass(frozen=True)
+class PrecisionConfig:
+    name: str
+    weights: str
+    loss_scale: float | str
+    autocast: str | None = None
+    tf32: bool = False
+
+    def __post_init__(self) -> None:
+        one_of(("float32", *_HALF_TYPES), "precision.weights", self.weights)
+        if self.autocast is not None:
+            one_of(_HALF_TYPES, "precision.autocast", self.autocast)
+            if self.weights != "float32":
+                raise ConfigError("precision.autocast needs precision.weights=float32. Drop one.")
+        if isinstance(self.loss_scale, str):
+            if self.loss_scale != "dynamic":
+                raise ConfigError("precision.loss_scale must be a number or 'dynamic'.")
+        else:
+            at_least(1, "precision.", self, "loss_scale")
+
+
+@dataclass(frozen=True)
+class BuildConfig:
+    cuda: bool | None = None

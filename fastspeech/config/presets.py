@@ -1,0 +1,18 @@
+"""The named files of a group in `conf/`."""
+
+from typing import Any
+
+import yaml
+
+from fastspeech import files
+from fastspeech.config.checks import one_of
+
+
+def preset_names(group: str) -> list[str]:
+    return sorted(path.stem for path in (files.bundled("conf") / group).glob("*.yaml"))
+
+
+def preset(group: str, name: str) -> dict[str, Any]:
+    """The keys of `conf/<group>/<name>.yaml`, for a choice made after the command line is read."""
+    one_of(preset_names(group), group, name)
+    return yaml.safe_load((files.bundled("conf") / group / f"{name}.yaml").read_bytes())
