@@ -1,6 +1,16 @@
 """FastSpeech on packed batches."""
 
 from fastspeech.model.batch import Batch, BatchShape, Example, Phones
+from fastspeech.model.controls import Controls
 from fastspeech.model.fastspeech import HALF_LAYERS, FastSpeech, Losses
 
-__all__ = ["HALF_LAYERS", "Batch", "BatchShape", "Example", "FastSpeech", "Losses", "Phones"]
+__all__ = [
+    "HALF_LAYERS",
+    "Batch",
+    "BatchShape",
+    "Controls",
+    "Example",
+    "FastSpeech",
+    "Losses",
+    "Phones",
+]

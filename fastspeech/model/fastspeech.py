@@ -1,5 +1,6 @@
 """FastSpeech (Ren and others, 2019), with FastSpeech 2's pitch and energy at phone level."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import torch
@@ -8,8 +9,10 @@ from torch import Tensor, nn
 from fastspeech.config import ModelConfig
 from fastspeech.model.batch import Batch, Frames, Phones
 from fastspeech.model.blocks import ConvFeedForward, SelfAttention, Stack
+from fastspeech.model.controls import Controls, whole_frames
 from fastspeech.ops import FusedGRU, Linear, PackedConv, Packing, ZMDropout
 from fastspeech.text.symbols import PLACES, STRESSES
+from fastspeech.utils import average_vectors
 
 _PROSODY_WEIGHT = 0.1
 _MAX_DURATION = 500  # frames; an undertrained predictor must not ask for hours of audio
@@ -98,30 +101,43 @@ class FastSpeech(nn.Module):
                 layer.freeze()
         return self
 
+    def blend(self, speakers: Sequence[int]) -> Tensor:
+        """The `[width]` embedding of a speaker midway between these."""
+        return average_vectors(self.speaker.weight[index].detach() for index in speakers)
+
     @torch.no_grad()
     def infer(
-        self, phones: Phones, least: Tensor, pace: float = 1.0
+        self,
+        phones: Phones,
+        least: Tensor,
+        pace: float = 1.0,
+        controls: Controls | None = None,
+        speakers: Tensor | None = None,
     ) -> list[tuple[Tensor, Tensor]]:
         """Each clip's `[frames, bands]` mel and `[phones]` durations.
 
         `least` is `[phone rows]`, on the host: the fewest frames that each phone may get.
+        `speakers` is `[clips, width]` from `blend`, to use in place of `phones.speakers`.
         """
-        encoded = self._encode(phones)
+        encoded, unpack = self._encode(phones, speakers), phones.packing.unpack
         log_durations, prosody = self._predict(encoded, phones.packing)
         # A NaN passes into the mel, where the caller sees it.
-        prosody = prosody + 0 * log_durations[:, None]
-        wanted = log_durations.cpu().double().nan_to_num().expm1().clamp(0, _MAX_DURATION) / pace
-        # Rounding each phone's end, not its length, keeps errors from adding up.
-        ends = [clip.cumsum(0).round() for clip in phones.packing.unpack(wanted.maximum(least))]
-        durations = [end.diff(prepend=end.new_zeros(1)).long() for end in ends]
-        frames = Frames.of(phones.packing.pack(durations).maximum(least), phones.packing)
+        prosody = (controls.apply(prosody) if controls else prosody) + 0 * log_durations[:, None]
+        wanted = unpack(log_durations.cpu().double().nan_to_num().expm1().clamp(0, _MAX_DURATION))
+        rates = unpack(controls.rate) if controls else [None] * len(wanted)
+        durations = [
+            whole_frames(clip, fewest, pace, rate)
+            for clip, fewest, rate in zip(wanted, unpack(least), rates, strict=True)
+        ]
+        frames = Frames.of(phones.packing.pack(durations), phones.packing)
         mel = self._decode(encoded, prosody, frames.to(encoded.device))
         return list(zip(frames.packing.unpack(mel), durations, strict=True))
 
-    def _encode(self, phones: Phones) -> Tensor:
+    def _encode(self, phones: Phones, speakers: Tensor | None = None) -> Tensor:
         symbol, stress, place = phones.codes.unbind(1)
         x = self.symbol(symbol) + self.stress(stress) + self.place(place)
-        speaker = self.speaker(phones.speakers[phones.packing.clip])
+        clip = phones.packing.clip
+        speaker = self.speaker(phones.speakers[clip]) if speakers is None else speakers[clip]
         return self.encoder(x, phones.packing) + speaker
 
     def _predict(self, encoded: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
