@@ -1,10 +1,12 @@
 """The pronunciation of a phrase, from the eSpeak NG library in the `espeakng-loader` wheel."""
 
 import ctypes
+import difflib
 import re
 import tempfile
 import threading
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from fastspeech.errors import TextError
@@ -17,6 +19,16 @@ _lock = threading.Lock()  # the library's state is global
 _language: str | None = None
 
 
+class _Voice(ctypes.Structure):
+    """The first fields of `espeak_VOICE`."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("languages", ctypes.c_void_p),  # each is a byte of priority and a string; then a zero
+        ("identifier", ctypes.c_char_p),
+    )
+
+
 @cache
 def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
     """The loaded library, and a folder that must live as long as it does."""
@@ -25,6 +37,7 @@ def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
     library = ctypes.CDLL(espeakng_loader.get_library_path())
     library.espeak_TextToPhonemes.restype = ctypes.c_char_p
     library.espeak_Info.restype = ctypes.c_char_p
+    library.espeak_ListVoices.restype = ctypes.POINTER(ctypes.POINTER(_Voice))
     data, folder = Path(espeakng_loader.get_data_path()), None
     if len(bytes(data)) > 120:  # it builds file names in buffers of 160 bytes
         folder = tempfile.TemporaryDirectory()
@@ -41,18 +54,47 @@ def version() -> str:
         return str(_library()[0].espeak_Info(None).decode())
 
 
+@cache
+def _voices() -> dict[str, tuple[bytes, str]]:
+    """For each language code, the file of the voice that suits it best, and that voice's name."""
+    offers = []
+    with _lock:
+        for pointer in takewhile(bool, _library()[0].espeak_ListVoices(None)):
+            voice = pointer.contents
+            described = (voice.identifier, voice.name.decode())
+            offers.append((0, Path(voice.identifier.decode()).name.lower(), described))
+            address = voice.languages
+            while priority := ctypes.string_at(address, 1)[0]:
+                code = ctypes.string_at(address + 1)
+                offers.append((priority, code.decode().lower(), described))
+                address += len(code) + 2
+    return {code: described for _, code, described in sorted(offers, reverse=True)}
+
+
+def voice_file(language: str) -> bytes:
+    """Raises `TextError`, with the nearest codes, for a language that eSpeak NG lacks."""
+    voices, code = _voices(), language.lower().replace("_", "-")
+    if code in voices:
+        return voices[code][0]
+    related = [known for known in voices if known == code.partition("-")[0]]
+    named = [known for known, (_, name) in voices.items() if len(code) > 2 and code in name.lower()]
+    near = [*related, *sorted(named, key=len), *difflib.get_close_matches(code, voices)]
+    guesses = ", ".join(f"{known} for {voices[known][1]}" for known in [*dict.fromkeys(near)][:4])
+    raise TextError(
+        f"eSpeak NG has no language {language!r}.{f' Near it: {guesses}.' if guesses else ''} "
+        "Set data.language to one of its codes, such as en-us, or to characters to do without it."
+    )
+
+
 def pronounce(phrase: str, language: str) -> list[list[str]]:
     """IPA phonemes with stress marks, in groups. A group may be part of a word, or several."""
     global _language
+    voice = voice_file(language)
     with _lock:
         library, _ = _library()
         if language != _language:
-            valid = re.fullmatch(r"[a-z0-9-]+", language)
-            if not valid or library.espeak_SetVoiceByName(language.encode()):
-                raise TextError(
-                    f"eSpeak NG has no language {language!r}. "
-                    "Set data.language to one of its codes, such as en-us."
-                )
+            if library.espeak_SetVoiceByName(voice):
+                raise TextError(f"eSpeak NG cannot load {language}. Reinstall espeakng-loader.")
             _language = language
         text = phrase.encode()
         cursor, clauses = ctypes.c_char_p(text), []
