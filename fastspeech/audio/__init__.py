@@ -1,16 +1,27 @@
 """Recordings in and out, and the features measured on them. NumPy only: no torch."""
 
-from fastspeech.audio.io import MAX_SECONDS, check_header, read_audio, write_wav
+from fastspeech.audio.io import (
+    MAX_SECONDS,
+    Recording,
+    Segment,
+    check_header,
+    read_audio,
+    read_recording,
+    write_wav,
+)
 from fastspeech.audio.mel import MelSettings, energy, log_mel, magnitudes, mel_filterbank
 
 __all__ = [
     "MAX_SECONDS",
     "MelSettings",
+    "Recording",
+    "Segment",
     "check_header",
     "energy",
     "log_mel",
     "magnitudes",
     "mel_filterbank",
     "read_audio",
+    "read_recording",
     "write_wav",
 ]

@@ -14,6 +14,8 @@ class DataConfig:
     layout: str = "auto"
     language: str = "en-us"
     cache_dir: Path | None = None
+    trim: bool = True
+    level: bool = True
 
     def __post_init__(self) -> None:
         one_of(LAYOUTS, "data.layout", self.layout)

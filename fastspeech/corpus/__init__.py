@@ -5,15 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.mismatch import MISMATCH_LIMIT
 
 if TYPE_CHECKING:
+    from fastspeech.corpus.features import clip_audio
     from fastspeech.corpus.preparation import prepare
     from fastspeech.corpus.textgrid import write_textgrids
 
-__all__ = ["Clip", "PreparedClip", "PreparedCorpus", "Skip", "prepare", "write_textgrids"]
+__all__ = [
+    "MISMATCH_LIMIT",
+    "Clip",
+    "PreparedClip",
+    "PreparedCorpus",
+    "Skip",
+    "clip_audio",
+    "prepare",
+    "write_textgrids",
+]
 
 # Lazy, so that reading prepared features needs none of the libraries that make them.
-_MODULES = {"prepare": "preparation", "write_textgrids": "textgrid"}
+_MODULES = {"clip_audio": "features", "prepare": "preparation", "write_textgrids": "textgrid"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,18 +1,20 @@
 """The feature cache: one folder for a prepared corpus, read through memory maps."""
 
 import json
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from fastspeech.audio import MelSettings
-from fastspeech.corpus.clips import Skip
+from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.text import Phone
 
 # Part of the cache key. Raise it when the format, or any result stored in it, changes.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 MEL_FILE, PHONES_FILE, FILTERBANK_FILE = "mel.f16", "phones.bin", "filterbank.npy"
 _INDEX_FILE = "index.json"
 MEL_TYPE = np.dtype("<f2")
@@ -33,12 +35,34 @@ class PreparedClip:
     id: str
     speaker: str
     words: Sequence[str]
-    seconds: float
-    misfit: float
+    seconds: float  # after trimming
+    misfit: float  # log likelihood a frame lost by following the transcript
     first_frame: int
     frames: int
     first_phone: int
     phones: int
+    offset: float = 0.0  # seconds trimmed from the start: a whole number of frames
+    gain: float = 0.0  # decibels added by levelling
+    source_seconds: float = 0.0  # before trimming
+    loudness: float = 0.0  # of the speech before levelling, in dB of full scale
+    clipped: float = 0.0  # the share of samples
+    longest_silence: float = 0.0  # seconds, between the first sound and the last
+    pitch: float | None = None  # the median in hertz; None if nothing is voiced
+    digest: str = ""  # of the decoded samples
+    mismatch: float = 1.0  # the misfit, comparable across speakers and lengths; 1 is usual
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, which becomes `folder` only if it is finished. Hold a lock."""
+    partial = folder.with_name(f"{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        yield partial
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_index(
@@ -56,10 +80,14 @@ def write_index(
         "settings": asdict(settings),
         "language": language,
         "symbols": symbols,
-        "clips": [asdict(clip) for clip in clips],
+        "clips": [vars(clip) for clip in clips],
         "skips": [asdict(skip) for skip in skips],
     }
     (folder / _INDEX_FILE).write_text(json.dumps(index), encoding="utf-8")
+
+
+def _mapped(path: Path, dtype: np.dtype, *shape: int) -> np.ndarray:
+    return np.memmap(path, dtype, "r", shape=shape) if shape[0] else np.empty(shape, dtype)
 
 
 class PreparedCorpus:
@@ -75,11 +103,11 @@ class PreparedCorpus:
         self.clips = [PreparedClip(**clip) for clip in index["clips"]]
         self.skips = [Skip(**skip) for skip in index["skips"]]
         self.filterbank: np.ndarray = np.load(folder / FILTERBANK_FILE)
-        last = self.clips[-1]
-        mel_shape = (last.first_frame + last.frames, self.settings.bands)
-        self._mel = np.memmap(folder / MEL_FILE, MEL_TYPE, "r", shape=mel_shape)
-        phones_shape = (last.first_phone + last.phones,)
-        self._phones = np.memmap(folder / PHONES_FILE, PHONE_TYPE, "r", shape=phones_shape)
+        self.sources: dict[str, Clip] = {}  # each clip's row, by id; `prepare` fills it
+        frames = max((clip.first_frame + clip.frames for clip in self.clips), default=0)
+        phones = max((clip.first_phone + clip.phones for clip in self.clips), default=0)
+        self._mel = _mapped(folder / MEL_FILE, MEL_TYPE, frames, self.settings.bands)
+        self._phones = _mapped(folder / PHONES_FILE, PHONE_TYPE, phones)
 
     @property
     def seconds(self) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fastspeech.audio import Segment
 from fastspeech.errors import CorpusError
 
 DEFAULT_SPEAKER = "default"
@@ -13,10 +14,12 @@ _EXAMPLES = 3
 
 @dataclass(frozen=True)
 class Skip:
-    line: int
+    line: int  # 0 in a layout with no metadata file
     id: str
     reason: str  # a few words, the same for every clip with this fault
     detail: str
+    text: str = ""  # this and the speaker are empty where the row does not give them
+    speaker: str = ""
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,11 @@ class Clip:
     audio: Path
     text: str
     speaker: str
-    line: int
+    line: int  # 0 in a layout with no metadata file
+    segment: Segment | None = None  # if the clip is only part of `audio`
 
     def skip(self, reason: str, detail: str) -> Skip:
-        return Skip(self.line, self.id, reason, detail)
+        return Skip(self.line, self.id, reason, detail, self.text, self.speaker)
 
 
 def describe_skips(skips: Sequence[Skip], source: str) -> str:

@@ -2,10 +2,11 @@
 
 import os
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,12 +15,13 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from fastspeech import audio
-from fastspeech.audio.pitch import semitone_contour, track_pitch
+from fastspeech.config import DataConfig
 from fastspeech.corpus import cache
-from fastspeech.corpus.aligner import Aligner, Alignment, Utterance, min_frames
+from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.errors import AudioError, TextError
-from fastspeech.text import Transcript, split_words, transcribe
+from fastspeech.corpus.features import Features, measure_clip
+from fastspeech.corpus.mismatch import mismatch_scores
+from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
 
 Item = TypeVar("Item")
@@ -28,22 +30,13 @@ Result = TypeVar("Result")
 _ALIGNER_SAMPLE_FRAMES = 150_000  # about half an hour
 _CHUNK = 256  # results held in memory at once
 _PROSODY_FILE = "prosody.tmp"
-
-
-@dataclass(frozen=True)
-class _Features:
-    transcript: Transcript
-    seconds: float
-    mel: np.ndarray  # [frames, bands]
-    prosody: np.ndarray  # [frames, 2]: pitch and energy
+_PRIOR_CLIPS = 2  # of the average timbre, counted among each speaker's own
 
 
 @dataclass(frozen=True)
 class _Stored:
-    clip: Clip
+    clip: cache.PreparedClip
     transcript: Transcript
-    seconds: float
-    frames: slice
 
 
 @contextmanager
@@ -70,102 +63,94 @@ def _phone_means(values: np.ndarray, durations: np.ndarray) -> np.ndarray:
     return np.bincount(phone, values, len(durations)) / np.where(durations, durations, np.nan)
 
 
-def _read(path: Path, dtype: np.dtype, width: int, frames: slice) -> np.ndarray:
+def _read(path: Path, dtype: np.dtype, width: int, clip: cache.PreparedClip) -> np.ndarray:
     """`[frames, width]`. A memory map would keep every page that it had read."""
-    count, offset = (frames.stop - frames.start) * width, frames.start * width * dtype.itemsize
-    return np.fromfile(path, dtype, count, offset=offset).reshape(-1, width)
+    offset = clip.first_frame * width * dtype.itemsize
+    return np.fromfile(path, dtype, clip.frames * width, offset=offset).reshape(-1, width)
+
+
+def _timbre(mel: np.ndarray) -> np.ndarray:
+    """`[bands]`: the average spectrum of a clip's louder half."""
+    level = mel.mean(axis=1)
+    return mel[level >= np.median(level)].mean(axis=0)
 
 
 class Extraction:
     """Call `measure`, then `align`, to make `folder` a cache of the clips."""
 
-    def __init__(self, folder: Path, settings: audio.MelSettings, language: str) -> None:
-        self._folder, self._settings, self._language = folder, settings, language
+    def __init__(self, folder: Path, settings: audio.MelSettings, config: DataConfig) -> None:
+        self._folder, self._settings, self._config = folder, settings, config
         self._filterbank = audio.mel_filterbank(settings)
         self._stored: list[_Stored] = []
+        self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
         self.skips: list[Skip] = []
 
     def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
+        def features(clip: Clip) -> Features | Skip:
+            return measure_clip(clip, self._config, self._settings, self._filterbank)
+
         end = 0
         with (
             (self._folder / cache.MEL_FILE).open("wb") as mel_file,
             (self._folder / _PROSODY_FILE).open("wb") as prosody_file,
         ):
-            for clip, result in _in_order(pool, self._features, clips, "Measuring"):
+            for clip, result in _in_order(pool, features, clips, "Measuring"):
                 if isinstance(result, Skip):
                     self.skips.append(result)
                     continue
                 mel_file.write(result.mel.astype(cache.MEL_TYPE).tobytes())
                 prosody_file.write(result.prosody.astype(np.float32).tobytes())
-                start, end = end, end + len(result.mel)
+                self._timbres[clip.speaker].append(_timbre(result.mel))
                 self._stored.append(
-                    _Stored(clip, result.transcript, result.seconds, slice(start, end))
+                    _Stored(replace(result.clip, first_frame=end), result.transcript)
                 )
-
-    def _features(self, clip: Clip) -> _Features | Skip:
-        words, unspoken = split_words(clip.text, self._language)
-        if unspoken:
-            return clip.skip("unpronounceable text", f"write out or remove {unspoken[:20]!r}")
-        if not words:
-            return clip.skip("empty text", "the transcript has no words")
-        try:
-            transcript = transcribe(words, self._language)
-            samples = audio.read_audio(clip.audio, self._settings.sample_rate)
-        except TextError as error:
-            return clip.skip("unpronounceable text", str(error).rstrip("."))
-        except AudioError as error:
-            return clip.skip(error.reason, error.detail)
-        seconds = len(samples) / self._settings.sample_rate
-        magnitude = audio.magnitudes(samples, self._settings)
-        if len(magnitude) < min_frames(transcript.phones):
-            detail = f"{len(words)} words cannot fit in {seconds:.1f} s; check the transcript"
-            return clip.skip("text too long for its audio", detail)
-        pitch = semitone_contour(track_pitch(samples, self._settings))
-        prosody = np.stack([pitch, audio.energy(magnitude)], axis=1)
-        return _Features(transcript, seconds, audio.log_mel(magnitude, self._filterbank), prosody)
+                end += len(result.mel)
 
     def align(self, pool: Executor, content: str) -> None:
         folder, stored = self._folder, self._stored
         symbols = sorted({phone.symbol for s in stored for phone in s.transcript.phones} | {PAUSE})
         ids = {symbol: index for index, symbol in enumerate(symbols)}
-
-        def utterance(item: _Stored) -> Utterance:
-            mel = _read(folder / cache.MEL_FILE, cache.MEL_TYPE, self._settings.bands, item.frames)
-            return Utterance(mel, item.transcript.phones)
-
-        def alignment(item: _Stored) -> Alignment:
-            return aligner.align(utterance(item))
-
-        aligner = Aligner(symbols, [utterance(item) for item in self._sample()], pool)
         clips, phones = [], 0
         with (folder / cache.PHONES_FILE).open("wb") as file:
-            for item, found in _in_order(pool, alignment, stored, "Aligning"):
-                prosody = _read(folder / _PROSODY_FILE, np.dtype(np.float32), 2, item.frames)
+            for item, found in self._alignments(symbols, pool):
+                prosody = _read(folder / _PROSODY_FILE, np.dtype(np.float32), 2, item.clip)
                 columns: list[Any] = [
                     *zip(*[(ids[p.symbol], p.stress, p.word) for p in found.phones], strict=True),
                     found.durations,
                     *(_phone_means(values, found.durations) for values in prosody.T),
                 ]
                 file.write(np.rec.fromarrays(columns, dtype=cache.PHONE_TYPE).tobytes())
+                count = len(found.phones)
                 clips.append(
-                    cache.PreparedClip(
-                        id=item.clip.id,
-                        speaker=item.clip.speaker,
-                        words=item.transcript.words,
-                        seconds=item.seconds,
-                        misfit=found.misfit,
-                        first_frame=item.frames.start,
-                        frames=item.frames.stop - item.frames.start,
-                        first_phone=phones,
-                        phones=len(found.phones),
-                    )
+                    replace(item.clip, misfit=found.misfit, first_phone=phones, phones=count)
                 )
-                phones += len(found.phones)
+                phones += count
+        clips = [replace(c, mismatch=s) for c, s in zip(clips, mismatch_scores(clips), strict=True)]
         (folder / _PROSODY_FILE).unlink()
         np.save(folder / cache.FILTERBANK_FILE, self._filterbank)
         cache.write_index(
-            folder, content, self._settings, self._language, symbols, clips, self.skips
+            folder, content, self._settings, self._config.language, symbols, clips, self.skips
         )
+
+    def _alignments(
+        self, symbols: Sequence[str], pool: Executor
+    ) -> Iterator[tuple[_Stored, Alignment]]:
+        if not self._stored:
+            return iter(())
+        # With each speaker's voice and microphone taken out, one set of models fits them all.
+        average = np.mean([np.mean(own, axis=0) for own in self._timbres.values()], axis=0)
+        colours = {
+            speaker: (np.mean(own, axis=0) - average) * len(own) / (len(own) + _PRIOR_CLIPS)
+            for speaker, own in self._timbres.items()
+        }
+
+        def utterance(item: _Stored) -> Utterance:
+            path = self._folder / cache.MEL_FILE
+            mel = _read(path, cache.MEL_TYPE, self._settings.bands, item.clip)
+            return Utterance(mel - colours[item.clip.speaker], item.transcript.phones)
+
+        aligner = Aligner(symbols, [utterance(item) for item in self._sample()], pool)
+        return _in_order(pool, lambda s: aligner.align(utterance(s)), self._stored, "Aligning")
 
     def _sample(self) -> list[_Stored]:
         """The clips that the aligner is fitted to: a random half hour, and any with a new sound."""
@@ -175,6 +160,6 @@ class Extraction:
             symbols = {phone.symbol for phone in item.transcript.phones}
             if frames < _ALIGNER_SAMPLE_FRAMES or not symbols <= heard:
                 sample.append(item)
-                frames += item.frames.stop - item.frames.start
+                frames += item.clip.frames
                 heard |= symbols
         return sample

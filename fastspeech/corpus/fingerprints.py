@@ -29,7 +29,7 @@ def _identity(path: Path) -> str | None:
 
 def _read(clip: Clip) -> str | Skip:
     try:
-        check_header(clip.audio)
+        check_header(clip.audio, clip.segment)
     except AudioError as error:
         return clip.skip(error.reason, error.detail)
     with clip.audio.open("rb") as file:

@@ -90,4 +90,4 @@ def _read_rows(
             speaker = row.cell(meaning.speaker) or DEFAULT_SPEAKER
             yield Clip(clip_id, files[0], " ".join(text.split()), speaker, row.line)
             continue
-        yield Skip(row.line, name[:60], *fault)
+        yield Skip(row.line, name[:60], *fault, text, row.cell(meaning.speaker) or DEFAULT_SPEAKER)

@@ -4,65 +4,65 @@ import hashlib
 import json
 import logging
 import shutil
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 
 from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config import DataConfig
-from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus
-from fastspeech.corpus.clips import describe_skips, require_most_usable
+from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus, building
+from fastspeech.corpus.clips import Skip, describe_skips, require_most_usable
 from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
 from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.corpus.mismatch import MISMATCH_LIMIT
 from fastspeech.errors import ConfigError
-from fastspeech.text import espeak
+from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
 
-# Of a clip's misfit to the corpus's median. Right transcripts reach 2.4; swapped ones start at 4.8.
-_MISMATCH_RATIO = 3.0
 
+def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
+    """Return the corpus's features, computing them unless the cache has them.
 
-def prepare(config: DataConfig) -> PreparedCorpus:
-    """Return the corpus's features, computing them unless the cache has them."""
+    Most rows being unusable is an error if `strict`. If not, the result may even have no clips.
+    """
     metadata = find_metadata(config.path or files.bundled("data/demo"))
-    espeak.pronounce("", config.language)  # a wrong language is one error, not one for each clip
+    check_language(config.language)  # a wrong language is one error, not one for each clip
     clips, skips = read_metadata(metadata, config.layout)
     root = config.cache_dir or files.cache_root() / "features"
     if not files.is_writable(root):
         raise ConfigError(f"Cannot write to {root}. Set data.cache_dir to a writable folder.")
 
+    def check(usable: int, skipped: list[Skip]) -> None:
+        if strict:
+            require_most_usable(usable, skipped, metadata.name)
+
     with all_cores() as pool:
         memory = root / f"{_digest([str(metadata.resolve()), CACHE_VERSION])}.digests.json"
         clips, digests, unread = fingerprint(clips, pool, memory)
         skips += unread
-        require_most_usable(len(clips), skips, metadata.name)
+        check(len(clips), skips)
         settings = MelSettings()
+        # Checkpoints store `content` to know their corpus again, so settings stay out of it.
         content = _digest([config.language, [(c.id, c.text, c.speaker) for c in clips], digests])
-        folder = root / _digest([content, CACHE_VERSION, espeak.version(), asdict(settings)])
+        method = [CACHE_VERSION, espeak.version(), asdict(settings), config.trim, config.level]
+        folder = root / _digest([content, method])
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
-                partial = folder.with_suffix(".partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                partial.mkdir()
-                try:
-                    extraction = Extraction(partial, settings, config.language)
+                with building(folder) as partial:
+                    extraction = Extraction(partial, settings, config)
                     extraction.measure(clips, pool)
-                    usable = len(clips) - len(extraction.skips)
-                    require_most_usable(usable, skips + extraction.skips, metadata.name)
+                    check(len(clips) - len(extraction.skips), skips + extraction.skips)
                     extraction.align(pool, content)
-                    partial.rename(folder)
-                finally:
-                    shutil.rmtree(partial, ignore_errors=True)
 
     corpus = PreparedCorpus(folder)
-    lines = {clip.id: clip.line for clip in clips}  # rows can move without changing the key
-    corpus.skips = skips + [replace(skip, line=lines[skip.id]) for skip in corpus.skips]
-    require_most_usable(len(corpus.clips), corpus.skips, metadata.name)
+    rows = {clip.id: clip for clip in clips}  # rows can move without changing the key
+    corpus.sources = {clip.id: rows[clip.id] for clip in corpus.clips}
+    corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
+    check(len(corpus.clips), corpus.skips)
     _report(corpus, metadata.name)
     return corpus
 
@@ -90,8 +90,8 @@ def _report(corpus: PreparedCorpus, source: str) -> None:
     )
     if corpus.skips:
         log.warning(f"Skipped:\n{describe_skips(corpus.skips, source)}")
-    limit = _MISMATCH_RATIO * np.median([clip.misfit for clip in corpus.clips])
-    suspects = sorted((c for c in corpus.clips if c.misfit > limit), key=lambda c: -c.misfit)
+    suspects = [clip for clip in corpus.clips if clip.mismatch > MISMATCH_LIMIT]
+    suspects.sort(key=lambda clip: -clip.mismatch)
     if suspects:
         names = ", ".join(clip.id for clip in suspects[:10]) + ", ..." * (len(suspects) > 10)
         log.warning(

@@ -9,18 +9,25 @@ from fastspeech.text import timings
 
 
 def write_textgrids(corpus: PreparedCorpus, folder: Path) -> None:
-    """One `<id>.TextGrid` a clip, with tiers `words` and `phones`. Pauses are empty intervals."""
+    """One `<id>.TextGrid` a clip, with tiers `words` and `phones`. Pauses are empty intervals.
+
+    Times are those of the original file, whatever was trimmed from it.
+    """
+    frame = corpus.settings.frame_seconds
     for clip in corpus.clips:
+        source = corpus.sources.get(clip.id)
+        start = source.segment.start if source and source.segment else 0.0
+        shift, end = start + clip.offset, start + (clip.source_seconds or clip.seconds)
         durations = corpus.measurements(clip)["duration"].tolist()
-        tiers = timings(clip.words, corpus.phones(clip), durations, corpus.settings.frame_seconds)
-        # The last frame also stands for the samples left over after it.
-        last_frame_end = clip.frames * corpus.settings.frame_seconds
+        tiers = timings(clip.words, corpus.phones(clip), durations, frame)
         grid = textgrid.Textgrid()
         for name, spans in zip(("words", "phones"), tiers, strict=True):
+            # The file's last frame also stands for the samples left over after it.
             entries = [
-                (s.start, clip.seconds if s.end >= last_frame_end else s.end, s.text) for s in spans
+                (shift + s.start, end if shift + s.end > end - frame else shift + s.end, s.text)
+                for s in spans
             ]
-            grid.addTier(textgrid.IntervalTier(name, entries, 0, clip.seconds))
+            grid.addTier(textgrid.IntervalTier(name, entries, start, end))
         path = folder / f"{clip.id}.TextGrid"
         path.parent.mkdir(parents=True, exist_ok=True)
         grid.save(str(path), format="long_textgrid", includeBlankSpaces=True)

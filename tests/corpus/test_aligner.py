@@ -49,7 +49,7 @@ def test_textgrids_cover_each_recording(corpus, tmp_path):
         words, phones = (grid.getTier(name).entries for name in grid.tierNames)
         assert [word.label for word in words if word.label] == clip.words
         assert {word.end for word in words} <= {phone.end for phone in phones}
-        assert (words[0].start, words[-1].end) == (0, clip.seconds)
+        assert (words[0].start, words[-1].end) == (0, clip.source_seconds)
 
 
 def test_nine_in_ten_word_boundaries_are_within_50_ms_of_mfas(shared, tmp_path, caplog):

@@ -4,10 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
+from praatio import textgrid
 
 from fastspeech import audio, files
 from fastspeech.config import DataConfig
-from fastspeech.corpus import fingerprints, prepare
+from fastspeech.corpus import clip_audio, fingerprints, prepare, write_textgrids
 from fastspeech.errors import CorpusError
 
 
@@ -24,7 +26,7 @@ def test_the_cache_holds_each_clips_features(corpus):
     assert sorted(corpus.rglob("*")) == before
     assert len(prepared.clips) == 12
     for clip in prepared.clips:
-        samples = audio.read_audio(corpus / "wavs" / f"{clip.id}.ogg", 22_050)
+        samples = clip_audio(prepared, clip)
         mel = audio.log_mel(audio.magnitudes(samples, prepared.settings), prepared.filterbank)
         np.testing.assert_allclose(prepared.mel(clip), mel, atol=0.005)
         phones = prepared.measurements(clip)
@@ -103,3 +105,46 @@ def test_a_second_run_reads_only_the_audio_that_changed(corpus, monkeypatch):
     path.write_bytes(data[:20] + b"x" + data[21:])  # the same size and, below, the same mtime
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert prepare(DataConfig(corpus)).content != before and read == ["demo-001"]
+
+
+def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tmp_path):
+    original = audio.read_audio(corpus / "wavs/demo-001.ogg", 22_050)
+    for name, samples in [("plain", original), ("padded", np.pad(original, 256 * 100) / 8)]:
+        soundfile.write(corpus / f"wavs/{name}.wav", samples, 22_050, "FLOAT")
+    shutil.copy(corpus / "wavs/plain.wav", corpus / "wavs/copy.wav")
+    names = ("plain", "padded", "copy")
+    edit_rows(corpus, lambda rows: rows.extend(rows[0].replace("demo-001", n) for n in names))
+    prepared = prepare(DataConfig(corpus))
+    plain, padded, copy = prepared.clips[-3:]
+    lead = 100 * prepared.settings.frame_seconds
+    assert plain.frames <= padded.frames < plain.frames + 20
+    assert padded.source_seconds == pytest.approx(plain.source_seconds + 2 * lead)
+    assert padded.gain - plain.gain == pytest.approx(18, abs=0.2)
+    assert padded.loudness + padded.gain == pytest.approx(-20)
+    assert copy.digest == plain.digest != padded.digest
+    assert 150 < plain.pitch < 300 and padded.longest_silence < 0.5
+    assert prepared.sources["padded"].line == 14
+
+    write_textgrids(prepared, tmp_path)
+    grids = [textgrid.openTextgrid(str(tmp_path / f"{n}.TextGrid"), False) for n in names[:2]]
+    early, late = (np.array([w.start for w in grid.getTier("words").entries]) for grid in grids)
+    assert np.median(late - early) == pytest.approx(lead, abs=0.012)
+    assert grids[1].maxTimestamp == padded.source_seconds
+
+    raw = prepare(DataConfig(corpus, trim=False, level=False))
+    assert raw.content == prepared.content and raw.folder != prepared.folder
+    samples = audio.read_audio(corpus / "wavs/padded.wav", 22_050)
+    mel = audio.log_mel(audio.magnitudes(samples, raw.settings), raw.filterbank)
+    assert np.array_equal(raw.mel(raw.clips[-2]), mel.astype(np.float16))
+
+
+def test_every_row_is_accounted_for_even_when_none_is_usable(corpus):
+    for path in (corpus / "wavs").iterdir():
+        path.unlink()
+    soundfile.write(corpus / "wavs/demo-001.wav", np.zeros(8000), 8000)
+    prepared = prepare(DataConfig(corpus), strict=False)
+    assert not prepared.clips and len(prepared.skips) == 12
+    assert {skip.reason for skip in prepared.skips} == {"no audio", "silent audio"}
+    assert all(skip.text and skip.speaker == "default" for skip in prepared.skips)
+    with pytest.raises(CorpusError, match="unusable"):
+        prepare(DataConfig(corpus))

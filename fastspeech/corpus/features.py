@@ -1,0 +1,88 @@
+"""What is measured on one clip, before any alignment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastspeech import audio
+from fastspeech.audio import levels
+from fastspeech.audio.pitch import semitone_contour, track_pitch
+from fastspeech.config import DataConfig
+from fastspeech.corpus.aligner import min_frames
+from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
+from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.errors import AudioError, TextError
+from fastspeech.text import Transcript, split_words, transcribe
+
+
+@dataclass(frozen=True)
+class Features:
+    clip: PreparedClip  # without its place in the cache, or anything that alignment finds
+    transcript: Transcript
+    mel: np.ndarray  # [frames, bands]
+    prosody: np.ndarray  # [frames, 2]: pitch and energy
+
+
+def measure_clip(
+    clip: Clip, config: DataConfig, settings: audio.MelSettings, filterbank: np.ndarray
+) -> Features | Skip:
+    try:
+        words, unspoken = split_words(clip.text, config.language)
+        if unspoken:
+            return clip.skip("unpronounceable text", f"write out or remove {unspoken[:20]!r}")
+        if not words:
+            return clip.skip("empty text", "the transcript has no words")
+        transcript = transcribe(words, config.language)
+        recording = audio.read_recording(clip.audio, settings.sample_rate, clip.segment)
+    except TextError as error:
+        return clip.skip("unpronounceable text", str(error).rstrip("."))
+    except AudioError as error:
+        return clip.skip(error.reason, error.detail)
+
+    samples, needed = recording.samples, min_frames(transcript.phones)
+    kept = range(len(samples) // settings.hop)
+    if len(kept) < needed:
+        detail = f"{len(words)} words cannot fit in {recording.seconds:.1f} s; check the transcript"
+        return clip.skip("text too long for its audio", detail)
+    level = levels.speech_level(samples, settings)
+    sounding = levels.sounding_frames(samples, level, settings)
+    if config.trim and len(sounding):
+        trimmed = levels.with_margin(int(sounding[0]), int(sounding[-1]), len(kept), settings)
+        kept = trimmed if len(trimmed) >= needed else kept
+        samples = samples[kept.start * settings.hop : kept.stop * settings.hop]
+    gain = levels.levelling_gain(samples, level) if config.level else 0.0
+    samples = levels.amplify(samples, gain)
+
+    magnitude, hertz = audio.magnitudes(samples, settings), track_pitch(samples, settings)
+    measured = PreparedClip(
+        id=clip.id,
+        speaker=clip.speaker,
+        words=transcript.words,
+        seconds=len(samples) / settings.sample_rate,
+        misfit=0.0,
+        first_frame=0,
+        frames=len(kept),
+        first_phone=0,
+        phones=0,
+        offset=kept.start * settings.frame_seconds,
+        gain=gain,
+        source_seconds=recording.seconds,
+        loudness=level,
+        clipped=recording.clipped,
+        longest_silence=float(np.diff(sounding).max(initial=1) - 1) * settings.frame_seconds,
+        pitch=float(np.median(hertz[hertz > 0])) if hertz.any() else None,
+        digest=recording.digest,
+    )
+    prosody = np.stack([semitone_contour(hertz), audio.energy(magnitude)], axis=1)
+    return Features(measured, transcript, audio.log_mel(magnitude, filterbank), prosody)
+
+
+def clip_audio(corpus: PreparedCorpus, clip: PreparedClip) -> np.ndarray:
+    """`[frames * hop]`: the samples behind a clip's mel, trimmed and levelled as they were for it.
+
+    `corpus` must come from `prepare`, which knows where the recordings are.
+    """
+    source, settings = corpus.sources[clip.id], corpus.settings
+    samples = audio.read_recording(source.audio, settings.sample_rate, source.segment).samples
+    start = round(clip.offset * settings.sample_rate)
+    return levels.amplify(samples[start : start + clip.frames * settings.hop], clip.gain)
