@@ -16,7 +16,8 @@ run_dir: auto  # runs/<date-time>; a folder that holds a run resumes it
 train:
   max_steps: auto         # the length of the schedule
   max_minutes: null       # save and stop after this long, to be resumed
-  batch_frames: auto      # mel frames in a step
+  batch_frames: auto      # mel frames in a batch, on each process
+  accumulate: auto        # batches that each process adds up for a step; 1 in a new run
   learning_rate: auto     # at its peak
   weight_decay: 0.1       # AdamW's, on all but biases and norms
   clip_norm: 1.0          # the largest norm of the gradients

@@ -30,6 +30,10 @@ class VoiceError(FastSpeechError):
     """A voice or checkpoint that cannot be found or loaded."""
 
 
+class NewerFormatError(VoiceError):
+    """A file that is whole, but that a later release wrote."""
+
+
 class KernelError(FastSpeechError):
     """Native kernels that fail to build or disagree with their references."""
 

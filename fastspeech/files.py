@@ -6,11 +6,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 log = logging.getLogger(__name__)
+
+_OURS, _PARTIAL = ".fastspeech-", ".partial"
 
 
 def bundled(name: str) -> Path:
@@ -64,11 +66,28 @@ def move_unwritable_caches() -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` only when whole and flushed."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    # In a folder of its own, which also catches the temporary files that a library makes beside it.
+    folder = Path(tempfile.mkdtemp(_PARTIAL, _OURS, path.parent))
+    partial = folder / path.name
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        _flush(partial)
         partial.replace(path)
+        with suppress(OSError):  # not every file system can flush a folder
+            _flush(path.parent)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What `replacing` left when it was killed. Nobody else may be writing in `folder`."""
+    for partial in folder.glob(f"{_OURS}*{_PARTIAL}"):
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -16,7 +16,7 @@ from torch import Tensor
 from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config import ModelConfig
-from fastspeech.errors import ConfigError, VoiceError
+from fastspeech.errors import ConfigError, NewerFormatError, VoiceError
 from fastspeech.model import HALF_LAYERS, FastSpeech
 from fastspeech.utils import Precision
 
@@ -81,12 +81,16 @@ class VoiceFile:
         }
         weights = {f"model.{name}": weight for name, weight in self.weights.items()}
         contents = {"filterbank": self.filterbank, **weights, **(tensors or {})}
-        data = safetensors.torch.save(
-            {name: tensor.detach().cpu().contiguous() for name, tensor in contents.items()},
-            {_KEY: json.dumps(description), **(metadata or {})},
-        )
+        on_host = {name: tensor.detach().cpu().contiguous() for name, tensor in contents.items()}
+        header = {_KEY: json.dumps(description), **(metadata or {})}
         with files.replacing(path) as partial:
-            partial.write_bytes(data)
+            partial.touch()
+            usual_mode = partial.stat().st_mode  # safetensors makes its files private
+            try:  # unlike `save`, this lets the training thread run meanwhile
+                safetensors.torch.save_file(on_host, partial, header)
+            except safetensors.SafetensorError as error:
+                raise OSError(str(error).rpartition("I/O error: ")[2]) from error
+            partial.chmod(usual_mode)
 
     @classmethod
     def load(cls, path: Path) -> "VoiceFile":
@@ -108,17 +112,19 @@ class VoiceFile:
 
 
 def read_section(
-    path: Path, key: str, version: int, prefix: str
+    path: Path, key: str, version: int, prefix: str | None
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The JSON stored under `key`, and the tensors whose names follow `prefix`."""
+    """The JSON stored under `key`, and the tensors whose names follow `prefix`, if any."""
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             description = json.loads((file.metadata() or {})[key])
             if description["version"] > version:
-                raise VoiceError(
+                raise NewerFormatError(
                     f"{path} has format version {description['version']}, and this release reads "
                     f"up to {version}. Upgrade fastspeech."
                 )
+            if prefix is None:
+                return description, {}
             names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
             return description, {name.removeprefix(prefix): file.get_tensor(name) for name in names}
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:

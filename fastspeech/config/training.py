@@ -23,9 +23,11 @@ class ScheduleConfig:
     compile: bool | None = None
     cuda_graph: bool = True
     profile: bool = False
+    accumulate: int | None = None
 
     def __post_init__(self) -> None:
-        at_least(1, "train.", self, "max_steps", "batch_frames", "checkpoint_every", "log_every")
+        at_least(1, "train.", self, "max_steps", "batch_frames", "accumulate")
+        at_least(1, "train.", self, "checkpoint_every", "log_every")
         at_least(0, "train.", self, "max_minutes", "weight_decay")
         at_least(1e-9, "train.", self, "learning_rate", "clip_norm")
 

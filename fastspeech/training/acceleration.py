@@ -74,7 +74,8 @@ def capture(run: Callable[[], Tensor], learner: Learner) -> Callable[[], Tensor]
     for group in learner.optimizer.param_groups:
         group["capturable"] = True
     try:
-        with torch.cuda.graph(graph, stream=side):
+        # Other threads use CUDA meanwhile: NCCL's watchdog, for one.
+        with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
             result = run()
     finally:
         for group in learner.optimizer.param_groups:
@@ -101,27 +102,29 @@ def _as_graph(learner: Learner, step: Step, example: Batch) -> Step:
     return graphed
 
 
-def _compiled(learner: Learner) -> Step:
+def _compiled(learner: Learner, eager: Callable[..., Tensor]) -> Step:
     log.info("Compiling the step, which takes a minute or two.")
     # With torch's own random numbers, dropout draws the masks that the eager step does.
     options: Any = {"fallback_random": True}
     losses = torch.compile(learner.model.losses, fullgraph=True, dynamic=False, options=options)
-    return partial(learner.step, compute_losses=losses)
+    return partial(eager, compute_losses=losses)
 
 
 def accelerate(
-    learner: Learner, batches: list[Batch], compile: bool, graph: bool
+    learner: Learner, batches: list[Batch], compile: bool, graph: bool, whole: bool = True
 ) -> tuple[Step, str]:
     """The fastest step that gives the eager one's results on `batches`, and a name for it.
 
-    `batches` have one fixed shape. The learner is left as it was found.
+    `batches` have one fixed shape. The learner is left as it was found. A step that is not
+    `whole` ends before the update.
     """
-    step: Step = learner.step
+    eager = learner.step if whole else learner.differentiate
+    step: Step = eager
     expected = _outcome(learner, step, batches)
     used: list[str] = []
     ways: dict[str, Callable[[], Step]] = {}
     if compile:
-        ways["torch.compile"] = lambda: _compiled(learner)
+        ways["torch.compile"] = lambda: _compiled(learner, eager)
     if graph:
         ways["a CUDA graph"] = lambda: _as_graph(learner, step, batches[0])
     for name, make in ways.items():

@@ -4,7 +4,6 @@ import logging
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -84,27 +83,31 @@ class Dataset:
         self._corpus, self._clips = corpus, clips
         self._symbols = SymbolTable(voice.symbols)
         self._speakers = {speaker.name: (i, speaker) for i, speaker in enumerate(voice.speakers)}
-        self._encoded: dict[int, Example] = {}
+        self._codes: dict[int, np.ndarray] = {}
 
     def batch(self, indices: Sequence[int], shape: BatchShape | None = None) -> Batch:
-        return Batch.of([self._with_mel(index) for index in indices], shape)
+        return Batch.of([self._example(index) for index in indices], shape)
 
-    def _with_mel(self, index: int) -> Example:
-        """Phones are encoded once. Frames, a hundred times the size, are read each time."""
+    def counts(self, indices: Sequence[int]) -> torch.Tensor:
+        """`Batch.counts` for a step of these clips. It reads none of their frames."""
+        durations = np.concatenate([self._durations(index) for index in indices])
+        return torch.tensor([durations.sum(), len(durations), np.count_nonzero(durations)])
+
+    def _durations(self, index: int) -> np.ndarray:
+        return self._corpus.measurements(self._clips[index])["duration"].astype(np.int64)
+
+    def _example(self, index: int) -> Example:
         clip = self._clips[index]
-        if index not in self._encoded:
-            self._encoded[index] = self._example(clip)
-        return replace(self._encoded[index], mel=torch.from_numpy(self._corpus.mel(clip).copy()))
-
-    def _example(self, clip: PreparedClip) -> Example:
         phones = self._corpus.measurements(clip)
-        index, speaker = self._speakers[clip.speaker]
+        if index not in self._codes:  # the one slow part
+            self._codes[index] = self._symbols.encode(self._corpus.phones(clip)).astype(np.int16)
+        number, speaker = self._speakers[clip.speaker]
         pitch = (phones["pitch"] - speaker.pitch_mean) / speaker.pitch_deviation
         energy = (phones["energy"] - speaker.energy_mean) / speaker.energy_deviation
         return Example(
-            codes=torch.from_numpy(self._symbols.encode(self._corpus.phones(clip))),
-            speaker=index,
-            durations=torch.from_numpy(phones["duration"].astype(np.int64)),
+            codes=torch.from_numpy(self._codes[index].astype(np.int64)),
+            speaker=number,
+            durations=torch.from_numpy(self._durations(index)),
             prosody=torch.from_numpy(np.nan_to_num(np.stack([pitch, energy], axis=1))),
-            mel=torch.empty(0),
+            mel=torch.from_numpy(self._corpus.mel(clip).copy()),
         )

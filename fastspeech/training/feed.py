@@ -1,13 +1,15 @@
 """A run's batches in their order, made ahead of need for a GPU."""
 
+import itertools
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,13 +25,23 @@ _AHEAD = 4
 class Delivery(NamedTuple):
     clips: list[int]
     batch: Batch
-    cursor: Cursor  # after this batch
+    cursor: Cursor  # after this batch's step
     waited: float = 0.0  # seconds
+    seed: int = 0  # of its dropout
+    plan: Sequence[list[int]] = ()  # the clips of every batch of that step, on every process
 
 
 class Feed:
-    def __init__(self, data: Dataset, recipe: Recipe, device: torch.device, fixed: bool) -> None:
+    """All processes follow one stream of batches. A step takes the next few, and shares them out.
+
+    A batch and its dropout depend only on its place in the stream, not on which process has it.
+    """
+
+    def __init__(
+        self, data: Dataset, recipe: Recipe, device: torch.device, fixed: bool, rank: int = 0
+    ) -> None:
         self._data, self._recipe, self._device = data, recipe, device
+        self._ours = slice(rank * recipe.accumulate, (rank + 1) * recipe.accumulate)
         self._fixed = None
         if fixed:
             self._fixed = FixedBudget.of(data.lengths, data.phone_counts, recipe.batch_frames)
@@ -50,10 +62,18 @@ class Feed:
 
     def _make(self, cursor: Cursor) -> Iterator[Delivery]:
         data, recipe, fixed = self._data, self._recipe, self._fixed
-        for clips in cursor.advance(data.lengths, recipe.batch_frames, recipe.seed, fixed):
-            yield Delivery(
-                clips, data.batch(clips, fixed.shape if fixed else None), replace(cursor)
-            )
+        stream = cursor.advance(data.lengths, recipe.batch_frames, recipe.seed, fixed)
+        for step in itertools.count(cursor.step + 1):
+            plan, places = [], []
+            for clips in islice(stream, recipe.batches):
+                plan.append(clips)
+                places.append([recipe.seed, cursor.epoch, cursor.batch])
+            after = replace(cursor, step=step)
+            counts = data.counts(list(chain(*plan))) if len(plan) > 1 else None
+            for clips, place in zip(plan[self._ours], places[self._ours], strict=True):
+                batch = replace(data.batch(clips, fixed.shape if fixed else None), counts=counts)
+                seed = int(np.random.SeedSequence(place).generate_state(1)[0])
+                yield Delivery(clips, batch, after, seed=seed, plan=plan)
 
 
 def prefetched(deliveries: Iterator[Delivery], device: torch.device) -> Iterator[Delivery]:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -17,7 +18,9 @@ from fastspeech.voice import VoiceFile
 log = logging.getLogger(__name__)
 
 _HOPELESS_STEPS = 30  # more than it takes the largest loss scale to fall to 1
-_RETRIED_BATCHES = 3
+_RETRIED_STEPS = 3
+
+Plan = tuple[Sequence[int], ...]  # the clips of each batch of a step
 
 
 def measure_underflow(
@@ -46,23 +49,23 @@ class DivergenceWatch:
         self._learner, self._data = learner, data
         self._applied = int(learner.optimizer.applied_steps)
         self._scale = float(learner.optimizer.scale.value)
-        self._unread: list[tuple[Sequence[int], Tensor]] = []
-        self._skipped: list[Sequence[int]] = []  # the batches since the last applied step
-        self._last: Sequence[int] = []
+        self._unread: list[tuple[Plan, Tensor]] = []
+        self._skipped: list[Plan] = []  # the steps since the last that was applied
+        self._last: Plan = ()
 
-    def record(self, clips: Sequence[int]) -> None:
+    def record(self, *plan: Sequence[int]) -> None:
         """Call after each step. It does not wait for the device."""
         optimizer = self._learner.optimizer
         counters = torch.stack([optimizer.applied_steps.double(), optimizer.scale.value.double()])
-        self._unread.append((clips, counters))
-        self._last = clips
+        self._unread.append((plan, counters))
+        self._last = plan
 
     def check(self, step: int) -> None:
         scale = self._learner.optimizer.scale
-        batches, counters = zip(*self._unread, strict=True)
+        plans, counters = zip(*self._unread, strict=True)
         self._unread = []
-        for clips, (applied, value) in zip(batches, torch.stack(counters).tolist(), strict=True):
-            self._skipped = [] if applied > self._applied else [*self._skipped, clips]
+        for plan, (applied, value) in zip(plans, torch.stack(counters).tolist(), strict=True):
+            self._skipped = [] if applied > self._applied else [*self._skipped, plan]
             if self._skipped and scale.dynamic and value == self._scale:  # it can fall no further
                 raise self._stop(f"The loss scale had collapsed to {value:g} by step {step}")
             if len(self._skipped) >= _HOPELESS_STEPS:
@@ -74,7 +77,7 @@ class DivergenceWatch:
         if math.isfinite(validation_loss):
             return
         with torch.no_grad():
-            if not self._learner.scaled_loss(self._data.batch(self._last)).isfinite():
+            if not self._learner.scaled_loss(self._data.batch(self._last[0])).isfinite():
                 self._skipped.append(self._last)
                 raise self._stop(f"The loss is not finite at step {step}")
         log.warning(f"The validation loss is not finite at step {step}, though training's is.")
@@ -82,7 +85,7 @@ class DivergenceWatch:
     def _stop(self, symptom: str) -> TrainingError:
         learner, place = self._learner, None
         with learner.precision.arithmetic():
-            for clips in self._skipped[-_RETRIED_BATCHES:]:
+            for clips in chain(*self._skipped[-_RETRIED_STEPS:]):
                 loss = partial(learner.scaled_loss, self._data.batch(clips))
                 place = place or first_fault(learner.model, loss)
         cause = (

@@ -48,23 +48,49 @@ class Learner:
         )
         self.precision = modes.build(recipe.precision)
         self.optimizer = self.precision.prepare(model, HALF_LAYERS, adam, flat=True)
+        self._masters = {name: self.optimizer.master(p) for name, p in model.named_parameters()}
         # AdamW would make these at its first step. A graph needs them to exist, and stay put.
-        for master in map(self.optimizer.master, model.parameters()):
+        for master in self._masters.values():
             moments = (master.new_zeros(()), torch.zeros_like(master), torch.zeros_like(master))
             self.optimizer.state[master] = dict(zip(_MOMENTS, moments, strict=True))
 
     def step(self, batch: Batch, compute_losses: Objective | None = None) -> Tensor:
         """Learn from one batch, never waiting for the device. Returns the fields of `Losses`."""
+        losses = self._backward(batch, compute_losses)
+        self._update()
+        return losses
+
+    def differentiate(self, batch: Batch, compute_losses: Objective | None = None) -> Tensor:
+        """The first half of `step`. It overwrites the optimizer's flat gradients."""
+        losses = self._backward(batch, compute_losses)
+        self.optimizer.zero_grad()  # a replayed graph runs no Python, so leave no state there
+        return losses
+
+    def update(self) -> None:
+        """The second half, from whatever the flat gradients hold."""
+        self.optimizer.use_flat_gradients()
+        self._update()
+
+    def _backward(self, batch: Batch, compute_losses: Objective | None) -> Tensor:
         with named_range("forward", self.device):
             losses = self.losses(batch, compute_losses)
         with named_range("backward", self.device), self.precision.arithmetic():
             self.optimizer.backward(losses.total)
+        return torch.stack(losses).detach()
+
+    def _update(self) -> None:
         with named_range("update", self.device):
             self.optimizer.clip_grad_norm_(self._recipe.clip_norm)
             self.lr.copy_(learning_rate(self.optimizer.applied_steps, self._recipe))
             self.optimizer.step()
             self.optimizer.zero_grad()
-        return torch.stack(losses).detach()
+
+    def seed_dropout(self, seed: int) -> None:
+        """A CUDA graph reads the generator at each replay, so this reaches it too."""
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
 
     def losses(self, batch: Batch, compute: Objective | None = None) -> Losses:
         """By the model's own method, unless `compute` is a compiled form of it."""
@@ -77,8 +103,7 @@ class Learner:
 
     def weights(self) -> dict[str, Tensor]:
         """The model's state in fp32, with masters in place of half weights."""
-        state = self.model.state_dict(keep_vars=True)
-        return {name: self.optimizer.master(tensor).detach() for name, tensor in state.items()}
+        return {name: t.detach() for name, t in (self.model.state_dict() | self._masters).items()}
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         for name, tensor in self.weights().items():
@@ -96,8 +121,8 @@ class Learner:
             state["clean_steps"] = self.optimizer.scale.clean_steps
         if self.device.type == "cuda":
             state["random.cuda"] = torch.cuda.get_rng_state(self.device)
-        for name, parameter in self.model.named_parameters():
-            moments = self.optimizer.state[self.optimizer.master(parameter)]
+        for name, master in self._masters.items():
+            moments = self.optimizer.state[master]
             state |= {f"{key}.{name}": value for key, value in moments.items()}
         return state
 
@@ -110,6 +135,6 @@ class Learner:
             self.optimizer.scale.clean_steps.copy_(state["clean_steps"])
         if self.device.type == "cuda" and "random.cuda" in state:
             torch.cuda.set_rng_state(state["random.cuda"], self.device)
-        for name, parameter in self.model.named_parameters():
-            for key, moment in self.optimizer.state[self.optimizer.master(parameter)].items():
+        for name, master in self._masters.items():
+            for key, moment in self.optimizer.state[master].items():
                 moment.copy_(state[f"{key}.{name}"])

@@ -1,8 +1,11 @@
 """A training run from start to end."""
 
 import logging
-from contextlib import closing, nullcontext
-from dataclasses import asdict, dataclass, replace
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -11,21 +14,20 @@ from fastspeech import ops
 from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TrainingError
-from fastspeech.ops.device import choose_device, keep_freed_memory
+from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.tracing import named_range
-from fastspeech.training.acceleration import Step, accelerate
-from fastspeech.training.batches import Cursor
-from fastspeech.training.checkpoints import Checkpoint, latest_checkpoint
-from fastspeech.training.dataset import Dataset, new_voice, split
+from fastspeech.training.checkpoints import Checkpoint
+from fastspeech.training.dataset import Dataset, split
 from fastspeech.training.feed import Feed
-from fastspeech.training.health import DivergenceWatch, measure_underflow
+from fastspeech.training.group import Group
+from fastspeech.training.keeper import Keeper
 from fastspeech.training.learner import Learner
-from fastspeech.training.progress import Progress
-from fastspeech.training.recipe import Recipe, choose_recipe
-from fastspeech.training.run_dir import claim, default_run_dir, write_config
+from fastspeech.training.recipe import Recipe
+from fastspeech.training.run_dir import agree_on_run_dir, claim, write_config
 from fastspeech.training.speed import profiling
+from fastspeech.training.start import starting_point
+from fastspeech.training.stepping import Stepper
 from fastspeech.training.stopping import StopRequest
-from fastspeech.training.validation import validate
 
 log = logging.getLogger(__name__)
 
@@ -40,62 +42,52 @@ class Outcome:
     signal: int | None = None  # the one that stopped the run
 
 
-def train(config: TrainConfig, corpus: PreparedCorpus | None = None) -> Outcome:
-    """Train a new run or carry on the one in `run_dir`, by default preparing `config.data`."""
-    device = choose_device(config.device)
-    run_dir = config.run_dir or default_run_dir()
-    stop = StopRequest(config.train.max_minutes)
+def train(
+    config: TrainConfig,
+    corpus: PreparedCorpus | None = None,
+    on_start: Callable[[Path], object] | None = None,
+) -> Outcome:
+    """Train a new run or carry on the one in `run_dir`, by default preparing `config.data`.
+
+    Under torchrun, call it in every process. `on_start` gets the folder, before the first step.
+    """
+    group, stop = Group(), StopRequest(config.train.max_minutes)
+    device, run_dir = group.device(config.device), config.run_dir or agree_on_run_dir(group)
     if corpus is None:
         from fastspeech.corpus import prepare
 
-        corpus = prepare(config.data)
+        corpus = prepare(config.data)  # under a lock, so by one process of those that share a cache
     current = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
-    with claim(run_dir), ops.use_kernels(config.kernels), current:
+    with ops.use_kernels(config.kernels), current, ExitStack() as held:
         kernels = ops.kernels_in_force(device)
-        torch.manual_seed(config.seed)
-        start = _starting_point(config, run_dir, corpus, device)
+        held.enter_context(group.connected(device))
+        _require_one_corpus(group, corpus)
+        group.from_leader(lambda: held.enter_context(claim(run_dir)))
+        start = group.from_leader(
+            lambda: starting_point(config, run_dir, corpus, device, group.size)
+        )
         recipe, step = start.recipe, start.cursor.step
         if step >= recipe.max_steps:
+            group.from_leader(lambda: start.finish_saving(run_dir))
             log.info(f"{run_dir} finished at step {step}. A higher train.max_steps carries it on.")
             return Outcome(run_dir, step, finished=True)
 
         keep_freed_memory()
-        learner = Learner(start.voice.load_model(), recipe, device)
-        if start.state:
-            learner.load_state_dict(start.state)
-            log.info(f"Resuming {run_dir} from step {step}.")
         config = replace(config, train=_with_compile_chosen(config.train, recipe, step, device))
-        write_config(run_dir, config, recipe, device, kernels)
-        _announce(recipe, learner, kernels, run_dir)
-        start = replace(start, state={}, voice=replace(start.voice, weights={}))  # free the copies
-        try:
-            with stop:
-                step = _run(start, learner, corpus, run_dir, config.train, stop)
-        except torch.OutOfMemoryError as error:
-            raise TrainingError(
-                f"{device} ran out of memory. Try train.batch_frames={recipe.batch_frames // 2}."
-            ) from error
+        with stop, _advice_on_memory(recipe, corpus, device):
+            learner = Learner(start.voice.load_model(), recipe, device)
+            if start.state:
+                learner.load_state_dict(start.state)
+                log.info(f"Resuming {run_dir} from step {step}.")
+            start = replace(start, state={}, voice=replace(start.voice, weights={}))  # free them
+            if on_start:
+                on_start(run_dir)
+            if group.leads:
+                write_config(run_dir, config, recipe, device, kernels)
+            _announce(recipe, learner, kernels, run_dir)
+            step = _run(start, learner, corpus, run_dir, config.train, stop, group)
+            stop.agreed(group)  # torchrun would cut the leader's saving short if another left first
     return Outcome(run_dir, step, step >= recipe.max_steps, stop.signal)
-
-
-def _with_compile_chosen(
-    schedule: ScheduleConfig, recipe: Recipe, step: int, device: torch.device
-) -> ScheduleConfig:
-    worth_it = device.type == "cuda" and recipe.max_steps - step >= _STEPS_WORTH_COMPILING
-    return replace(schedule, compile=worth_it) if schedule.compile is None else schedule
-
-
-def _feed_and_step(
-    start: Checkpoint, learner: Learner, training: Dataset, schedule: ScheduleConfig
-) -> tuple[Feed, Step]:
-    gpu, compile = learner.device.type == "cuda", bool(schedule.compile)
-    feed = Feed(training, start.recipe, learner.device, fixed=gpu or compile)
-    graph = gpu and schedule.cuda_graph
-    if not (compile or graph):
-        return feed, learner.step
-    step, name = accelerate(learner, feed.samples(start.cursor, 2), compile, graph)
-    log.info(f"Step: {name}.")
-    return feed, step
 
 
 def _run(
@@ -105,67 +97,82 @@ def _run(
     run_dir: Path,
     schedule: ScheduleConfig,
     stop: StopRequest,
+    group: Group,
 ) -> int:
-    recipe, cursor, voice = start.recipe, start.cursor, start.voice
-    training, held_out = (Dataset(corpus, clips, voice) for clips in split(corpus))
-    feed, step = _feed_and_step(start, learner, training, schedule)
-    watch = DivergenceWatch(learner, training)
-    trace = profiling(run_dir, recipe.max_steps - cursor.step) if schedule.profile else None
+    recipe, device, first = start.recipe, learner.device, start.cursor
+    training, held_out = (Dataset(corpus, clips, start.voice) for clips in split(corpus))
+    fixed = device.type == "cuda" or bool(schedule.compile)
+    feed = Feed(training, recipe, device, fixed, group.rank)
+    take_step = Stepper(learner, group, recipe.accumulate)
+    take_step.accelerate(feed, first, schedule)
+
+    leads, steps_left = group.leads, recipe.max_steps - first.step
+    trace = profiling(run_dir, steps_left) if schedule.profile and leads else None
     with (
-        closing(Progress(run_dir, voice, learner, cursor.step, recipe.max_steps)) as progress,
-        closing(feed.after(cursor)) as deliveries,
+        Keeper(run_dir, start, learner, (training, held_out)) if leads else nullcontext() as keeper,
+        closing(feed.after(first)) as deliveries,
         trace or nullcontext(lambda: None) as end_of_step,
     ):
-        for clips, batch, cursor, waited in deliveries:
-            with named_range("step", learner.device):
-                progress.record(batch, step(batch), waited)
-            watch.record(clips)
+        while True:
+            parts = list(islice(deliveries, recipe.accumulate))
+            with named_range("step", device):
+                losses = take_step(parts)
             end_of_step()
-
-            last = cursor.step >= recipe.max_steps or bool(stop)
-            if last or cursor.step % recipe.checkpoint_every == 0:
-                watch.check(cursor.step)
-                validation = validate(learner, held_out, recipe.batch_frames)
-                watch.check_before_saving(cursor.step, validation.losses["total"])
-                trained = replace(voice, weights=learner.weights())
-                underflow = measure_underflow(learner, trained, training, clips)
-                progress.log(cursor.step, validation, underflow)
-                state = learner.state_dict()
-                replace(start, voice=trained, cursor=cursor, state=state).save(run_dir)
-            elif cursor.step % recipe.log_every == 0:
-                progress.log(cursor.step)
-                watch.check(cursor.step)
+            step = parts[0].cursor.step
+            last = stop.agreed(group) or step >= recipe.max_steps
+            if keeper:
+                keeper.after_step(parts, losses, last)
             if last:
-                break
-    return cursor.step
+                return step
 
 
-def _starting_point(
-    config: TrainConfig, run_dir: Path, corpus: PreparedCorpus, device: torch.device
-) -> Checkpoint:
-    saved = latest_checkpoint(run_dir)
-    recipe = choose_recipe(config, saved.recipe if saved else None, corpus, device)
-    if saved is None:
-        return Checkpoint(new_voice(corpus, recipe.model), recipe, Cursor(), corpus.content, {})
-    if saved.corpus_digest != corpus.content:
-        raise TrainingError(
-            f"{run_dir} was trained on other audio or texts. Give the data.path in its "
-            "config.yaml to resume it, or choose another run_dir."
-        )
-    for key, was in asdict(saved.recipe.model).items():
-        if (now := getattr(recipe.model, key)) != was:
+def _require_one_corpus(group: Group, corpus: PreparedCorpus) -> None:
+    """Each process works out the whole batch plan for itself, from these."""
+    if group.size > 1:
+        sizes = [(clip.frames, clip.phones) for clip in corpus.clips]
+        digest = zlib.crc32(repr([corpus.content, sizes]).encode())
+        if group.largest([digest, -digest]) != [digest, -digest]:
             raise TrainingError(
-                f"{run_dir} has model.{key}={was}, not {now}. "
-                "Keep that to resume it, or choose another run_dir."
+                "The processes have different corpora. Give every node the same data.path, "
+                "and a data.cache_dir that they share."
             )
-    return replace(saved, recipe=recipe)
+
+
+def _with_compile_chosen(
+    schedule: ScheduleConfig, recipe: Recipe, step: int, device: torch.device
+) -> ScheduleConfig:
+    batches = (recipe.max_steps - step) * recipe.accumulate
+    worth_it = device.type == "cuda" and batches >= _STEPS_WORTH_COMPILING
+    return replace(schedule, compile=worth_it) if schedule.compile is None else schedule
+
+
+@contextmanager
+def _advice_on_memory(
+    recipe: Recipe, corpus: PreparedCorpus, device: torch.device
+) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "can't allocate" not in str(error):
+            raise
+        longest = max(clip.frames for clip in corpus.clips)
+        frames = max(recipe.batch_frames // 2, longest)
+        accumulate = round(recipe.accumulate * recipe.batch_frames / frames)
+        remedy = (
+            f"Try train.batch_frames={frames}, with train.accumulate={accumulate} for a like step."
+            if frames < recipe.batch_frames
+            else f"train.batch_frames={frames} holds only the longest clip. Split the long clips, "
+            "or try a smaller model or a half precision."
+        )
+        raise TrainingError(f"{device} ran out of memory. {remedy}") from error
 
 
 def _announce(recipe: Recipe, learner: Learner, kernels: str, run_dir: Path) -> None:
     parameters = sum(parameter.numel() for parameter in learner.model.parameters())
     log.info(
         f"model={recipe.model.name} ({parameters / 1e6:.1f} M parameters) "
-        f"device={learner.device} kernels={kernels} run_dir={run_dir}"
+        f"device={learner.device} processes={recipe.processes} kernels={kernels} run_dir={run_dir}"
     )
-    keys = ("max_steps", "batch_frames", "learning_rate", "checkpoint_every", "log_every")
+    keys = ["max_steps", "batch_frames", "accumulate", "learning_rate"]
+    keys += ["checkpoint_every", "log_every"]
     log.info(" ".join(f"train.{key}={getattr(recipe, key)}" for key in keys))

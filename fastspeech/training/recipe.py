@@ -33,22 +33,44 @@ class Recipe:
     checkpoint_every: int
     log_every: int
     seed: int
+    accumulate: int = 1
+    processes: int = 1
+
+    @property
+    def batches(self) -> int:
+        """In a step, on all the processes together."""
+        return self.accumulate * self.processes
 
 
 def _first(*values: Value | None) -> Value:
     return next(value for value in values if value is not None)
 
 
-def _steps(corpus_frames: int, batch_frames: int, small: bool) -> int:
+def _steps(corpus_frames: int, step_frames: int, small: bool) -> int:
     if small:  # a fixed amount of work for minutes of audio, and more for hours
         frames = min(max(4_000_000, 30 * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames
-    return max(200, 100 * round(frames / batch_frames / 100))
+    return max(200, 100 * round(frames / step_frames / 100))
+
+
+def _accumulation(asked: int | None, earlier: Recipe | None, processes: int) -> int:
+    """A run that resumes on fewer processes makes up for them, and so takes the same steps."""
+    accumulate = asked or max(1, round((earlier.batches if earlier else 1) / processes))
+    if earlier and earlier.batches != accumulate * processes:
+        log.warning(
+            f"A step now has {accumulate * processes} batches (processes times train.accumulate). "
+            f"Until now it had {earlier.batches}."
+        )
+    return accumulate
 
 
 def choose_recipe(
-    config: TrainConfig, earlier: Recipe | None, corpus: PreparedCorpus, device: torch.device
+    config: TrainConfig,
+    earlier: Recipe | None,
+    corpus: PreparedCorpus,
+    device: torch.device,
+    processes: int = 1,
 ) -> Recipe:
     """A setting comes from `config` if given, else from the run being resumed, else from here."""
     gpu, asked = device.type == "cuda", config.train
@@ -66,8 +88,10 @@ def choose_recipe(
         log.warning(f"train.batch_frames is raised to {longest}, to hold the longest clip.")
         batch_frames = longest
     corpus_frames = sum(clip.frames for clip in corpus.clips)
-    max_steps = kept("max_steps", _steps(corpus_frames, batch_frames, small))
-    rarest = 10_000 if gpu else 2000  # steps between checkpoints
+    accumulate = _accumulation(asked.accumulate, earlier, processes)
+    step_frames = batch_frames * accumulate * processes
+    max_steps = kept("max_steps", _steps(corpus_frames, step_frames, small))
+    rarest = max((10_000 if gpu else 2000) // accumulate, 1)  # steps between checkpoints
     return Recipe(
         model=model,
         precision=modes.choose(config.precision, device, earlier.precision if earlier else None),
@@ -79,4 +103,6 @@ def choose_recipe(
         checkpoint_every=kept("checkpoint_every", min(max(math.ceil(max_steps / 5), 100), rarest)),
         log_every=kept("log_every", min(max(max_steps // 100, 1), 100)),
         seed=config.seed,
+        accumulate=accumulate,
+        processes=processes,
     )

@@ -13,8 +13,10 @@ from filelock import FileLock, Timeout
 
 from fastspeech import files
 from fastspeech.config import TrainConfig
-from fastspeech.errors import TrainingError
+from fastspeech.errors import ConfigError, TrainingError
+from fastspeech.training.group import Group
 from fastspeech.training.recipe import Recipe
+from fastspeech.voice import CHECKPOINTS
 
 _CONFIG = "config.yaml"
 _HEADER = "# The settings of a fastspeech run, with every auto value fixed.\n"
@@ -25,10 +27,21 @@ def default_run_dir() -> Path:
     return Path("runs", os.environ.get("SLURM_JOB_ID") or time.strftime("%Y-%m-%d_%H-%M-%S"))
 
 
+def agree_on_run_dir(group: Group) -> Path:
+    """The default, though the processes' clocks differ and torchrun restarts them."""
+    name = group.first_named("run_dir", str(default_run_dir()))
+    restarted = os.getenv("TORCHELASTIC_RESTART_COUNT", "0") != "0"
+    if restarted and group.size == 1 and "SLURM_JOB_ID" not in os.environ:
+        raise ConfigError("torchrun has restarted this run. Give run_dir=, so that it can resume.")
+    return Path(name)
+
+
 @contextmanager
 def claim(run_dir: Path) -> Iterator[None]:
     if not files.is_writable(run_dir):
-        raise TrainingError(f"Cannot write to {run_dir}. Set run_dir to a writable folder.")
+        raise TrainingError(
+            f"Cannot write to {run_dir}. Free some space, or set run_dir to a writable folder."
+        )
     config = run_dir / _CONFIG
     if config.exists() and not config.read_bytes().startswith(_HEADER.encode()):
         raise TrainingError(f"{config} is not a run's, and would be lost. Choose another run_dir.")
@@ -40,6 +53,8 @@ def claim(run_dir: Path) -> Iterator[None]:
             f"Another job is training in {run_dir}. Stop it, or choose another run_dir."
         ) from None
     try:
+        for folder in (run_dir, run_dir / CHECKPOINTS):
+            files.remove_partial_files(folder)
         yield
     finally:
         lock.release()
@@ -49,11 +64,11 @@ def write_config(
     run_dir: Path, config: TrainConfig, recipe: Recipe, device: torch.device, kernels: str
 ) -> None:
     schedule = asdict(recipe)
-    data = {key: value and str(value) for key, value in asdict(config.data).items()}
+    data = {k: str(v) if isinstance(v, Path) else v for k, v in asdict(config.data).items()}
     settings = {
         "version": 1,
         "data": data,
-        **{key: schedule.pop(key) for key in ("model", "precision", "seed")},
+        **{key: schedule.pop(key) for key in ("model", "precision", "seed", "processes")},
         "train": {**asdict(config.train), **schedule},
         "kernels": kernels,
         "device": str(device),

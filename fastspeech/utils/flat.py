@@ -57,6 +57,11 @@ class FlatBuffers:
             views, grads = zip(*pairs, strict=True)
             (torch._foreach_add_ if adding else torch._foreach_copy_)(views, grads)
 
+    def attach(self) -> None:
+        """Make the buffer the gradients, as it stands."""
+        for _, trained, view in self._slots:
+            trained.grad = view
+
     def norm(self) -> Tensor:
         # In two stages, since a CPU sums one long row on one thread and rounds badly.
         return self.gradients.view(-1, _ALIGNMENT).norm(dim=1).double().norm().float()

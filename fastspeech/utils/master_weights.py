@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import get_total_norm
 
+from fastspeech.utils.flat import FlatBuffers
 from fastspeech.utils.loss_scale import LossScale
 from fastspeech.utils.masters import Masters
 
@@ -67,10 +68,13 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def flat_gradients(self) -> Tensor:
         """With `flat`, the buffer of all gradients. It outlasts `zero_grad`."""
-        self._refresh()
-        if self._masters.flat is None:
-            raise RuntimeError("This optimizer was not made with flat=True.")
-        return self._masters.flat.gradients
+        return self._flat().gradients
+
+    def use_flat_gradients(self) -> None:
+        """Take that buffer as the result of `backward`: a sum of such results, for one."""
+        self.zero_grad()
+        self._flat().attach()
+        self._scaled = True
 
     def copy_masters_to_model(self) -> None:
         """Call after changing masters by hand."""
@@ -173,6 +177,12 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
                     self.scale.move_to(group["params"][0].device)
                     self.applied_steps = self.applied_steps.to(group["params"][0].device)
                     break
+
+    def _flat(self) -> FlatBuffers:
+        self._refresh()
+        if self._masters.flat is None:
+            raise RuntimeError("This optimizer was not made with flat=True.")
+        return self._masters.flat
 
     def _gradients(self) -> list[Tensor]:
         """Dense views, through which the gradients can be changed."""

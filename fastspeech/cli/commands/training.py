@@ -1,7 +1,9 @@
 """`train`."""
 
 import logging
+import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +12,7 @@ from fastspeech.cli.arguments import parse
 from fastspeech.config import (
     TrainConfig,
 )
+from fastspeech.errors import TrainingError
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +26,41 @@ def _command_line(name: str, *arguments: str) -> str:
     return shlex.join([*start, name, *arguments])
 
 
+def _launched(command: str) -> str:
+    """Under torchrun, the same through it. It does not tell us where its nodes met."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return command
+    nodes, each = os.getenv("GROUP_WORLD_SIZE", "1"), os.getenv("LOCAL_WORLD_SIZE", "1")
+    where = "--standalone" if nodes == "1" else f"--nnodes={nodes} RENDEZVOUS_OPTIONS"
+    program = command.removeprefix("python ") if command.startswith("python ") else f"-m {command}"
+    return f"torchrun {where} --nproc-per-node={each} {program}"
+
+
 def train(arguments: Sequence[str]) -> int:
     config = parse("train", TrainConfig, arguments)
     if config.data.path:
         from fastspeech.corpus.metadata import find_metadata
 
         find_metadata(config.data.path)
+    if os.getenv("RANK", "0") != "0":  # the first process speaks for all
+        logging.getLogger("fastspeech").setLevel(logging.WARNING)
     from fastspeech import training
 
-    outcome = training.train(config)
+    def resume_with(run_dir: Path) -> str:
+        kept = [a for a in arguments if not a.lstrip("+").startswith("run_dir=")]
+        return f"Resume with: {_launched(_command_line('train', *kept, f'run_dir={run_dir}'))}"
+
+    started: list[Path] = []
+    try:
+        outcome = training.train(config, on_start=started.append)
+    except (TrainingError, OSError, KeyboardInterrupt) as error:
+        for run_dir in started:
+            log.info(f"Stopped early. {resume_with(run_dir)}")
+        if isinstance(error, KeyboardInterrupt) and training.is_writing():
+            os._exit(128 + signal.SIGINT)  # Python cannot shut down safely round that thread
+        raise
     if outcome.finished:
         log.info(f"Hear the voice: {_command_line('infer', f'ckpt={outcome.run_dir}')}")
         return 0
-    kept = [argument for argument in arguments if not argument.lstrip("+").startswith("run_dir=")]
-    resume = _command_line("train", *kept, f"run_dir={outcome.run_dir}")
-    log.info(f"Saved at step {outcome.step}. Resume with: {resume}")
+    log.info(f"Saved at step {outcome.step}. {resume_with(outcome.run_dir)}")
     return 128 + outcome.signal if outcome.signal else 0
