@@ -13,7 +13,7 @@ from fastspeech.errors import TextError
 
 _NO_PLAYBACK, _DO_NOT_EXIT, _UTF8 = 2, 0x8000, 1
 _IPA_WITH_SEPARATOR = ord("_") << 8 | 2
-_LANGUAGE_SWITCH = re.compile(r"\([a-z0-9-]+\)")
+_LANGUAGE_SWITCH = re.compile(r"\([A-Za-z0-9-]+\)")
 
 _lock = threading.Lock()  # the library's state is global
 _language: str | None = None
@@ -86,8 +86,7 @@ def voice_file(language: str) -> bytes:
     )
 
 
-def pronounce(phrase: str, language: str) -> list[list[str]]:
-    """IPA phonemes with stress marks, in groups. A group may be part of a word, or several."""
+def _phonemes(phrase: str, language: str) -> str:
     global _language
     voice = voice_file(language)
     with _lock:
@@ -101,5 +100,14 @@ def pronounce(phrase: str, language: str) -> list[list[str]]:
         while cursor.value is not None:
             clause = library.espeak_TextToPhonemes(ctypes.byref(cursor), _UTF8, _IPA_WITH_SEPARATOR)
             clauses.append(clause.decode(errors="ignore"))
-    groups = _LANGUAGE_SWITCH.sub("", " ".join(clauses)).split()
+    return " ".join(clauses)
+
+
+def falls_back_to_english(phrase: str, language: str) -> bool:
+    return "(en)" in _phonemes(phrase, language)
+
+
+def pronounce(phrase: str, language: str) -> list[list[str]]:
+    """IPA phonemes with stress marks, in groups. A group may be part of a word, or several."""
+    groups = _LANGUAGE_SWITCH.sub("", _phonemes(phrase, language)).split()
     return [phonemes for group in groups if (phonemes := [p for p in group.split("_") if p])]

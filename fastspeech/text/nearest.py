@@ -1,6 +1,7 @@
 """The known phone that sounds most like an unknown one."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -32,7 +33,18 @@ _POINTS = {
 }
 
 
+def _tone(symbol: str) -> str:
+    """eSpeak NG writes a tone as a digit after its vowel, and the digit 3 as "ɜ"."""
+    found = re.search(r"(?<=.)[\dɜ]$", symbol)
+    return found[0] if found else ""
+
+
+def is_vowel(symbol: str) -> bool:
+    return _points(symbol)[0][0] == 0
+
+
 def _points(symbol: str) -> list[tuple[float, ...]]:
+    symbol = symbol.removesuffix(_tone(symbol))
     for letters, ligature in _LIGATURES.items():
         symbol = symbol.replace(letters, ligature)
     letters = "".join(c if c in _POINTS else unicodedata.normalize("NFD", c) for c in symbol)
@@ -46,6 +58,8 @@ def nearest(symbol: str, known: Iterable[str]) -> str:
     def distance(other: str) -> float:
         points = _points(other)
         length = ("ː" in symbol) != ("ː" in other)
-        return math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1]) + 0.5 * length
+        tone = _tone(symbol) != _tone(other)
+        ends = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
+        return ends + 0.5 * length + 3.0 * tone
 
     return min(known, key=distance)

@@ -1,12 +1,14 @@
 """Words to phones, with a record of which word each phone belongs to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from fastspeech.errors import TextError
 from fastspeech.text import espeak
-from fastspeech.text.words import Word
+from fastspeech.text.ipa import split_ipa
+from fastspeech.text.languages import CHARACTERS, family, letters
+from fastspeech.text.words import MAX_WORD_LENGTH, Word
 
 START = "<start>"  # the silence before the first word
 PAUSE = "<pause>"  # a silence that no punctuation explains
@@ -52,7 +54,7 @@ class Transcript:
 
 def _sounds(phrase: str, language: str) -> list[Sound]:
     """The sounds of a phrase, with a gap after each of eSpeak NG's groups."""
-    parts = _ENGLISH_PARTS if language.startswith("en") else {}
+    parts = _ENGLISH_PARTS if family(language) == "en" else {}
     sounds: list[Sound] = []
     for group in espeak.pronounce(phrase, language):
         for phoneme in group:
@@ -116,26 +118,43 @@ def _phrases(words: Sequence[Word], sizes: Sequence[int]) -> Iterator[range]:
     for end, word in enumerate(words, start=1):
         long_word = max(sizes[end - 1 : end + 1]) > _MAX_WORD_SOUNDS
         full = sum(sizes[start : end + 1]) > _MAX_PHRASE_SOUNDS
-        if word.pause or end == len(words) or long_word or full:
+        if _pause_after(word) or end == len(words) or long_word or full:
             yield range(start, end)
             start = end
 
 
-def transcribe(words: Sequence[Word], language: str) -> Transcript:
-    """Pronounce every word. The phones open and close with a pause."""
-    texts = [word.text for word in words]
+def _pause_after(word: Word) -> str:
+    return word.pause or ("," if word.silence_after else "")
+
+
+def _pronounce(words: Sequence[Word], language: str) -> Iterator[list[Sound]]:
+    if language == CHARACTERS:
+        yield from ([(letter, 0) for letter in letters(word.text)] for word in words)
+        return
+    # A word with sounds of its own only gives its neighbours their context.
+    spellings = [word.text[:MAX_WORD_LENGTH] if word.ipa else word.text for word in words]
     # In a text that is all capitals, "IT" and "US" are not initialisms.
-    shouted = len(texts) > 1 and "".join(texts).isupper()
-    spellings = [text.lower() for text in texts] if shouted else texts
-    phones = [Phone(START)]
+    if sum(len(text) > 1 for text in spellings) > 1 and "".join(spellings).isupper():
+        spellings = [text.lower() for text in spellings]
     for phrase in _phrases(words, [len(_word_sounds(word, language)) for word in spellings]):
-        said = _phrase_sounds([spellings[i] for i in phrase], language)
-        for index, sounds in zip(phrase, said, strict=True):
-            if not sounds:
-                raise TextError(f"{texts[index]!r} has no pronunciation. Spell it out in letters.")
-            phones += [Phone(symbol, stress, index) for symbol, stress in sounds]
-        if pause := words[phrase[-1]].pause:
+        yield from _phrase_sounds([spellings[i] for i in phrase], language)
+
+
+def transcribe(words: Sequence[Word], language: str, symbols: Collection[str] = ()) -> Transcript:
+    """Pronounce every word. The phones open and close with a pause.
+
+    A word's own IPA is split into a voice's `symbols` where it can be.
+    """
+    phones = [Phone(START)]
+    for index, (word, sounds) in enumerate(zip(words, _pronounce(words, language), strict=True)):
+        if word.ipa:
+            known = [symbol for symbol in symbols if symbol not in PAUSES]
+            sounds = split_ipa(word.ipa, known, family(language) == "en")
+        if not sounds:
+            raise TextError(f"{word.text!r} has no pronunciation. Spell it out in letters.")
+        phones += [Phone(symbol, stress, index) for symbol, stress in sounds]
+        if pause := _pause_after(word):
             phones.append(Phone(pause))
     if phones[-1].word != NO_WORD:
         phones.append(Phone(PAUSE))
-    return Transcript(tuple(texts), tuple(phones))
+    return Transcript(tuple(word.text for word in words), tuple(phones))

@@ -1,95 +1,158 @@
-"""Written text as words, each with the pause that its punctuation asks for."""
+"""Written text as the words to say, each with the pause that its punctuation asks for."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from fastspeech.text import scripts
+from fastspeech.text.cleaning import clean, plain
+from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
+from fastspeech.text.ipa import possessive
+from fastspeech.text.languages import family
+from fastspeech.text.lexicon import Lexicon
+from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
+from fastspeech.text.rules import rules_for
 
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
-MAX_SENTENCE_WORDS = 50  # attention costs the square of the length
-SENTENCE_ENDS = (".", "?", "!")
+MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
 
-_SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾"
-_SILENT_SIGNS = "`´^~|<>"
-_TITLES = {"capt", "col", "dr", "gen", "lt", "mr", "mrs", "ms", "mt", "prof", "rev", "st", "vs"}
-_PLAIN = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "−": "-", "…": "...", "\xad": None})
-
-# Matched against a copy of the text with "a" for each spoken character and "0" for each digit.
-_WORD = re.compile(r"(?:(?<![a0.-])[-.](?=0))?[a0]+(?:(?:['.]|(?<=0)[,:](?=0))[a0]+)*")
-_DOTTED = re.compile(r"(?:[^\W\d]\.)+[^\W\d]")
-_BREAK = re.compile(r"[,;:()\[\]{}—–،、，；：]|--|\s-|-\s")
+_VISIBLE = re.compile(r"[^\s\x01-\x03]")
+_POSSESSIVE = re.compile(rf"{EDGE}?'s\b")
+_OPENING = re.compile(r"(?<=[\s\x01\x02])[^\s\x01\x02]*\Z|[(\[“«¿¡「『（《]*\Z")
 
 
 @dataclass(frozen=True)
 class Word:
     text: str
     pause: str = ""  # what follows the word: "", ",", ".", "?" or "!"
+    # With its punctuation and spaces. Of the words for "$4", the first has it all.
+    written: str = field(default="", compare=False)
+    ipa: str = ""  # its sounds, where they are not left to eSpeak NG
+    style: Style = field(default_factory=Style)
+    ends_paragraph: bool = False
+    silence_before: float | None = None  # seconds, in place of the usual pause
+    silence_after: float | None = None
 
 
-def _is_spoken(character: str, latin_only: bool) -> bool:
-    category = unicodedata.category(character)
-    if category[0] == "M":  # combining marks, less the selectors that belong to emoji
-        return not latin_only and "VARIATION" not in unicodedata.name(character, "")
-    if category[0] == "L" or category == "Nd":
-        latin = character.isascii() or unicodedata.name(character, "").startswith("LATIN")
-        return latin or not latin_only
-    return category == "Sc" or character in _SPOKEN_SIGNS
+@dataclass(frozen=True)
+class Reader:
+    language: str
+    left_out: Callable[[str], object]  # is told of text that cannot be spoken
+    lexicon: Lexicon | None = None
 
+    def words(self, document: Document) -> Iterator[Word]:
+        """Lazy: the work for a word is done when it, or the one before it, is asked for."""
+        text = plain(document.text)
+        tokens = self._tokens(document, text)
+        token = next(tokens, None)
+        shown, before = 0, document.silence_in(0, token[0]) if token else None
+        while token:
+            (start, reading, words), token = token, next(tokens, None)
+            stop = token[0] if token else len(text)
+            gap = text[reading.end : stop].replace(EDGE, "")
+            after = document.silence_in(reading.end, stop)
+            # An opening quote or bracket is shown with the word after it.
+            opening = _OPENING.search(document.text, max(reading.end, stop - 8), stop)
+            upto = opening.start() if token and opening else stop
+            written = document.text[shown:upto].translate(WITHOUT_MARKS)
+            words[0] = replace(words[0], written=written, silence_before=before)
+            words[-1] = replace(
+                words[-1],
+                pause=pause_for(gap, reading.dot, text[stop : stop + 16]),
+                ends_paragraph=bool(token) and ends_paragraph(gap),
+                silence_after=after,
+            )
+            style = document.style_at(start)
+            yield from (replace(word, style=style) for word in words)
+            shown, before = upto, None if after is None else 0.0
 
-def _is_silent(character: str) -> bool:
-    """Punctuation, spacing and formatting: nobody expects to hear these."""
-    category = unicodedata.category(character)
-    return category[0] in "PZ" or category in ("Cc", "Cf") or character in _SILENT_SIGNS
+    def _tokens(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:
+        """Each stretch of text that is read as a whole: its start, its reading and its words."""
+        shape, place = scripts.shape_of(text, self.language), 0
+        pattern = scripts.word_pattern(self.language)
+        while visible := _VISIBLE.search(text, place):
+            start = visible.start()
+            if reading := self._given(document, text, start) or self._by_rule(text, start):
+                words = self._expand(reading)
+            elif word := pattern.match(shape, start):
+                reading = Reading(word.end(), text[start : word.end()])
+                words = [Word(piece) for piece in self._sayable(reading.text)]
+            else:
+                if not scripts.is_silent(text[start]):
+                    self.left_out(text[start])
+                place = start + 1
+                continue
+            if words:
+                yield start, reading, words
+            place = reading.end
 
+    def _given(self, document: Document, text: str, start: int) -> Reading | None:
+        """The user's own reading, from markup or the lexicon."""
+        reading = document.readings.get(start) or (self.lexicon and self.lexicon.read(text, start))
+        if reading and (ending := _POSSESSIVE.match(text, reading.end)):
+            ipa = reading.ipa and possessive(reading.ipa)
+            return replace(reading, end=ending.end(), text=reading.text + "'s", ipa=ipa)
+        return reading
 
-def _pause(word: str, gap: str, following: str) -> str:
-    """The pause asked for by `gap`, the text between `word` and the word `following` it."""
-    if gap.startswith(".") and following:
-        initial = len(word) == 1 and word.isupper() and word != "I"
-        shortened = _DOTTED.fullmatch(word) or word.lower() == "etc"
-        if word.lower() in _TITLES or initial or (shortened and not following[0].isupper()):
-            gap = gap[1:]
-    for marks, pause in (("?？؟", "?"), ("!！", "!"), (".。।", ".")):
-        if any(mark in gap for mark in marks):
-            return pause
-    if gap.count("\n") > 1:
-        return "."
-    return "," if _BREAK.search(gap) else ""
+    def _by_rule(self, text: str, start: int) -> Reading | None:
+        readings = (rule.read(text, start, self.language) for rule in rules_for(self.language))
+        return next(filter(None, readings), None)
+
+    def _expand(self, reading: Reading) -> list[Word]:
+        if reading.ipa:
+            return [Word(reading.text, ipa=reading.ipa)]
+        if reading.raw:
+            words = replace(self, lexicon=None).words(Document(reading.text))
+            return [replace(word, written="") for word in words]
+        english = family(self.language) == "en"
+        return [
+            # eSpeak NG takes the letter for the article.
+            Word(piece, "," * word.endswith(","), ipa="ˈeɪ" if english and piece == "A" else "")
+            for word in reading.text.split()
+            for piece in self._sayable(word.removesuffix(","))
+        ]
+
+    def _sayable(self, word: str) -> Iterator[str]:
+        start = 0
+        while start < len(word):
+            end = start + MAX_WORD_LENGTH
+            if end < len(word) and unicodedata.category(word[end])[0] == "M":
+                end -= 1  # a mark stays with its letter
+            if scripts.can_say(piece := word[start:end], self.language):
+                yield piece
+            else:
+                self.left_out(piece)
+            start = end
 
 
 def split_words(text: str, language: str) -> tuple[list[Word], str]:
-    """Return the words of `text`, and the characters in it that cannot be spoken."""
-    latin_only = language.startswith("en")
-    # Ligatures and full-width letters become plain ones; NFKC would also turn "1½" into "11⁄2".
-    text = "".join(
-        unicodedata.normalize("NFKC", c) if c.isalpha() or c.isdecimal() else c
-        for c in unicodedata.normalize("NFC", text.translate(_PLAIN))
-    )
-    spoken = {c for c in set(text) if _is_spoken(c, latin_only)}
-    unspoken = "".join(c for c in dict.fromkeys(text) if c not in spoken and not _is_silent(c))
-    shape = text.translate({ord(c): "0" if c.isdecimal() else "a" for c in spoken})
-
-    spans = [match.span() for match in _WORD.finditer(shape)]
-    words: list[Word] = []
-    for (start, end), after in zip(spans, [*spans[1:], (len(text), len(text))], strict=False):
-        word = text[start:end]
-        pause = _pause(word, text[end : after[0]], text[after[0] : after[1]])
-        words += [Word(word[i : i + MAX_WORD_LENGTH]) for i in range(0, len(word), MAX_WORD_LENGTH)]
-        words[-1] = replace(words[-1], pause=pause)
-    return words, unspoken
+    """Return the words to say for plain `text`, and the characters in it that cannot be spoken."""
+    unspoken: list[str] = []
+    words = list(Reader(language, unspoken.append).words(Document(clean(text))))
+    return words, "".join(dict.fromkeys("".join(unspoken)))
 
 
-def split_sentences(words: Sequence[Word]) -> Iterator[list[Word]]:
-    """Group words into sentences. One that runs on is split, at its last comma if it has one."""
+def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
+    """Group words into sentences, of one speaker each. One that runs on is split."""
     sentence: list[Word] = []
     for word in words:
+        if sentence and word.style.speaker != sentence[-1].style.speaker:
+            yield sentence
+            sentence = []
+        letters = sum(len(earlier.text) for earlier in sentence)
+        if len(sentence) == MAX_SENTENCE_WORDS or letters > MAX_SENTENCE_LETTERS:
+            cut = _best_cut([*sentence, word])
+            yield sentence[:cut]
+            sentence = sentence[cut:]
         sentence.append(word)
         if word.pause in SENTENCE_ENDS:
             yield sentence
             sentence = []
-        elif len(sentence) == MAX_SENTENCE_WORDS:
-            cut = max((i + 1 for i, w in enumerate(sentence) if w.pause), default=len(sentence))
-            yield sentence[:cut]
-            sentence = sentence[cut:]
     if sentence:
         yield [*sentence[:-1], replace(sentence[-1], pause=sentence[-1].pause or ".")]
+
+
+def _best_cut(words: list[Word]) -> int:
+    """After the last comma, or failing that, not within the words of one number."""
+    return max(range(1, len(words)), key=lambda i: (words[i - 1].pause, bool(words[i].written), i))

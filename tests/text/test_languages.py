@@ -1,7 +1,8 @@
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text import check_language
+from fastspeech.text import check_language, espeak, split_sentences, split_words, transcribe
+from fastspeech.text.nearest import nearest
 
 
 @pytest.mark.parametrize(
@@ -10,3 +11,63 @@ from fastspeech.text import check_language
 def test_an_unknown_language_is_refused_with_near_codes(unknown, near):
     with pytest.raises(TextError, match=f"Near it: .*{near}"):
         check_language(unknown)
+
+
+def sounds(text, language):
+    phones = transcribe(split_words(text, language)[0], language).phones
+    return [phone.symbol for phone in phones if phone.word >= 0]
+
+
+@pytest.mark.parametrize(
+    ("language", "written", "said"),
+    [
+        ("de", "3,5", "drei Komma fünf"),
+        ("de", "1.000 und 2 000", "ein tausend und zwei tausend"),
+        ("de", "am 3. Mai 1962", "am dritten Mai neunzehnhundertzweiundsechzig"),
+        ("de", "der 2. Hund kostet €3,50", "der zweite Hund kostet drei Euro fünfzig"),
+        ("de", "z. B. um 13:30 Uhr", "zum Beispiel um dreizehn Uhr dreißig"),
+        ("fr", "le 2e, M. Roy", "le deuxième, monsieur Roy"),
+        ("fr-fr", "1\u202f000", "mille"),
+        ("pt-BR", "R$ 2,50", "2 reais 50"),
+        ("fi", "3. päivä", "kolmas päivä"),
+        ("hi", "१२", "12"),
+    ],
+)
+def test_numbers_are_read_as_their_language_writes_them(language, written, said):
+    check_language(language)
+    assert "".join(sounds(written, language)) == "".join(sounds(said, language))
+
+
+def test_an_ordinal_does_not_end_a_sentence_and_a_number_may():
+    words, _ = split_words("Am 3. Mai wurde er 30. Dann ging er.", "de")
+    assert [sentence[-1].text for sentence in split_sentences(words)] == ["30", "er"]
+
+
+def test_elisions_and_liaisons_stay_in_their_words():
+    assert "".join(sounds("l’homme a-t-il", "fr")) == "lɔmatil"
+
+
+def test_a_borrowed_word_leaves_no_mark_of_its_language():
+    assert not {"(", ")"} & set("".join(sounds("le football", "fr")))
+
+
+def test_chinese_has_a_word_for_each_character_and_keeps_its_tones():
+    words, _ = split_words("妈麻，马骂。", "cmn")
+    assert [word.text + word.pause for word in words] == ["妈", "麻,", "马", "骂."]
+    assert len({sounds(word.text, "cmn")[1] for word in words[:3]}) == 3
+    assert nearest("ɑ2", ["ɑ5", "ɒ2"]) == "ɒ2"
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "unspoken"), [("ja", "日本です", "日本"), ("de", "gut 你 да", "你да")]
+)
+def test_letters_that_espeak_would_only_describe_are_reported(language, text, unspoken):
+    words, left_out = split_words(text, language)
+    assert (len(words), left_out) == (1, unspoken)
+
+
+def test_characters_are_their_own_symbols_and_digits_are_reported(monkeypatch):
+    monkeypatch.setattr(espeak, "_library", None)
+    check_language("characters")
+    assert sounds("Ŋa’é, 12 ok", "characters") == list("ŋa'éok")
+    assert split_words("Ŋa 12%", "characters")[1] == "12%"

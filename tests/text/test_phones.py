@@ -23,7 +23,7 @@ def test_words_that_espeak_joins_keep_their_own_phones():
 
 
 def test_a_word_that_espeak_splits_keeps_all_its_phones():
-    assert by_word("all 42 cats") == ["ɔːl", "fɔːɹɾituː", "kæts"]
+    assert by_word("an iPhone case") == ["ɐn", "aɪfoʊn", "keɪs"]
 
 
 def test_context_decides_the_pronunciation():

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from fastspeech.errors import TextError
@@ -11,10 +13,14 @@ def spelled(words):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Hello, world! It's 5 o'clock: café #1", "Hello, world! It's 5 o'clock, café #1"),
+        (
+            "Hello, world! It's 5 o'clock: café #1",
+            "Hello, world! It's five o'clock, café number one",
+        ),
         ("“Don’t” (she said) — wait…", "Don't, she said, wait."),
-        ("forty-two lines -- or -5", "forty two lines, or -5"),
-        ("It cost $1,204.07 at 7:00.", "It cost $1,204.07 at 7:00."),
+        ("forty-two lines -- or -5", "forty two lines, or minus five"),
+        ("\x1b[1;31mRed\x1b[0m \x1b]8;;http://a.b\x1b\\link\x1b]8;;\x1b\\", "Red link"),
+        ("One\r\rtwo\r\nthree\fend", "One. two three. end"),
         ("one,two;three", "one, two, three"),
         ("A title\n\nThe text\ngoes on", "A title. The text goes on"),
         ("cafe\u0301 \ufb01sh soft\xadware", "café fish software"),
@@ -33,13 +39,13 @@ def test_characters_that_cannot_be_spoken_are_reported():
 def test_abbreviations_do_not_end_sentences():
     words, _ = split_words("Dr. Lee met Mrs. Roy at 3 p.m. They left, i.e. went", "en-us")
     assert list(map(spelled, split_sentences(words))) == [
-        "Dr Lee met Mrs Roy at 3 p.m.",
-        "They left, i.e went.",
+        "doctor Lee met missus Roy at three P M.",
+        "They left, that is went.",
     ]
 
 
 def test_text_with_no_punctuation_is_split_and_kept_whole():
-    text = [f"w{number}" for number in range(2000)]
+    text = ["".join(letters) for letters in product("bcdfghjklm", "aeiou", "nprst", "aeiouwxy")]
     sentences = list(split_sentences(split_words(" ".join(text), "en-us")[0]))
     assert max(map(len, sentences)) == 50
     assert [word.text for sentence in sentences for word in sentence] == text

@@ -1,0 +1,42 @@
+"""Text without what a terminal, an editor or a typesetter added to it."""
+
+import re
+import unicodedata
+
+# Control sequences (colours, cursor moves), operating system commands (titles, links) and others.
+_TERMINAL_CODE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\a\x1b\n]*(?:\a|\x1b\\)|\x1b[()][0-B]|\x1b[78=>Mc]"
+)
+_BREAKS = {"\r": "\n", "\x85": "\n", "\u2028": "\n", "\f": "\n\n", "\u2029": "\n\n"}
+_INVISIBLE = "\xad\u2060\ufeff"
+_NOT_VARIANTS = "ºªำຳ"  # NFKC would change how these are read
+_PLAIN = str.maketrans("’‘ʼ′″−‐‑…\xa0\u2009\u202f％＄", "''''\"---.   %$")
+
+
+def _cleaned(character: str) -> str:
+    category = unicodedata.category(character)
+    if character in _BREAKS:
+        return _BREAKS[character]
+    if character in _INVISIBLE:
+        return ""
+    if category == "Cc":
+        return character if character == "\n" else " "
+    if category == "Cs":  # bytes of an argument that were not UTF-8
+        return "\ufffd"
+    if category == "Nd":
+        return str(unicodedata.decimal(character))
+    # Ligatures and full-width letters become plain ones; NFKC would also turn "1½" into "11⁄2".
+    if (category[0] == "L" or "Ⅰ" <= character <= "Ⅿ") and character not in _NOT_VARIANTS:
+        return unicodedata.normalize("NFKC", character)
+    return character
+
+
+def clean(text: str) -> str:
+    """What a reader sees, with "\\n" as the only control character."""
+    text = _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
+    return unicodedata.normalize("NFC", text.translate({ord(c): _cleaned(c) for c in set(text)}))
+
+
+def plain(text: str) -> str:
+    """With a typewriter's punctuation, and of the same length."""
+    return text.translate(_PLAIN)

@@ -1,0 +1,69 @@
+"""English web and mail addresses, file names, phone numbers and other codes."""
+
+import re
+
+from fastspeech.text.rules import numbers
+from fastspeech.text.rules.rule import END, Match, Rules, table, word_before
+
+RULES = Rules()
+
+SIGN_NAMES = {",": "comma"} | table(
+    ". dot, / slash, : colon, @ at, - dash, _ underscore, ? question mark, = equals, & and, "
+    "# hash, % percent, + plus, ~ tilde, ! exclamation mark, * star, \\ backslash, ; semicolon, "
+    "' apostrophe, $ dollar"
+)
+_SPELLED = {"edu", "io", "ai", "uk", "us", "eu", "de", "ca", "au", "api", "url"}
+_PATH = r"(?:[-A-Za-z0-9./:@_?=&#%+~]*[A-Za-z0-9/])"
+_NAME = r"[A-Za-z0-9][-A-Za-z0-9_]{0,62}"
+
+
+def spell(text: str) -> str:
+    """Each letter, digit and sign by its name."""
+    return " ".join(
+        numbers.digits(c) if c.isdecimal() else c.upper() if c.isalpha() else SIGN_NAMES.get(c, c)
+        for c in text
+    )
+
+
+@RULES.add(
+    rf"(?:[a-z]{{3,5}}://|www\.){_PATH}"
+    rf"|[A-Za-z0-9][-A-Za-z0-9._+]{{0,63}}@{_NAME}(?:\.{_NAME}){{1,8}}"
+    rf"|(?=\d*[A-Za-z])(?:{_NAME}\.){{1,8}}[a-z]{{2,}}\d?{END}(?:/{_PATH}?|:\d+{_PATH}?)?"
+)
+def _address(match: Match, language: str) -> str:
+    def say(part: str) -> str:
+        sayable = re.search("[aeiouy]", part.lower()) and part.lower() not in _SPELLED
+        return part if sayable and len(part) > 1 else spell(part)
+
+    return " ".join(map(say, re.findall(r"[A-Za-z]+|.", match[0].rstrip("/"))))
+
+
+def digit_groups(text: str) -> str:
+    groups = ", ".join(map(numbers.digits, re.findall(r"\d+", text)))
+    return f"plus {groups}" if text.startswith("+") else groups
+
+
+@RULES.add(
+    r"(?:\+\d{1,3}(?:[-. ]?\(?\d{1,4}\)?){2,5}(?<=\d\d)"  # with a country's code
+    r"|(?:1[-. ])?(?:\(\d{3}\) ?|\d{3}[-. ])\d{3}[-. ]\d{4}"
+    r"|0\d{2,4} \d{3,4} ?\d{3,4}"
+    r"|[2-9]\d\d-\d\d(?!00|50)\d\d"  # not a range such as 500-1000
+    r"|(?!\d{4}-\d\d-\d\d(?![-\d])|\d\d?-\d\d?-\d{4}\b)\d{1,9}(?:-\d+){2,})(?!\d)"  # not a date
+)
+def _phone_number(match: Match, language: str) -> str | None:
+    count = sum(map(str.isdecimal, match[0]))
+    return digit_groups(match[0]) if count >= (8 if match[0].startswith("+") else 7) else None
+
+
+@RULES.add(r"\d{3,}(?![-,.]?\d)")
+def _dialled(match: Match, language: str) -> str | None:
+    called = re.fullmatch("(?i)call|dial|extension|ext|zip|pin", word_before(match))
+    return numbers.digits(match[0]) if called else None
+
+
+@RULES.add(r"v(\d+(?:\.\d+)+)|(\d{1,9}(?:\.\d+){2,})")
+def _version(match: Match, language: str) -> str | None:
+    if re.fullmatch(r"\d\d?\.\d\d?\.(19|20)\d\d", match[0]):  # a date
+        return None
+    parts = [numbers.cardinal(part, language) for part in (match[1] or match[2]).split(".")]
+    return ("version " if match[1] else "") + (" dot " if len(parts) > 3 else " point ").join(parts)

@@ -1,0 +1,61 @@
+"""Numbers as words."""
+
+from fastspeech.text.languages import family
+
+MAX_DIGITS = 15  # nobody follows quadrillions by ear, so longer numbers go digit by digit
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+def in_words(number: int, language: str, form: str = "cardinal") -> str:
+    """`form` may be `ordinal` or `year`. Raises NotImplementedError for some languages."""
+    from num2words import num2words  # most sentences have no number
+
+    code = family(language)
+    words = str(num2words(number, lang="no" if code == "nb" else code, to=form)).replace(",", "")
+    if code != "en":
+        return words
+    return (words.replace(" and ", " ") if is_american(language) else words).replace("oh-", "oh ")
+
+
+def is_american(language: str) -> bool:
+    return language.lower()[3:5] == "us"
+
+
+def digits(text: str) -> str:
+    return " ".join(_DIGITS[int(digit)] for digit in text if digit.isdecimal())
+
+
+def cardinal(text: str, language: str) -> str:
+    """In English: "1,204.07", ".5" or "007"."""
+    whole, _, decimals = text.replace(",", "").partition(".")
+    by_digit = not whole or len(whole) > MAX_DIGITS or whole.startswith("0")
+    said = digits(whole) if by_digit else in_words(int(whole), language)
+    return f"{said} point {digits(decimals)}".strip() if decimals else said
+
+
+def ordinal(text: str, language: str) -> str:
+    return in_words(int(text.replace(",", "")), language, "ordinal")
+
+
+def year(text: str, language: str) -> str:
+    return minutes(text, language) if len(text) == 2 else in_words(int(text), language, "year")
+
+
+def minutes(text: str, language: str) -> str:
+    """Two digits, as in "seven oh five"."""
+    if text.startswith("0"):
+        return "oh " + digits(text[1]).replace("zero", "oh")
+    return cardinal(text, language)
+
+
+def fraction(above: int, below: int, language: str) -> str:
+    part = {2: "half", 4: "quarter"}.get(below) or in_words(below, language, "ordinal")
+    part = part.removeprefix("one ")
+    return f"{in_words(above, language)} {part if above == 1 else plural(part)}"
+
+
+def plural(word: str) -> str:
+    irregular = {"half": "halves", "foot": "feet", "inch": "inches", "six": "sixes"}
+    if word.endswith(("hertz", "yen", "won", "percent")):
+        return word
+    return irregular.get(word) or (word[:-1] + "ies" if word.endswith("ty") else word + "s")

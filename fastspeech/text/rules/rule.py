@@ -1,0 +1,57 @@
+"""A pattern, with the words to say for it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fastspeech.text.document import Dot, Reading
+
+Match = re.Match[str]
+Say = Callable[[Match, str], str | tuple[str, Dot] | None]  # of a match and the language
+
+END = r"(?![^\W_])"  # no letter or digit follows
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: re.Pattern[str]
+    say: Say
+
+    def read(self, text: str, start: int, language: str) -> Reading | None:
+        match = self.pattern.match(text, start)
+        if not match or (said := self.say(match, language)) is None:
+            return None
+        words, dot = (said, Dot.ALWAYS) if isinstance(said, str) else said
+        return Reading(match.end(), words, dot)
+
+
+class Rules(list[Rule]):
+    def add(self, pattern: str) -> Callable[[Say], Say]:
+        """A decorator. The function returns None where the rule does not apply after all."""
+
+        def register(say: Say) -> Say:
+            self.append(Rule(re.compile(pattern), say))
+            return say
+
+        return register
+
+
+def table(entries: str) -> dict[str, str]:
+    """From "key value, key value"."""
+    pairs = (entry.strip().partition(" ") for entry in entries.split(","))
+    return {key: value for key, _, value in pairs}
+
+
+def either(*choices: str) -> str:
+    """A pattern for any of these, longest first."""
+    return "|".join(map(re.escape, sorted(choices, key=len, reverse=True)))
+
+
+def word_before(match: Match) -> str:
+    """The word that ends one space before the match, or nothing."""
+    found = re.search(r"(\w+)\.?\s$", match.string[max(match.start() - 24, 0) : match.start()])
+    return found[1] if found else ""
+
+
+def text_after(match: Match) -> str:
+    return match.string[match.end() : match.end() + 24]

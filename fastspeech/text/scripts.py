@@ -1,0 +1,63 @@
+"""Which characters make up a language's words, and which words it can say."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from fastspeech.text import espeak
+from fastspeech.text.languages import CHARACTERS, family
+
+_SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾"
+_SILENT_SIGNS = "`´^~|<>"
+_MAX_LETTER_SOUNDS = 12  # more is a description, such as German for "Chinese letter"
+_JOINERS = "\u200c\u200d"  # within words, in Persian and the scripts of India
+
+# These match a text's shape, where "a" is a letter, "m" a mark on it and "s" a word by itself.
+_WORD = re.compile(r"s|a[am]*(?:'a[am]*)*")
+_HYPHENATED_WORD = re.compile(r"s|a[am]*(?:['-]a[am]*)*")  # French says "a-t-il" as one
+
+
+def _is_latin(character: str) -> bool:
+    return character.isascii() or unicodedata.name(character, "").startswith("LATIN")
+
+
+def _shape(character: str, language: str) -> str:
+    category, name = unicodedata.category(character), unicodedata.name(character, "")
+    english = family(language) == "en"
+    if category[0] == "M" or character in _JOINERS:
+        return " " if english or "VARIATION" in name else "m"  # selectors belong to emoji
+    if category[0] == "L":
+        if english and not _is_latin(character):
+            return " "
+        return "s" if name.startswith("CJK") else "a"  # Chinese has no spaces between its words
+    if language != CHARACTERS and (category == "Sc" or character in _SPOKEN_SIGNS):
+        return "s"
+    return character if character in "'-" else " "
+
+
+def shape_of(text: str, language: str) -> str:
+    """A string as long as `text`, for `word_pattern` to match."""
+    return text.translate({ord(c): _shape(c, language) for c in set(text)})
+
+
+def word_pattern(language: str) -> re.Pattern[str]:
+    return _WORD if language == CHARACTERS or family(language) == "en" else _HYPHENATED_WORD
+
+
+def is_silent(character: str) -> bool:
+    """Punctuation, spacing and formatting: nobody expects to hear these."""
+    category = unicodedata.category(character)
+    silent = category[0] in "PZ" or category in ("Cc", "Cf") or character in _SILENT_SIGNS
+    return silent and character not in _SPOKEN_SIGNS
+
+
+@lru_cache(maxsize=4096)
+def can_say(word: str, language: str) -> bool:
+    """False where eSpeak NG says nothing, or only describes the letters of a foreign script."""
+    if language == CHARACTERS or (word.isascii() and word.isalpha() and family(language) == "en"):
+        return True
+    sounds = sum(map(len, espeak.pronounce(word, language)))
+    if not sounds or all(_is_latin(c) for c in word if c.isalpha()):
+        return sounds > 0
+    described = sounds > _MAX_LETTER_SOUNDS * len(word)
+    return not (described or espeak.falls_back_to_english(word, language))
