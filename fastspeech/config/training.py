@@ -42,6 +42,7 @@ class TrainConfig:
     device: str = "auto"
     seed: int = 1234
     run_dir: Path | None = None
+    init_from: Path | None = None
 
     def __post_init__(self) -> None:
         one_of(KERNELS, "kernels", self.kernels)

@@ -63,12 +63,6 @@ class Example:
     prosody: Tensor  # [phones, 2] pitch and energy, normalised for the speaker
     mel: Tensor  # [frames, bands]
 
-    @property
-    def counts(self) -> Tensor:
-        """`[3]`: what the losses are means over. Frames, phones, and phones that have a frame."""
-        durations = self.durations
-        return torch.stack([durations.sum(), durations.ge(0).sum(), durations.gt(0).sum()])
-
 
 @dataclass(frozen=True)
 class Batch(Record):
@@ -77,7 +71,7 @@ class Batch(Record):
     durations: Tensor  # [phone rows]
     prosody: Tensor  # [phone rows, 2]
     mel: Tensor  # [frame rows, bands], in fp16 if the examples are
-    counts: Tensor | None = None  # [3] from `Example.counts`, over all the batches of its step
+    counts: Tensor | None = None  # [3] frames, phones and phones with a frame, in its whole step
 
     @classmethod
     def of(cls, examples: Sequence[Example], shape: BatchShape | None = None) -> "Batch":

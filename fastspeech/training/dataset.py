@@ -76,11 +76,17 @@ def new_voice(corpus: PreparedCorpus, model: ModelConfig) -> VoiceFile:
 
 class Dataset:
     def __init__(
-        self, corpus: PreparedCorpus, clips: Sequence[PreparedClip], voice: VoiceFile
+        self,
+        corpus: PreparedCorpus,
+        clips: Sequence[PreparedClip],
+        voice: VoiceFile,
+        extra: Sequence[Example] = (),
     ) -> None:
-        self.lengths = [clip.frames for clip in clips]
-        self.phone_counts = [clip.phones for clip in clips]
+        """The `extra` examples are numbered after the clips."""
+        self.lengths = [clip.frames for clip in clips] + [len(each.mel) for each in extra]
+        self.phone_counts = [clip.phones for clip in clips] + [len(each.codes) for each in extra]
         self._corpus, self._clips = corpus, clips
+        self._extra = dict(enumerate(extra, start=len(clips)))
         self._symbols = SymbolTable(voice.symbols)
         self._speakers = {speaker.name: (i, speaker) for i, speaker in enumerate(voice.speakers)}
         self._codes: dict[int, np.ndarray] = {}
@@ -94,9 +100,13 @@ class Dataset:
         return torch.tensor([durations.sum(), len(durations), np.count_nonzero(durations)])
 
     def _durations(self, index: int) -> np.ndarray:
+        if index in self._extra:
+            return self._extra[index].durations.numpy()
         return self._corpus.measurements(self._clips[index])["duration"].astype(np.int64)
 
     def _example(self, index: int) -> Example:
+        if index in self._extra:
+            return self._extra[index]
         clip = self._clips[index]
         phones = self._corpus.measurements(clip)
         if index not in self._codes:  # the one slow part

@@ -16,6 +16,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TrainingError
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.tracing import named_range
+from fastspeech.training import fine_tuning
 from fastspeech.training.checkpoints import Checkpoint
 from fastspeech.training.dataset import Dataset, split
 from fastspeech.training.feed import Feed
@@ -25,7 +26,7 @@ from fastspeech.training.learner import Learner
 from fastspeech.training.recipe import Recipe
 from fastspeech.training.run_dir import agree_on_run_dir, claim, write_config
 from fastspeech.training.speed import profiling
-from fastspeech.training.start import starting_point
+from fastspeech.training.start import before_preparing, starting_point
 from fastspeech.training.stepping import Stepper
 from fastspeech.training.stopping import StopRequest
 
@@ -53,6 +54,7 @@ def train(
     """
     group, stop = Group(), StopRequest(config.train.max_minutes)
     device, run_dir = group.device(config.device), config.run_dir or agree_on_run_dir(group)
+    config = before_preparing(config, run_dir)
     if corpus is None:
         from fastspeech.corpus import prepare
 
@@ -100,7 +102,9 @@ def _run(
     group: Group,
 ) -> int:
     recipe, device, first = start.recipe, learner.device, start.cursor
-    training, held_out = (Dataset(corpus, clips, start.voice) for clips in split(corpus))
+    clips, held_clips = split(corpus)
+    training = Dataset(corpus, clips, start.voice, fine_tuning.examples(start.rehearsal))
+    held_out = Dataset(corpus, held_clips, start.voice)
     fixed = device.type == "cuda" or bool(schedule.compile)
     feed = Feed(training, recipe, device, fixed, group.rank)
     take_step = Stepper(learner, group, recipe.accumulate)

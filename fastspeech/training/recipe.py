@@ -46,8 +46,10 @@ def _first(*values: Value | None) -> Value:
     return next(value for value in values if value is not None)
 
 
-def _steps(corpus_frames: int, step_frames: int, small: bool) -> int:
-    if small:  # a fixed amount of work for minutes of audio, and more for hours
+def _steps(corpus_frames: int, step_frames: int, small: bool, tuning: bool) -> int:
+    if tuning:
+        frames = min(max(1_200_000, 20 * corpus_frames), 100 * corpus_frames)
+    elif small:  # a fixed amount of work for minutes of audio, and more for hours
         frames = min(max(4_000_000, 30 * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames
@@ -90,14 +92,16 @@ def choose_recipe(
     corpus_frames = sum(clip.frames for clip in corpus.clips)
     accumulate = _accumulation(asked.accumulate, earlier, processes)
     step_frames = batch_frames * accumulate * processes
-    max_steps = kept("max_steps", _steps(corpus_frames, step_frames, small))
+    max_steps = kept("max_steps", _steps(corpus_frames, step_frames, small, bool(config.init_from)))
     rarest = max((10_000 if gpu else 2000) // accumulate, 1)  # steps between checkpoints
     return Recipe(
         model=model,
         precision=modes.choose(config.precision, device, earlier.precision if earlier else None),
         max_steps=max_steps,
         batch_frames=batch_frames,
-        learning_rate=kept("learning_rate", 3e-3 if small else 5e-4),
+        learning_rate=kept(
+            "learning_rate", (3e-3 if small else 5e-4) / (3 if config.init_from else 1)
+        ),
         weight_decay=asked.weight_decay,
         clip_norm=asked.clip_norm,
         checkpoint_every=kept("checkpoint_every", min(max(math.ceil(max_steps / 5), 100), rarest)),

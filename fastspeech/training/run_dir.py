@@ -73,6 +73,7 @@ def write_config(
         "kernels": kernels,
         "device": str(device),
         "run_dir": str(run_dir),
+        "init_from": config.init_from and str(config.init_from),
     }
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     with files.replacing(run_dir / _CONFIG) as partial:

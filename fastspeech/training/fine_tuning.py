@@ -1,0 +1,120 @@
+"""A trained voice as the start of a run on other recordings."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from itertools import cycle
+
+import torch
+from torch import Tensor
+
+from fastspeech.corpus import PreparedCorpus
+from fastspeech.errors import TrainingError
+from fastspeech.model import Batch, Example, FastSpeech, Phones
+from fastspeech.text import PAUSES, SymbolTable
+from fastspeech.text.nearest import nearest
+from fastspeech.utils import average_vectors
+from fastspeech.voice import VoiceFile
+
+log = logging.getLogger(__name__)
+
+_REHEARSED_SHARE, _MOST_REHEARSED = 0.25, 200  # of the corpus's clips
+
+
+def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
+    """`old`, with the speakers and symbols of `fresh`, which is the new corpus's untrained voice.
+
+    The corpus's speakers come first, so that one of them is the default.
+    """
+    for key, value in asdict(old.mel).items():
+        if (needed := getattr(fresh.mel, key)) != value:
+            raise TrainingError(
+                f"init_from has mels with {key}={value}, not {needed}. Use another."
+            )
+    if old.language != fresh.language:
+        log.warning(
+            f"init_from speaks {old.language}. The new voice reads all text as {fresh.language}."
+        )
+    added = tuple(symbol for symbol in fresh.symbols if symbol not in old.symbols)
+    named = {speaker.name for speaker in fresh.speakers}
+    speakers = fresh.speakers + tuple(s for s in old.speakers if s.name not in named)
+
+    symbol_rows = dict(zip(old.symbols, old.weights["symbol.weight"], strict=True))
+    speaker_rows = {
+        s.name: row for s, row in zip(old.speakers, old.weights["speaker.weight"], strict=True)
+    }
+    sounds = [symbol for symbol in old.symbols if symbol not in PAUSES]
+    a_pause = average_vectors([row for symbol, row in symbol_rows.items() if symbol in PAUSES])
+    anyone = average_vectors(list(speaker_rows.values()))
+    new_rows = [a_pause if s in PAUSES else symbol_rows[nearest(s, sounds)] for s in added]
+    weights = {
+        **old.weights,
+        "symbol.weight": torch.stack([*symbol_rows.values(), *new_rows]),
+        "speaker.weight": torch.stack([speaker_rows.get(s.name, anyone) for s in speakers]),
+    }
+
+    log.info(
+        f"Fine-tuning adds {len(named - set(speaker_rows))} speakers and {len(added)} symbols."
+    )
+    if shared := sorted(named & set(speaker_rows)):
+        log.info(
+            f"These recordings retrain the speaker {', '.join(shared[:5])}"
+            f"{' and others' * (len(shared) > 5)}. To keep both, name yours in the metadata."
+        )
+    return replace(fresh, symbols=old.symbols + added, speakers=speakers, weights=weights)
+
+
+def rehearsal(old: VoiceFile, voice: VoiceFile, corpus: PreparedCorpus) -> dict[str, Tensor]:
+    """The old voice's absent speakers reading some of the corpus's texts, for `examples`.
+
+    Trained beside the recordings, these keep the old speakers from turning into the new.
+    """
+    present = {clip.speaker for clip in corpus.clips}
+    numbers = {speaker.name: number for number, speaker in enumerate(voice.speakers)}
+    absent = [(i, numbers[s.name]) for i, s in enumerate(old.speakers) if s.name not in present]
+    if not absent:
+        return {}
+    wanted = max(len(absent), min(round(_REHEARSED_SHARE * len(corpus.clips)), _MOST_REHEARSED))
+    clips = corpus.clips[:: max(1, len(corpus.clips) // wanted)][:wanted]
+    if len(clips) < len(absent):
+        log.warning(
+            f"The corpus has texts to rehearse only {len(clips)} of the {len(absent)} speakers "
+            "that it lacks. The others will drift."
+        )
+    model, symbols = old.load_model().eval(), SymbolTable(voice.symbols)
+    longest = max(clip.frames for clip in corpus.clips)
+    tensors = {}
+    for index, (clip, (was, now)) in enumerate(zip(clips, cycle(absent))):
+        phones = [phone for phone in corpus.phones(clip) if phone.symbol in old.symbols]
+        least = torch.tensor([phone.symbol not in PAUSES for phone in phones]).long()
+        if least.any():
+            example = _spoken(model, torch.from_numpy(symbols.encode(phones)), least, was, longest)
+            fields = {**vars(example), "speaker": torch.tensor(now)}
+            tensors |= {f"{index}.{name}": value for name, value in fields.items()}
+    return tensors
+
+
+@torch.no_grad()
+def _spoken(model: FastSpeech, codes: Tensor, least: Tensor, speaker: int, most: int) -> Example:
+    """It ends at the last phone within `most` frames, since a batch may hold no more."""
+    phones = Phones.of([codes], [speaker])
+    [(mel, durations)] = model.infer(phones, phones.packing.pack([least]))
+    whole = Example(codes, speaker, durations, torch.zeros(len(codes), 2), mel)
+    prosody = model(Batch.of([whole])).prosody
+    ends = durations.cumsum(0).clamp(max=most)
+    count = int((ends < most).sum()) + 1
+    durations = ends.diff(prepend=ends.new_zeros(1))[:count]
+    return Example(codes[:count], speaker, durations, prosody[: len(durations)], mel[:most].half())
+
+
+def examples(tensors: Mapping[str, Tensor]) -> list[Example]:
+    """From what `rehearsal` made, which a checkpoint keeps."""
+    fields: defaultdict[int, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        index, _, name = key.partition(".")
+        fields[int(index)][name] = tensor
+    return [
+        Example(f["codes"], int(f["speaker"]), f["durations"], f["prosody"], f["mel"])
+        for _, f in sorted(fields.items())
+    ]
