@@ -1,5 +1,13 @@
 # Write a voice as ONNX, or its mels for tuning a vocoder.
 # Example: python -m fastspeech export ckpt=runs/mine out=voice.onnx
+# Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=my_recordings out=tuning
+# The data keys and device are for format=mels. The language is always the voice's.
 
-ckpt: ???  # a run folder, a checkpoint or a voice file (required)
-out: ???   # the file or folder to write (required)
+defaults:
+  - _self_
+  - data: default
+
+ckpt: ???     # a run folder, a checkpoint or a voice file (required)
+out: ???      # the .onnx file, or with format=mels a folder (required)
+format: onnx  # or mels: the corpus as this voice says it, with the audio and HiFi-GAN's lists
+device: auto  # cpu, cuda or cuda:N

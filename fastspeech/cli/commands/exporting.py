@@ -2,9 +2,39 @@
 
 import logging
 from collections.abc import Sequence
+from importlib.util import find_spec
+
+from fastspeech.cli.arguments import parse
+from fastspeech.cli.outputs import check_folder, check_writable
+from fastspeech.config import ExportConfig
+from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
 
 def export(arguments: Sequence[str]) -> int:
-    raise NotImplementedError
+    config = parse("export", ExportConfig, arguments)
+    (_mels if config.format == "mels" else _onnx)(config)
+    return 0
+
+
+def _onnx(config: ExportConfig) -> None:
+    check_writable(config.out.parent)
+    if not find_spec("onnx"):
+        raise ConfigError("Export needs the onnx extra. Run: pip install onnx onnxruntime")
+    from fastspeech.export.onnx_file import write_onnx
+    from fastspeech.voice import VoiceFile
+
+    write_onnx(VoiceFile.load(config.ckpt), config.out)
+    log.info(f"Wrote {config.out} ({config.out.stat().st_size / 1e6:.1f} MB).")
+
+
+def _mels(config: ExportConfig) -> None:
+    check_folder(config.out, config.data)
+    if not config.data.path:
+        log.info("No data.path= given; using the bundled demo corpus.")
+    from fastspeech.export.mels import write_mels
+    from fastspeech.voice import VoiceFile
+
+    count = write_mels(VoiceFile.load(config.ckpt), config.data, config.out, config.device)
+    log.info(f"Wrote the mels and audio of {count} clips to {config.out}, with HiFi-GAN's lists.")

@@ -1,0 +1,26 @@
+"""Checking where a command is to write, before it spends any time."""
+
+from pathlib import Path
+
+from fastspeech import files
+from fastspeech.config import DataConfig
+from fastspeech.errors import ConfigError
+
+
+def check_folder(out: Path, data: DataConfig) -> None:
+    """`out` must lie outside the corpus, and be writable."""
+    path = (data.path or files.bundled("data/demo")).resolve()
+    corpus = path.parent if path.is_file() else path
+    if out.resolve().is_relative_to(corpus):
+        raise ConfigError(
+            f"out={out} is inside the corpus, which is never written to. "
+            f"Set out to a folder outside {corpus}."
+        )
+    check_writable(out)
+
+
+def check_writable(folder: Path) -> None:
+    """This makes no folder, so a command that fails later leaves nothing behind."""
+    existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    if not files.is_writable(existing):
+        raise ConfigError(f"Cannot write to {folder}. Set out to a writable place.")

@@ -1,0 +1,112 @@
+"""A corpus as a voice says it, frame for frame with the recordings, for tuning a HiFi-GAN."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from fastspeech import corpus as corpora
+from fastspeech import files
+from fastspeech.audio import write_wav
+from fastspeech.config import DataConfig
+from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.errors import ConfigError, CorpusError, VoiceError
+from fastspeech.ops.device import choose_device
+from fastspeech.training.batches import fill_batches
+from fastspeech.training.dataset import Dataset, split
+from fastspeech.voice import VoiceFile
+
+log = logging.getLogger(__name__)
+
+MELS_VERSION = 1
+_DESCRIPTION, _TRAINING, _VALIDATION = "export.json", "training.txt", "validation.txt"
+_BATCH_FRAMES = 8000
+_SEGMENT_SAMPLES = 8192  # HiFi-GAN pads a shorter clip and cuts a longer one, but fails on this
+
+
+def write_mels(voice: VoiceFile, data: DataConfig, out: Path, device: str = "auto") -> int:
+    """Fill `out` with `mels/`, `wavs/` and the two lists. Returns the number of clips."""
+    where = choose_device(device)
+    if out.exists() and any(out.iterdir()) and not (out / _DESCRIPTION).exists():
+        raise ConfigError(f"{out} holds other files. Set out to a new or empty folder.")
+    if data.language not in (DataConfig.language, voice.language):
+        raise ConfigError(f"This voice speaks {voice.language}. Leave out data.language.")
+    corpus = corpora.prepare(replace(data, language=voice.language))
+    _check_fit(corpus, voice)
+
+    for folder in ("mels", "wavs"):
+        (out / folder).mkdir(parents=True, exist_ok=True)
+    for name in (_TRAINING, _VALIDATION):  # they come last, so half an export cannot be trained on
+        (out / name).unlink(missing_ok=True)
+    names = file_names([clip.id for clip in corpus.clips])
+    description = {"version": MELS_VERSION, "mel": asdict(voice.mel), "names": names}
+    (out / _DESCRIPTION).write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
+    mels = _teacher_forced(voice, corpus, where)
+    for clip, mel in tqdm(mels, "Exporting", len(corpus.clips), unit="clip"):
+        np.save(out / "mels" / f"{names[clip.id]}.npy", np.ascontiguousarray(mel.T))
+        audio = corpora.clip_audio(corpus, clip)
+        write_wav(out / "wavs" / f"{names[clip.id]}.wav", audio, voice.mel.sample_rate)
+    _write_lists(out, corpus, names)
+    return len(corpus.clips)
+
+
+def file_names(ids: Sequence[str]) -> dict[str, str]:
+    """A distinct name for each id. HiFi-GAN finds a mel by its base name, so none has a folder."""
+    names, taken = {}, set()
+    for clip_id in ids:
+        stem = name = re.sub(r"[^\w-]", "_", clip_id)
+        number = 1
+        while name.casefold() in taken:
+            name = f"{stem}-{(number := number + 1)}"
+        taken.add(name.casefold())
+        names[clip_id] = name
+    return names
+
+
+def _check_fit(corpus: PreparedCorpus, voice: VoiceFile) -> None:
+    def some(names: Sequence[str]) -> str:
+        return ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+
+    known = [speaker.name for speaker in voice.speakers]
+    if unknown := sorted({clip.speaker for clip in corpus.clips} - set(known)):
+        raise CorpusError(
+            f"This voice lacks the corpus's speakers {some(unknown)}; it has {some(known)}. "
+            "Give the corpus that it was trained on, or tune it on this one with init_from=."
+        )
+    if corpus.settings != voice.mel:
+        raise VoiceError(f"This voice has {voice.mel}, and a corpus only {corpus.settings}.")
+
+
+def _teacher_forced(
+    voice: VoiceFile, corpus: PreparedCorpus, device: torch.device
+) -> Iterator[tuple[PreparedClip, np.ndarray]]:
+    """Each clip's `[frames, bands]` mel, decoded from its true durations, pitch and energy."""
+    model, dataset = voice.load_model().to(device).freeze(), Dataset(corpus, corpus.clips, voice)
+    for indices in fill_batches(dataset.lengths, range(len(corpus.clips)), _BATCH_FRAMES):
+        batch = dataset.batch(indices)
+        with torch.inference_mode():
+            rows = model(batch.to(device)).mel.cpu()
+        for index, mel in zip(indices, batch.frames.packing.unpack(rows), strict=True):
+            if not mel.isfinite().all():
+                raise VoiceError("This voice gives NaN. Export an earlier checkpoint.")
+            yield corpus.clips[index], mel.numpy()
+
+
+def _write_lists(out: Path, corpus: PreparedCorpus, names: dict[str, str]) -> None:
+    training, validation = split(corpus)
+    usable = [clip for clip in training if clip.frames * corpus.settings.hop != _SEGMENT_SAMPLES]
+    if left_out := len(training) - len(usable):
+        log.warning(
+            f"{_TRAINING} leaves out {left_out} clips of exactly {_SEGMENT_SAMPLES} samples, "
+            "on which HiFi-GAN's training fails."
+        )
+    for name, clips in ((_VALIDATION, validation), (_TRAINING, usable)):
+        rows = [f"{names[clip.id]}|{' '.join(clip.words)}\n" for clip in clips]
+        with files.replacing(out / name) as partial:
+            partial.write_text("".join(rows), encoding="utf-8")

@@ -1,0 +1,74 @@
+"""Writing a voice as one ONNX file, which says how to make its own inputs."""
+
+import json
+import logging
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+
+import onnx
+
+from fastspeech import files
+from fastspeech.errors import VoiceError
+from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
+from fastspeech.export.network import build_graph
+from fastspeech.text.phones import _ENGLISH_PARTS, PAUSE, PAUSES, START
+from fastspeech.voice import VoiceFile
+
+log = logging.getLogger(__name__)
+
+ONNX_VERSION = 1
+_TIES = 1  # an end that lies on half a frame may be rounded either way
+_RECIPE = (
+    "Pronounce each phrase with eSpeak NG, in IPA and in `language`; if that is 'characters', take "
+    "its letters. Move stress marks to the stress column, and replace the phonemes listed in "
+    f"`splits`. Open with {START}, put in each mark of `pauses` where it is written, and close "
+    f"with one of them or with {PAUSE}. A pause has stress 0 and place 0."
+)
+
+
+def write_onnx(voice: VoiceFile, path: Path) -> None:
+    """`path` is replaced only by a file that passed its checks."""
+    if not all(weight.isfinite().all() for weight in voice.weights.values()):
+        raise VoiceError("This voice's weights hold NaN. Export an earlier checkpoint.")
+    model = build_graph(voice).model(_metadata(voice))
+    onnx.checker.check_model(model, full_check=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with files.replacing(path) as partial:
+        partial.write_bytes(model.SerializeToString())
+        if find_spec("onnxruntime"):
+            _check(voice, partial)
+        else:
+            log.warning("Not compared with PyTorch, since onnxruntime is not installed.")
+
+
+def _metadata(voice: VoiceFile) -> dict[str, str]:
+    splits = _ENGLISH_PARTS if voice.language.startswith("en") else {}
+    values = {
+        "version": ONNX_VERSION,
+        "language": voice.language,
+        "symbols": voice.symbols,
+        "stresses": ["none", "primary", "secondary"],
+        "places": ["inside a word", "first in its word", "last in its word", "a whole word"],
+        "pauses": [symbol for symbol in voice.symbols if symbol in PAUSES],
+        "splits": {phoneme: parts.split() for phoneme, parts in splits.items()},
+        "recipe": _RECIPE,
+        "speakers": [speaker.name for speaker in voice.speakers],
+        "mel": asdict(voice.mel),
+    }
+    return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
+
+
+def _check(voice: VoiceFile, path: Path) -> None:
+    comparison, worst = Comparison(voice, path), 0.0
+    changed = Settings(len(voice.speakers) - 1, pace=1.7, pitch=2, pitch_range=0.6, energy=-3)
+    for phones, settings in ((1, Settings()), (20, Settings()), (150, changed)):
+        difference = comparison.run(phones, settings)
+        if not difference.mel <= MEL_TOLERANCE or difference.moved > _TIES:
+            raise VoiceError(
+                f"On {phones} phones, ONNX Runtime differs from PyTorch by {difference.mel:.1e} "
+                f"in the mel and {difference.moved} frames in the durations, so nothing was "
+                "written. Upgrade onnxruntime and fastspeech; if it still differs, report a bug."
+            )
+        worst = max(worst, difference.mel)
+    log.info(f"ONNX Runtime gives PyTorch's mel to within {worst:.1e}.")

@@ -1,0 +1,147 @@
+import inspect
+import json
+import re
+import shutil
+import sys
+from dataclasses import asdict, fields, replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+from fastspeech import Voice, files
+from fastspeech.cli import main
+from fastspeech.errors import VoiceError
+from fastspeech.export.check import Comparison, Settings
+from fastspeech.export.onnx_file import write_onnx
+from fastspeech.model import Controls, FastSpeech
+
+CHANGED = [
+    Settings(speaker=1, pace=0.5, pitch=4),
+    Settings(speaker=2, pace=1.3, pitch=-2.5, pitch_range=0, energy=6),
+    Settings(pace=4, pitch_range=1.8, energy=-9),
+]
+
+
+@pytest.fixture(scope="module")
+def exported(random_voice, tmp_path_factory):
+    path = tmp_path_factory.mktemp("onnx") / "new folder" / "voice.onnx"
+    write_onnx(random_voice, path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def comparison(random_voice, exported):
+    return Comparison(random_voice, exported)
+
+
+@pytest.mark.parametrize("phones", [1, 20, 500])
+@pytest.mark.parametrize("settings", [Settings(), *CHANGED])
+def test_onnx_runtime_matches_pytorch(comparison, phones, settings):
+    difference = comparison.run(phones, settings)
+    assert difference.mel < 1e-3
+    assert difference.moved == 0
+
+
+def test_durations_match_at_any_pace(comparison):
+    for seed, pace in enumerate(np.geomspace(0.25, 4, 15)):
+        assert comparison.run(2 + seed % 9, Settings(pace=pace), seed).moved == 0
+
+
+def test_the_export_knows_every_control_of_the_model():
+    """A new one needs an input in export/network.py, or a line in docs/export.md."""
+    assert {field.name for field in fields(Controls)} == {"rate", "pitch", "pitch_range", "energy"}
+    arguments = set(inspect.signature(FastSpeech.infer).parameters)
+    assert arguments == {"self", "phones", "least", "pace", "controls", "speakers"}
+
+
+def test_the_metadata_describes_the_inputs(exported, random_voice):
+    model = onnx.load(exported)
+    metadata = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
+    assert (metadata["version"], metadata["language"]) == (1, "en-us")
+    assert metadata["symbols"] == list(random_voice.symbols)
+    assert metadata["speakers"] == ["a", "b", "c"]
+    assert metadata["mel"] == asdict(random_voice.mel)
+    assert len(metadata["stresses"]) == len(random_voice.weights["stress.weight"])
+    assert len(metadata["places"]) == len(random_voice.weights["place.weight"])
+    kinds = {node.op_type for node in model.graph.node}
+    assert {"GRU", "Conv"} <= kinds and not kinds & {"Loop", "If", "NonZero"}
+    assert {node.domain for node in model.graph.node} == {""}
+
+
+@pytest.fixture
+def documented(monkeypatch, tmp_path):
+    """The examples of docs/export.md, to be run in an empty folder."""
+    page = (files.bundled("docs") / "export.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_documented_example_says_what_the_voice_says(run, documented):
+    assert main(["export", f"ckpt={run}", "out=voice.onnx"]) == 0
+    neutral = '"pitch": 0, "pitch_range": 1, "energy": 0}'
+    exec(re.sub('"pitch": .*}', neutral, documented[0]), example := {})
+    speech = Voice.load(run, device="cpu", precision="fp32").speak(example["text"], pace=1.25)
+    margin = (speech.mel.shape[1] - example["durations"].sum()) // 2  # of silence, at each end
+    np.testing.assert_allclose(example["mel"], speech.mel[:, margin:-margin], atol=1e-3)
+
+
+def test_the_documented_halves_give_the_same_mel(exported, documented):
+    shutil.copy(exported, "voice.onnx")
+    exec(documented[1], {})
+    inputs = {"phones": np.array([[6, 1, 1], [1, 0, 0], [9, 0, 2]]), **CHANGED[0].inputs()}
+    encoded, durations = onnxruntime.InferenceSession("encoder.onnx").run(None, inputs)
+    between = {"encoded": encoded, "durations": durations}
+    between["frame_phones"] = np.arange(len(durations)).repeat(durations)
+    [mel] = onnxruntime.InferenceSession("decoder.onnx").run(None, between)
+    [whole] = onnxruntime.InferenceSession(exported).run(["mel"], inputs)
+    np.testing.assert_allclose(mel, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("part", ["_decode", "_predict"])
+def test_a_model_that_the_graph_does_not_follow_is_refused(
+    random_voice, tmp_path, monkeypatch, part
+):
+    def changed(*arguments, original=getattr(FastSpeech, part)):  # noqa: B008
+        result = original(*arguments)
+        return result + 0.002 if part == "_decode" else (result[0] + 0.05, result[1])
+
+    monkeypatch.setattr(FastSpeech, part, changed)
+    (path := tmp_path / "voice.onnx").write_text("the old file")
+    with pytest.raises(VoiceError, match="differs from PyTorch"):
+        write_onnx(random_voice, path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["the old file"]
+
+
+def test_a_diverged_voice_is_refused(random_voice, tmp_path):
+    weights = {**random_voice.weights, "mel_mean": torch.full((80,), torch.nan)}
+    with pytest.raises(VoiceError, match="NaN"):
+        write_onnx(replace(random_voice, weights=weights), tmp_path / "voice.onnx")
+
+
+def test_a_missing_extra_is_named(random_voice, tmp_path, monkeypatch, capsys):
+    random_voice.save(tmp_path / "voice.safetensors")
+    command = ["export", f"ckpt={tmp_path}", f"out={tmp_path}/voice.onnx"]
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert main(command) == 0
+    assert "onnxruntime is not installed" in capsys.readouterr().err
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert main(command) == 2
+    assert "pip install onnx" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("out=voice.safetensors", "Name a .onnx file"),
+        ("out=v.onnx format=trt", "Choose from: onnx, mels"),
+        ("out=v.onnx data.path=corpus", "add format=mels"),
+        ("out=v.onnx format=mels", "writes a folder"),
+        ("out=/dev/null/v.onnx", "Cannot write to"),
+    ],
+)
+def test_wrong_keys_are_refused_before_the_voice_is_read(arguments, message, capsys):
+    assert main(["export", "ckpt=absent", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
