@@ -5,4 +5,4 @@ defaults:
   - _self_
   - data: default
 
-out: ???  # the folder to write to (required)
+out: ???  # the folder to write to, outside the corpus (required)

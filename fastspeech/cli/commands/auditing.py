@@ -1,10 +1,18 @@
 """`audit`."""
 
-import logging
 from collections.abc import Sequence
 
-log = logging.getLogger(__name__)
+from fastspeech.cli.arguments import parse
+from fastspeech.cli.outputs import check_folder
+from fastspeech.config import AuditConfig
 
 
 def audit(arguments: Sequence[str]) -> int:
-    raise NotImplementedError
+    config = parse("audit", AuditConfig, arguments)
+    check_folder(config.out, config.data)
+    from fastspeech.audit import write_audit
+    from fastspeech.corpus import prepare
+
+    title = config.data.path.resolve().name if config.data.path else "the bundled demo"
+    write_audit(prepare(config.data, strict=False), config.out, title)
+    return 0

@@ -1,0 +1,6 @@
+"""What is wrong with a corpus, before any training time is spent. It does not import torch."""
+
+from fastspeech.audit.findings import Finding, examine
+from fastspeech.audit.writing import write_audit
+
+__all__ = ["Finding", "examine", "write_audit"]

@@ -1,0 +1,162 @@
+"""Each usable clip's measures, what is odd about them, and the order to listen in."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import numpy as np
+
+from fastspeech.corpus import MISMATCH_LIMIT, PreparedClip, PreparedCorpus
+from fastspeech.text.phones import NO_WORD
+
+# The gravest first, each with its remedy.
+FLAGS = {
+    "mismatch": "The audio may not say the transcript. Correct the row, or remove it.",
+    "duplicate audio": "Rows share one recording. Keep the one with the right transcript.",
+    "clipping": "The recording is distorted at its peaks. Record it again, or remove it.",
+    "long silence": "The voice may learn the pause. Cut it out, or split the clip.",
+    "odd rate": "Words may be missing from the transcript or from the audio.",
+    "odd pitch": "This may be another speaker.",
+    "odd loudness": "This may be another microphone, or mostly noise.",
+    "duplicate text": "A second take does no harm, but a row copied by mistake does.",
+}
+_GRAVITY = {name: index for index, name in enumerate(FLAGS)}
+_MOST_CLIPPED = 0.001
+_LONGEST_INSIDE, _LONGEST_AT_AN_END = 1.5, 3.0  # seconds; the ends are usually trimmed
+_ODD_RATE, _ODD_PITCH, _ODD_DECIBELS = 1.5, 1.5, 12.0  # the least that counts, from the median
+_ODD_DEVIATIONS = 4.0
+_MIN_CLIPS_TO_COMPARE = 5
+_MIN_REPEATED_WORDS = 3  # single words are repeated on purpose
+_MIN_CLIPS_TO_CORRELATE, _MIN_SPREAD, _MIN_CORRELATION = 20, 0.2, 0.4
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    detail: str
+    excess: float = 1.0  # as a multiple of its limit
+
+
+@dataclass
+class Finding:
+    clip: PreparedClip
+    sounds: int
+    rate: float  # sounds a second, leaving out pauses
+    end_silence: float  # seconds, at the end of the recording that has more
+    flags: list[Flag] = field(default_factory=list)  # the gravest first
+
+
+def examine(corpus: PreparedCorpus) -> list[Finding]:
+    """One for each usable clip, the most suspect first."""
+    return rank([_measure(corpus, clip) for clip in corpus.clips])
+
+
+def rank(findings: Sequence[Finding]) -> list[Finding]:
+    """Flag these, and order them by their gravest flag. The rest follow, the worst fit first."""
+    for finding in findings:
+        finding.flags = list(_own_faults(finding))
+    for finding, flag in (*_duplicates(findings), *_outliers(findings)):
+        finding.flags.append(flag)
+
+    def order(finding: Finding) -> tuple[float, ...]:
+        finding.flags.sort(key=lambda flag: _GRAVITY[flag.name])
+        if not finding.flags:
+            return len(FLAGS), 0, -finding.clip.mismatch
+        gravest = finding.flags[0]
+        return _GRAVITY[gravest.name], -gravest.excess, -finding.clip.mismatch
+
+    return sorted(findings, key=order)
+
+
+def lengths_disagree(findings: Sequence[Finding]) -> bool:
+    """Whether longer transcripts fail to have longer audio, as when every row is shifted by one.
+
+    No single clip then stands out, since a mismatch is judged against the other clips.
+    """
+    if len(findings) < _MIN_CLIPS_TO_CORRELATE:
+        return False
+    lengths = np.array([(finding.sounds, finding.clip.seconds) for finding in findings])
+    typical = np.median([finding.sounds / len(finding.clip.words) for finding in findings])
+    varied = lengths.std(axis=0) > _MIN_SPREAD * lengths.mean(axis=0)
+    sentences = lengths[:, 0].mean() > _MIN_REPEATED_WORDS * typical
+    return bool(varied.all() and sentences and np.corrcoef(lengths.T)[0, 1] < _MIN_CORRELATION)
+
+
+def _measure(corpus: PreparedCorpus, clip: PreparedClip) -> Finding:
+    phones = corpus.measurements(clip)
+    seconds = phones["duration"] * corpus.settings.frame_seconds
+    sounds = np.flatnonzero(phones["word"] != NO_WORD)
+    before = clip.offset + seconds[: sounds[0]].sum()
+    after = clip.source_seconds - clip.offset - seconds[: sounds[-1] + 1].sum()
+    rate = len(sounds) / seconds[sounds].sum()
+    return Finding(clip, len(sounds), float(rate), float(max(before, after)))
+
+
+def _own_faults(finding: Finding) -> Iterator[Flag]:
+    clip = finding.clip
+    if clip.mismatch > MISMATCH_LIMIT:
+        detail = f"fits its transcript {clip.mismatch:.1f} times worse than usual"
+        yield Flag("mismatch", detail, clip.mismatch / MISMATCH_LIMIT)
+    if clip.clipped > _MOST_CLIPPED:
+        yield Flag("clipping", f"{clip.clipped:.1%} of its samples", clip.clipped / _MOST_CLIPPED)
+    if clip.longest_silence > _LONGEST_INSIDE:
+        detail = f"{clip.longest_silence:.1f} s inside it"
+        yield Flag("long silence", detail, clip.longest_silence / _LONGEST_INSIDE)
+    elif finding.end_silence > _LONGEST_AT_AN_END:
+        yield Flag("long silence", f"{finding.end_silence:.1f} s at one end of its file")
+
+
+def _groups(
+    findings: Sequence[Finding], key: Callable[[PreparedClip], Hashable]
+) -> list[list[Finding]]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[key(finding.clip)].append(finding)
+    return list(groups.values())
+
+
+def _duplicates(findings: Sequence[Finding]) -> Iterator[tuple[Finding, Flag]]:
+    """Every clip of a group is flagged: the first is no likelier to be the right one."""
+    worded = [finding for finding in findings if len(finding.clip.words) >= _MIN_REPEATED_WORDS]
+    kinds = {
+        "duplicate audio": _groups(findings, lambda clip: clip.digest),
+        "duplicate text": _groups(worded, lambda c: (c.speaker, " ".join(c.words).casefold())),
+    }
+    for name, groups in kinds.items():
+        for group in groups:
+            more = f" and {len(group) - 2} more" * (len(group) > 2)
+            for finding in group if len(group) > 1 else ():
+                other = group[1] if finding is group[0] else group[0]
+                yield finding, Flag(name, f'the same as "{other.clip.id}"{more}')
+
+
+def _outliers(findings: Sequence[Finding]) -> Iterator[tuple[Finding, Flag]]:
+    """Clips far from their own speaker's median."""
+    for own in _groups(findings, lambda clip: clip.speaker):
+        voiced = [(finding, finding.clip.pitch) for finding in own if finding.clip.pitch]
+        rates = [(finding, finding.rate) for finding in own]
+        levels = [(finding, finding.clip.loudness) for finding in own]
+        yield from _far("odd rate", "sounds a second", rates, math.log, math.log(_ODD_RATE))
+        yield from _far("odd pitch", "Hz", voiced, math.log, math.log(_ODD_PITCH))
+        yield from _far("odd loudness", "dB", levels, float, _ODD_DECIBELS)
+
+
+def _far(
+    name: str,
+    unit: str,
+    values: Sequence[tuple[Finding, float]],
+    scale: Callable[[float], float],
+    least: float,
+) -> Iterator[tuple[Finding, Flag]]:
+    if len(values) < _MIN_CLIPS_TO_COMPARE:
+        return
+    usual = median(value for _, value in values)
+    distances = [abs(scale(value) - scale(usual)) for _, value in values]
+    # For a normal distribution, the deviation is 1.48 times the median distance.
+    limit = max(least, _ODD_DEVIATIONS * 1.48 * median(distances))
+    for (finding, value), distance in zip(values, distances, strict=True):
+        if distance > limit:
+            detail = f"{value:.1f} {unit}, where its speaker has {usual:.1f}"
+            yield finding, Flag(name, detail, distance / limit)

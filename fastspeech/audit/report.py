@@ -1,0 +1,130 @@
+"""The page. Every list in it has a limit, and says what lies past it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import jinja2
+
+from fastspeech.audit import sounds
+from fastspeech.audit.findings import FLAGS, Finding, lengths_disagree
+from fastspeech.audit.media import Histogram, audio_url, spectrogram_url
+from fastspeech.corpus import PreparedCorpus, Skip, clip_audio
+from fastspeech.errors import AudioError
+from fastspeech.text import Timing, timings
+
+LIMITS = {"speakers": 30, "sounds": 100, "skips": 20, "listed": 200}
+# Clips with a player: the most suspect, a few of each flag so that one fault cannot hide the
+# others, and in a clean corpus those that fit worst.
+_MOST_SUSPECT, _OF_EACH_FLAG, _AT_LEAST = 20, 2, 8
+
+
+@dataclass(frozen=True)
+class _Speaker:
+    name: str
+    clips: int
+    seconds: float
+    flagged: int
+    pitch: float | None
+
+
+@dataclass(frozen=True)
+class _Card:
+    rank: int
+    finding: Finding
+    words: list[Timing]
+    picture: str
+    audio: str  # empty if the file can no longer be read
+
+
+def render(corpus: PreparedCorpus, findings: Sequence[Finding], title: str) -> str:
+    """`findings` come from `examine`."""
+    skips: dict[str, list[Skip]] = defaultdict(list)
+    for skip in sorted(corpus.skips, key=lambda skip: skip.line):
+        skips[skip.reason].append(skip)
+    flagged = [(rank, finding) for rank, finding in enumerate(findings, start=1) if finding.flags]
+    shown = _to_show(findings)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cut": _cut, "duration": _duration, "number": "{:,}".format}
+    return environment.get_template("report.html").render(
+        title=title,
+        corpus=corpus,
+        limits=LIMITS,
+        remedies=FLAGS,
+        shifted=lengths_disagree(findings),
+        flagged=len(flagged),
+        flag_counts=Counter(flag.name for _, finding in flagged for flag in finding.flags),
+        cards=[_card(corpus, index + 1, findings[index]) for index in sorted(shown)],
+        others=[(rank, finding) for rank, finding in flagged if rank - 1 not in shown],
+        skips=sorted(skips.items(), key=lambda item: -len(item[1])),
+        speakers=_speakers(findings),
+        histograms=_histograms(findings),
+        sounds=sounds.scarce_sounds(corpus) if findings else [],
+        rare=sounds.RARE,
+        searched_for=sounds.searched_for(corpus.language),
+    )
+
+
+def _to_show(findings: Sequence[Finding]) -> set[int]:
+    shown = set(range(min(_AT_LEAST, len(findings))))
+    seen: Counter[str] = Counter()
+    for index, finding in enumerate(findings):
+        names = [flag.name for flag in finding.flags]
+        if any(index < _MOST_SUSPECT or seen[name] < _OF_EACH_FLAG for name in names):
+            shown.add(index)
+            seen.update(names)
+    return shown
+
+
+def _card(corpus: PreparedCorpus, rank: int, finding: Finding) -> _Card:
+    clip, settings = finding.clip, corpus.settings
+    durations = corpus.measurements(clip)["duration"].tolist()
+    words, _ = timings(clip.words, corpus.phones(clip), durations, settings.frame_seconds)
+    try:
+        audio = audio_url(clip_audio(corpus, clip), settings.sample_rate)
+    except AudioError:
+        audio = ""
+    return _Card(rank, finding, words, spectrogram_url(corpus.mel(clip)), audio)
+
+
+def _speakers(findings: Sequence[Finding]) -> list[_Speaker]:
+    """Those with the most audio first."""
+    by_name = defaultdict(list)
+    for finding in findings:
+        by_name[finding.clip.speaker].append(finding)
+    speakers = []
+    for name, own in by_name.items():
+        pitches = [finding.clip.pitch for finding in own if finding.clip.pitch]
+        seconds, flagged = sum(f.clip.seconds for f in own), sum(bool(f.flags) for f in own)
+        pitch = median(pitches) if pitches else None
+        speakers.append(_Speaker(name, len(own), seconds, flagged, pitch))
+    return sorted(speakers, key=lambda speaker: -speaker.seconds)
+
+
+def _histograms(findings: Sequence[Finding]) -> list[Histogram]:
+    clips = [finding.clip for finding in findings]
+    measures = [
+        ("Length", "seconds, as trained on", [clip.seconds for clip in clips]),
+        ("Speaking rate", "sounds a second, without pauses", [f.rate for f in findings]),
+        ("Pitch", "Hz, each clip's median", [clip.pitch for clip in clips if clip.pitch]),
+        ("Loudness", "dB of full scale, as recorded", [clip.loudness for clip in clips]),
+    ]
+    return [Histogram.of(title, unit, values) for title, unit, values in measures if values]
+
+
+def _cut(text: str, most: int = 100) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"

@@ -1,0 +1,101 @@
+"""The two files of an audit."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastspeech import files
+from fastspeech.audit.findings import Finding, examine, lengths_disagree
+from fastspeech.audit.report import render
+from fastspeech.corpus import PreparedCorpus
+
+log = logging.getLogger(__name__)
+
+AUDIT_VERSION = 1
+CLIPS_NAME, REPORT_NAME = "clips.jsonl", "report.html"
+# JSON allows these in a string, but many readers of lines would break at them.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of clips.jsonl. A skipped row has no measures."""
+
+    id: str
+    speaker: str
+    text: str
+    line: int | None
+    status: str
+    reason: str | None = None
+    detail: str | None = None
+    flags: tuple[str, ...] = ()
+    rank: int | None = None
+    audio: str | None = None
+    seconds: float | None = None
+    kept_seconds: float | None = None
+    mismatch: float | None = None
+    rate: float | None = None
+    pitch: float | None = None
+    loudness: float | None = None
+    clipped: float | None = None
+    longest_silence: float | None = None
+    version: int = AUDIT_VERSION
+
+    def as_line(self) -> str:
+        return json.dumps(vars(self), ensure_ascii=False).translate(_LINE_BREAKS) + "\n"
+
+
+def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
+    """`corpus` must come from `prepare`, which knows its rows and where their recordings are."""
+    findings = examine(corpus)
+    rows = sorted(_rows(corpus, findings), key=lambda row: (row.line or 0, row.id))
+    page = render(corpus, findings, title)
+    folder.mkdir(parents=True, exist_ok=True)
+    _write(folder / CLIPS_NAME, map(Row.as_line, rows))
+    _write(folder / REPORT_NAME, [page])
+
+    counts = Counter(flag.name for finding in findings for flag in finding.flags)
+    flags = ", ".join(f"{name}: {count}" for name, count in counts.items())
+    log.info(f"Flagged: {flags}." if flags else "No clip is flagged.")
+    if lengths_disagree(findings):
+        log.warning("Longer transcripts do not have longer audio. Most rows may be mixed up.")
+    log.info(f"Wrote {folder / REPORT_NAME} and {folder / CLIPS_NAME}.")
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    # An id can come from a file name that is not Unicode.
+    with (
+        files.replacing(path) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        file.writelines(parts)
+
+
+def _rows(corpus: PreparedCorpus, findings: Sequence[Finding]) -> Iterator[Row]:
+    for skip in corpus.skips:
+        line = skip.line or None
+        yield Row(skip.id, skip.speaker, skip.text, line, "skipped", skip.reason, skip.detail)
+    for rank, finding in enumerate(findings, start=1):
+        clip, source = finding.clip, corpus.sources[finding.clip.id]
+        yield Row(
+            id=clip.id,
+            speaker=clip.speaker,
+            text=source.text,
+            line=source.line or None,
+            status="ok",
+            detail="; ".join(f"{flag.name}: {flag.detail}" for flag in finding.flags) or None,
+            flags=tuple(flag.name for flag in finding.flags),
+            rank=rank,
+            audio=str(source.audio),
+            seconds=round(clip.source_seconds, 3),
+            kept_seconds=round(clip.seconds, 3),
+            mismatch=round(clip.mismatch, 3),
+            rate=round(finding.rate, 2),
+            pitch=clip.pitch and round(clip.pitch, 1),
+            loudness=round(clip.loudness, 1),
+            clipped=round(clip.clipped, 5),
+            longest_silence=round(clip.longest_silence, 2),
+        )
