@@ -4,3 +4,5 @@
 defaults:
   - _self_
   - data: default
+  - model: auto
+  - experiment: null  # an overlay from conf/experiment; ljspeech downloads that corpus

@@ -1,6 +1,9 @@
-path: null       # a corpus folder or its metadata file; the bundled demo if not given
-layout: auto     # what three columns mean: ljspeech, piper or filelist
-language: en-us  # an eSpeak NG language
-cache_dir: null  # for prepared features; the user's cache folder if not given
-trim: true       # cut the silence at each clip's ends
-level: true      # bring every clip's speech to one loudness
+path: null        # a corpus folder or its metadata file; the bundled demo if not given
+layout: auto      # ljspeech, piper, filelist, vits, nemo, audiofolder, common_voice, vctk or side_by_side
+language: en-us   # an eSpeak NG language, or characters
+cache_dir: null   # for prepared features and downloads; the user's cache folder if not given
+trim: true        # cut the silence at each clip's ends
+level: true       # bring every clip's speech to one loudness
+alignments: null  # a folder of TextGrids, such as MFA's, whose word boundaries are kept
+url: null         # a tar archive of a corpus, downloaded if data.path is not given
+sha256: null      # that archive's checksum

@@ -1,60 +1,119 @@
 """Finding the recording that a metadata row names."""
 
 import os
+import unicodedata
 from collections import defaultdict
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus")
-_AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
+AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
+
+_Parts = tuple[str, ...]
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    """A path from any system as its parts, without the audio suffix."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    return (*path.parts[:-1], path.stem) if path.suffix.lower() in AUDIO_SUFFIXES else path.parts
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names, in order, without hidden folders or macOS's `._` files."""
+    visited = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if name[0] != "." and os.path.realpath(Path(folder, name)) not in visited
+        )
+        yield Path(folder), sorted(name for name in names if not name.startswith("._"))
 
 
-class AudioIndex:
-    """The recordings under a corpus folder, by name."""
+class FileIndex:
+    """The files of some kinds under a folder, by name. A look-up does not slow with size."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, suffixes: tuple[str, ...]) -> None:
+        self.root, self._suffixes = root, suffixes
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        visited = set()
-        for folder, subfolders, names in os.walk(root, followlinks=True):
-            visited.add(os.path.realpath(folder))
-            subfolders[:] = sorted(
-                name
-                for name in subfolders
-                if name[0] != "." and os.path.realpath(Path(folder, name)) not in visited
-            )
-            for name in sorted(names):
-                if name.lower().endswith(AUDIO_SUFFIXES):
-                    self._by_stem[_parts(name)[-1].casefold()].append(Path(folder, name))
+        for folder, names in walk(root):
+            for name in names:
+                if name.lower().endswith(suffixes):
+                    self._by_stem[self._parts(name)[-1].casefold()].append(folder / name)
+        # For a stem that several files share, made when first needed.
+        self._by_tail: dict[str, dict[_Parts, list[Path]]] = {}
+        self._best: dict[tuple[str, _Parts, str], dict[str, list[Path]]] = {}
 
-    def find(self, name: str) -> list[Path]:
-        """The files that fit `name` best. It may lack a suffix, or come from another machine."""
-        wanted = _parts(name)
-        if not wanted:
-            return []
-        # os.path.isfile, unlike Path.is_file, accepts a whole sentence as a name.
-        if name.lower().endswith(AUDIO_SUFFIXES) and os.path.isfile(self.root / name):  # noqa: PTH113
-            return [self.root / name]
+    def __len__(self) -> int:
+        return len(self._by_stem)
 
-        def fit(path: Path) -> tuple[int, bool, bool]:
-            pairs = zip(reversed(_parts(str(path))), reversed(wanted), strict=False)
-            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-            in_wavs = path.parent == self.root / "wavs"
-            return shared, name.lower().endswith(path.suffix.lower()), in_wavs
+    def _parts(self, name: str) -> _Parts:
+        """A path from any system as its parts, without the suffix. macOS decomposes accents."""
+        if name.lower().endswith(self._suffixes):
+            name = name.rpartition(".")[0] or name
+        parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+        return tuple(part for part in parts if part not in ("", "."))
 
-        candidates = self._by_stem.get(wanted[-1].casefold(), [])
-        best = max(map(fit, candidates), default=None)
-        return [path for path in candidates if fit(path) == best]
+    def find(self, name: str, speaker: str = "") -> list[Path]:
+        """The files that fit `name` best. It may lack a suffix, or come from another machine.
+
+        Among equals, one under a folder named `speaker` wins.
+        """
+        wanted = self._parts(name)
+        stem = wanted[-1].casefold() if wanted else ""
+        candidates = self._by_stem.get(stem, [])
+        if len(candidates) < 2:
+            return candidates
+        tails = self._tails(stem)
+        tail = next(wanted[i:] for i in range(len(wanted) + 1) if wanted[i:] in tails)
+        if len(tails[tail]) == 1:
+            return tails[tail]
+        suffix = next((s for s in self._suffixes if name.lower().endswith(s)), "")
+        if (stem, tail, suffix) not in self._best:
+            self._best[stem, tail, suffix] = self._best_by_folder(tails[tail], suffix)
+        best = self._best[stem, tail, suffix]
+        return best.get(speaker) or best[""]
+
+    def _tails(self, stem: str) -> dict[_Parts, list[Path]]:
+        if stem not in self._by_tail:
+            tails = self._by_tail[stem] = defaultdict[_Parts, list[Path]](list)
+            for path in self._by_stem[stem]:
+                parts = self._parts(str(path))
+                # No tail need reach above the root's own name: all the files share what is there.
+                for start in range(len(self._parts(str(self.root.parent))), len(parts) + 1):
+                    tails[parts[start:]].append(path)
+        return self._by_tail[stem]
+
+    def _best_by_folder(self, paths: Sequence[Path], suffix: str) -> dict[str, list[Path]]:
+        """Those with the suffix asked for, then those in `wavs/`: all under "", and by folder."""
+        wavs = self.root / "wavs"
+        fits = [(path.suffix.lower() == suffix, path.parent == wavs) for path in paths]
+        best, by_folder = max(fits), defaultdict(list)
+        for path, fit in zip(paths, fits, strict=True):
+            if fit == best:
+                for folder in {"", *path.parts[len(self.root.parts) : -1]}:
+                    by_folder[folder].append(path)
+        return by_folder
+
+
+class AudioIndex(FileIndex):
+    """The recordings under a corpus folder. A relative path may also start from `elsewhere`."""
+
+    def __init__(self, root: Path, elsewhere: Sequence[Path] = ()) -> None:
+        super().__init__(root, AUDIO_SUFFIXES)
+        self._starts = [root, *elsewhere]
+
+    def find(self, name: str, speaker: str = "") -> list[Path]:
+        if name.lower().endswith(AUDIO_SUFFIXES):
+            for start in self._starts:
+                # os.path.isfile, unlike Path.is_file, accepts a whole sentence as a name.
+                if os.path.isfile(path := start / name):  # noqa: PTH113
+                    return [path]
+        # Lists made for VCTK's first release name its takes without the microphone.
+        return super().find(name, speaker) or super().find("/".join(self._parts(name)) + "_mic1")
 
     def clip_id(self, path: Path) -> str:
         """A name that is safe to use as a relative path: `wavs/a1.wav` is `a1`."""
-        if ".." in path.parts[len(self.root.parts) :] or not path.is_relative_to(self.root):
+        depth = len(self.root.parts)
+        *folders, _ = path.parts[depth:] or ("",)
+        outside = path.parts[:depth] != self.root.parts or path.anchor != self.root.anchor
+        if outside or ".." in folders:
             return f"{path.parent.name.strip('.') or 'clips'}/{path.stem}"
-        parts = _parts(str(path.relative_to(self.root)))
-        return "/".join(parts[1:] if len(parts) > 1 and parts[0] in _AUDIO_FOLDERS else parts)
+        if folders and folders[0] in AUDIO_FOLDERS:
+            del folders[0]
+        return "/".join([*folders, path.stem])

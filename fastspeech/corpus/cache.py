@@ -14,7 +14,7 @@ from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.text import Phone
 
 # Part of the cache key. Raise it when the format, or any result stored in it, changes.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 MEL_FILE, PHONES_FILE, FILTERBANK_FILE = "mel.f16", "phones.bin", "filterbank.npy"
 _INDEX_FILE = "index.json"
 MEL_TYPE = np.dtype("<f2")
@@ -50,6 +50,7 @@ class PreparedClip:
     pitch: float | None = None  # the median in hertz; None if nothing is voiced
     digest: str = ""  # of the decoded samples
     mismatch: float = 1.0  # the misfit, comparable across speakers and lengths; 1 is usual
+    fallback: str = ""  # with data.alignments: why the built-in aligner placed its words
 
 
 @contextmanager

@@ -20,6 +20,7 @@ class Skip:
     detail: str
     text: str = ""  # this and the speaker are empty where the row does not give them
     speaker: str = ""
+    source: str = ""  # the file that holds the row, in a corpus with several
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,23 @@ class Clip:
     speaker: str
     line: int  # 0 in a layout with no metadata file
     segment: Segment | None = None  # if the clip is only part of `audio`
+    source: str = ""  # the file that holds the row, in a corpus with several
 
     def skip(self, reason: str, detail: str) -> Skip:
-        return Skip(self.line, self.id, reason, detail, self.text, self.speaker)
+        return Skip(self.line, self.id, reason, detail, self.text, self.speaker, self.source)
 
 
 def describe_skips(skips: Sequence[Skip], source: str) -> str:
     """Counts by reason, each with its first few cases."""
     by_reason = defaultdict(list)
-    for skip in sorted(skips, key=lambda skip: skip.line):
+    for skip in sorted(skips, key=lambda skip: (skip.source, skip.line)):
         by_reason[skip.reason].append(skip)
     lines = []
     for reason, cases in by_reason.items():
         lines.append(f"  {reason}: {len(cases)}")
-        lines += [f'    {source}, line {s.line}, "{s.id}": {s.detail}.' for s in cases[:_EXAMPLES]]
+        for skip in cases[:_EXAMPLES]:
+            place = f"{skip.source or source}, line {skip.line}, " if skip.line else ""
+            lines.append(f'    {place}"{skip.id}": {skip.detail}.')
         if len(cases) > _EXAMPLES:
             lines.append(f"    and {len(cases) - _EXAMPLES} more")
     return "\n".join(lines)

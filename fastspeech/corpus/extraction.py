@@ -3,7 +3,7 @@
 import os
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -37,6 +37,7 @@ _PRIOR_CLIPS = 2  # of the average timbre, counted among each speaker's own
 class _Stored:
     clip: cache.PreparedClip
     transcript: Transcript
+    windows: np.ndarray | None
 
 
 @contextmanager
@@ -85,9 +86,12 @@ class Extraction:
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
         self.skips: list[Skip] = []
 
-    def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
+    def measure(self, clips: Sequence[Clip], grids: Mapping[str, Path], pool: Executor) -> None:
+        """`grids` has the TextGrid of each clip that has one, by id."""
+
         def features(clip: Clip) -> Features | Skip:
-            return measure_clip(clip, self._config, self._settings, self._filterbank)
+            grid = grids.get(clip.id)
+            return measure_clip(clip, grid, self._config, self._settings, self._filterbank)
 
         end = 0
         with (
@@ -101,9 +105,8 @@ class Extraction:
                 mel_file.write(result.mel.astype(cache.MEL_TYPE).tobytes())
                 prosody_file.write(result.prosody.astype(np.float32).tobytes())
                 self._timbres[clip.speaker].append(_timbre(result.mel))
-                self._stored.append(
-                    _Stored(replace(result.clip, first_frame=end), result.transcript)
-                )
+                placed = replace(result.clip, first_frame=end)
+                self._stored.append(_Stored(placed, result.transcript, result.windows))
                 end += len(result.mel)
 
     def align(self, pool: Executor, content: str) -> None:
@@ -147,7 +150,7 @@ class Extraction:
         def utterance(item: _Stored) -> Utterance:
             path = self._folder / cache.MEL_FILE
             mel = _read(path, cache.MEL_TYPE, self._settings.bands, item.clip)
-            return Utterance(mel - colours[item.clip.speaker], item.transcript.phones)
+            return Utterance(mel - colours[item.clip.speaker], item.transcript.phones, item.windows)
 
         aligner = Aligner(symbols, [utterance(item) for item in self._sample()], pool)
         return _in_order(pool, lambda s: aligner.align(utterance(s)), self._stored, "Aligning")

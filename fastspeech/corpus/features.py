@@ -1,6 +1,7 @@
 """What is measured on one clip, before any alignment."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fastspeech.config import DataConfig
 from fastspeech.corpus.aligner import min_frames
 from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.limits import MAX_TEXT
+from fastspeech.corpus.references import UnusableGrid, word_spans
 from fastspeech.errors import AudioError, TextError
 from fastspeech.text import Transcript, split_words, transcribe
 
@@ -21,34 +24,36 @@ class Features:
     transcript: Transcript
     mel: np.ndarray  # [frames, bands]
     prosody: np.ndarray  # [frames, 2]: pitch and energy
+    windows: np.ndarray | None  # [words, 2]: the frames that a TextGrid gives each word
 
 
 def measure_clip(
-    clip: Clip, config: DataConfig, settings: audio.MelSettings, filterbank: np.ndarray
+    clip: Clip,
+    grid: Path | None,
+    config: DataConfig,
+    settings: audio.MelSettings,
+    filterbank: np.ndarray,
 ) -> Features | Skip:
-    try:
-        words, unspoken = split_words(clip.text, config.language)
-        if unspoken:
-            return clip.skip("unpronounceable text", f"write out or remove {unspoken[:20]!r}")
-        if not words:
-            return clip.skip("empty text", "the transcript has no words")
-        transcript = transcribe(words, config.language)
-        recording = audio.read_recording(clip.audio, settings.sample_rate, clip.segment)
-    except TextError as error:
-        return clip.skip("unpronounceable text", str(error).rstrip("."))
-    except AudioError as error:
-        return clip.skip(error.reason, error.detail)
+    loaded = _load(clip, config.language, settings)
+    if isinstance(loaded, Skip):
+        return loaded
+    transcript, recording = loaded
+    windows, fallback = None, ""
+    if config.alignments:
+        try:
+            spans = word_spans(grid, clip, transcript.words, recording.seconds)
+            windows = np.rint(spans / settings.frame_seconds).astype(np.int64)
+        except UnusableGrid as error:
+            fallback = str(error)
 
-    samples, needed = recording.samples, min_frames(transcript.phones)
-    kept = range(len(samples) // settings.hop)
-    if len(kept) < needed:
-        detail = f"{len(words)} words cannot fit in {recording.seconds:.1f} s; check the transcript"
-        return clip.skip("text too long for its audio", detail)
+    samples = recording.samples
     level = levels.speech_level(samples, settings)
     sounding = levels.sounding_frames(samples, level, settings)
+    kept = range(len(samples) // settings.hop)
     if config.trim and len(sounding):
-        trimmed = levels.with_margin(int(sounding[0]), int(sounding[-1]), len(kept), settings)
-        kept = trimmed if len(trimmed) >= needed else kept
+        heard = sounding if windows is None else np.append(sounding, windows)
+        trimmed = levels.with_margin(int(heard.min()), int(heard.max()), len(kept), settings)
+        kept = trimmed if len(trimmed) >= min_frames(transcript.phones) else kept
         samples = samples[kept.start * settings.hop : kept.stop * settings.hop]
     gain = levels.levelling_gain(samples, level) if config.level else 0.0
     samples = levels.amplify(samples, gain)
@@ -72,9 +77,35 @@ def measure_clip(
         longest_silence=float(np.diff(sounding).max(initial=1) - 1) * settings.frame_seconds,
         pitch=float(np.median(hertz[hertz > 0])) if hertz.any() else None,
         digest=recording.digest,
+        fallback=fallback,
     )
     prosody = np.stack([semitone_contour(hertz), audio.energy(magnitude)], axis=1)
-    return Features(measured, transcript, audio.log_mel(magnitude, filterbank), prosody)
+    windows = None if windows is None else windows - kept.start
+    return Features(measured, transcript, audio.log_mel(magnitude, filterbank), prosody, windows)
+
+
+def _load(
+    clip: Clip, language: str, settings: audio.MelSettings
+) -> tuple[Transcript, audio.Recording] | Skip:
+    if len(clip.text) > MAX_TEXT:
+        detail = f"{len(clip.text):,} characters, over the limit of {MAX_TEXT:,}; split the clip"
+        return clip.skip("text too long for its audio", detail)
+    try:
+        words, unspoken = split_words(clip.text, language)
+        if unspoken:
+            return clip.skip("unpronounceable text", f"write out or remove {unspoken[:20]!r}")
+        if not words:
+            return clip.skip("empty text", "the transcript has no words")
+        transcript = transcribe(words, language)
+        recording = audio.read_recording(clip.audio, settings.sample_rate, clip.segment)
+    except TextError as error:
+        return clip.skip("unpronounceable text", str(error).rstrip("."))
+    except AudioError as error:
+        return clip.skip(error.reason, error.detail)
+    if len(recording.samples) // settings.hop < min_frames(transcript.phones):
+        detail = f"{len(words)} words cannot fit in {recording.seconds:.1f} s; check the transcript"
+        return clip.skip("text too long for its audio", detail)
+    return transcript, recording
 
 
 def clip_audio(corpus: PreparedCorpus, clip: PreparedClip) -> np.ndarray:

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from fastspeech import files
-from fastspeech.audio import check_header
+from fastspeech.audio import MelSettings, check_header, read_recording
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.errors import AudioError
 
@@ -16,20 +16,23 @@ from fastspeech.errors import AudioError
 _SETTLED_SECONDS = 3
 
 
-def _identity(path: Path) -> str | None:
+def _identity(clip: Clip) -> str | None:
     """What changes whenever the file does. Unlike its mtime, its ctime cannot be set back."""
     try:
-        stat = path.stat()
+        stat = clip.audio.stat()
     except OSError:
         return None
     if time.time() - stat.st_ctime < _SETTLED_SECONDS:
         return None
-    return f"{path} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+    place = f"{clip.audio} {clip.segment}" if clip.segment else clip.audio
+    return f"{place} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
 def _read(clip: Clip) -> str | Skip:
     try:
-        check_header(clip.audio, clip.segment)
+        if clip.segment:  # its file may be hours long, and hold a thousand other clips
+            return read_recording(clip.audio, MelSettings().sample_rate, clip.segment).digest
+        check_header(clip.audio)
     except AudioError as error:
         return clip.skip(error.reason, error.detail)
     with clip.audio.open("rb") as file:
@@ -44,7 +47,7 @@ def fingerprint(
         known = json.loads(memory.read_bytes())
     except (OSError, ValueError):
         known = {}
-    keys = [_identity(clip.audio) for clip in clips]
+    keys = [_identity(clip) for clip in clips]
     fresh = pool.map(_read, [c for c, key in zip(clips, keys, strict=True) if key not in known])
     results = [known[key] if key in known else next(fresh) for key in keys]
     learnt = {k: r for k, r in zip(keys, results, strict=True) if k and isinstance(r, str)}

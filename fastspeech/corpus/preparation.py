@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,13 +13,15 @@ from filelock import FileLock
 from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config import DataConfig
-from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus, building
+from fastspeech.corpus.cache import CACHE_VERSION, PreparedClip, PreparedCorpus, building
 from fastspeech.corpus.clips import Skip, describe_skips, require_most_usable
+from fastspeech.corpus.download import download
 from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
-from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.mismatch import MISMATCH_LIMIT
-from fastspeech.errors import ConfigError
+from fastspeech.corpus.references import find_grids
+from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
@@ -29,12 +32,12 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
 
     Most rows being unusable is an error if `strict`. If not, the result may even have no clips.
     """
-    metadata = find_metadata(config.path or files.bundled("data/demo"))
     check_language(config.language)  # a wrong language is one error, not one for each clip
-    clips, skips = read_metadata(metadata, config.layout)
     root = config.cache_dir or files.cache_root() / "features"
     if not files.is_writable(root):
         raise ConfigError(f"Cannot write to {root}. Set data.cache_dir to a writable folder.")
+    clips, skips, metadata = read_corpus(_locate(config), config.layout)
+    grids = find_grids(config.alignments, clips) if config.alignments else {}
 
     def check(usable: int, skipped: list[Skip]) -> None:
         if strict:
@@ -49,12 +52,13 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
         # Checkpoints store `content` to know their corpus again, so settings stay out of it.
         content = _digest([config.language, [(c.id, c.text, c.speaker) for c in clips], digests])
         method = [CACHE_VERSION, espeak.version(), asdict(settings), config.trim, config.level]
-        folder = root / _digest([content, method])
+        boundaries = [_grid_digest(grids.get(clip.id)) for clip in clips] if grids else None
+        folder = root / _digest([content, method, boundaries])
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
                 with building(folder) as partial:
                     extraction = Extraction(partial, settings, config)
-                    extraction.measure(clips, pool)
+                    extraction.measure(clips, grids, pool)
                     check(len(clips) - len(extraction.skips), skips + extraction.skips)
                     extraction.align(pool, content)
 
@@ -64,7 +68,25 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
     corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
     check(len(corpus.clips), corpus.skips)
     _report(corpus, metadata.name)
+    if config.alignments:
+        _report_grids(corpus, config.alignments, strict)
     return corpus
+
+
+def _locate(config: DataConfig) -> Path:
+    if config.url and config.sha256 and not config.path:
+        return download(config.url, config.sha256, config.cache_dir or files.cache_root())
+    return config.path or files.bundled("data/demo")
+
+
+def _grid_digest(path: Path | None) -> str | None:
+    if path is None:
+        return None
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:  # the clip is counted among those whose TextGrid is unreadable
+        return ""
 
 
 def _digest(value: object) -> str:
@@ -83,6 +105,10 @@ def _is_whole(folder: Path) -> bool:
     return True
 
 
+def _names(clips: list[PreparedClip], most: int) -> str:
+    return ", ".join(clip.id for clip in clips[:most]) + ", ..." * (len(clips) > most)
+
+
 def _report(corpus: PreparedCorpus, source: str) -> None:
     log.info(
         f"{len(corpus.clips)} clips ({corpus.seconds / 60:.1f} minutes) ready, "
@@ -93,8 +119,23 @@ def _report(corpus: PreparedCorpus, source: str) -> None:
     suspects = [clip for clip in corpus.clips if clip.mismatch > MISMATCH_LIMIT]
     suspects.sort(key=lambda clip: -clip.mismatch)
     if suspects:
-        names = ", ".join(clip.id for clip in suspects[:10]) + ", ..." * (len(suspects) > 10)
         log.warning(
             f"Likely mismatch of transcript and audio in {len(suspects)} of the clips, which are "
-            f"kept. Listen to them, and correct or remove their rows: {names}"
+            f"kept. Listen to them, and correct or remove their rows: {_names(suspects, 10)}"
         )
+
+
+def _report_grids(corpus: PreparedCorpus, folder: Path, strict: bool) -> None:
+    by_reason = defaultdict(list)
+    for clip in corpus.clips:
+        by_reason[clip.fallback].append(clip)
+    kept = len(by_reason.pop("", []))
+    faults = "".join(f"\n  {why}: {len(own)} ({_names(own, 3)})" for why, own in by_reason.items())
+    if strict and not kept:
+        raise CorpusError(
+            f"No TextGrid in {folder} fits its clip. Set data.alignments to this corpus's own, "
+            f"or leave it out to use the built-in aligner.{faults}"
+        )
+    log.info(f"{kept} clips keep the word boundaries in {folder}.")
+    if faults:
+        log.warning(f"The built-in aligner placed the other {len(corpus.clips) - kept}:{faults}")

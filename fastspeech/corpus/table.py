@@ -2,15 +2,18 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 _DELIMITERS = "|\t;,"
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_MAX_QUOTED_LINES = 50
+
+NamesAudio = Callable[[str], bool]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     line: int
     cells: tuple[str, ...]  # stripped, with no empty cells at the end
@@ -19,38 +22,52 @@ class Row:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this leaves a transcript's U+2028 or form feed alone."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
 def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if _QUOTED.fullmatch(cell) else cell
 
 
-def _cells(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    if delimiter in "|\t":
-        # One row a line: a lone quote is text here, and must not swallow the rows after it.
-        for number, line in enumerate(lines, start=1):
-            yield number, [_unquoted(cell.strip()) for cell in line.split(delimiter)]
-        return
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    for cells in reader:
-        yield number, cells
-        number = reader.line_num + 1
+def _record(
+    lines: Sequence[str], start: int, delimiter: str, names_audio: NamesAudio
+) -> tuple[list[str], int]:
+    """The cells of the row at `lines[start]`, and how many lines it takes."""
+    if delimiter in ";," and '"' in lines[start]:
+        ahead = [*lines[start : start + _MAX_QUOTED_LINES], ""]
+        reader = csv.reader((f"{s}\n" for s in ahead), delimiter=delimiter, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error:  # a cell past the module's limit: its quote was never closed
+            cells = []
+        inner = (cell for line in ahead[1 : reader.line_num] for cell in line.split(delimiter)[:1])
+        if cells and reader.line_num < len(ahead) and not any(map(names_audio, inner)):
+            return cells, reader.line_num
+    # One row a line: a lone quote is text here, and must not swallow the rows after it.
+    return [_unquoted(cell.strip()) for cell in lines[start].split(delimiter)], 1
 
 
-def _rows(lines: list[str], delimiter: str) -> Iterator[Row]:
-    for number, cells in _cells(lines, delimiter):
+def _rows(lines: Sequence[str], delimiter: str, names_audio: NamesAudio) -> Iterator[Row]:
+    start = 0
+    while start < len(lines):
+        cells, taken = _record(lines, start, delimiter, names_audio)
         cells = [cell.strip() for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(number, tuple(cells))
+            yield Row(start + 1, tuple(cells))
+        start += taken
 
 
-def read_table(text: str, names_audio: Callable[[str], bool]) -> list[Row]:
+def read_table(text: str, names_audio: NamesAudio) -> list[Row]:
     """Split by the delimiter under which most rows name a recording. Blank rows are left out."""
-    lines = re.split(r"\r\n|\r|\n", text)
+    lines = split_lines(text)
 
     def evidence(delimiter: str) -> tuple[int, int]:
-        rows = [row for row in islice(_rows(lines, delimiter), 200) if len(row.cells) > 1]
+        first = islice(_rows(lines, delimiter, names_audio), 200)
+        rows = [row for row in first if len(row.cells) > 1]
         return sum(any(map(names_audio, row.cells)) for row in rows), len(rows)
 
-    return list(_rows(lines, max(_DELIMITERS, key=evidence)))
+    return list(_rows(lines, max(_DELIMITERS, key=evidence), names_audio))

@@ -89,3 +89,51 @@ def test_an_id_cannot_point_out_of_an_output_folder(read, tmp_path):
 def test_a_file_without_rows_says_what_a_row_is(read, text):
     with pytest.raises(CorpusError, match=r"id\|text"):
         read(text)
+
+
+def test_a_lone_quote_in_a_comma_file_swallows_no_rows(read):
+    clips, _ = read('a1,"Wait\na2,Two\na3,Three"\na4,"Four')
+    assert [clip.text for clip in clips] == ['"Wait', "Two", 'Three"', '"Four']
+
+
+@pytest.mark.parametrize(
+    ("speakers", "words"), [("anna bo", "yes no stop"), ("p1 p2 p3 p4", "yes no"), ("3", "yes no")]
+)
+@pytest.mark.parametrize("row", ["{0}|{1}|{2}", "{0}|{2}|{1}"])
+def test_one_word_clips_are_told_from_their_speakers(read, tmp_path, row, speakers, words):
+    pairs = [(speaker, word) for speaker in speakers.split() for word in words.split()]
+    for number in range(len(pairs)):
+        (tmp_path / f"wavs/{number}.wav").touch()
+    clips, _ = read("\n".join(row.format(n, *pair) for n, pair in enumerate(pairs)))
+    assert [(clip.speaker, clip.text) for clip in clips] == pairs
+
+
+def test_many_numbered_speakers_of_few_words_are_not_read_as_text(read):
+    with pytest.raises(CorpusError, match=r"data\.layout"):
+        read("a1|11|yes\na2|12|no\na3|13|yes\na4|14|no")
+
+
+def test_an_accent_finds_the_file_that_macos_named(read, tmp_path):
+    (tmp_path / "wavs/cafe\u0301.wav").touch()
+    assert len(read("café|One")[0]) == 1
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "metadata.csv").open("wb") as file:
+        file.truncate(10**9)
+    with pytest.raises(CorpusError, match="1,000,000,000 bytes, over the limit"):
+        read_metadata(tmp_path)
+
+
+def test_too_many_rows_are_refused(read):
+    with pytest.raises(CorpusError, match="limit of 1,000,000 rows"):
+        read("a1|b\n" * 1_000_002)
+
+
+def test_a_huge_line_is_skipped_or_if_alone_refused(read):
+    line = "a2|" + "word " * 200_000
+    assert [(skip.line, skip.reason) for skip in read(f"a1|One\n{line}")[1]] == [
+        (2, "line too long")
+    ]
+    with pytest.raises(CorpusError, match="line 1: 1,000,003 characters, over the limit"):
+        read(line)

@@ -23,6 +23,7 @@ _DECORRELATE_AT = (10, 15, 19)  # passes
 class Utterance:
     mel: np.ndarray  # [frames, bands]
     phones: tuple[Phone, ...]
+    windows: np.ndarray | None = None  # [words, 2]: each word's first frame and one past its last
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Aligner:
         """Fit models of `symbols` to `sample`. The result does not depend on the pool's size."""
         sounds = sorted(set(symbols) - set(PAUSES))
         self._models = {symbol: 1 + STATES_PER_PHONE * i for i, symbol in enumerate(sounds)}
-        graphs = [build_graph(utterance.phones, self._models) for utterance in sample]
+        graphs = [build_graph(u.phones, self._models, u.windows) for u in sample]
         cuts = np.cumsum([len(utterance.mel) for utterance in sample])[:-1]
         features = np.concatenate([_cepstra(utterance.mel) for utterance in sample])
         self._mean = features.mean(axis=0)
@@ -84,7 +85,7 @@ class Aligner:
             owners = np.concatenate(list(pool.map(self._owners, np.split(frames, cuts), graphs)))
 
     def align(self, utterance: Utterance) -> Alignment:
-        graph = build_graph(utterance.phones, self._models)
+        graph = build_graph(utterance.phones, self._models, utterance.windows)
         scores = log_likelihoods(self._project(_cepstra(utterance.mel)), self._form)
         path = best_path(graph, scores)
         durations = np.bincount(graph.phone[path], minlength=len(graph.phones))

@@ -1,7 +1,7 @@
 """A transcript as a left-to-right chain of states, and the best path through it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numba
@@ -15,6 +15,7 @@ SILENCE = 0  # the one emission model that every pause shares
 _UNMARKED_PAUSE_FRAMES = 5
 _UNMARKED_PAUSE_COST = 10.0
 _HURRY_COST = 15.0  # of skipping a phone's middle state
+_STRAY_COST = 1e4  # a frame outside its word's window: paid only if the phones cannot fit in it
 _STAY, _ADVANCE, _JUMP = 0, 1, 2
 
 
@@ -31,14 +32,29 @@ class Graph:
     entry_cost: np.ndarray  # [states] of coming from the state before
     jump_from: np.ndarray  # [states] an earlier state that also leads here, or -1
     jump_cost: np.ndarray  # [states]
+    window: np.ndarray | None = None  # [states, 2]: the first frame for it, and one past the last
 
 
-def build_graph(phones: Sequence[Phone], models: Mapping[str, int]) -> Graph:
-    """`models` gives each symbol's first emission model."""
+def _phone_windows(phones: Sequence[Phone], words: np.ndarray) -> np.ndarray:
+    """`[phones, 2]`: a sound has its word's window, and a pause the gap between two windows."""
+    edges = np.vstack([(-1, 0), words, (np.iinfo(np.int32).max, -1)])
+    windows, last = [], 0
+    for phone in phones:
+        last = max(last, phone.word + 1)
+        inside = phone.word != NO_WORD or (edges[last] == edges[last + 1]).all()
+        windows.append(edges[last] if inside else (edges[last, 1], edges[last + 1, 0]))
+    return np.array(windows)
+
+
+def build_graph(
+    phones: Sequence[Phone], models: Mapping[str, int], windows: np.ndarray | None = None
+) -> Graph:
+    """`models` gives each symbol's first emission model; `windows`, each word's frames if known."""
     expanded, unmarked = [phones[0]], set()
     for before, phone in pairwise(phones):
         if NO_WORD != before.word != phone.word != NO_WORD:
-            unmarked.add(len(expanded))
+            if windows is None or (windows[before.word] == windows[phone.word]).all():
+                unmarked.add(len(expanded))
             expanded.append(Phone(PAUSE))
         expanded.append(phone)
 
@@ -57,7 +73,10 @@ def build_graph(phones: Sequence[Phone], models: Mapping[str, int]) -> Graph:
             states.append((index, model + 1, 0, -1, 0))
             states.append((index, model + 2, 0, here, _HURRY_COST))
             before_pause = -1
-    return Graph(tuple(expanded), *map(np.array, zip(*states, strict=True)))
+    graph = Graph(tuple(expanded), *map(np.array, zip(*states, strict=True)))
+    if windows is None:
+        return graph
+    return replace(graph, window=_phone_windows(expanded, windows)[graph.phone])
 
 
 @numba.njit(nogil=True)
@@ -96,11 +115,16 @@ def _viterbi(
 def best_path(graph: Graph, scores: np.ndarray) -> np.ndarray:
     """`[frames, models]` log likelihoods to the `[frames]` states of the likeliest path."""
     frames, states = len(scores), len(graph.model)
-    path = np.empty(frames, dtype=np.int64)
+    path, model = np.empty(frames, dtype=np.int64), graph.model
+    if graph.window is not None:
+        frame = np.arange(frames)[:, None]
+        outside = (frame < graph.window[:, 0]) | (frame >= graph.window[:, 1])
+        scores = np.ascontiguousarray(scores[:, model] - np.float32(_STRAY_COST) * outside)
+        model = np.arange(states)
     # Arrays are made out here because that halves numba's compile time.
     _viterbi(
         scores,
-        graph.model,
+        model,
         graph.entry_cost.astype(np.float64),
         graph.jump_from,
         graph.jump_cost.astype(np.float64),

@@ -1,0 +1,76 @@
+"""NeMo's manifests and audiofolder's `metadata.jsonl`: a JSON object a line."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from fastspeech.audio import Segment
+from fastspeech.corpus import columns
+from fastspeech.corpus.audio_index import AudioIndex
+from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.layouts.rows import Reading, listed_clip
+from fastspeech.corpus.table import Row, split_lines
+
+_SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'
+_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+def looks_like(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def read(text: str, index: AudioIndex) -> Reading:
+    kind = "NeMo manifest" if '"audio_filepath"' in text else "audiofolder"
+    return f"{kind}, JSON Lines", _clips(text, index)
+
+
+def _clips(text: str, index: AudioIndex) -> Iterator[Clip | Skip]:
+    lines = enumerate(split_lines(text), start=1)
+    # With its brackets and commas taken off, an array of one object a line reads too.
+    rows = [_clip(number, bare, index) for number, line in lines if (bare := line.strip(" \t[],"))]
+    uses = Counter(row.audio for row in rows if isinstance(row, Clip) and row.segment)
+    for row in rows:
+        if isinstance(row, Clip) and row.segment and uses[row.audio] > 1:
+            yield replace(row, id=f"{row.id}-{round(1000 * row.segment.start):08d}")
+        else:
+            yield row
+
+
+@lru_cache(maxsize=64)
+def _meaning(keys: tuple[str, ...]) -> columns.Columns | None:
+    return columns.from_header(Row(0, keys))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):  # as Hugging Face writes an audio column
+        value = value.get("path")
+    cell = str(value).strip() if type(value) in (str, int, float) else ""
+    return cell.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
+
+
+def _clip(number: int, line: str, index: AudioIndex) -> Clip | Skip:
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        return Skip(number, line[:60], "unreadable row", f"it is not a JSON object; {_SHAPE}")
+    if (meaning := _meaning(tuple(fields))) is None:
+        return Skip(number, line[:60], "unreadable row", f"it lacks the audio or text; {_SHAPE}")
+    row = Row(number, tuple(map(_cell, fields.values())))
+    clip = listed_clip(index, number, *meaning.pick(row))
+    # A duration with no offset only describes the file, and is often rounded.
+    if isinstance(clip, Skip) or fields.get("offset") is None:
+        return clip
+    try:
+        start, seconds = float(fields["offset"]), float(fields.get("duration") or 0)
+    except (TypeError, ValueError, OverflowError):
+        start = seconds = math.nan
+    if not (0 <= start < 1e9 and 0 <= seconds < 1e9):
+        return clip.skip("unreadable row", "give its offset and duration in seconds")
+    return replace(clip, segment=Segment(start, seconds or None))

@@ -1,0 +1,91 @@
+"""What all the readers share: from a row to a clip, and from all the rows to a corpus."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from fastspeech.audio import Segment
+from fastspeech.corpus.audio_index import AUDIO_FOLDERS, AudioIndex
+from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
+from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS, read_text
+from fastspeech.errors import CorpusError, TextError
+
+Reading = tuple[str, Iterator[Clip | Skip]]  # the layout's name, and its rows
+
+SPLIT = re.compile(r"(?<![a-z])(train(ing)?|dev|val|valid|validation|eval|test)(?![a-z])", re.I)
+
+
+def names_a_speaker(folder: str) -> bool:
+    return folder.lower() not in (*AUDIO_FOLDERS, "data") and not SPLIT.match(folder)
+
+
+def listed_clip(index: AudioIndex, line: int, name: str, text: str, speaker: str) -> Clip | Skip:
+    """The clip for a row of a metadata file, which calls its recording `name`."""
+    files, text = index.find(name, speaker), " ".join(text.split())
+    speaker = speaker or DEFAULT_SPEAKER
+    if len(files) == 1:
+        return Clip(index.clip_id(files[0]), files[0], text, speaker, line)
+    if files:
+        fault = "ambiguous audio", f"both {files[0]} and {files[1]} fit. Give the full name"
+    else:
+        remedy = "Add it as WAV, FLAC, MP3 or Ogg, or remove the row"
+        fault = "no audio", f"not found in {index.root}/. {remedy}"
+    return Skip(line, name[:60], *fault, text, speaker)
+
+
+def paired_clip(name: str, audio: Path | None, text: Path | None, speaker: str) -> Clip | Skip:
+    """The clip for a recording whose transcript is a file of its own. One of them may be absent."""
+    if text is None:
+        return Skip(0, name, "no transcript", f"add one for {audio}, or remove it", "", speaker)
+    try:
+        words = " ".join(read_text(text, MAX_LINE).split())
+    except (CorpusError, TextError) as error:
+        return Skip(0, name, "unreadable transcript", str(error).rstrip("."), "", speaker)
+    if audio is None:
+        return Skip(0, name, "no audio", f"add it for {text}, or remove that", words, speaker)
+    return Clip(name, audio, words, speaker, 0)
+
+
+def settle(rows: Iterable[Clip | Skip], source: Path) -> tuple[list[Clip], list[Skip]]:
+    """Skip empty and repeated rows, and give every clip that is left an id of its own."""
+    clips: dict[tuple[str, str, Segment | None], Clip] = {}
+    skips = []
+    for count, row in enumerate(rows):
+        if count == MAX_ROWS:
+            raise CorpusError(f"{source} {TOO_MANY_ROWS}")
+        if isinstance(row, Skip):
+            skips.append(row)
+        elif not row.text:
+            skips.append(row.skip("empty text", "add the transcript or remove the row"))
+        elif (first := clips.setdefault(_identity(row), row)) is not row:
+            place = f"{first.source} line {first.line}".strip() if first.line else first.audio
+            skips.append(row.skip("repeated id", f"{place} has it too. Remove one of them"))
+    return _with_distinct_ids(list(clips.values())), skips
+
+
+def _identity(clip: Clip) -> tuple[str, str, Segment | None]:
+    return str(clip.audio).removesuffix(clip.audio.suffix), clip.id, clip.segment
+
+
+def _with_distinct_ids(clips: list[Clip]) -> list[Clip]:
+    """Files of one name in different folders take as many of those folders as tells them apart."""
+    places = defaultdict(list)
+    for place, clip in enumerate(clips):
+        places[clip.id].append(place)
+    taken = set(places)
+    for name, shared in places.items():
+        if len(shared) > 1:
+            own = name.rpartition("/")[2]
+            folders = [[p for p in clips[i].audio.parts[:-1] if p.strip("./")] for i in shared]
+            for depth in range(1, max(map(len, folders)) + 1):
+                ids = ["/".join([*parts[-depth:], own]) for parts in folders]
+                if len(set(ids) - taken) == len(ids):
+                    break
+            else:
+                ids = [f"{name}-line-{clips[place].line or place}" for place in shared]
+            taken.update(ids)
+            for place, distinct in zip(shared, ids, strict=True):
+                clips[place] = replace(clips[place], id=distinct)
+    return clips

@@ -1,0 +1,132 @@
+"""Every address here is a server of the test's own, on this machine."""
+
+import hashlib
+import io
+import shutil
+import tarfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from fastspeech.cli.arguments import parse
+from fastspeech.config import DataConfig, PrepareConfig, TrainConfig
+from fastspeech.corpus import prepare
+from fastspeech.corpus.download import download
+from fastspeech.errors import ConfigError, CorpusError
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.resumes else 0
+        server.starts.append(start)
+        self.send_response(416 if start >= len(server.data) else 206 if start else 200)
+        self.send_header("Content-Length", str(len(server.data[start:])))
+        self.end_headers()
+        self.wfile.write(server.data[start:][: server.cuts.pop(0) if server.cuts else None])
+
+    def log_message(self, *_):
+        pass
+
+
+def archive(*members):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:bz2") as tar:
+        for name, kind in members:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname, member.size = kind, "..", 5 * (kind == tarfile.REGTYPE)
+            tar.addfile(member, io.BytesIO(b"Hello"))
+    return data.getvalue()
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.data = archive(("LJ/a.txt", tarfile.REGTYPE))
+        server.resumes, server.cuts, server.starts = True, [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/corpus.tar.bz2"
+        server.sha256 = lambda: hashlib.sha256(server.data).hexdigest()
+        server.fetch = lambda: download(server.url, server.sha256(), tmp_path / "cache")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_jobs_that_start_together_download_once(server):
+    with ThreadPoolExecutor(3) as pool:
+        (folder,) = set(pool.map(lambda _: server.fetch(), range(3)))
+    assert (folder / "LJ/a.txt").read_text() == "Hello" and server.starts == [0]
+    assert not list(folder.parent.glob("*.download"))
+
+
+@pytest.mark.parametrize(("resumes", "starts"), [(True, [0, 40, 40]), (False, [0, 0, 0])])
+def test_a_broken_download_carries_on(server, resumes, starts):
+    server.resumes, server.cuts = resumes, [40, 0]
+    with pytest.raises(CorpusError, match="run the command again"):
+        server.fetch()
+    assert (server.fetch() / "LJ/a.txt").read_text() == "Hello" and server.starts == starts
+
+
+def test_a_wrong_checksum_keeps_nothing(server, tmp_path):
+    with pytest.raises(CorpusError, match="checksum"):
+        download(server.url, "0" * 64, tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir()} <= {".lock"}
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        ("../../out.txt", tarfile.REGTYPE),
+        ("TMP/out.txt", tarfile.REGTYPE),
+        ("link", tarfile.SYMTYPE),
+        ("link", tarfile.LNKTYPE),
+    ],
+)
+def test_an_archive_cannot_write_outside_its_folder(server, tmp_path, member):
+    server.data = archive((member[0].replace("TMP", str(tmp_path)), member[1]))
+    with pytest.raises(CorpusError, match="not a plain file"):
+        server.fetch()
+    assert {path.suffix for path in tmp_path.glob("*/*")} <= {".lock", ".download"}
+    assert not (tmp_path / "out.txt").exists()
+
+
+def test_no_network_and_no_room_each_name_a_remedy(server, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
+    with pytest.raises(CorpusError, match=r"Make room.*data\.cache_dir"):
+        server.fetch()
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(CorpusError, match=r"Cannot download.*data\.path"):
+        server.fetch()
+
+
+def test_the_experiment_downloads_unless_given_a_path(server, corpus, tmp_path):
+    (corpus / "metadata.csv").write_text("demo-001|Hello there.")
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as tar:
+        tar.add(corpus, "LJSpeech-1.1")
+    server.data = data.getvalue()
+    keys = ["experiment=ljspeech", f"data.url={server.url}", f"data.sha256={server.sha256()}"]
+    keys.append(f"data.cache_dir={tmp_path / 'cache'}")
+    given = prepare(parse("prepare", PrepareConfig, [*keys, f"data.path={corpus}"]).data)
+    assert not server.starts
+    assert prepare(parse("prepare", PrepareConfig, keys).data).content == given.content
+    assert server.starts == [0]
+
+
+def test_the_experiment_sets_a_recipe_that_keys_still_override():
+    config = parse("train", TrainConfig, ["experiment=ljspeech"])
+    assert (config.model.name, config.train.max_steps) == ("base", 185_000)
+    assert config.data.url.endswith("LJSpeech-1.1.tar.bz2")
+    config = parse("train", TrainConfig, ["experiment=ljspeech", "model=small"])
+    assert config.model.name == "small"
+
+
+@pytest.mark.parametrize("keys", [{"url": "corpus.tar"}, {"url": "http://localhost/corpus.tar"}])
+def test_a_download_needs_an_address_and_a_checksum(keys):
+    with pytest.raises(ConfigError, match=r"data\.url"):
+        DataConfig(**keys)

@@ -1,0 +1,258 @@
+import csv
+import io
+import json
+import logging
+from pathlib import Path
+
+import pytest
+
+from fastspeech import files
+from fastspeech.audio import Segment
+from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.errors import CorpusError
+
+CLIENT = "c0ffee" * 21
+
+
+def table(rows, delimiter=",", **options):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, lineterminator="\n", **options).writerows(rows)
+    return text.getvalue()
+
+
+def listed(name, audio, row, header="", speakers=True):
+    """A layout with one metadata file. `row` takes a clip's id, audio path, text and speaker."""
+
+    def lay_out(clips):
+        paths = [audio.format(id=i, speaker=s) + source.suffix for i, source, _, s in clips]
+        rows = [row(i, path, text, s) for (i, _, text, s), path in zip(clips, paths, strict=True)]
+        sources = {path: clip[1] for path, clip in zip(paths, clips, strict=True)}
+        return {name: header + "".join(f"{line.rstrip()}\n" for line in rows), **sources}
+
+    return lay_out, speakers
+
+
+def paired(text, audio):
+    def lay_out(clips):
+        tree = {text.format(id=i, speaker=s): f"{words}\n" for i, _, words, s in clips}
+        return tree | {audio.format(id=i, speaker=s) + path.suffix: path for i, path, _, s in clips}
+
+    return lay_out, True
+
+
+def as_json(**fields):
+    return json.dumps(fields, ensure_ascii=False)
+
+
+def csv_file(row, header="", speakers=True):
+    return listed("metadata.csv", "wavs/{id}", row, header, speakers)
+
+
+# By the name that the announcement gives, the value of data.layout, and a remark.
+LAYOUTS = {
+    ("LJSpeech", "ljspeech"): csv_file(lambda i, p, t, s: f"{i}|{t.upper()[:1]}{t}|{t}", "", False),
+    ("id|text", "piper"): listed(
+        "metadata.csv", "wav/{id}", lambda i, p, t, s: f"{i}|{t}", speakers=False
+    ),
+    ("Piper", "piper"): listed("metadata.csv", "wav/{id}", lambda i, p, t, s: f"{i}|{s}|{t}"),
+    ("id|text", "filelist"): listed(
+        "list.txt", "audio/{id}", lambda i, p, t, s: f"C:\\me\\{i}.WAV|{t}", speakers=False
+    ),
+    ("file list", "filelist"): listed("train.txt", "audio/{id}", lambda i, p, t, s: f"{p}|{t}|{s}"),
+    ("VITS", "vits"): listed(
+        "filelists/train.txt", "wavs/{id}", lambda i, p, t, s: f"DUMMY1/{i}.wav|{s}|{t}"
+    ),
+    ("NeMo", "nemo"): listed(
+        "manifest.json",
+        "audio/{id}",
+        lambda i, p, t, s: as_json(
+            audio_filepath=f"/data/{p}", duration=1, text="raw", normalized_text=t, speaker=s
+        ),
+    ),
+    ("audiofolder", "audiofolder"): listed(
+        "metadata.csv",
+        "{id}",
+        lambda i, p, t, s: table([[p, t.replace(" ", "\n", 1), s]]),
+        "file_name,transcription,speaker_id\n",
+    ),
+    ("audiofolder, JSON", "audiofolder"): listed(
+        "train/metadata.jsonl",
+        "train/{id}",
+        lambda i, p, t, s: as_json(file_name=Path(p).name, text=t),
+        speakers=False,
+    ),
+    ("Common Voice", "common_voice"): listed(
+        "validated.tsv",
+        "clips/{id}",
+        lambda i, p, t, s: f"{s}\t{Path(p).name}\t{CLIENT}\t{t}\t\t2\t0",
+        "client_id\tpath\tsentence_id\tsentence\tsentence_domain\tup_votes\tdown_votes\tage\n",
+    ),
+    ("VCTK", "vctk"): paired("txt/{speaker}/{id}.txt", "wav48_silence_trimmed/{speaker}/{id}_mic1"),
+    ("beside", "side_by_side", "MFA"): paired("{speaker}/{id}.lab", "{speaker}/{id}"),
+    ("beside", "side_by_side", "text"): paired("all/{speaker}/{id}.txt", "all/{speaker}/{id}"),
+    ("beside", "side_by_side", "LibriTTS"): paired(
+        "train-clean-100/{speaker}/7/{id}.normalized.txt", "train-clean-100/{speaker}/7/{id}"
+    ),
+    ("Piper", "piper", "commas"): csv_file(lambda i, p, t, s: table([[i, s, t]])),
+    ("Piper", "piper", "tabs"): csv_file(lambda i, p, t, s: table([[i, s, t]], "\t")),
+    ("Piper", "piper", "fenced"): csv_file(lambda i, p, t, s: f"{i}|{s}|{t}\n```", "```csv\n"),
+    ("header", "auto", "semicolons"): csv_file(
+        lambda i, p, t, s: table([[t, s, p, ""]], ";", quoting=csv.QUOTE_ALL),
+        "sep=;\nText;Speaker;File;\n",
+    ),
+    ("header", "auto", "title"): csv_file(
+        lambda i, p, t, s: f" {i} | {s} | {t} \n||", "My recordings\n\nID | Speaker | Text\n"
+    ),
+}
+STYLES = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+
+
+def build(root, tree, encoding="utf-8", newline="\n"):
+    for name, content in tree.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, Path):
+            (root / name).write_text(content, encoding, newline=newline)
+        elif not (root / name).exists():
+            (root / name).symlink_to(content)
+    return root
+
+
+def read(root, tree, layout="auto"):
+    """`tree` is paths with their text; a recording's does not matter."""
+    return read_metadata(find_metadata(build(root, tree)), layout)
+
+
+@pytest.fixture(scope="module", params=["demo", "ljspeech"])
+def clips(request):
+    """Each clip's id, recording, text and speaker."""
+    if request.param == "demo":
+        folder, count = files.bundled("data/demo"), 8
+    else:
+        folder, count = request.getfixturevalue("shared") / "ljspeech", 80
+    rows = [row.split("|") for row in (folder / "metadata.csv").read_text().splitlines()[:count]]
+    if request.param == "demo":
+        rows[1][2], rows[2][2] = '"Wait; a café, señor', 'He said "no", then "yes"'
+    audio = {path.stem: path.resolve() for path in (folder / "wavs").iterdir()}
+    return [(i, audio[i], text, ("anna", "bo")[n % 2]) for n, (i, _, text) in enumerate(rows)]
+
+
+@pytest.mark.parametrize("key", LAYOUTS, ids="-".join)
+def test_every_layout_saved_in_every_way_gives_the_same_clips(key, clips, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    lay_out, speakers = LAYOUTS[key]
+    expected = [(i, path, text, s if speakers else "default") for i, path, text, s in clips]
+    for style, layout in [*((style, "auto") for style in STYLES), (STYLES[0], key[1])]:
+        found, skips = read_metadata(find_metadata(build(tmp_path, lay_out(clips), *style)), layout)
+        assert sorted((c.id, c.audio.readlink(), c.text, c.speaker) for c in found) == expected
+        assert not skips
+    assert (
+        key[0]
+        in next(line for line in caplog.messages if line.startswith("Corpus:")).partition(" (")[2]
+    )
+
+
+def summary(result):
+    clips, skips = result
+    return [(c.id, c.text, c.speaker) for c in clips], [(s.id, s.reason) for s in skips]
+
+
+def test_vctk_takes_one_microphone_and_accounts_for_missing_halves(tmp_path):
+    takes = ["p1/p1_001_mic1", "p1/p1_001_mic2", "p1/p1_002_mic2", "p315/p315_001_mic1"]
+    tree = {f"VCTK/wav48_silence_trimmed/{take}.flac": "" for take in takes}
+    tree |= {f"VCTK/txt/p1/p1_00{n}.txt": f"Text {n}\n" for n in (1, 2, 3)}
+    result = read(tmp_path, tree | {"VCTK/speaker-info.txt": "ID AGE\np1 23"})
+    assert [clip.audio.stem for clip in result[0]] == ["p1_001_mic1", "p1_002_mic2"]
+    assert summary(result)[1] == [("p1_003", "no audio"), ("p315_001", "no transcript")]
+
+    (tmp_path / "list.txt").write_text("DUMMY2/p1/p1_001.wav|0|Text one")
+    assert read_metadata(tmp_path / "list.txt")[0][0].audio == result[0][0].audio
+
+
+def test_libritts_speakers_are_readers_and_not_chapters(tmp_path):
+    tree = {"README.txt": "About"}
+    for stem in ("19/198/19_198_0", "19/227/19_227_0"):
+        tree |= {f"{stem}.wav": "", f"{stem}.original.txt": "2", f"{stem}.normalized.txt": "two"}
+    assert summary(read(tmp_path, tree | {"19/198/19_198.trans.tsv": "19_198_0\t2\ttwo"})) == (
+        [("19_198_0", "two", "19"), ("19_227_0", "two", "19")],
+        [],
+    )
+
+
+def test_side_by_side_accounts_for_every_file_but_the_systems_own(tmp_path):
+    tree = {"a.wav": "", "a.txt": "Café", "._a.wav": "", "._a.txt": "\0", "README.txt": "About"}
+    tree |= {"b.wav": "", "c.lab": "Lost", "d.WAV": "", "d.TXT": "", "e.mp3": "", "e.txt": "\0\1\0"}
+    clips, skips = summary(read(tmp_path, tree))
+    assert clips == [("a", "Café", "default")]
+    assert dict(skips) == {
+        "b": "no transcript",
+        "c": "no audio",
+        "d": "empty text",
+        "e": "unreadable transcript",
+    }
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"anna/wavs/1.txt": "Hi there", "bo/wavs/1.txt": "Bye now"},
+        {"metadata.csv": "1|anna|Hi there\n1|bo|Bye now"},
+        {"metadata.csv": "/old/anna/wavs/1.wav|Hi there|anna\n/old/bo/wavs/1.wav|Bye now|bo"},
+        {"anna/metadata.csv": "1|Hi there", "bo/metadata.csv": "1|Bye now"},
+    ],
+)
+def test_speakers_may_share_file_names(tmp_path, texts):
+    clips, skips = read(tmp_path, {"anna/wavs/1.wav": "", "bo/wavs/1.wav": "", **texts})
+    assert [(c.audio.parts[-3], c.speaker, c.text) for c in clips] == [
+        ("anna", "anna", "Hi there"),
+        ("bo", "bo", "Bye now"),
+    ]
+    assert len({clip.id for clip in clips}) == 2 and not skips
+
+
+def test_splits_are_read_together_and_a_skip_names_its_file(tmp_path):
+    tree = {"train/a.wav": "", "train/metadata.csv": "file_name,text\na.wav,One\nc.wav,Lost"}
+    result = read(tmp_path, tree | {"test/b.wav": "", "test/metadata.csv": "file_name,text\nb,Two"})
+    assert summary(result)[0] == [("b", "Two", "default"), ("a", "One", "default")]
+    assert [(skip.source, skip.line) for skip in result[1]] == [("train/metadata.csv", 3)]
+
+
+def test_unrelated_lists_are_not_guessed_between(tmp_path):
+    with pytest.raises(CorpusError, match=r"new\.txt, old\.txt\. Set data\.path"):
+        read(tmp_path, {"a.wav": "", "old.txt": "a|One", "new.txt": "a|Two"})
+
+
+def test_a_list_apart_from_its_audio_has_paths_from_a_folder_above(tmp_path):
+    build(tmp_path, {"data/wavs/a.wav": "", "work/mine/train.txt": "data/wavs/a.wav|One"})
+    assert read_metadata(tmp_path / "work/mine/train.txt")[0][0].audio.is_file()
+
+
+def test_a_manifest_may_cut_one_recording_into_clips(tmp_path):
+    rows = [
+        as_json(audio_filepath="a.wav", text="One", offset=0, duration=1.5, speaker=0),
+        as_json(audio_filepath="a.wav", text="Two", offset=61.5, speaker=0),
+        as_json(audio_filepath="a.wav", text="Three", offset="soon"),
+        as_json(audio_filepath="a.wav"),
+        '{"audio_filepath": "a.wav", "te',
+    ]
+    clips, skips = read(tmp_path, {"a.wav": "", "train_manifest.json": "\n".join(rows)})
+    assert [(clip.id, clip.segment, clip.speaker) for clip in clips] == [
+        ("a-00000000", Segment(0, 1.5), "0"),
+        ("a-00061500", Segment(61.5), "0"),
+    ]
+    assert [(skip.line, skip.reason) for skip in skips] == [
+        (n, "unreadable row") for n in (3, 4, 5)
+    ]
+
+
+def test_the_layout_key_overrides_the_guess_or_says_that_it_cannot(tmp_path):
+    build(tmp_path, {"a.wav": "", "a.txt": "Beside", "metadata.csv": "a|Listed"})
+    assert read_metadata(tmp_path)[0][0].text == "Listed"
+    assert read_metadata(tmp_path, "side_by_side")[0][0].text == "Beside"
+    for layout in ("vctk", "common_voice", "audiofolder", "nemo"):
+        with pytest.raises(CorpusError, match=f"data.layout={layout}"):
+            read_metadata(tmp_path, layout)
+
+
+def test_recordings_alone_are_refused_at_the_first_look(tmp_path):
+    with pytest.raises(CorpusError, match=r"no metadata\.csv"):
+        find_metadata(build(tmp_path, {"wavs/a.wav": ""}))
