@@ -27,9 +27,10 @@ def test_a_stored_voice_and_checkpoint_speak_as_they_did(stored):
 
 
 @each_version
-def test_a_stored_run_resumes(stored, configure, tmp_path):
+def test_a_stored_run_resumes(stored, configure, tmp_path, caplog):
     run_dir = shutil.copytree(stored, tmp_path / "run")
     assert train(configure(run_dir, {"max_steps": 104, "log_every": 1}, model=None)).finished
     lines = [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
     assert [line["step"] for line in lines] == [101, 102, 103, 104]
     assert lines[0]["loss_scale"] > 1 and lines[0]["skipped_steps"] < 10
+    assert ("Keeping data.level=false" in caplog.text) == (stored.name == "version-1")

@@ -63,6 +63,7 @@ def train(
     with ops.use_kernels(config.kernels), current, ExitStack() as held:
         kernels = ops.kernels_in_force(device)
         held.enter_context(group.connected(device))
+        held.enter_context(stop)
         _require_one_corpus(group, corpus)
         group.from_leader(lambda: held.enter_context(claim(run_dir)))
         start = group.from_leader(
@@ -76,7 +77,7 @@ def train(
 
         keep_freed_memory()
         config = replace(config, train=_with_compile_chosen(config.train, recipe, step, device))
-        with stop, _advice_on_memory(recipe, corpus, device):
+        with _advice_on_memory(recipe, corpus, device):
             learner = Learner(start.voice.load_model(), recipe, device)
             if start.state:
                 learner.load_state_dict(start.state)

@@ -1,10 +1,8 @@
-import json
 import shutil
 import signal
 from dataclasses import replace
 
 import pytest
-import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -14,20 +12,11 @@ from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 from fastspeech.training.learner import Learner
 from fastspeech.training.run_dir import claim
-from fastspeech.voice import VoiceFile, list_checkpoints
+from fastspeech.voice import list_checkpoints
 
 
-def metrics(run_dir):
-    return [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
-
-
-def assert_same_voice(first, second):
-    weights = [VoiceFile.load(run_dir).weights for run_dir in (first, second)]
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
-
-
-def test_a_run_learns_and_records_it(run):
-    lines = metrics(run)
+def test_a_run_learns_and_records_it(run, runs):
+    lines = runs.lines(run)
     assert [line["step"] for line in lines] == list(range(10, 151, 10))
     assert all({"loss", "lr", "loss_scale", "frames_per_second"} <= set(line) for line in lines)
     assert lines[-1]["loss"] < 0.6 * lines[0]["loss"]
@@ -46,7 +35,7 @@ def test_tensorboard_has_numbers_pictures_and_sound(run):
 
 
 @pytest.mark.parametrize("mode", ["fp32", "fp16_master", "bf16_master"])
-def test_an_interrupted_run_resumes_bit_for_bit(configure, tmp_path, monkeypatch, mode):
+def test_an_interrupted_run_resumes_bit_for_bit(configure, tmp_path, monkeypatch, runs, mode):
     precision = PrecisionConfig(**preset("precision", mode))
     train(configure(tmp_path / "unbroken", precision=precision))
     config, step = configure(tmp_path / "broken", precision=precision), Learner.step
@@ -61,18 +50,20 @@ def test_an_interrupted_run_resumes_bit_for_bit(configure, tmp_path, monkeypatch
         outcome = train(config)
     assert (outcome.step, outcome.finished, outcome.signal) == (7, False, signal.SIGINT)
     assert train(config).finished
-    assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
+    runs.assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
 
 
-def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(configure, tmp_path, caplog):
+def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(
+    configure, tmp_path, runs, caplog
+):
     schedule = {"checkpoint_every": 4}
     train(configure(tmp_path / "a", schedule))
     newest = list_checkpoints(shutil.copytree(tmp_path / "a", tmp_path / "b"))[-1]
     newest.write_bytes(newest.read_bytes()[:-100])
     train(configure(tmp_path / "b", schedule))
     assert "damaged" in caplog.text
-    assert [line["step"] for line in metrics(tmp_path / "b")] == list(range(1, 13))
-    assert_same_voice(tmp_path / "a", tmp_path / "b")
+    runs.assert_each_step_logged_once(tmp_path / "b", 12)
+    runs.assert_same_voice(tmp_path / "a", tmp_path / "b")
 
 
 def test_max_minutes_stops_and_auto_values_stay_fixed(configure, tmp_path):
@@ -95,7 +86,7 @@ def test_a_run_is_never_overwritten_by_another(configure, tmp_path, corpus, tiny
     with pytest.raises(TrainingError, match=r"model\.width=32, not 16"):
         train(configure(run_dir, model=replace(tiny_model, width=16)))
     (corpus / "wavs/demo-001.ogg").unlink()
-    with pytest.raises(TrainingError, match="other audio"):
+    with pytest.raises(TrainingError, match="other audio or texts: clips 12, now 11"):
         train(configure(run_dir, data=DataConfig(corpus)))
     with claim(run_dir), pytest.raises(TrainingError, match="Another job"):
         train(configure(run_dir))
