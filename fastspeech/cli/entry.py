@@ -17,6 +17,7 @@ _COMMANDS = {
     "prepare": commands.prepare,
     "audit": commands.audit,
     "align": commands.align,
+    "evaluate": commands.evaluate,
     "export": commands.export,
     "doctor": commands.doctor,
     "build": commands.build,

@@ -2,6 +2,7 @@
 
 from fastspeech.config.compute import KERNELS, BuildConfig, ModelConfig, PrecisionConfig
 from fastspeech.config.data import LAYOUTS, AlignConfig, AuditConfig, DataConfig, PrepareConfig
+from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.export import ExportConfig
 from fastspeech.config.presets import preset, preset_names
 from fastspeech.config.synthesis import InferConfig
@@ -14,6 +15,7 @@ __all__ = [
     "AuditConfig",
     "BuildConfig",
     "DataConfig",
+    "EvaluateConfig",
     "ExportConfig",
     "InferConfig",
     "ModelConfig",

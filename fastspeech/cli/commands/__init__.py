@@ -2,6 +2,7 @@
 
 from fastspeech.cli.commands.auditing import audit
 from fastspeech.cli.commands.corpora import align, prepare
+from fastspeech.cli.commands.evaluating import evaluate
 from fastspeech.cli.commands.exporting import export
 from fastspeech.cli.commands.machine import build, doctor
 from fastspeech.cli.commands.speaking import SAMPLE_SENTENCE, infer
@@ -13,6 +14,7 @@ __all__ = [
     "audit",
     "build",
     "doctor",
+    "evaluate",
     "export",
     "infer",
     "prepare",
