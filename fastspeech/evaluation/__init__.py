@@ -1,0 +1,17 @@
+"""How well a voice speaks. The recogniser's libraries, and the report's, are imported on use."""
+
+from fastspeech.evaluation.background import word_error_rate
+from fastspeech.evaluation.error_rates import Errors, count_errors
+from fastspeech.evaluation.listener import Listener
+from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
+from fastspeech.evaluation.spelling import words
+
+__all__ = [
+    "EVERYDAY_SENTENCES",
+    "Errors",
+    "Listener",
+    "count_errors",
+    "read_lines",
+    "word_error_rate",
+    "words",
+]

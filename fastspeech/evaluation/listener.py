@@ -1,0 +1,159 @@
+"""A speech recogniser: Whisper, or a CTC model such as wav2vec2. Loading runs no code from it."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from fastspeech.errors import ConfigError, FastSpeechError
+from fastspeech.evaluation.draws import OwnDraws
+from fastspeech.text import CHARACTERS
+from fastspeech.text.languages import family
+
+log = logging.getLogger(__name__)
+
+ENGLISH, MULTILINGUAL = "facebook/wav2vec2-base-960h", "openai/whisper-base"
+_WHISPER_CODES = {"cmn": "zh", "nb": "no", "jv": "jw"}  # where they are not eSpeak NG's
+# Whisper drops all past 30 s, and in some scripts it runs out of tokens before then.
+_LONGEST_SECONDS, _SHORTEST_SECONDS, _PAUSE_SECONDS = 20.0, 0.1, 0.1
+_PROMPT_TOKENS = 4
+_OR_ANOTHER = "Set recogniser= to a model that knows it, or to none for the other scores alone."
+
+
+class Listener:
+    def __init__(
+        self, language: str = "en-us", recogniser: str = "auto", device: str | torch.device = "cpu"
+    ) -> None:
+        """`recogniser` is a model's name on Hugging Face, or its folder.
+
+        transformers patches torch while it loads, so make this before starting other threads.
+        """
+        self.name, self._device = _choose(language, recogniser), device
+        source, transformers = _source(self.name), _transformers()
+        with _loading(self.name), _quiet():
+            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+            self._is_whisper = config.model_type == "whisper"
+            if self._is_whisper:
+                settings = transformers.GenerationConfig.from_pretrained(source)
+                self._prompt = _whisper_prompt(self.name, settings, language)
+            kind = "AutoModelForSpeechSeq2Seq" if self._is_whisper else "AutoModelForCTC"
+            self._processor = transformers.AutoProcessor.from_pretrained(
+                source, trust_remote_code=False
+            )
+            self._rate = self._processor.feature_extractor.sampling_rate
+            model, found = getattr(transformers, kind).from_pretrained(
+                source, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
+            # They would be left random. Only training uses wav2vec2's mask.
+            if lacking := sorted(key for key in found["missing_keys"] if "masked_spec" not in key):
+                raise ValueError(f"it has no weights for {lacking[0]}")
+        self._model = model.float().eval().to(device)
+
+    @torch.inference_mode()
+    def hear(self, audio: np.ndarray, sample_rate: int) -> str:
+        """All of `audio`, however long. Any thread may call this."""
+        import soxr
+
+        samples = soxr.resample(audio, sample_rate, self._rate)
+        return " ".join(map(self._transcribe, pieces(samples, self._rate))).strip()
+
+    def _transcribe(self, samples: np.ndarray) -> str:
+        more = {"return_attention_mask": True} if self._is_whisper else {}
+        inputs = self._processor(samples, sampling_rate=self._rate, return_tensors="pt", **more)
+        inputs = inputs.to(self._device)
+        if not self._is_whisper:
+            with OwnDraws():  # wav2vec2 draws a number for each layer, even when not training
+                logits = self._model(**inputs).logits
+            return str(self._processor.tokenizer.decode(logits[0].argmax(dim=-1)))
+        most = self._model.config.max_target_positions - _PROMPT_TOKENS
+        with _quiet():
+            [tokens] = self._model.generate(**inputs, **self._prompt, max_new_tokens=most)
+            text = self._processor.tokenizer.decode(tokens, skip_special_tokens=True)
+        if len(tokens) >= most - 1:
+            log.warning(f"{self.name} reached its limit of tokens, usually by repeating itself.")
+        return str(text).strip()
+
+
+def pieces(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
+    """Stretches that a recogniser can take whole, cut where the audio is quietest."""
+    longest, pause = int(_LONGEST_SECONDS * rate), int(_PAUSE_SECONDS * rate)
+    while len(samples) > longest:
+        energy = np.cumsum(np.square(samples[longest // 2 : longest], dtype=np.float64))
+        cut = longest // 2 + int((energy[pause:] - energy[:-pause]).argmin()) + pause // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield np.pad(samples, (0, max(int(_SHORTEST_SECONDS * rate) - len(samples), 0)))
+
+
+def _choose(language: str, recogniser: str) -> str:
+    english = family(language) == "en"
+    if recogniser == ENGLISH and not english and language != CHARACTERS:
+        raise ConfigError(f"{ENGLISH} knows only English, and not {language}. {_OR_ANOTHER}")
+    if recogniser != "auto":
+        return recogniser
+    if language == CHARACTERS:
+        raise ConfigError(f"This voice reads characters, so its language is unknown. {_OR_ANOTHER}")
+    return ENGLISH if english else MULTILINGUAL
+
+
+def _source(name: str) -> str:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return str(path)
+    if path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        raise ConfigError(
+            f"recogniser={name} is not a folder. Give a model's folder, or a name like {ENGLISH}."
+        )
+    return name
+
+
+def _whisper_prompt(name: str, settings: Any, language: str) -> dict[str, str]:
+    """Left to guess the language, Whisper may translate."""
+    code = _WHISPER_CODES.get(family(language), family(language))
+    if not getattr(settings, "is_multilingual", True):
+        if code == "en":
+            return {}
+    elif f"<|{code}|>" in settings.lang_to_id:
+        return {"language": code, "task": "transcribe"}
+    raise ConfigError(f"{name} does not know this voice's language, {language}. {_OR_ANOTHER}")
+
+
+def _transformers() -> Any:
+    try:
+        import transformers
+    except ImportError as error:
+        raise ConfigError(
+            "The recogniser needs the asr extra. Run: pip install transformers"
+        ) from error
+    return transformers
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers warns of things that are in order, such as wav2vec2's unused mask."""
+    its_log = logging.getLogger("transformers")
+    level = its_log.level
+    its_log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        its_log.setLevel(level)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FastSpeechError:
+        raise
+    except Exception as error:  # the hub, the network and damaged files raise errors of every type
+        reason = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        raise ConfigError(
+            f"Cannot load the recogniser {name}: {reason}.\nCheck the name and the connection, or "
+            "set recogniser= to the folder of a Whisper or CTC model with safetensors weights."
+        ) from error

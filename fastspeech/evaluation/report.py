@@ -1,0 +1,97 @@
+"""The page, and the writing of both files. Every list has a limit, and says what lies past it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from rapidfuzz.distance import Levenshtein
+
+from fastspeech import audit, files
+from fastspeech.audit.media import audio_url, spectrogram_url
+from fastspeech.audit.report import _cut
+from fastspeech.evaluation.distances import Sound
+from fastspeech.evaluation.scores import MEASURES, Setting, describe, written
+from fastspeech.evaluation.scoring import Result
+from fastspeech.evaluation.spelling import words
+
+SCORES_NAME, REPORT_NAME = "scores.json", "report.html"
+LIMITS = {"bytes": 20_000_000, "seconds": 60, "words": 300, "listed": 200, "speakers": 30}
+
+
+@dataclass(frozen=True)
+class _Panel:
+    caption: str
+    seconds: float
+    picture: str
+    audio: str
+    heard: list[tuple[str, str]] | None  # from `marked`
+
+
+def write_scores(
+    folder: Path, setting: Setting, results: Sequence[Result], skipped: Mapping[str, str]
+) -> dict[str, Any]:
+    """`results` are worst first. Returns what scores.json holds."""
+    scores = describe(setting, results, skipped)
+    folder.mkdir(parents=True, exist_ok=True)
+    _write(folder / SCORES_NAME, json.dumps(scores, ensure_ascii=False, indent=1) + "\n")
+    _write(folder / REPORT_NAME, _render(scores, results))
+    return scores
+
+
+def _write(path: Path, text: str) -> None:
+    with files.replacing(path) as partial:  # a path or an id may not be Unicode
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def _render(scores: Mapping[str, Any], results: Sequence[Result]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([Path(__file__).parent, *audit.__path__]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cut"] = _cut
+    return environment.get_template("scores.html").render(
+        scores=scores,
+        cards=list(_cards(results, scores["language"])),
+        measures={key: name for key, (name, _) in MEASURES.items()},
+        written=written,
+        limits=LIMITS,
+    )
+
+
+def _cards(results: Sequence[Result], language: str) -> Iterator[list[_Panel]]:
+    size = 0
+    for result in takewhile(lambda result: result.sounds, results):
+        takes = [take for take in (result.voice, result.vocoded) if take]
+        heard = [marked(result.reference, take.heard, language) for take in takes] + [None]
+        pairs = zip(result.sounds.items(), heard, strict=False)
+        panels = [_panel(caption, sound, marks) for (caption, sound), marks in pairs]
+        size += sum(len(panel.picture) + len(panel.audio) for panel in panels)
+        if size > LIMITS["bytes"]:
+            return
+        yield panels
+
+
+def _panel(caption: str, sound: Sound, heard: list[tuple[str, str]] | None) -> _Panel:
+    rate, most = sound.settings.sample_rate, LIMITS["seconds"]
+    picture = spectrogram_url(sound.mel[: most * rate // sound.settings.hop])
+    audio = audio_url(sound.audio[: most * rate], rate)
+    return _Panel(caption, len(sound.audio) / rate, picture, audio, heard)
+
+
+def marked(text: str, heard: str | None, language: str) -> list[tuple[str, str]] | None:
+    """Each word of both, as "right", "missed" (only in the text) or "added" (only heard)."""
+    if heard is None:
+        return None
+    meant, found, marks = words(text, language), words(heard, language), []
+    for edit in Levenshtein.opcodes(meant, found):
+        right = edit.tag == "equal"
+        marks += [("right" if right else "missed", w) for w in meant[edit.src_start : edit.src_end]]
+        marks += [("added", w) for w in found[edit.dest_start : edit.dest_end] if not right]
+    return marks
