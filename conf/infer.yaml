@@ -1,15 +1,21 @@
-# Speak a text: audio, with its mel spectrogram, timings and a picture.
+# Speak a text: audio, with its mel spectrogram, timings, subtitles and a picture.
 # Example: python infer.py ckpt=runs/mine text="Hello, world." out=hello.wav
 
 defaults:
   - _self_
   - precision: auto  # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
 
-ckpt: ???        # a run folder, a checkpoint or a voice file (required)
-text: null       # with neither this nor text_file, a sample sentence is spoken
-text_file: null  # a text file, or - for standard input
-out: speech.wav  # .npy, .json and .png are written beside it
-pace: 1.0        # 2 is twice as fast
-speaker: null    # one of the voice's speakers
-kernels: auto    # native (fail if they cannot load) or reference (plain PyTorch)
-device: auto     # cpu, cuda or cuda:N
+ckpt: ???             # a run folder, a checkpoint or a voice file (required)
+text: null            # plain or SSML; with neither this nor text_file, a sample sentence is spoken
+text_file: null       # a text file, or - for standard input
+out: speech.wav       # .npy, .json, .srt, .vtt and .png are written beside it
+lines: false          # true: one output for each line of the text, in the folder out
+pace: 1.0             # 2 is twice as fast
+pitch: 0.0            # semitones up or down
+pitch_range: 1.0      # 0 is flat, 2 is twice as lively
+energy: 0.0           # decibels up or down
+speaker: null         # one of the voice's speakers, or several with commas to blend them
+lexicon: null         # a file of lines such as: nginx = engine x
+vocoder: griffin_lim  # or the path of a HiFi-GAN generator
+kernels: auto         # native (fail if they cannot load) or reference (plain PyTorch)
+device: auto          # cpu, cuda or cuda:N

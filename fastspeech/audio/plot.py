@@ -1,52 +1,154 @@
 """Pictures of spectrograms."""
 
-import warnings
+import importlib.util
+import math
 from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
+from PIL import Image, ImageDraw, ImageFont
 
-_INCHES_PER_SECOND, _MAX_INCHES, _DPI = 3.0, 150.0, 100
-_MAX_COLUMNS = int(_MAX_INCHES * _DPI)
+PICTURE_SECONDS = 60  # the most that a picture of speech shows
 
+_QUIETEST, _LOUDEST = -11.0, 1.5  # log-mel
+_COLOURS = np.array([(2, 2, 10), (60, 18, 110), (170, 50, 125), (250, 130, 95), (252, 250, 190)])
+_INK, _FAINT, _CURVE = "#222222", "#dddddd", "#1668b8"
+# In pixels. A row is a line of words, the spectrogram, the pitch and a time axis.
+_PER_SECOND, _ROW_SECONDS, _LEFT, _RIGHT = 240, 8, 64, 20
+_WORDS, _MEL, _PITCH, _AXIS, _NOTE = 40, 200, 110, 32, 24
+_ROW = _WORDS + _MEL + _PITCH + _AXIS
+_MAX_COLUMNS = 15_000
 
-def _draw(axes: Axes, mel: np.ndarray, frame_seconds: float) -> None:
-    extent = (0, mel.shape[1] * frame_seconds, 0, mel.shape[0])
-    columns = mel[:, :: 1 + mel.shape[1] // _MAX_COLUMNS]  # no more than there are pixels
-    axes.imshow(columns, "magma", origin="lower", aspect="auto", extent=extent, vmin=-11, vmax=1.5)
-    axes.set(xlabel="seconds", ylabel="mel band")
+Labels = Sequence[tuple[str, float, float]]  # text, start and end
 
 
 def side_by_side(mels: Mapping[str, np.ndarray], frame_seconds: float) -> np.ndarray:
     """Titled `[bands, frames]` log-mels, on one colour scale, as `[height, width, 3]` pixels."""
-    figure = Figure(figsize=(7 * len(mels), 3), dpi=_DPI, layout="constrained")
+    from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7 * len(mels), 3), dpi=100, layout="constrained")
     for column, (title, mel) in enumerate(mels.items(), start=1):
-        _draw(figure.add_subplot(1, len(mels), column, title=title), mel, frame_seconds)
+        axes = figure.add_subplot(1, len(mels), column, title=title)
+        axes.imshow(
+            mel[:, :: 1 + mel.shape[1] // _MAX_COLUMNS],
+            "magma",
+            origin="lower",
+            aspect="auto",
+            extent=(0, mel.shape[1] * frame_seconds, 0, mel.shape[0]),
+            vmin=_QUIETEST,
+            vmax=_LOUDEST,
+        )
+        axes.set(xlabel="seconds", ylabel="mel band")
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3]
 
 
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """matplotlib's font has many scripts, and is found without the second that importing takes."""
+    spec = importlib.util.find_spec("matplotlib")
+    path = Path((spec and spec.origin) or "").parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(path, 13) if path.is_file() else ImageFont.load_default(13)
+
+
 def save_spectrogram(
-    path: Path, mel: np.ndarray, frame_seconds: float, words: Sequence[tuple[str, float, float]]
+    path: Path,
+    mel: np.ndarray,
+    frame_seconds: float,
+    words: Labels,
+    pitch: np.ndarray | None = None,
+    whole_seconds: float = 0.0,
 ) -> None:
-    """A PNG of a `[bands, frames]` log-mel under its words, or a note where they would not fit."""
-    inches = _INCHES_PER_SECOND * mel.shape[1] * frame_seconds
-    figure = Figure(figsize=(np.clip(inches, 6, _MAX_INCHES), 3.5), dpi=_DPI, layout="constrained")
-    axes = figure.add_subplot()
-    _draw(axes, mel, frame_seconds)
-    if inches <= _MAX_INCHES:
-        top = axes.secondary_xaxis("top")
-        middles = [(start + end) / 2 for _, start, end in words]
-        top.set_xticks(middles, [text for text, _, _ in words], parse_math=False)
-        top.tick_params(length=0)
-        edges = [edge for _, start, end in words for edge in (start, end)]
-        axes.vlines(edges, 0, mel.shape[0], colors="white", linewidth=0.6, alpha=0.6)
-    else:
-        axes.set_title("Too long to label: the words and their times are in the .json", loc="left")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks shows as a box
-        figure.savefig(path, format="png")
+    """A PNG of a `[bands, frames]` log-mel under its words, in rows of a few seconds.
+
+    `pitch` is `[frames]` in hertz, 0 where unvoiced. A note says if the speech, of `whole_seconds`,
+    goes on past the picture.
+    """
+    whole_seconds = max(whole_seconds, mel.shape[1] * frame_seconds)
+    mel = mel[:, : int(PICTURE_SECONDS / frame_seconds)]
+    seconds = mel.shape[1] * frame_seconds
+    strip = _strip(mel, frame_seconds, words)
+    ticks = _draw_pitch(strip, np.zeros(0) if pitch is None else pitch, frame_seconds)
+
+    rows = math.ceil(seconds / _ROW_SECONDS)
+    width, cut = math.ceil(strip.width / rows), whole_seconds > PICTURE_SECONDS
+    # Rows end between words, so that no label is cut in two.
+    edges = [0, *(_word_edge(words, row * width) for row in range(1, rows)), strip.width]
+    widest = max(b - a for a, b in pairwise(edges))
+    picture = Image.new("RGB", (_LEFT + widest + _RIGHT, rows * _ROW + _NOTE * cut), "white")
+    draw = ImageDraw.Draw(picture)
+    for row, (left, right) in enumerate(pairwise(edges)):
+        picture.paste(strip.crop((left, 0, right, _ROW)), (_LEFT, row * _ROW))
+        for y, label in [(_WORDS + _MEL / 2, "mel"), *ticks]:
+            draw.text((_LEFT - 6, row * _ROW + y), label, _INK, _font(), "rm")
+        for second in range(math.ceil(left / _PER_SECOND), right // _PER_SECOND + 1):
+            x, y = _LEFT + second * _PER_SECOND - left, (row + 1) * _ROW - _AXIS
+            draw.line((x, y, x, y + 4), _INK)
+            draw.text((x, y + 6), f"{second} s", _INK, _font(), "ma")
+    if cut:
+        note = f"The first {seconds:.0f} of {whole_seconds:.0f} seconds. The .json has every word."
+        draw.text((_LEFT, rows * _ROW), note, _INK, _font())
+    picture.save(path, "PNG", compress_level=1)
+
+
+def _word_edge(words: Labels, x: int) -> int:
+    starts = (round(start * _PER_SECOND) for _, start, _ in words)
+    return min(
+        (edge for edge in starts if abs(edge - x) < _PER_SECOND),
+        key=lambda e: abs(e - x),
+        default=x,
+    )
+
+
+def _strip(mel: np.ndarray, frame_seconds: float, words: Labels) -> Image.Image:
+    """The whole length as one row: the spectrogram, with its words over it."""
+    width = max(round(mel.shape[1] * frame_seconds * _PER_SECOND), 1)
+    level = np.clip((mel[::-1] - _QUIETEST) / (_LOUDEST - _QUIETEST), 0, 1) * 255
+    image = Image.fromarray(level.astype(np.uint8)).resize((width, _MEL), Image.Resampling.BILINEAR)
+    stops = np.linspace(0, 255, len(_COLOURS))
+    palette = np.stack([np.interp(np.arange(256), stops, channel) for channel in _COLOURS.T], 1)
+    image.putpalette(palette.astype(np.uint8).tobytes())
+    strip = Image.new("RGB", (width, _ROW), "white")
+    strip.paste(image, (0, _WORDS))
+
+    draw, taken = ImageDraw.Draw(strip, "RGBA"), -math.inf
+    draw.line((0, _ROW - _AXIS, width, _ROW - _AXIS), _INK)
+    for text, start, end in words:
+        left, right = start * _PER_SECOND, end * _PER_SECOND
+        if left >= width:
+            break
+        for x in (left, right):
+            draw.line((x, _WORDS, x, _WORDS + _MEL), (255, 255, 255, 130))
+            draw.line((x, _WORDS + _MEL, x, _ROW - _AXIS - 1), _FAINT)
+        middle, half = (left + right) / 2, draw.textlength(text, _font()) / 2
+        crowded = middle - half < taken + 3  # then it goes a line higher
+        draw.text((middle, _WORDS - 6 - 16 * crowded), text, _INK, _font(), "ms")
+        taken = taken if crowded else middle + half
+    return strip
+
+
+def _draw_pitch(
+    strip: Image.Image, pitch: np.ndarray, frame_seconds: float
+) -> list[tuple[float, str]]:
+    """Draw the curve, on a scale of octaves. Returns the heights and labels of its grid."""
+    voiced = np.flatnonzero(pitch)
+    if not len(voiced):
+        return []
+    lowest, highest = np.log2(np.percentile(pitch[voiced], [1, 99]))
+    middle, span = (lowest + highest) / 2, max(1.2 * (highest - lowest), 1.0)
+
+    def height(octaves: np.ndarray) -> np.ndarray:
+        return _WORDS + _MEL + _PITCH * (0.5 - np.clip((octaves - middle) / span, -0.48, 0.48))
+
+    draw, grid = ImageDraw.Draw(strip), np.round(2 ** (middle + span * np.array([-0.3, 0, 0.3])))
+    ticks = [(float(y), f"{hz:.0f} Hz") for y, hz in zip(height(np.log2(grid)), grid, strict=True)]
+    for y, _ in ticks:
+        draw.line((0, y, strip.width, y), _FAINT)
+    for run in np.split(voiced, np.flatnonzero(np.diff(voiced) > 1) + 1):
+        points = np.stack([(run + 0.5) * frame_seconds * _PER_SECOND, height(np.log2(pitch[run]))])
+        draw.line(points.T.flatten().tolist(), _CURVE, 2, "curve")
+    return ticks

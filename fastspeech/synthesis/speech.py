@@ -1,20 +1,16 @@
-"""Synthesised speech, and the files that it is saved as."""
+"""Synthesised speech."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from fastspeech.audio import MelSettings, write_wav
-from fastspeech.errors import ConfigError
+from fastspeech.audio import MelSettings
+from fastspeech.config.synthesis import check_output
 from fastspeech.text import Timing
 
-
-def check_output(path: Path) -> None:
-    if path.suffix.lower() != ".wav" or path.is_dir():
-        raise ConfigError(f"Cannot write speech to {path}. Name a .wav file, such as speech.wav.")
+__all__ = ["Speech", "check_output"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,8 @@ class Speech:
     spoken: str
     words: list[Timing]
     phones: list[Timing]
+    # The text as it was written, in pieces with their punctuation and spaces: "$4, " is one.
+    written: list[Timing] = field(default_factory=list)
 
     @property
     def sample_rate(self) -> int:
@@ -34,34 +32,33 @@ class Speech:
     def seconds(self) -> float:
         return len(self.audio) / self.sample_rate
 
+    def later_by(self, seconds: float) -> "Speech":
+        """With its times counted from that long before its start."""
+
+        def moved(tier: list[Timing]) -> list[Timing]:
+            return [Timing(t.text, t.start + seconds, t.end + seconds) for t in tier]
+
+        return replace(
+            self, words=moved(self.words), phones=moved(self.phones), written=moved(self.written)
+        )
+
     @classmethod
     def join(cls, parts: Sequence["Speech"]) -> "Speech":
         """One after another, with times counted from the start of the first."""
-        words, phones, offset = [], [], 0.0
-        for part in parts:
-            words += [Timing(t.text, t.start + offset, t.end + offset) for t in part.words]
-            phones += [Timing(t.text, t.start + offset, t.end + offset) for t in part.phones]
-            offset += part.seconds
-        audio = np.concatenate([part.audio for part in parts])
-        mel = np.concatenate([part.mel for part in parts], axis=1)
-        return cls(audio, mel, parts[0].settings, " ".join(p.spoken for p in parts), words, phones)
+        starts = np.cumsum([0] + [len(part.audio) for part in parts[:-1]]).tolist()
+        moved = [p.later_by(start / p.sample_rate) for p, start in zip(parts, starts, strict=True)]
+        return cls(
+            np.concatenate([part.audio for part in parts]),
+            np.concatenate([part.mel for part in parts], axis=1),
+            parts[0].settings,
+            " ".join(part.spoken for part in parts),
+            [word for part in moved for word in part.words],
+            [phone for part in moved for phone in part.phones],
+            [piece for part in moved for piece in part.written],
+        )
 
     def save(self, path: str | Path) -> None:
-        """Write a 16-bit WAV file, and beside it the mel (.npy), timings (.json) and a .png."""
-        from fastspeech.audio.plot import save_spectrogram  # matplotlib is slow to import
+        """Write a 16-bit WAV file, and beside it a .npy, .json, .srt, .vtt and .png."""
+        from fastspeech.synthesis.saving import save  # which imports this module
 
-        path = Path(path)
-        check_output(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_wav(path, self.audio, self.sample_rate)
-        np.save(path.with_suffix(".npy"), np.ascontiguousarray(self.mel))
-        record = {
-            "version": 1,
-            "spoken": self.spoken,
-            "words": [asdict(word) for word in self.words],
-            "phones": [asdict(phone) for phone in self.phones],
-        }
-        text = json.dumps(record, ensure_ascii=False, indent=1)
-        path.with_suffix(".json").write_text(text + "\n", encoding="utf-8")
-        words = [(word.text, word.start, word.end) for word in self.words]
-        save_spectrogram(path.with_suffix(".png"), self.mel, self.settings.frame_seconds, words)
+        save([self], Path(path), self.settings)

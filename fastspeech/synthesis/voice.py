@@ -1,49 +1,83 @@
 """A loaded voice that speaks."""
 
 import logging
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import torch
-from torch.nn import functional
 from tqdm import tqdm
 
-from fastspeech import modes, ops
-from fastspeech.audio.io import limit
+from fastspeech import modes
 from fastspeech.config import PrecisionConfig
-from fastspeech.errors import ConfigError, TextError, VoiceError
-from fastspeech.model import Phones
+from fastspeech.config.synthesis import Delivery
+from fastspeech.errors import ConfigError, FastSpeechError, TextError
 from fastspeech.ops.device import choose_device
+from fastspeech.synthesis.speakers import Speakers, find_speakers
 from fastspeech.synthesis.speech import Speech
-from fastspeech.text import SymbolTable, Word, split_sentences, split_words, timings, transcribe
-from fastspeech.text.phones import NO_WORD
+from fastspeech.synthesis.synthesiser import BATCH_PHONES, Synthesiser
+from fastspeech.synthesis.utterance import Utterance
+from fastspeech.text import (
+    CHARACTERS,
+    Lexicon,
+    SymbolTable,
+    Word,
+    read_sentences,
+    transcribe,
+    warm_up,
+)
+from fastspeech.text.alphabet import Alphabet
+from fastspeech.text.ssml import read_document
 from fastspeech.utils import Precision
-from fastspeech.vocoders import GriffinLim
+from fastspeech.vocoders import GRIFFIN_LIM
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
 
-_SLOWEST, _FASTEST = 0.25, 4.0
-# Seconds of silence before and after a sentence. Training clips are cut too close to teach it, and
-# without it sentences run together and a listener misses the first sound.
-_MARGIN = 0.15
-_SILENT_MEL = math.log(1e-5)
+
+class Options(TypedDict, total=False):
+    """What every way of speaking takes."""
+
+    pace: float  # 2 is twice as fast
+    pitch: float  # semitones
+    pitch_range: float  # 0 is flat
+    energy: float  # decibels
+    speaker: Speakers | None  # several are blended
+    lexicon: str | Path | Mapping[str, str] | Lexicon | None
+
+
+@dataclass(frozen=True)
+class _Request:
+    delivery: Delivery
+    speakers: tuple[int, ...]
+    lexicon: Lexicon | None
 
 
 class Voice:
-    def __init__(self, stored: VoiceFile, device: torch.device, precision: Precision) -> None:
+    def __init__(
+        self,
+        stored: VoiceFile,
+        device: torch.device,
+        precision: Precision,
+        vocoder: str | Path = GRIFFIN_LIM,
+    ) -> None:
         self.language = stored.language
         self.speakers = [speaker.name for speaker in stored.speakers]
-        self._settings, self._device, self._precision = stored.mel, device, precision
         self._symbols = SymbolTable(stored.symbols)
-        self._model = stored.load_model(precision).to(device).freeze()
-        self._vocoder = GriffinLim(stored.mel, stored.filterbank.to(device))
-        ops.kernels_in_force(device)
+        self._alphabet = Alphabet(stored.symbols) if stored.language == CHARACTERS else None
+        self._synthesiser = Synthesiser(stored, device, precision, vocoder)
+        warm_up(self.language)
 
     @classmethod
     def load(
-        cls, path: str | Path, *, device: str = "auto", precision: str | PrecisionConfig = "auto"
+        cls,
+        path: str | Path,
+        *,
+        device: str = "auto",
+        precision: str | PrecisionConfig = "auto",
+        vocoder: str | Path = GRIFFIN_LIM,
     ) -> "Voice":
         """`path` is a run folder, a checkpoint or a voice file. Any voice runs in any mode."""
         stored, where = VoiceFile.load(Path(path).expanduser()), choose_device(device)
@@ -51,65 +85,103 @@ class Voice:
             asked = None if precision == "auto" else modes.named(precision)
         else:
             asked = precision
-        return cls(stored, where, modes.build(modes.choose(asked, where)))
+        return cls(stored, where, modes.build(modes.choose(asked, where)), vocoder)
 
-    def speak(
-        self, text: str, *, pace: float = 1.0, speaker: str | None = None, progress: bool = False
-    ) -> Speech:
-        """Speak all of `text`. A `pace` of 2 is twice as fast."""
-        sentences = self._sentences(text)
-        parts = self._stream(sentences, pace, speaker)
-        quiet = not progress or len(sentences) == 1
-        return Speech.join(list(tqdm(parts, "Speaking", len(sentences), disable=quiet)))
+    def speak(self, text: str, *, progress: bool = False, **options: Unpack[Options]) -> Speech:
+        """Speak all of `text`, which is plain or SSML."""
+        utterances = self._read(text, self._request(**options), progress)
+        return Speech.join([self._synthesiser.say(utterance) for utterance in utterances])
 
-    def stream(
-        self, text: str, *, pace: float = 1.0, speaker: str | None = None
-    ) -> Iterator[Speech]:
-        """The same speech as `speak`, a sentence at a time, each with times from its own start."""
-        return self._stream(self._sentences(text), pace, speaker)
+    def stream(self, text: str, **options: Unpack[Options]) -> Iterator[Speech]:
+        """The same speech as `speak`, a sentence at a time, each with times from its own start.
 
-    def _sentences(self, text: str) -> list[list[Word]]:
-        words, unspoken = split_words(text, self.language)
-        if not words:
-            why = (
-                f"this voice cannot say {unspoken[:20]!r}" if unspoken else "the text has no words"
-            )
-            raise TextError(f"Nothing to speak: {why}. Give text in {self.language}.")
-        if unspoken:
-            log.warning(f"Leaving out characters that this voice cannot say: {unspoken!r}")
-        return list(split_sentences(words))
+        A listener waits for the first, so if that is long, Griffin-Lim gives it fewer iterations.
+        """
+        utterances = enumerate(self._read(text, self._request(**options)))
+        return (
+            self._synthesiser.say(utterance, hurry=not index) for index, utterance in utterances
+        )
 
-    def _stream(
-        self, sentences: list[list[Word]], pace: float, speaker: str | None
-    ) -> Iterator[Speech]:
-        if not _SLOWEST <= pace <= _FASTEST:
-            raise ConfigError(f"pace must be from {_SLOWEST} to {_FASTEST}, not {pace}.")
-        if speaker is None:
-            speaker = self.speakers[0]
-            if len(self.speakers) > 1:
-                log.info(f"Speaking as {speaker}. Choose another with speaker=NAME.")
-        if speaker not in self.speakers:
-            raise ConfigError(f"No speaker {speaker!r}. Choose from: {', '.join(self.speakers)}.")
-        index = self.speakers.index(speaker)
-        return (self._say(words, pace, index) for words in sentences)
+    def speak_to_file(
+        self, text: str, path: str | Path, *, progress: bool = False, **options: Unpack[Options]
+    ) -> float:
+        """As `speak(text).save(path)`, but holding one sentence at a time. Returns the seconds."""
+        from fastspeech.synthesis.saving import save  # its picture needs SciPy and Pillow
 
-    def _say(self, words: list[Word], pace: float, speaker: int) -> Speech:
-        transcript, settings = transcribe(words, self.language), self._settings
-        phones = Phones.of([torch.from_numpy(self._symbols.encode(transcript.phones))], [speaker])
-        sounds = torch.tensor([int(phone.word != NO_WORD) for phone in transcript.phones])
-        with torch.inference_mode():
-            least = phones.packing.pack([sounds])
-            with self._precision.forward(self._device):
-                [(mel, durations)] = self._model.infer(phones.to(self._device), least, pace)
-            if not mel.isfinite().all():
-                raise VoiceError(
-                    "This voice gives NaN. Try precision=fp32, or an earlier checkpoint."
-                )
-            margin = round(_MARGIN / pace / settings.frame_seconds)
-            mel = functional.pad(mel, (0, 0, margin, margin), value=_SILENT_MEL)
-            audio = limit(self._vocoder(mel).cpu().numpy())
-        frames = durations.tolist()
-        frames[0] += margin  # the first phone is always a pause
-        spoken = " ".join(word.text + word.pause for word in words)
-        times = timings(transcript.words, transcript.phones, frames, settings.frame_seconds)
-        return Speech(audio, mel.T.cpu().numpy(), settings, spoken, *times)
+        utterances = self._read(text, self._request(**options), progress)
+        return save(map(self._synthesiser.say, utterances), Path(path), self._synthesiser.settings)
+
+    def speak_lines(
+        self, lines: Iterable[str], **options: Unpack[Options]
+    ) -> Iterator[Speech | FastSpeechError]:
+        """For each line in turn, its speech or what is wrong with it. The model takes batches."""
+        return self._speak_lines(lines, self._request(**options))
+
+    def _speak_lines(
+        self, lines: Iterable[str], request: _Request
+    ) -> Iterator[Speech | FastSpeechError]:
+        waiting: list[list[Utterance] | FastSpeechError] = []
+        phones = 0
+        for line in lines:
+            try:
+                waiting.append(utterances := list(self._read(line, request)))
+                phones += sum(len(utterance.phones) for utterance in utterances)
+            except (TextError, ConfigError) as error:
+                waiting.append(error)
+            if phones >= BATCH_PHONES:
+                yield from self._say_lines(waiting)
+                waiting, phones = [], 0
+        yield from self._say_lines(waiting)
+
+    def _say_lines(
+        self, lines: Sequence[list[Utterance] | FastSpeechError]
+    ) -> Iterator[Speech | FastSpeechError]:
+        utterances = [utterance for line in lines if isinstance(line, list) for utterance in line]
+        parts = self._synthesiser.say_in_batches(utterances)
+        for line in lines:
+            yield Speech.join([next(parts) for _ in line]) if isinstance(line, list) else line
+
+    def _request(
+        self,
+        speaker: Speakers | None = None,
+        lexicon: str | Path | Mapping[str, str] | Lexicon | None = None,
+        **controls: float,
+    ) -> _Request:
+        delivery = Delivery(**controls)
+        if speaker is None and len(self.speakers) > 1:
+            log.info(f"Speaking as {self.speakers[0]}. Choose another with speaker=NAME.")
+        if isinstance(lexicon, str | Path):
+            lexicon = Lexicon.load(Path(lexicon).expanduser())
+        elif isinstance(lexicon, Mapping):
+            lexicon = Lexicon(lexicon)
+        speakers = (0,) if speaker is None else find_speakers(speaker, self.speakers)
+        return _Request(delivery, speakers, lexicon)
+
+    def _read(self, text: str, request: _Request, progress: bool = False) -> Iterator[Utterance]:
+        """Mistakes in the markup, and a text with no words, are raised now. The rest is lazy."""
+
+        def speakers(name: str | None) -> tuple[int, ...]:
+            return request.speakers if name is None else find_speakers(name, self.speakers)
+
+        def usual_pitch(name: str | None) -> float:
+            return self._synthesiser.usual_pitch(speakers(name))
+
+        def utterance(words: list[Word]) -> Utterance:
+            phones = transcribe(words, self.language, self._symbols.symbols).phones
+            codes = torch.from_numpy(self._symbols.encode(phones))
+            who = speakers(words[0].style.speaker)
+            return Utterance(words, phones, codes, who, request.delivery)
+
+        document = read_document(text, self.language, usual_pitch)
+        sentences = read_sentences(document, self.language, request.lexicon, self._alphabet)
+        return map(utterance, _with_bar(sentences, document.length) if progress else sentences)
+
+
+def _with_bar(sentences: Iterator[list[Word]], characters: int) -> Iterator[list[Word]]:
+    """The bar counts written characters, which are known before the sentences are."""
+    first = next(sentences)
+    only = sum(len(word.written) for word in first) >= characters
+    with tqdm(desc="Speaking", total=characters, unit="char", disable=only) as bar:
+        for sentence in chain([first], sentences):
+            yield sentence
+            bar.update(sum(len(word.written) for word in sentence))

@@ -47,6 +47,11 @@ class Document:
     readings: dict[int, Reading] = field(default_factory=dict)  # by start
     breaks: dict[int, float] = field(default_factory=dict)  # the seconds of each BREAK, by place
 
+    @property
+    def length(self) -> int:
+        """Of the text without its marks, which is what the words' written forms add up to."""
+        return len(self.text) - self.text.count(EDGE)
+
     def style_at(self, place: int) -> Style:
         return self.styles[bisect_right(self.styles, place, key=lambda entry: entry[0]) - 1][1]
 

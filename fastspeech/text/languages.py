@@ -2,6 +2,7 @@
 
 import unicodedata
 
+from fastspeech.errors import TextError
 from fastspeech.text import espeak
 
 CHARACTERS = "characters"  # letters stand for sounds, in a language that eSpeak NG lacks
@@ -9,8 +10,11 @@ CHARACTERS = "characters"  # letters stand for sounds, in a language that eSpeak
 
 def check_language(language: str) -> None:
     """Raise `TextError` unless this is one of eSpeak NG's language codes, or `characters`."""
-    if language != CHARACTERS:
-        espeak.voice_file(language)
+    if language != CHARACTERS and not espeak.pronounce("1 a", language):
+        raise TextError(
+            f"eSpeak NG lists {language}, but this build has no dictionary for it. "
+            f"Set data.language={CHARACTERS}."
+        )
 
 
 def family(language: str) -> str:

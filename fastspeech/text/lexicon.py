@@ -17,6 +17,7 @@ _FORM = 'Write one entry a line, such as "nginx = engine x" or "tomato = /təˈm
 _SEPARATOR = re.compile(r"[\t=|,;]|:(?= )")
 _IPA = re.compile(r"/(.*)/|\[(.*)\]|(.*[\u0250-\u02b8ˈˌː].*|[a-zæðŋ ]*θ[a-zæðŋ ]*)")
 _WITHIN_A_WORD = re.compile(r"(?<=[^\W\u3040-\u9fff])(?:[^\W\u3040-\u9fff]|'(?!s\b)\w)")
+_HEADINGS = ("pronunciation", "ipa", "phonemes")
 _LONGEST_INITIALISM = 3
 
 
@@ -69,16 +70,21 @@ class Lexicon:
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    columns = None  # of the word and its pronunciation, if a header names them
     for number, line in enumerate(text.splitlines(), start=1):
-        line = line.strip()
-        if not line.strip(',;|"\t ') or line.startswith(("#", ";;;")):
+        line = "\t".join(map(clean, line.split("\t"))).strip(" ")
+        if not line.strip(',;|"\t ') or line.startswith(("#", ";;;", "sep=")):
             continue
         if separator := _SEPARATOR.search(re.sub(r'^"[^"]*"', "", line)):
             row = next(csv.reader([line], delimiter=separator[0], skipinitialspace=True))
         else:
             row = line.split(maxsplit=1)
+        names = [cell.strip().lower() for cell in row]
+        if "word" in names and (said := next((n for n in _HEADINGS if n in names), None)):
+            columns = names.index("word"), names.index(said)
+            continue
+        row = [row[index] for index in columns if index < len(row)] if columns else row
         cells = [cell.strip() for cell in row if cell.strip()]
-        if len(cells) != 2:
+        if len(cells) != 2 or any(cell.count('"') % 2 for cell in cells):
             raise TextError(f"{path}, line {number}: not a word and its pronunciation. {_FORM}")
-        if cells[0].lower() != "word" or cells[1].lower() not in ("pronunciation", "ipa"):
-            yield cells[0], cells[1]
+        yield cells[0], cells[1]

@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from fastspeech.text import scripts
+from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
 from fastspeech.text.ipa import possessive
-from fastspeech.text.languages import family
+from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
 from fastspeech.text.rules import rules_for
 
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
 MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
+_OPENING_WORDS = 14
 
 _VISIBLE = re.compile(r"[^\s\x01-\x03]")
 _POSSESSIVE = re.compile(rf"{EDGE}?'s\b")
@@ -40,6 +42,7 @@ class Reader:
     language: str
     left_out: Callable[[str], object]  # is told of text that cannot be spoken
     lexicon: Lexicon | None = None
+    alphabet: Alphabet | None = None
 
     def words(self, document: Document) -> Iterator[Word]:
         """Lazy: the work for a word is done when it, or the one before it, is asked for."""
@@ -89,7 +92,9 @@ class Reader:
 
     def _given(self, document: Document, text: str, start: int) -> Reading | None:
         """The user's own reading, from markup or the lexicon."""
-        reading = document.readings.get(start) or (self.lexicon and self.lexicon.read(text, start))
+        reading = document.readings.get(start)
+        if self.lexicon and not reading:
+            reading = self.lexicon.read(text, start)
         if reading and (ending := _POSSESSIVE.match(text, reading.end)):
             ipa = reading.ipa and possessive(reading.ipa)
             return replace(reading, end=ending.end(), text=reading.text + "'s", ipa=ipa)
@@ -100,6 +105,8 @@ class Reader:
         return next(filter(None, readings), None)
 
     def _expand(self, reading: Reading) -> list[Word]:
+        if reading.ipa and self.language == CHARACTERS:  # its letters are its sounds
+            reading = Reading(reading.end, reading.ipa, raw=True)
         if reading.ipa:
             return [Word(reading.text, ipa=reading.ipa)]
         if reading.raw:
@@ -119,10 +126,11 @@ class Reader:
             end = start + MAX_WORD_LENGTH
             if end < len(word) and unicodedata.category(word[end])[0] == "M":
                 end -= 1  # a mark stays with its letter
-            if scripts.can_say(piece := word[start:end], self.language):
-                yield piece
-            else:
+            piece = word[start:end]
+            if not scripts.can_say(piece, self.language):
                 self.left_out(piece)
+            elif piece := self.alphabet.fit(piece, self.left_out) if self.alphabet else piece:
+                yield piece
             start = end
 
 
@@ -136,13 +144,15 @@ def split_words(text: str, language: str) -> tuple[list[Word], str]:
 def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
     """Group words into sentences, of one speaker each. One that runs on is split."""
     sentence: list[Word] = []
-    for word in words:
+    for count, word in enumerate(words):
         if sentence and word.style.speaker != sentence[-1].style.speaker:
             yield sentence
             sentence = []
         letters = sum(len(earlier.text) for earlier in sentence)
         if len(sentence) == MAX_SENTENCE_WORDS or letters > MAX_SENTENCE_LETTERS:
-            cut = _best_cut([*sentence, word])
+            # With no comma, any cut is as good, and a short opening starts a stream sooner.
+            opening = count == len(sentence) and not any(earlier.pause for earlier in sentence)
+            cut = _best_cut([*sentence, word][: _OPENING_WORDS + 1 if opening else None])
             yield sentence[:cut]
             sentence = sentence[cut:]
         sentence.append(word)

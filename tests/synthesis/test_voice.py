@@ -9,14 +9,10 @@ import soundfile
 
 from fastspeech import Speech, Voice
 from fastspeech.errors import ConfigError, TextError, VoiceError
+from fastspeech.text import PAUSES
 from fastspeech.voice import VoiceFile
 
 TEXT = "The kettle was boiling, so I came down. We walk the dog!"
-
-
-@pytest.fixture(scope="module")
-def voice(run):
-    return Voice.load(run)
 
 
 def test_speech_is_saved_with_its_mel_timings_and_picture(voice, tmp_path):
@@ -102,13 +98,60 @@ def test_an_impossible_pace_is_refused(voice, pace):
         voice.stream("Hello", pace=pace)
 
 
+def test_one_letter_gives_audio(voice):
+    assert np.abs(voice.speak("A").audio).max() > 0.01
+
+
+def test_a_stream_reads_no_further_than_it_speaks(voice, caplog):
+    parts = voice.stream("First. Second. " + "And more. " * 50_000 + "😀")
+    assert [next(parts).spoken, next(parts).spoken] == ["First.", "Second."]
+    assert "😀" not in caplog.text
+
+
+def test_a_long_first_sentence_streams_with_the_same_mel(voice):
+    text = "we walk the dog " * 8
+    [part], whole = voice.stream(text), voice.speak(text)
+    np.testing.assert_array_equal(part.mel, whole.mel)
+    assert part.seconds > 6 and np.std(part.audio) == pytest.approx(np.std(whole.audio), rel=0.1)
+
+
+def test_a_line_is_the_same_alone_and_in_a_batch(voice, monkeypatch):
+    monkeypatch.setattr("fastspeech.synthesis.synthesiser.BATCH_PHONES", 30)
+    lines = ["A dog.", "...", TEXT, "Go <emphasis>home</emphasis>"]
+    results = list(voice.speak_lines(lines, pace=1.2))
+    assert isinstance(results.pop(1), TextError)
+    for line, result in zip([lines[0], *lines[2:]], results, strict=True):
+        np.testing.assert_allclose(result.mel, voice.speak(line, pace=1.2).mel, atol=1e-4)
+
+
+def test_a_voice_of_characters_says_what_it_does_with_others(run, tmp_path, caplog):
+    stored = VoiceFile.load(run)
+    letters = iter("abcdefghijklmnopqrstuvwxyz" + "".join(map(chr, range(0x430, 0x460))))
+    symbols = tuple(s if s in PAUSES else next(letters) for s in stored.symbols)
+    replace(stored, language="characters", symbols=symbols).save(tmp_path / "v.safetensors")
+    speech = Voice.load(tmp_path / "v.safetensors").speak("Bé 12 aŋa")
+    assert [phone.text for phone in speech.phones] == list("beaa")
+    assert 'never met "é"' in caplog.text and "12ŋ" in caplog.text
+
+
+PIECES = (
+    *("<s>a</s>", "<b>1</b>", "</s>", '<break time="9ms"/>', "<", "&", "\x1b[1m", "\ud800"),
+    *("$", "12", "3.", "1/2", ":", "-", "A", "Dr.", "'s", "\n\n", " ", " ", "km", "@a.bc", "IV"),
+)
+
+
 def test_any_text_gives_finite_audio_or_a_clear_error(voice):
     rng, spoken = random.Random(0), 0
+
+    def piece():
+        limit = rng.choice([0, 0, 128, 128, 0x300, 0x110000])
+        return chr(rng.randrange(limit)) if limit else rng.choice(PIECES)
+
     for _ in range(60):
-        text = "".join(chr(rng.randrange(rng.choice([128, 128, 0x300, 0x1FFFF]))) for _ in range(8))
         try:
-            assert np.isfinite(voice.speak(text).audio).all()
-            spoken += 1
+            speech = voice.speak("".join(piece() for _ in range(6)), pace=2)
         except TextError:
-            pass
+            continue
+        assert len(speech.audio) and np.isfinite(speech.audio).all()
+        spoken += 1
     assert spoken > 40

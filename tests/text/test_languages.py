@@ -71,3 +71,9 @@ def test_characters_are_their_own_symbols_and_digits_are_reported(monkeypatch):
     check_language("characters")
     assert sounds("Ŋa’é, 12 ok", "characters") == list("ŋa'éok")
     assert split_words("Ŋa 12%", "characters")[1] == "12%"
+
+
+def test_a_language_with_no_dictionary_is_refused(monkeypatch):
+    monkeypatch.setattr(espeak, "pronounce", lambda phrase, language: [])
+    with pytest.raises(TextError, match="no dictionary"):
+        check_language("de")

@@ -47,7 +47,7 @@ def test_abbreviations_do_not_end_sentences():
 def test_text_with_no_punctuation_is_split_and_kept_whole():
     text = ["".join(letters) for letters in product("bcdfghjklm", "aeiou", "nprst", "aeiouwxy")]
     sentences = list(split_sentences(split_words(" ".join(text), "en-us")[0]))
-    assert max(map(len, sentences)) == 50
+    assert (len(sentences[0]), max(map(len, sentences))) == (14, 50)
     assert [word.text for sentence in sentences for word in sentence] == text
 
 

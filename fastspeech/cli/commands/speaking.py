@@ -3,17 +3,22 @@
 import logging
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
 
 from fastspeech.cli.arguments import parse
-from fastspeech.config import (
-    InferConfig,
-)
-from fastspeech.errors import TextError
+from fastspeech.config.synthesis import InferConfig, check_output
+from fastspeech.errors import FastSpeechError, TextError
+
+if TYPE_CHECKING:
+    from fastspeech import Voice
 
 log = logging.getLogger(__name__)
 
-
 SAMPLE_SENTENCE = "Hello, this is my new voice, and I am very glad to meet you."
+_BESIDE = ".npy, .json, .srt, .vtt and .png"
 
 
 def _text_to_speak(config: InferConfig) -> str:
@@ -30,16 +35,47 @@ def _text_to_speak(config: InferConfig) -> str:
     return decode(config.text_file.read_bytes(), str(config.text_file))
 
 
+def _speak_lines(voice: "Voice", text: str, folder: Path, controls: dict[str, Any]) -> None:
+    """Each output is named for its line's number, so a blank or bad line shifts no other."""
+    rows = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = {number: row for number, row in enumerate(rows, start=1) if row.strip()}
+    if not lines:
+        raise TextError("Nothing to speak: the text has no lines. Give one sentence a line.")
+    results, failed = voice.speak_lines(lines.values(), **controls), []
+    width = max(len(str(max(lines))), 4)
+    for number, result in zip(tqdm(lines, "Speaking", unit="line"), results, strict=True):
+        if isinstance(result, FastSpeechError):
+            log.warning(f"Line {number}: {result}")
+            failed.append(str(number))
+        else:
+            result.save(folder / f"{number:0{width}}.wav")
+    log.info(f"Wrote {len(lines) - len(failed)} of {len(lines)} lines to {folder}.")
+    if failed:
+        numbers = ", ".join(failed[:20]) + ", ..." * (len(failed) > 20)
+        raise TextError(f"These lines were not spoken: {numbers}. Correct them as shown above.")
+
+
 def infer(arguments: Sequence[str]) -> int:
     config = parse("infer", InferConfig, arguments)
+    out = config.folder if config.lines else config.out
+    if not config.lines:
+        check_output(out)
     text = _text_to_speak(config)
-    from fastspeech import Voice, ops
-    from fastspeech.synthesis.speech import check_output
+    from fastspeech.text import Lexicon
 
-    check_output(config.out)
+    names = ("pace", "pitch", "pitch_range", "energy", "speaker")
+    controls = {name: getattr(config, name) for name in names}
+    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon)
+    from fastspeech import Voice, ops
+
     with ops.use_kernels(config.kernels):
-        voice = Voice.load(config.ckpt, device=config.device, precision=config.precision or "auto")
-        speech = voice.speak(text, pace=config.pace, speaker=config.speaker, progress=True)
-    speech.save(config.out)
-    log.info(f"Wrote {config.out} ({speech.seconds:.1f} s), with .npy, .json and .png beside it.")
+        precision = config.precision or "auto"
+        voice = Voice.load(
+            config.ckpt, device=config.device, precision=precision, vocoder=config.vocoder
+        )
+        if config.lines:
+            _speak_lines(voice, text, out, controls)
+        else:
+            seconds = voice.speak_to_file(text, out, progress=True, **controls)
+            log.info(f"Wrote {out} ({seconds:.1f} s), with {_BESIDE} beside it.")
     return 0

@@ -1,0 +1,118 @@
+"""From the model's mel of a sentence to speech: its level, its silences, its audio and times."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fastspeech.audio import MelSettings
+from fastspeech.audio.io import limit
+from fastspeech.synthesis.speech import Speech
+from fastspeech.synthesis.utterance import Utterance
+from fastspeech.text import Timing, Word, timings
+from fastspeech.text.phones import NO_WORD
+from fastspeech.vocoders import Vocoder
+
+# Seconds of silence before and after a sentence. Training clips are cut too close to teach it, and
+# without it sentences run together and a listener misses the first sound.
+_MARGIN = 0.15
+_PARAGRAPH = 0.5  # more, after a paragraph
+_LEAST_COMMA = 0.15  # readers skip many commas, and a voice learns that from them
+_SILENT_MEL = math.log(1e-5)
+_RUN_UP, _FADE = 4, 64  # beside a break: frames of silence for the vocoder, and samples of fade
+
+
+def render(
+    utterance: Utterance, mel: Tensor, durations: Tensor, vocoder: Vocoder, settings: MelSettings
+) -> Speech:
+    """`mel` is `[frames, bands]` and `durations` is `[phones]`."""
+    pieces, breaks = list(mel.split(durations.tolist())), _breaks(utterance)
+    for index, (piece, style) in enumerate(zip(pieces, utterance.styles, strict=True)):
+        if decibels := utterance.delivery.energy + style.energy:
+            piece = (piece + decibels * math.log(10) / 20).clamp(min=_SILENT_MEL)
+        if index in breaks:
+            piece = _padded(piece[:0], 0, round(breaks[index] / settings.frame_seconds))
+        elif utterance.phones[index].word == NO_WORD:
+            piece = _padded(piece, *_silence(utterance, index, len(piece), settings.frame_seconds))
+        pieces[index] = piece
+
+    audio = np.concatenate(list(_vocode(pieces, breaks, vocoder, settings.hop)))
+    words = utterance.words
+    word_times, phone_times = timings(
+        [word.text for word in words],
+        utterance.phones,
+        [len(piece) for piece in pieces],
+        settings.frame_seconds,
+    )
+    return Speech(
+        limit(audio),
+        torch.cat(pieces).T.cpu().numpy(),
+        settings,
+        " ".join(word.text + word.pause for word in words),
+        word_times,
+        phone_times,
+        _written(words, word_times),
+    )
+
+
+def _padded(mel: Tensor, before: int, after: int) -> Tensor:
+    return functional.pad(mel, (0, 0, before, after), value=_SILENT_MEL)
+
+
+def _breaks(utterance: Utterance) -> dict[int, float]:
+    """The pauses whose seconds are given, by their index among the phones."""
+    phones, words = utterance.phones, utterance.words
+    given = {0: words[0].silence_before} | {
+        index: words[phones[index - 1].word].silence_after
+        for index in range(1, len(phones))
+        if phones[index].word == NO_WORD
+    }
+    return {index: seconds for index, seconds in given.items() if seconds is not None}
+
+
+def _silence(
+    utterance: Utterance, index: int, frames: int, frame_seconds: float
+) -> tuple[int, int]:
+    """Frames to add before and after a pause to which the model gave `frames`."""
+    pace = utterance.delivery.pace * utterance.styles[index].rate
+    margin = round(_MARGIN / frame_seconds)
+    if index == 0:
+        return round(margin / pace), 0
+    if index < len(utterance.phones) - 1:
+        return 0, max(round(_LEAST_COMMA / frame_seconds / pace) - frames, 0)
+    both = 2 * margin + utterance.words[-1].ends_paragraph * _PARAGRAPH / frame_seconds
+    return 0, round(both / pace) - round(margin / pace)
+
+
+def _vocode(
+    pieces: Sequence[Tensor], breaks: dict[int, float], vocoder: Vocoder, hop: int
+) -> Iterator[np.ndarray]:
+    """A vocoder's window would carry the words into a break, so it gets what lies between them."""
+    for is_break, run in groupby(range(len(pieces)), key=breaks.__contains__):
+        indices = list(run)
+        mel = torch.cat([pieces[index] for index in indices])
+        if is_break:
+            yield np.zeros(len(mel) * hop, np.float32)
+            continue
+        before, after = (_RUN_UP * (edge in breaks) for edge in (indices[0] - 1, indices[-1] + 1))
+        audio = vocoder(_padded(mel, before, after)).cpu().numpy()[before * hop :][: len(mel) * hop]
+        fade = np.linspace(0, 1, _FADE, dtype=np.float32)
+        audio[:_FADE] *= fade if before else 1
+        audio[-_FADE:] *= fade[::-1] if after else 1
+        yield audio
+
+
+def _written(words: Sequence[Word], times: Sequence[Timing]) -> list[Timing]:
+    """The text as written, in pieces that each last as long as the words said for them."""
+    pieces: list[Timing] = []
+    for word, time in zip(words, times, strict=True):
+        if word.written or not pieces:
+            pieces.append(replace(time, text=word.written))
+        else:
+            pieces[-1] = replace(pieces[-1], end=time.end)
+    return pieces

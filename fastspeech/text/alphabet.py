@@ -1,0 +1,30 @@
+"""The letters that a voice of the language `characters` met in training."""
+
+import logging
+import unicodedata
+from collections.abc import Callable, Iterable
+
+from fastspeech.text.languages import letters
+
+log = logging.getLogger(__name__)
+
+
+class Alphabet:
+    def __init__(self, symbols: Iterable[str]) -> None:
+        self._known = set(symbols)
+        self._replaced: set[str] = set()
+
+    def fit(self, word: str, left_out: Callable[[str], object]) -> str:
+        """`word` in known letters: an unknown one loses its accents, or is left out."""
+        kept = []
+        for letter in word:
+            if self._known.issuperset(letters(letter)):
+                kept.append(letter)
+            elif self._known.issuperset(letters(base := unicodedata.normalize("NFD", letter)[0])):
+                kept.append(base)
+                if letter not in self._replaced:
+                    log.warning(f'This voice never met "{letter}" in training; using "{base}".')
+                    self._replaced.add(letter)
+            else:
+                left_out(letter)
+        return "".join(kept) if letters("".join(kept)) else ""

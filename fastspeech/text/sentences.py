@@ -1,0 +1,47 @@
+"""A document as sentences for a voice to say."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain
+
+from fastspeech.errors import TextError
+from fastspeech.text.alphabet import Alphabet
+from fastspeech.text.document import Document
+from fastspeech.text.languages import CHARACTERS
+from fastspeech.text.lexicon import Lexicon
+from fastspeech.text.phones import transcribe
+from fastspeech.text.words import Reader, Word, split_sentences, split_words
+
+log = logging.getLogger(__name__)
+
+
+def read_sentences(
+    document: Document, language: str, lexicon: Lexicon | None, alphabet: Alphabet | None
+) -> Iterator[list[Word]]:
+    """Lazy, after the first sentence. Each character that is left out gets one notice."""
+    unspoken: dict[str, None] = {}
+    reader = Reader(language, lambda text: unspoken.update(dict.fromkeys(text)), lexicon, alphabet)
+    sentences = split_sentences(reader.words(document))
+    if (first := next(sentences, None)) is None:
+        shown = "".join(unspoken)[:20]
+        why = f"this voice cannot say {shown!r}" if unspoken else "the text has no words"
+        remedy = (
+            "words in letters that it knows" if language == CHARACTERS else f"text in {language}"
+        )
+        raise TextError(f"Nothing to speak: {why}. Give {remedy}.")
+
+    def with_notices() -> Iterator[list[Word]]:
+        told = 0
+        for sentence in chain([first], sentences):
+            if len(unspoken) > told:
+                new, told = "".join(unspoken)[told:], len(unspoken)
+                log.warning(f"Leaving out characters that this voice cannot say: {new!r}")
+            yield sentence
+
+    return with_notices()
+
+
+def warm_up(language: str) -> None:
+    """Load the libraries and compile the rules now, so that a first sentence does not wait."""
+    if words := split_words("1 a", language)[0]:
+        transcribe(words, language)
