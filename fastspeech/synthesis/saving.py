@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 import wave
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -21,12 +21,13 @@ from fastspeech.config.synthesis import check_output
 from fastspeech.errors import TextError
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.subtitles import Subtitles
+from fastspeech.text.pauses import SENTENCE_ENDS
 
 TIMINGS_VERSION = 1
 _SUFFIXES = (".npy", ".json", ".srt", ".vtt", ".png")
 _MOST_SAMPLES = 2**31 - 64  # a WAV file counts its bytes in 32 bits
 _BLOCK = 4096  # frames
-_END_OF_SENTENCE = tuple(".?!。？！")
+_FEWEST_PITCH_FRAMES = 8
 
 
 def save(parts: Iterable[Speech], path: Path, settings: MelSettings) -> float:
@@ -81,13 +82,18 @@ def _note_times(
         for timing in tier:
             entry = json.dumps(asdict(timing), ensure_ascii=False)
             spool.write(f"{',' * bool(spool.tell())}\n  {entry}".encode())
-    # A written piece ends a sentence if the last word said for it does.
-    said = part.spoken.split(" ")
-    closing = {
-        w.end for w, s in zip(part.words, said, strict=False) if s.endswith(_END_OF_SENTENCE)
-    }
+    closing = set(_sentence_ends(part))
     for piece in part.written:
         subtitles.add(piece, piece.end in closing)
+
+
+def _sentence_ends(speech: Speech) -> Iterator[float]:
+    """In seconds. `spoken` has the words in order, each with its pause straight after it."""
+    place = 0
+    for word in speech.words:
+        place = speech.spoken.find(word.text, place) + len(word.text)
+        if speech.spoken.startswith(SENTENCE_ENDS, place):
+            yield word.end
 
 
 def _write_mel(path: Path, spool: IO[bytes], bands: int) -> None:
@@ -123,6 +129,7 @@ def _draw(path: Path, parts: Sequence[Speech], seconds: float) -> None:
     speech = Speech.join(parts)
     settings = speech.settings
     frames = min(speech.mel.shape[1], int(PICTURE_SECONDS / settings.frame_seconds))
-    pitch = track_pitch(speech.audio[: frames * settings.hop], settings)
+    audio = speech.audio[: frames * settings.hop]
+    pitch = track_pitch(audio, settings) if frames >= _FEWEST_PITCH_FRAMES else None
     words = [(word.text, word.start, word.end) for word in speech.words]
     save_spectrogram(path, speech.mel[:, :frames], settings.frame_seconds, words, pitch, seconds)

@@ -104,3 +104,9 @@ def test_infer_passes_on_its_vocoder_and_shows_progress(run, tmp_path, capsys):
     assert "vocoder=nowhere does not exist" in capsys.readouterr().err
     assert main(arguments) == 0
     assert "Speaking: 100%" in capsys.readouterr().err
+
+
+def test_speech_of_a_frame_or_two_is_saved(voice, tmp_path):
+    text = '<break time="0s"/><prosody rate="5">A</prosody><break time="0s"/>'
+    assert 0 < voice.speak_to_file(text, tmp_path / "a.wav", pace=4) < 0.03
+    assert soundfile.info(tmp_path / "a.wav").frames >= 256
