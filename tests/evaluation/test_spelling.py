@@ -7,9 +7,10 @@ from fastspeech.evaluation import EVERYDAY_SENTENCES, Errors, count_errors, read
 
 
 def test_plain_english_is_split_into_its_letters_and_apostrophes():
-    demo = read_lines(files.bundled("data/demo_sentences.txt"))
+    rows = read_lines(files.bundled("data/demo") / "metadata.csv").values()
+    demo = [row.rpartition("|")[2] for row in rows]
     extra = ["Don't re-read the dogs' well-known 'tale'; I did, no doubt.", "Mix it in a civil way"]
-    for text in [*read_lines(EVERYDAY_SENTENCES).values(), *demo.values(), *extra]:
+    for text in [*read_lines(EVERYDAY_SENTENCES).values(), *demo, *extra]:
         expected = re.findall(r"[a-z]+(?:'[a-z]+)?", text.lower())
         assert words(text) == words(" ".join(expected).upper()) == expected
 

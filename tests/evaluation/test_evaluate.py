@@ -1,0 +1,146 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from fastspeech import evaluation
+from fastspeech.cli import main
+from fastspeech.cli.commands import evaluating
+from fastspeech.corpus import prepare
+from fastspeech.errors import ConfigError
+from fastspeech.evaluation import report, scoring
+from fastspeech.training.dataset import split
+from fastspeech.voice import VoiceFile
+
+
+class StandIn:
+    name = "stand-in"
+
+    def __init__(self, *_):
+        pass
+
+    def hear(self, audio, sample_rate):
+        return "Good <b>morning"
+
+
+@pytest.fixture
+def evaluate(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluation, "Listener", StandIn)
+    out = tmp_path / "out"
+
+    def call(*arguments, lines=None, code=0):
+        if lines is not None:
+            (tmp_path / "lines.txt").write_text(lines, encoding="utf-16")
+            arguments += (f"text_file={tmp_path}/lines.txt",)
+        assert main(["evaluate", f"ckpt={run}", f"out={out}", *arguments]) == code
+        if not code:
+            return json.loads((out / "scores.json").read_text()), (out / "report.html").read_text()
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def data(configure, tmp_path_factory):
+    return configure(tmp_path_factory.mktemp("unused")).data
+
+
+def changed(run, path, **changes):
+    replace(VoiceFile.load(run), **changes).save(path)
+    return f"ckpt={path}"
+
+
+def test_lines_are_scored_worst_first_and_escaped(evaluate, capsys):
+    scores, page = evaluate(lines="Good b morning.\n\n...\nA <script> day.\r\nGood b evening.\n")
+    assert [s["id"] for s in scores["sentences"]] == ["line 4", "line 5", "line 1"]
+    assert (scores["version"], scores["voice"]["wer"], scores["recordings"]) == (1, 4 / 9, None)
+    assert [skip["id"] for skip in scores["skipped"]] == ["line 3"]
+    assert "<script" not in page and "A &lt;script&gt; day." in page
+    assert "<del>evening</del> <ins>morning</ins>" in page
+    assert page.count('src="data:audio') == page.count('src="data:image') == 3
+    output = capsys.readouterr()
+    assert "44.4%" in output.out and "Skipped 1" in output.err
+
+
+def test_the_bundled_sentences_are_the_default(evaluate):
+    scores, _ = evaluate("clips=1", "recogniser=none")
+    assert scores["sentences"][0]["text"].startswith("The postman")
+    assert "1 of the 50 bundled" in scores["selection"] and scores["voice"]["wer"] is None
+
+
+def test_recordings_are_scored_beside_the_voice(evaluate, data):
+    scores, page = evaluate(f"data.path={data.path}", "clips=2")
+    [held] = split(prepare(data))[1]
+    assert [s["id"] for s in scores["sentences"] if s["trained_on"] is False] == [held.id]
+    assert "trained on the other 1" in scores["selection"] and scores["held_out"]["count"] == 1
+    voice, recordings = scores["voice"], scores["recordings"]
+    assert 0 < 2 * recordings["mcd_db"] < voice["mcd_db"]
+    assert recordings["duration_error_ms"] == 0 < voice["duration_error_ms"]
+    assert recordings["pitch_error_semitones"] < 1 and 150 < recordings["median_pitch_hz"] < 300
+    assert page.count('src="data:audio') == 6
+
+
+def test_enough_held_out_clips_are_scored_alone(evaluate, data, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluating, "_ENOUGH_HELD_OUT", 1)
+    alone = shutil.copy(run / "voice.safetensors", tmp_path)
+    scores, _ = evaluate(f"data.path={data.path}", f"ckpt={alone}")
+    assert scores["count"] == 1 and "held them all out" in scores["selection"]
+
+
+def test_another_corpus_may_have_been_trained_on(run, data):
+    corpus, stored = prepare(data), VoiceFile.load(run)
+    config = evaluating.EvaluateConfig(run, run, data)
+    corpus.content, corpus.clips = "another", corpus.clips[1:]
+    for ckpt in (run, run / "checkpoints/gone.safetensors"):
+        sentences, selection = evaluating._clips(replace(config, ckpt=ckpt), stored, corpus)
+        assert {s.trained_on for s in sentences} == {None} and "may have trained" in selection
+
+
+def test_each_clip_is_read_by_its_own_speaker(run):
+    stored = VoiceFile.load(run)
+    two = replace(stored, speakers=tuple(replace(stored.speakers[0], name=n) for n in "ab"))
+    assert evaluating._speakers({"a", "b"}, two, None) == {"a": "a", "b": "b"}
+    assert evaluating._speakers({"c"}, two, "b") == {"c": "b"}
+    assert evaluating._speakers({"c"}, stored, None) == {"c": "default"}
+    with pytest.raises(ConfigError, match="lacks the corpus's speakers c"):
+        evaluating._speakers({"a", "c"}, two, None)
+
+
+def test_the_page_keeps_the_worst_and_says_what_it_leaves_out(evaluate, monkeypatch):
+    monkeypatch.setattr(scoring, "MOST_SHOWN", 1)
+    monkeypatch.setitem(report.LIMITS, "listed", 1)
+    scores, page = evaluate(lines="Good b morning.\nNo.\nGood morning.")
+    assert page.count("<article>") == 1 and "1. <bdi>No.</bdi>" in page
+    assert "1 more sentences are left out" in page and scores["count"] == 3
+    monkeypatch.setitem(report.LIMITS, "bytes", 100)
+    assert "data:audio" not in evaluate(lines="No.")[1]
+
+
+@pytest.mark.parametrize(
+    ("argument", "lines", "code", "message"),
+    [
+        ("clips=0", None, 2, "clips must be at least 1"),
+        ("data.path=corpus", "Hello.", 2, "not both"),
+        ("text_file=absent.txt", None, 1, "absent.txt is not a file"),
+        ("clips=1", " \n\n", 1, "is empty"),
+        ("clips=1", "?!", 1, "None of the 1 sentences"),
+        ("speaker=nobody", None, 2, "No speaker 'nobody'"),
+        ("vocoder=absent", "Hi.", 2, "vocoder=absent does not exist"),
+        ("data.language=de", None, 2, "This voice speaks en-us"),
+    ],
+)
+def test_mistakes_are_named(evaluate, tmp_path, capsys, argument, lines, code, message):
+    evaluate(argument, lines=lines, code=code)
+    assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+def test_a_foreign_voice_needs_its_own_sentences(evaluate, run, tmp_path, capsys):
+    evaluate(changed(run, tmp_path / "de.safetensors", language="de"), code=1)
+    assert "Give text_file= or data.path=" in capsys.readouterr().err
+
+
+def test_an_audit_is_not_written_over(evaluate, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/report.html").write_text("An audit")
+    evaluate(code=2)
+    assert (tmp_path / "out/report.html").read_text() == "An audit"
