@@ -19,9 +19,12 @@ train:
   max_minutes: null       # save and stop after this long, to be resumed
   batch_frames: auto      # mel frames in a batch, on each process
   accumulate: auto        # batches that each process adds up for a step; 1 in a new run
+  optimizer: auto         # adamw or muon; auto is muon for small
   learning_rate: auto     # at its peak
-  weight_decay: 0.1       # AdamW's, on all but biases and norms
+  weight_decay: 0.1       # on all but biases and norms
   clip_norm: 1.0          # the largest norm of the gradients
+  shuffle_words: auto     # the share of clips whose words change places; auto is 0.9 under an hour
+  wer_sentences: null     # a text file to speak and score at each checkpoint; needs the asr extra
   checkpoint_every: auto  # steps between validations and checkpoints
   log_every: auto         # steps between lines of metrics.jsonl
   compile: auto           # torch.compile the step; auto is on for 20,000 steps or more on a GPU

@@ -6,6 +6,7 @@ from pathlib import Path
 from fastspeech.config.checks import at_least, below, one_of
 from fastspeech.config.compute import KERNELS, ModelConfig, PrecisionConfig
 from fastspeech.config.data import DataConfig
+from fastspeech.errors import ConfigError
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,18 @@ class ScheduleConfig:
     cuda_graph: bool = True
     profile: bool = False
     accumulate: int | None = None
+    optimizer: str = "auto"
+    shuffle_words: float | None = None
+    wer_sentences: Path | None = None
 
     def __post_init__(self) -> None:
         at_least(1, "train.", self, "max_steps", "batch_frames", "accumulate")
         at_least(1, "train.", self, "checkpoint_every", "log_every")
         at_least(0, "train.", self, "max_minutes", "weight_decay")
         at_least(1e-9, "train.", self, "learning_rate", "clip_norm")
+        one_of(("auto", "adamw", "muon"), "train.optimizer", self.optimizer)
+        if not 0 <= (self.shuffle_words or 0) <= 1:
+            raise ConfigError(f"train.shuffle_words must be from 0 to 1, not {self.shuffle_words}.")
 
 
 @dataclass(frozen=True)

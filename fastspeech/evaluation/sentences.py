@@ -16,7 +16,7 @@ def read_lines(path: Path) -> dict[int, str]:
     if str(path) == "-":
         name, data = "Standard input", sys.stdin.buffer.read()
     elif path.is_dir() or not path.exists():
-        raise TextError(f"{path} is not a file. Set text_file to one, with a sentence a line.")
+        raise TextError(f"{path} is not a file. Name one that has a sentence a line.")
     else:
         name, data = str(path), path.read_bytes()
     lines = map(str.strip, re.split(r"\r\n?|\n", decode(data, name)))

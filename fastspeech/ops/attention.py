@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
+from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,15 +17,19 @@ from fastspeech.ops.packing import Packing, Shape
 from fastspeech.ops.tracing import constant_when_compiled
 from fastspeech.utils.capability import HALF_TYPES, shortfall
 
-try:
-    from torch.nn.attention.varlen import varlen_attn
-except ImportError:  # before torch 2.10
-    varlen_attn = None  # type: ignore[assignment]
-
 log = logging.getLogger(__name__)
 
 _BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _MOST_ERROR = 0.05  # of the fused kernel against the padded one, in a half type
+
+
+def _torchs_varlen_attn(*arguments: Any) -> Any:
+    from torch.nn.attention import varlen  # it imports the compiler, which takes seconds
+
+    return varlen.varlen_attn(*arguments)
+
+
+varlen_attn = _torchs_varlen_attn if find_spec("torch.nn.attention.varlen") else None  # torch 2.10
 
 
 def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
@@ -55,7 +61,7 @@ def _clip_by_clip(qkv: Tensor, packing: Packing) -> Tensor:
 def _fused(qkv: Tensor, packing: Packing) -> Tensor:
     query, key, value = qkv.unbind(1)
     offsets, longest = packing.offsets, packing.longest
-    return varlen_attn(query, key, value, offsets, offsets, longest, longest)  # type: ignore[arg-type, return-value]
+    return varlen_attn(query, key, value, offsets, offsets, longest, longest)  # type: ignore[misc]
 
 
 def _padded(qkv: Tensor, packing: Packing) -> Tensor:

@@ -92,7 +92,7 @@ class Dataset:
         self._codes: dict[int, np.ndarray] = {}
 
     def batch(self, indices: Sequence[int], shape: BatchShape | None = None) -> Batch:
-        return Batch.of([self._example(index) for index in indices], shape)
+        return Batch.of([self.example(index) for index in indices], shape)
 
     def counts(self, indices: Sequence[int]) -> torch.Tensor:
         """`Batch.counts` for a step of these clips. It reads none of their frames."""
@@ -104,7 +104,7 @@ class Dataset:
             return self._extra[index].durations.numpy()
         return self._corpus.measurements(self._clips[index])["duration"].astype(np.int64)
 
-    def _example(self, index: int) -> Example:
+    def example(self, index: int) -> Example:
         if index in self._extra:
             return self._extra[index]
         clip = self._clips[index]

@@ -18,6 +18,7 @@ from fastspeech.ops.tracing import named_range
 from fastspeech.training.batches import Cursor, FixedBudget
 from fastspeech.training.dataset import Dataset
 from fastspeech.training.recipe import Recipe
+from fastspeech.training.shuffling import shuffled
 
 _AHEAD = 4
 
@@ -71,9 +72,13 @@ class Feed:
             after = replace(cursor, step=step)
             counts = data.counts(list(chain(*plan))) if len(plan) > 1 else None
             for clips, place in zip(plan[self._ours], places[self._ours], strict=True):
-                batch = replace(data.batch(clips, fixed.shape if fixed else None), counts=counts)
-                seed = int(np.random.SeedSequence(place).generate_state(1)[0])
-                yield Delivery(clips, batch, after, seed=seed, plan=plan)
+                random = np.random.default_rng(place)
+                examples = [
+                    shuffled(example, random) if random.random() < recipe.shuffle_words else example
+                    for example in map(data.example, clips)
+                ]
+                batch = replace(Batch.of(examples, fixed.shape if fixed else None), counts=counts)
+                yield Delivery(clips, batch, after, seed=int(random.integers(2**32)), plan=plan)
 
 
 def prefetched(deliveries: Iterator[Delivery], device: torch.device) -> Iterator[Delivery]:

@@ -84,7 +84,7 @@ def rehearsal(old: VoiceFile, voice: VoiceFile, corpus: PreparedCorpus) -> dict[
         )
     model, symbols = old.load_model().eval(), SymbolTable(voice.symbols)
     longest = max(clip.frames for clip in corpus.clips)
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for index, (clip, (was, now)) in enumerate(zip(clips, cycle(absent))):
         phones = [phone for phone in corpus.phones(clip) if phone.symbol in old.symbols]
         least = torch.tensor([phone.symbol not in PAUSES for phone in phones]).long()

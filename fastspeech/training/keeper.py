@@ -7,8 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import torch
 from torch import Tensor
 
+from fastspeech import ops
+from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.training.checkpoints import Checkpoint
 from fastspeech.training.dataset import Dataset
 from fastspeech.training.feed import Delivery
@@ -18,6 +21,7 @@ from fastspeech.training.logs import Logs
 from fastspeech.training.progress import Progress
 from fastspeech.training.validation import validate
 from fastspeech.training.writer import Writer
+from fastspeech.voice import VoiceFile
 
 
 def _on_host(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -29,8 +33,17 @@ class Keeper:
     """Leaving the block waits until everything is on the disk."""
 
     def __init__(
-        self, run_dir: Path, start: Checkpoint, learner: Learner, data: tuple[Dataset, Dataset]
+        self,
+        run_dir: Path,
+        start: Checkpoint,
+        learner: Learner,
+        data: tuple[Dataset, Dataset],
+        wer_sentences: Path | None,
     ) -> None:
+        self._sentences = list(read_lines(wer_sentences).values()) if wer_sentences else []
+        self._listener = Listener(start.voice.language) if wer_sentences else None
+        if self._listener:  # the kernels' first check changes settings of the whole process
+            ops.kernels_in_force(torch.device("cpu"))
         self._run_dir, self._start, self._learner = run_dir, start, learner
         self._training, self._held_out = data
         self._watch = DivergenceWatch(learner, self._training)
@@ -54,12 +67,12 @@ class Keeper:
         self._writer.check()
         if last or step % recipe.checkpoint_every == 0:
             self._watch.check(step)
-            self._save(parts[0])
+            self._save(parts[0], hurry=last and step < recipe.max_steps)
         elif step % recipe.log_every == 0:
             self._writer.submit(partial(self._logs.write, step, *self._progress.report(step)))
             self._watch.check(step)
 
-    def _save(self, part: Delivery) -> None:
+    def _save(self, part: Delivery, hurry: bool) -> None:
         start, learner, step = self._start, self._learner, part.cursor.step
         validation = validate(learner, self._held_out, start.recipe.batch_frames)
         loss = validation.losses["total"]
@@ -74,6 +87,13 @@ class Keeper:
         )
         underflow = measure_underflow(learner, checkpoint.voice, self._training, part.clips)
         report = self._progress.report(step, validation.losses, underflow)
+        if self._listener and not hurry:  # a job that is told to stop may have only seconds left
+            self._writer.submit(partial(self._listen, self._listener, checkpoint.voice, *report))
         self._writer.submit(partial(self._logs.write, step, *report))
         self._writer.submit(partial(checkpoint.save, self._run_dir))
         self._writer.submit(partial(self._logs.show, step, validation))
+
+    def _listen(
+        self, listener: Listener, voice: VoiceFile, line: dict[str, float], tags: dict[str, float]
+    ) -> None:
+        line["wer"] = tags["validation/wer"] = word_error_rate(voice, self._sentences, listener)

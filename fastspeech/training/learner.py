@@ -9,13 +9,13 @@ from torch import Tensor
 from fastspeech import modes, ops
 from fastspeech.model import HALF_LAYERS, Batch, FastSpeech, Losses
 from fastspeech.ops.tracing import named_range
+from fastspeech.training.muon import MuonAdamW
 from fastspeech.training.recipe import Recipe
 
 Objective = Callable[[Batch], Losses]
 
 _WARM_UP_SHARE, _MAX_WARM_UP = 0.05, 2000
 _DECAY_SHARE = 0.6
-_MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
 def learning_rate(applied_steps: Tensor, recipe: Recipe) -> Tensor:
@@ -31,15 +31,22 @@ class Learner:
         """Takes over an fp32 `model`, moving and casting it."""
         self.model, self.device, self._recipe = model.to(device), device, recipe
         self.lr = torch.tensor(0.0, device=device)
-        matrices = [p for p in model.parameters() if p.dim() > 1]
         vectors = [p for p in model.parameters() if p.dim() <= 1]
+        matrices, by_muon = [], {}
+        for name, parameter in model.named_parameters():
+            if parameter.dim() > 1 and recipe.optimizer == "muon" and ".blocks." in name:
+                by_muon[name] = parameter
+            elif parameter.dim() > 1:
+                matrices.append(parameter)
         groups: list[dict[str, Any]] = [
             {"params": matrices, "lr": self.lr},
             {"params": vectors, "lr": self.lr, "weight_decay": 0},
         ]
+        if by_muon:
+            groups.append({"params": list(by_muon.values()), "lr": self.lr, "muon": True})
         # torch's fused AdamW is a native kernel on every device; its plain loop is the reference.
         fused = device.type == "cuda" or ops.kernels_in_force(device) == "native"
-        adam = torch.optim.AdamW(
+        adam = (MuonAdamW if by_muon else torch.optim.AdamW)(
             groups,
             betas=(0.9, 0.98),
             weight_decay=recipe.weight_decay,
@@ -50,9 +57,10 @@ class Learner:
         self.optimizer = self.precision.prepare(model, HALF_LAYERS, adam, flat=True)
         self._masters = {name: self.optimizer.master(p) for name, p in model.named_parameters()}
         # AdamW would make these at its first step. A graph needs them to exist, and stay put.
-        for master in self._masters.values():
-            moments = (master.new_zeros(()), torch.zeros_like(master), torch.zeros_like(master))
-            self.optimizer.state[master] = dict(zip(_MOMENTS, moments, strict=True))
+        for name, master in self._masters.items():
+            state = self.optimizer.state[master] = {"exp_avg": torch.zeros_like(master)}
+            if name not in by_muon:
+                state |= {"step": master.new_zeros(()), "exp_avg_sq": torch.zeros_like(master)}
 
     def step(self, batch: Batch, compute_losses: Objective | None = None) -> Tensor:
         """Learn from one batch, never waiting for the device. Returns the fields of `Losses`."""

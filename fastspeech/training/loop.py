@@ -113,8 +113,10 @@ def _run(
 
     leads, steps_left = group.leads, recipe.max_steps - first.step
     trace = profiling(run_dir, steps_left) if schedule.profile and leads else None
+    data = training, held_out
+    keeper = Keeper(run_dir, start, learner, data, schedule.wer_sentences) if leads else None
     with (
-        Keeper(run_dir, start, learner, (training, held_out)) if leads else nullcontext() as keeper,
+        keeper or nullcontext(),
         closing(feed.after(first)) as deliveries,
         trace or nullcontext(lambda: None) as end_of_step,
     ):

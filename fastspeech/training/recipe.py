@@ -10,6 +10,7 @@ import torch
 from fastspeech import modes
 from fastspeech.config import ModelConfig, PrecisionConfig, TrainConfig, preset
 from fastspeech.corpus import PreparedCorpus
+from fastspeech.errors import TrainingError
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ Value = TypeVar("Value")
 
 _BASE_FROM_HOURS = 2.0
 _SMALL_UP_TO_WIDTH = 256
+_SHUFFLED_SHARE, _SHUFFLED_UP_TO = 0.9, 3600  # of the clips, in a corpus of fewer seconds
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Recipe:
     seed: int
     accumulate: int = 1
     processes: int = 1
+    optimizer: str = "adamw"
+    shuffle_words: float = 0.0
 
     @property
     def batches(self) -> int:
@@ -65,6 +69,17 @@ def _accumulation(asked: int | None, earlier: Recipe | None, processes: int) -> 
             f"Until now it had {earlier.batches}."
         )
     return accumulate
+
+
+def _optimizer(asked: str, earlier: Recipe | None, small: bool) -> str:
+    if earlier and asked not in ("auto", earlier.optimizer):
+        raise TrainingError(
+            f"This run has train.optimizer={earlier.optimizer}, not {asked}. "
+            "Keep that to resume it, or give it as init_from with another run_dir."
+        )
+    if asked != "auto":
+        return asked
+    return earlier.optimizer if earlier else "muon" if small else "adamw"
 
 
 def choose_recipe(
@@ -109,4 +124,6 @@ def choose_recipe(
         seed=config.seed,
         accumulate=accumulate,
         processes=processes,
+        optimizer=_optimizer(asked.optimizer, earlier, small),
+        shuffle_words=kept("shuffle_words", _SHUFFLED_SHARE * (corpus.seconds < _SHUFFLED_UP_TO)),
     )

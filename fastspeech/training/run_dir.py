@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
@@ -60,16 +61,19 @@ def claim(run_dir: Path) -> Iterator[None]:
         lock.release()
 
 
+def _plain(section: Any) -> dict[str, Any]:
+    return {k: str(v) if isinstance(v, Path) else v for k, v in asdict(section).items()}
+
+
 def write_config(
     run_dir: Path, config: TrainConfig, recipe: Recipe, device: torch.device, kernels: str
 ) -> None:
     schedule = asdict(recipe)
-    data = {k: str(v) if isinstance(v, Path) else v for k, v in asdict(config.data).items()}
     settings = {
         "version": 1,
-        "data": data,
+        "data": _plain(config.data),
         **{key: schedule.pop(key) for key in ("model", "precision", "seed", "processes")},
-        "train": {**asdict(config.train), **schedule},
+        "train": {**_plain(config.train), **schedule},
         "kernels": kernels,
         "device": str(device),
         "run_dir": str(run_dir),

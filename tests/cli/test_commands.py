@@ -17,6 +17,9 @@ SCHEMAS = {
     "infer": config.InferConfig,
     "prepare": config.PrepareConfig,
     "align": config.AlignConfig,
+    "audit": config.AuditConfig,
+    "export": config.ExportConfig,
+    "evaluate": config.EvaluateConfig,
     "build": config.BuildConfig,
 }
 
@@ -36,9 +39,10 @@ def test_two_commands_turn_recordings_into_speech(corpus, tmp_path):
     text = "Hello, world! It's 5 o'clock: café #1"
     spoken = python(ROOT / "infer.py", "ckpt=my run, #1", f"text={text}", cwd=tmp_path)
     assert spoken.returncode == 0, spoken.stderr
-    assert {path.suffix for path in tmp_path.glob("speech.*")} == {".wav", ".npy", ".json", ".png"}
+    suffixes = {path.suffix for path in tmp_path.glob("speech.*")}
+    assert suffixes == {".wav", ".npy", ".json", ".png", ".srt", ".vtt"}
     record = json.loads((tmp_path / "speech.json").read_text())
-    assert record["spoken"] == "Hello, world! It's 5 o'clock, café #1."
+    assert record["spoken"] == "Hello, world! It's five o'clock, café number one."
 
 
 def test_text_comes_from_a_file_standard_input_or_the_sample(run, tmp_path, monkeypatch):
@@ -144,7 +148,7 @@ def test_a_mistake_gets_a_short_error_with_the_remedy(
     [
         ("train data.path=nowhere", {"torch"}),
         ("prepare data.path=corpus", {"torch"}),
-        ("infer ckpt=RUN", {"librosa", "numba"}),
+        ("infer ckpt=RUN", {"librosa", "numba", "torch._dynamo", "matplotlib"}),
     ],
 )
 def test_commands_import_only_what_they_need(line, unwanted, run, corpus):

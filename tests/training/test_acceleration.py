@@ -43,7 +43,7 @@ class Setting:
 
 @pytest.fixture
 def setting(configure):
-    yield Setting(configure(None, {"max_steps": 100, "batch_frames": 1100}))
+    yield Setting(configure(None, {"max_steps": 100, "batch_frames": 1100, "shuffle_words": 0}))
     torch.compiler.reset()
 
 

@@ -24,7 +24,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def setting(configure):
-    config = configure(None, {"max_steps": 100, "accumulate": 3})
+    config = configure(None, {"max_steps": 100, "accumulate": 3, "shuffle_words": 0})
     corpus = prepare(config.data)
     recipe = choose_recipe(config, None, corpus, CPU)
     voice = new_voice(corpus, replace(recipe.model, dropout=0))

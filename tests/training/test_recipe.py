@@ -1,0 +1,81 @@
+"""The parts of the recipe for small corpora: Muon, and shuffled words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from fastspeech.corpus import prepare
+from fastspeech.errors import TrainingError
+from fastspeech.training import keeper, train
+from fastspeech.training.dataset import Dataset, new_voice
+from fastspeech.training.muon import MuonAdamW, orthogonalised
+from fastspeech.training.shuffling import shuffled
+
+
+@pytest.mark.parametrize("rank", [2, 32])
+def test_orthogonalising_matches_newton_schulz_on_the_singular_values(rank):
+    x = torch.randn(3, 32, rank) @ torch.randn(3, rank, 96)
+    left, values, right = torch.linalg.svd(x.double(), full_matrices=False)
+    values = values / values.norm(dim=1, keepdim=True)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    expected = left * values[:, None] @ right
+    assert (orthogonalised(x) - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_muon_follows_torchs(shape):
+    start = torch.randn(shape)
+    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
+    settings = {"lr": 0.01, "weight_decay": 0.1}
+    mine = MuonAdamW([{"params": [ours], "muon": True}], **settings)
+    mine.state[ours]["exp_avg"] = torch.zeros(shape)
+    peer = torch.optim.Muon([theirs], adjust_lr_fn="match_rms_adamw", **settings)
+    for _ in range(4):
+        ours.grad = torch.randn(shape)
+        theirs.grad = ours.grad.clone()
+        mine.step()
+        peer.step()
+    assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()  # torch's works in bf16
+
+
+def test_a_run_keeps_its_optimizer(configure, tmp_path):
+    train(configure(tmp_path, {"max_minutes": 0, "optimizer": "adamw"}))
+    with pytest.raises(TrainingError, match=r"train\.optimizer=adamw, not muon"):
+        train(configure(tmp_path, {"optimizer": "muon"}))
+    assert train(configure(tmp_path, {"max_steps": 2})).finished
+
+
+def test_shuffled_words_keep_their_phones_and_frames(configure, tiny_model):
+    corpus = prepare(configure(None).data)
+    data, moved = Dataset(corpus, corpus.clips, new_voice(corpus, tiny_model)), 0
+    for seed in range(24):
+        clip = data.example(seed % 12)
+        numbers = torch.arange(len(clip.codes))
+        clip = replace(clip, prosody=numbers, mel=numbers.repeat_interleave(clip.durations))
+        result = shuffled(clip, np.random.default_rng(seed))
+        order = result.prosody
+        assert order.sort().values.equal(numbers) and (order[0], order[-1]) == (0, numbers[-1])
+        assert result.codes.equal(clip.codes[order])
+        assert result.mel.equal(order.repeat_interleave(result.durations))
+        assert (result.codes[1:, 2][order.diff() != 1] % 2 == 1).all()  # only where a word opens
+        moved += not order.equal(numbers)
+    assert moved >= 6
+
+
+def test_a_run_can_log_its_word_error_rate(configure, runs, tmp_path, monkeypatch):
+    class HearsHalf:
+        def __init__(self, language):
+            assert language == "en-us"
+
+        def hear(self, audio, sample_rate):
+            return "the kettle"
+
+    monkeypatch.setattr(keeper, "Listener", HearsHalf)
+    (tmp_path / "lines.txt").write_text("The kettle was boiling.\n")
+    schedule = {"max_steps": 4, "checkpoint_every": 2, "wer_sentences": tmp_path / "lines.txt"}
+    train(configure(tmp_path / "run", schedule))
+    assert [line.get("wer") for line in runs.lines(tmp_path / "run")] == [None, 0.5, None, 0.5]
