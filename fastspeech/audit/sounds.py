@@ -8,7 +8,7 @@ import numpy as np
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TextError
 from fastspeech.text import PAUSES, Word, transcribe
-from fastspeech.text.languages import CHARACTERS
+from fastspeech.text.languages import CHARACTERS, family
 
 RARE = 10  # occurrences
 # eSpeak NG has no list of the sounds that a language uses, so they are found by saying things.
@@ -50,14 +50,14 @@ def searched_for(language: str) -> str:
     """Which sounds can be found missing."""
     if language == CHARACTERS:
         return "With characters for sounds, none can be known to be missing."
-    if language.startswith("en"):
+    if family(language) == "en":
         return "All the usual sounds of English were looked for."
     return "Only the sounds of this language's numbers were looked for, so others may be missing."
 
 
 def _expected(language: str) -> dict[str, str]:
     """Sounds of the language, each with a word that has it."""
-    english = _ENGLISH.split() if language.startswith("en") else []
+    english = _ENGLISH.split() if family(language) == "en" else []
     found: dict[str, str] = {}
     for word in [] if language == CHARACTERS else english + _NUMBERS:
         with suppress(TextError):  # some languages have no numbers
