@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from fastspeech import ops
-from fastspeech.export.network import least_frames
+from fastspeech.export.network import MEL_PER_DECIBEL, SILENT_MEL, least_frames
 from fastspeech.model import Controls, Phones
 from fastspeech.text.symbols import PLACES, STRESSES
 from fastspeech.voice import VoiceFile
@@ -71,9 +71,11 @@ class Comparison:
             rate=ones,
             pitch=ones * settings.pitch / speaker.pitch_deviation,
             pitch_range=ones * settings.pitch_range,
-            energy=ones * settings.energy / speaker.energy_deviation,
+            energy=ones * 0,
         )
         with ops.use_kernels("reference"):  # an export needs no compiler
             packed = phones.packing.pack([torch.from_numpy(least)])
             [(mel, durations)] = self._model.infer(phones, packed, pace, controls)
+        if settings.energy:
+            mel = (mel + settings.energy * MEL_PER_DECIBEL).clamp(min=SILENT_MEL)
         return mel.numpy(), durations.numpy()

@@ -15,6 +15,7 @@ from fastspeech.model.fastspeech import _MAX_DURATION
 from fastspeech.text import PAUSES
 from fastspeech.voice import VoiceFile
 
+SILENT_MEL, MEL_PER_DECIBEL = math.log(1e-5), math.log(10) / 20
 CONTROLS = {
     "pace": "A factor from 0.25 to 4: 1 changes nothing, and 2 is twice as fast.",
     "pitch": "Semitones to add: 0 changes nothing.",
@@ -47,12 +48,11 @@ def build_graph(voice: VoiceFile) -> Graph:
     about = "The frames that each phone lasts."
     durations = graph.output(durations, "durations", np.int64, ["phones"], about)
 
-    # The model reads pitch and energy as standard scores for their speaker.
+    # The model reads pitch as a standard score for its speaker.
     semitones = speaker.look_up([float(own.pitch_deviation) for own in voice.speakers])
-    decibels = speaker.look_up([float(own.energy_deviation) for own in voice.speakers])
     pitch = layers.predictor(model.pitch, x) * controls["pitch_range"]
     pitch = pitch + controls["pitch"] / semitones
-    energy = layers.predictor(model.energy, x) + controls["energy"] / decibels
+    energy = layers.predictor(model.energy, x)
     x = x + layers.linear(model.prosody, pitch.op("Concat", energy, axis=1))
     x = graph.named(x, "encoded", np.float32, ["phones", config.width])
 
@@ -63,6 +63,7 @@ def build_graph(voice: VoiceFile) -> Graph:
     )
     x = phone.look_up(x) + _timing(model, phone, durations)
     mel = layers.linear(model.mel, layers.stack(model.decoder, x, config)) + model.mel_mean
+    mel = _amplified(mel, controls["energy"])
     shape: list[int | str] = [voice.mel.bands, "frames"]
     graph.output(mel.op("Transpose", perm=[1, 0]), "mel", np.float32, shape, "The log-mel.")
     return graph
@@ -83,6 +84,12 @@ def _ends(log_durations: Value, least: Value, pace: Value) -> Value:
     scale = (left / free.op("ReduceSum", [1], keepdims=0).op("Max", double(1e-9))).op("ReduceMin")
     ends = (wanted * scale).op("Max", least).op("CumSum", 0) + double(0.5)
     return ends.op("Floor").cast(np.int64)
+
+
+def _amplified(mel: Value, decibels: Value) -> Value:
+    """As in `Voice`, energy is a gain on the mel, which meets the decibels exactly."""
+    changed = (mel + decibels * MEL_PER_DECIBEL).op("Max", SILENT_MEL)
+    return decibels.op("Equal", 0.0).op("Where", mel, changed)
 
 
 def _timing(model: FastSpeech, phone: Value, durations: Value) -> Value:

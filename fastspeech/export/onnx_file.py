@@ -12,6 +12,7 @@ from fastspeech import files
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
 from fastspeech.export.network import build_graph
+from fastspeech.text.languages import family
 from fastspeech.text.phones import _ENGLISH_PARTS, PAUSE, PAUSES, START
 from fastspeech.voice import VoiceFile
 
@@ -20,9 +21,10 @@ log = logging.getLogger(__name__)
 ONNX_VERSION = 1
 _TIES = 1  # an end that lies on half a frame may be rounded either way
 _RECIPE = (
-    "Pronounce each phrase with eSpeak NG, in IPA and in `language`; if that is 'characters', take "
-    "its letters. Move stress marks to the stress column, and replace the phonemes listed in "
-    f"`splits`. Open with {START}, put in each mark of `pauses` where it is written, and close "
+    "Write numbers and abbreviations as words. Pronounce each phrase with eSpeak NG, in IPA and in "
+    "`language`; if that is 'characters', take its letters in lower case. Move stress marks to the "
+    "stress column, and replace the phonemes listed in `splits`. "
+    f"Open with {START}, put in each mark of `pauses` where it is written, and close "
     f"with one of them or with {PAUSE}. A pause has stress 0 and place 0."
 )
 
@@ -43,7 +45,7 @@ def write_onnx(voice: VoiceFile, path: Path) -> None:
 
 
 def _metadata(voice: VoiceFile) -> dict[str, str]:
-    splits = _ENGLISH_PARTS if voice.language.startswith("en") else {}
+    splits = _ENGLISH_PARTS if family(voice.language) == "en" else {}
     values = {
         "version": ONNX_VERSION,
         "language": voice.language,

@@ -13,15 +13,17 @@ import torch
 
 from fastspeech import Voice, files
 from fastspeech.cli import main
+from fastspeech.config.synthesis import Delivery
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, Settings
+from fastspeech.export.network import CONTROLS
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.model import Controls, FastSpeech
 
 CHANGED = [
     Settings(speaker=1, pace=0.5, pitch=4),
     Settings(speaker=2, pace=1.3, pitch=-2.5, pitch_range=0, energy=6),
-    Settings(pace=4, pitch_range=1.8, energy=-9),
+    Settings(pace=4, pitch_range=1.8, energy=-95),
 ]
 
 
@@ -50,8 +52,19 @@ def test_durations_match_at_any_pace(comparison):
         assert comparison.run(2 + seed % 9, Settings(pace=pace), seed).moved == 0
 
 
-def test_the_export_knows_every_control_of_the_model():
+def test_mels_are_compared_on_the_same_durations(comparison, monkeypatch):
+    def slower(*arguments, original=FastSpeech._predict):
+        log_durations, prosody = original(*arguments)
+        return log_durations + 0.2, prosody
+
+    monkeypatch.setattr(FastSpeech, "_predict", slower)
+    difference = comparison.run(20, CHANGED[1])
+    assert difference.moved > 0 and difference.mel < 1e-3
+
+
+def test_the_export_knows_every_control():
     """A new one needs an input in export/network.py, or a line in docs/export.md."""
+    assert {field.name for field in fields(Delivery)} == set(CONTROLS)
     assert {field.name for field in fields(Controls)} == {"rate", "pitch", "pitch_range", "energy"}
     arguments = set(inspect.signature(FastSpeech.infer).parameters)
     assert arguments == {"self", "phones", "least", "pace", "controls", "speakers"}
@@ -81,19 +94,20 @@ def documented(monkeypatch, tmp_path):
 
 def test_the_documented_example_says_what_the_voice_says(run, documented):
     assert main(["export", f"ckpt={run}", "out=voice.onnx"]) == 0
-    neutral = '"pitch": 0, "pitch_range": 1, "energy": 0}'
-    exec(re.sub('"pitch": .*}', neutral, documented[0]), example := {})
-    speech = Voice.load(run, device="cpu", precision="fp32").speak(example["text"], pace=1.25)
-    margin = (speech.mel.shape[1] - example["durations"].sum()) // 2  # of silence, at each end
-    np.testing.assert_allclose(example["mel"], speech.mel[:, margin:-margin], atol=1e-3)
+    exec(documented[0], example := {})
+    controls = {name: float(value[0]) for name, value in example["controls"].items()}
+    speech = Voice.load(run, device="cpu", precision="fp32").speak(example["text"], **controls)
+    spoken = np.ptp(speech.mel, axis=0) > 0  # a voice adds silence at each end
+    np.testing.assert_allclose(example["mel"], speech.mel[:, spoken], atol=1e-3)
 
 
 def test_the_documented_halves_give_the_same_mel(exported, documented):
     shutil.copy(exported, "voice.onnx")
     exec(documented[1], {})
-    inputs = {"phones": np.array([[6, 1, 1], [1, 0, 0], [9, 0, 2]]), **CHANGED[0].inputs()}
-    encoded, durations = onnxruntime.InferenceSession("encoder.onnx").run(None, inputs)
-    between = {"encoded": encoded, "durations": durations}
+    inputs = {"phones": np.array([[6, 1, 1], [1, 0, 0], [9, 0, 2]]), **CHANGED[1].inputs()}
+    first = {name: value for name, value in inputs.items() if name != "energy"}
+    encoded, durations = onnxruntime.InferenceSession("encoder.onnx").run(None, first)
+    between = {"encoded": encoded, "durations": durations, "energy": inputs["energy"]}
     between["frame_phones"] = np.arange(len(durations)).repeat(durations)
     [mel] = onnxruntime.InferenceSession("decoder.onnx").run(None, between)
     [whole] = onnxruntime.InferenceSession(exported).run(["mel"], inputs)
