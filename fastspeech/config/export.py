@@ -23,8 +23,8 @@ class ExportConfig:
         named_onnx = self.out.suffix.lower() == ".onnx"
         if self.format == "mels" and named_onnx:
             raise ConfigError(f"format=mels writes a folder. Set out to one, not to {self.out}.")
-        if self.format == "onnx" and self.data.path:
-            raise ConfigError("An ONNX file needs no data.path. Leave it out, or add format=mels.")
+        if self.format == "onnx" and (self.data.path or self.data.url):
+            raise ConfigError("An ONNX file needs no corpus. Leave it out, or add format=mels.")
         if self.format == "onnx" and (not named_onnx or self.out.is_dir()):
             raise ConfigError(
                 f"Cannot write ONNX to {self.out}. Name a .onnx file, such as voice.onnx."

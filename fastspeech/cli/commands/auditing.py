@@ -13,6 +13,7 @@ def audit(arguments: Sequence[str]) -> int:
     from fastspeech.audit import write_audit
     from fastspeech.corpus import prepare
 
-    title = config.data.path.resolve().name if config.data.path else "the bundled demo"
-    write_audit(prepare(config.data, strict=False), config.out, title)
+    data = config.data
+    title = data.path.resolve().name if data.path else data.url or "the bundled demo"
+    write_audit(prepare(data, strict=False), config.out, title)
     return 0

@@ -31,7 +31,7 @@ def _onnx(config: ExportConfig) -> None:
 
 def _mels(config: ExportConfig) -> None:
     check_folder(config.out, config.data)
-    if not config.data.path:
+    if not (config.data.path or config.data.url):
         log.info("No data.path= given; using the bundled demo corpus.")
     from fastspeech.export.mels import write_mels
     from fastspeech.voice import VoiceFile
