@@ -1,12 +1,11 @@
 """The resident memory of train.py over a run, with validation and checkpoints. Linux only.
 
-python benchmarks/memory.py --steps 2000 data.path=SAMPLE
+python benchmarks/memory.py OUT --steps 2000 data.path=SAMPLE
 """
 
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -17,21 +16,21 @@ _PARTS, _CHECKPOINTS = 5, 20
 
 def main() -> None:
     parser = parser_for(__doc__)
+    parser.add_argument("out", type=Path, help="a new run_dir")
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("keys", nargs="*", help="for train.py")
     given = parser.parse_intermixed_args()
     peaks = [0] * _PARTS
-    with tempfile.TemporaryDirectory() as folder:
-        keys = [f"train.max_steps={given.steps}", "train.log_every=1", f"run_dir={folder}"]
-        keys += [f"train.checkpoint_every={given.steps // _CHECKPOINTS}", *given.keys]
-        script, metrics = Path(__file__).parent.parent / "train.py", Path(folder, "metrics.jsonl")
-        run = subprocess.Popen([sys.executable, script, *keys], stderr=subprocess.DEVNULL)
-        while run.poll() is None:
-            found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())
-            if found and metrics.exists():
-                part = min(metrics.read_bytes().count(b"\n") * _PARTS // given.steps, _PARTS - 1)
-                peaks[part] = max(peaks[part], int(found[1]))
-            time.sleep(0.2)
+    keys = [f"train.max_steps={given.steps}", "train.log_every=1", f"run_dir={given.out}"]
+    keys += [f"train.checkpoint_every={given.steps // _CHECKPOINTS}", *given.keys]
+    script, metrics = Path(__file__).parent.parent / "train.py", given.out / "metrics.jsonl"
+    run = subprocess.Popen([sys.executable, script, *keys], stderr=subprocess.DEVNULL)
+    while run.poll() is None:
+        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text())
+        if found and metrics.exists():
+            part = min(metrics.read_bytes().count(b"\n") * _PARTS // given.steps, _PARTS - 1)
+            peaks[part] = max(peaks[part], int(found[1]))
+        time.sleep(0.2)
     if run.returncode:
         raise SystemExit(f"train.py ended with {run.returncode}.")
     print("Peak MB in each fifth of the run:", *(peak // 1024 for peak in peaks))
