@@ -1,5 +1,7 @@
 """How large a corpus's parts may be, and reading a text file within those limits."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from contextlib import suppress
 from pathlib import Path
 
 from fastspeech.errors import CorpusError
@@ -21,6 +23,12 @@ def read_text(path: Path, limit: int) -> str:
                 f"{path} has {size:,} bytes, over the limit of {limit:,}. "
                 "Check that it is the right file, or shorten it."
             )
-        return decode(path.read_bytes(), str(path))
+        data = path.read_bytes()
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
+    # Detection takes a word or two of Windows-1252 for Chinese in UTF-16, which has a mark or NULs.
+    if not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0" not in data:
+        for encoding in ("utf-8-sig", "cp1252"):
+            with suppress(UnicodeDecodeError):
+                return data.decode(encoding)
+    return decode(data, str(path))

@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from fastspeech.corpus.audio_index import FileIndex
 from fastspeech.corpus.clips import Clip
 from fastspeech.corpus.limits import read_text
+from fastspeech.corpus.table import split_lines
 from fastspeech.errors import ConfigError, CorpusError, TextError
 from fastspeech.text import Timing
 
@@ -69,7 +70,8 @@ def word_spans(path: Path | None, clip: Clip, words: Sequence[str], seconds: flo
 
 def _read_words(path: Path, speaker: str) -> list[Timing]:
     try:
-        tiers = textgrid_io.parseTextgridStr(read_text(path, _MAX_BYTES), False)["tiers"]
+        text = "\n".join(split_lines(read_text(path, _MAX_BYTES)))
+        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)["tiers"]
         by_speaker = {
             name[1]: [Timing(s.strip().lower(), float(a), float(b)) for a, b, s in tier["entries"]]
             for tier in tiers

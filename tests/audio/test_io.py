@@ -66,3 +66,10 @@ def test_a_truncated_file_is_noticed(tmp_path, suffix):
 def test_a_loud_result_is_limited_and_not_wrapped(tmp_path):
     write_wav(tmp_path / "a.wav", 8 * tone(8000), 8000)
     np.testing.assert_allclose(soundfile.read(tmp_path / "a.wav")[0], 1.98 * tone(8000), atol=1e-3)
+
+
+def test_a_clip_over_the_limit_is_judged_unread(tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "a.wav", tone(8000, 61), 8000)
+    monkeypatch.delattr(soundfile.SoundFile, "read")
+    with pytest.raises(AudioError, match="61 s; split it"):
+        read_audio(tmp_path / "a.wav", 22_050)

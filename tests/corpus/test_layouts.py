@@ -178,6 +178,12 @@ def test_libritts_speakers_are_readers_and_not_chapters(tmp_path):
     )
 
 
+@pytest.mark.parametrize(("encoding", "newline"), STYLES)
+def test_a_transcript_of_one_word_keeps_its_accents(tmp_path, encoding, newline):
+    build(tmp_path, {"a.wav": "", "a.lab": "Straße"}, encoding, newline)
+    assert read_metadata(tmp_path)[0][0].text == "Straße"
+
+
 def test_side_by_side_accounts_for_every_file_but_the_systems_own(tmp_path):
     tree = {"a.wav": "", "a.txt": "Café", "._a.wav": "", "._a.txt": "\0", "README.txt": "About"}
     tree |= {"b.wav": "", "c.lab": "Lost", "d.WAV": "", "d.TXT": "", "e.mp3": "", "e.txt": "\0\1\0"}
@@ -229,12 +235,12 @@ def test_a_list_apart_from_its_audio_has_paths_from_a_folder_above(tmp_path):
 def test_a_manifest_may_cut_one_recording_into_clips(tmp_path):
     rows = [
         as_json(audio_filepath="a.wav", text="One", offset=0, duration=1.5, speaker=0),
-        as_json(audio_filepath="a.wav", text="Two", offset=61.5, speaker=0),
+        as_json(audio_filepath="a.wav", text="Two", offset=61.5, speaker=0.0),
         as_json(audio_filepath="a.wav", text="Three", offset="soon"),
-        as_json(audio_filepath="a.wav"),
+        as_json(text="Four"),
         '{"audio_filepath": "a.wav", "te',
     ]
-    clips, skips = read(tmp_path, {"a.wav": "", "train_manifest.json": "\n".join(rows)})
+    clips, skips = read(tmp_path, {"a.wav": "", "train_manifest.json": "\n".join(rows) + "\n"})
     assert [(clip.id, clip.segment, clip.speaker) for clip in clips] == [
         ("a-00000000", Segment(0, 1.5), "0"),
         ("a-00061500", Segment(61.5), "0"),

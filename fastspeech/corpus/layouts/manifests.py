@@ -17,11 +17,11 @@ from fastspeech.corpus.layouts.rows import Reading, listed_clip
 from fastspeech.corpus.table import Row, split_lines
 
 _SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'
-_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
+_OPENING = re.compile(r'^[ \t[]*\{\s*"', re.MULTILINE)
 
 
 def looks_like(text: str) -> bool:
-    return bool(_OPENING.match(text))
+    return bool(_OPENING.search(text.lstrip()[:1000]))  # a title or a comment may come first
 
 
 def read(text: str, index: AudioIndex) -> Reading:
@@ -49,6 +49,8 @@ def _meaning(keys: tuple[str, ...]) -> columns.Columns | None:
 def _cell(value: Any) -> str:
     if isinstance(value, dict):  # as Hugging Face writes an audio column
         value = value.get("path")
+    if isinstance(value, float) and value.is_integer():  # as pandas writes a speaker's number
+        value = int(value)
     cell = str(value).strip() if type(value) in (str, int, float) else ""
     return cell.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
 
@@ -60,8 +62,9 @@ def _clip(number: int, line: str, index: AudioIndex) -> Clip | Skip:
         fields = None
     if not isinstance(fields, dict):
         return Skip(number, line[:60], "unreadable row", f"it is not a JSON object; {_SHAPE}")
+    fields.setdefault("text", "")
     if (meaning := _meaning(tuple(fields))) is None:
-        return Skip(number, line[:60], "unreadable row", f"it lacks the audio or text; {_SHAPE}")
+        return Skip(number, line[:60], "unreadable row", f"it names no audio; {_SHAPE}")
     row = Row(number, tuple(map(_cell, fields.values())))
     clip = listed_clip(index, number, *meaning.pick(row))
     # A duration with no offset only describes the file, and is often rounded.
