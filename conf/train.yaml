@@ -24,6 +24,7 @@ train:
   weight_decay: 0.1       # on all but biases and norms
   clip_norm: 1.0          # the largest norm of the gradients
   shuffle_words: auto     # the share of clips whose words change places; auto is 0.9 under an hour
+  detail_weight: auto     # of the loss on the mel's slopes; auto is 1 for small, and otherwise 0
   wer_sentences: null     # a text file to speak and score at each checkpoint; needs the asr extra
   checkpoint_every: auto  # steps between validations and checkpoints
   log_every: auto         # steps between lines of metrics.jsonl

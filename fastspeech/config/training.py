@@ -27,12 +27,13 @@ class ScheduleConfig:
     accumulate: int | None = None
     optimizer: str = "auto"
     shuffle_words: float | None = None
+    detail_weight: float | None = None
     wer_sentences: Path | None = None
 
     def __post_init__(self) -> None:
         at_least(1, "train.", self, "max_steps", "batch_frames", "accumulate")
         at_least(1, "train.", self, "checkpoint_every", "log_every")
-        at_least(0, "train.", self, "max_minutes", "weight_decay")
+        at_least(0, "train.", self, "max_minutes", "weight_decay", "detail_weight")
         at_least(1e-9, "train.", self, "learning_rate", "clip_norm")
         one_of(("auto", "adamw", "muon"), "train.optimizer", self.optimizer)
         if not 0 <= (self.shuffle_words or 0) <= 1:

@@ -54,6 +54,16 @@ def _mean(values: Tensor, keep: Tensor, count: Tensor) -> Tensor:
     return torch.where(keep, values, 0).sum() / count
 
 
+def _detail(misses: Tensor, keep: Tensor, count: Tensor) -> Tensor:
+    """The error of the mel's slopes, across bands and across two frames.
+
+    The plain error hardly minds blurred harmonics and onsets, and a listener does.
+    """
+    in_bands, in_time = misses.diff(dim=1).abs(), (misses[2:] - misses[:-2]).abs()
+    in_one_clip = keep[2:] & keep[1:-1] & keep[:-2]
+    return _mean(in_bands.mean(dim=1), keep, count) + _mean(in_time.mean(dim=1), in_one_clip, count)
+
+
 class FastSpeech(nn.Module):
     mel_mean: Tensor
 
@@ -74,6 +84,7 @@ class FastSpeech(nn.Module):
         self.decoder = Stack(config, config.decoder_blocks)
         self.mel = nn.Linear(config.width, bands)
         self.register_buffer("mel_mean", torch.zeros(bands))
+        self.detail_weight = 0.0  # in the total loss; a setting of training, and no part of a voice
 
     def forward(self, batch: Batch) -> Prediction:
         """Predict everything, decoding from the true durations, pitch and energy."""
@@ -87,11 +98,14 @@ class FastSpeech(nn.Module):
         keeps = batch.frames.packing.keep, phones, phones & (batch.durations > 0)
         counts = [keep.sum() for keep in keeps] if batch.counts is None else batch.counts.unbind()
         of_frames, of_phones, of_heard = zip(keeps, counts, strict=True)
-        mel = _mean((predicted.mel - batch.mel).abs().mean(dim=1), *of_frames)
+        misses = predicted.mel - batch.mel
+        mel = _mean(misses.abs().mean(dim=1), *of_frames)
         duration = _mean((predicted.log_durations - batch.durations.log1p()).square(), *of_phones)
         errors = (predicted.prosody - batch.prosody).square()
         pitch, energy = (_mean(error, *of_heard) for error in errors.unbind(1))
         total = mel + _PROSODY_WEIGHT * (duration + pitch + energy)
+        if self.detail_weight:
+            total = total + self.detail_weight * _detail(misses, *of_frames)
         return Losses(total, mel, duration, pitch, energy)
 
     def freeze(self) -> Self:

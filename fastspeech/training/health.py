@@ -35,6 +35,7 @@ def measure_underflow(
         grads = torch.autograd.grad(learner.scaled_loss(data.batch(clips)), parameters)
     learner.model.train()
     exact = voice.load_model().eval().to(learner.device)
+    exact.detail_weight = learner.model.detail_weight
     with Precision().arithmetic():
         for clip in clips:  # one at a time, since the batch may fit in memory only as halves
             exact.losses(data.batch([clip]).to(learner.device)).total.backward()

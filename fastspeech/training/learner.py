@@ -30,6 +30,7 @@ class Learner:
     def __init__(self, model: FastSpeech, recipe: Recipe, device: torch.device) -> None:
         """Takes over an fp32 `model`, moving and casting it."""
         self.model, self.device, self._recipe = model.to(device), device, recipe
+        model.detail_weight = recipe.detail_weight
         self.lr = torch.tensor(0.0, device=device)
         vectors = [p for p in model.parameters() if p.dim() <= 1]
         matrices, by_muon = [], {}

@@ -180,6 +180,6 @@ def _announce(recipe: Recipe, learner: Learner, kernels: str, run_dir: Path) -> 
         f"model={recipe.model.name} ({parameters / 1e6:.1f} M parameters) "
         f"device={learner.device} processes={recipe.processes} kernels={kernels} run_dir={run_dir}"
     )
-    keys = ["max_steps", "batch_frames", "accumulate", "learning_rate"]
-    keys += ["checkpoint_every", "log_every"]
-    log.info(" ".join(f"train.{key}={getattr(recipe, key)}" for key in keys))
+    keys = ["max_steps", "batch_frames", "accumulate", "checkpoint_every", "log_every"]
+    for line in (keys, ["optimizer", "learning_rate", "shuffle_words", "detail_weight"]):
+        log.info(" ".join(f"train.{key}={getattr(recipe, key)}" for key in line))

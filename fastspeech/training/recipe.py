@@ -39,6 +39,7 @@ class Recipe:
     processes: int = 1
     optimizer: str = "adamw"
     shuffle_words: float = 0.0
+    detail_weight: float = 0.0
 
     @property
     def batches(self) -> int:
@@ -125,5 +126,6 @@ def choose_recipe(
         accumulate=accumulate,
         processes=processes,
         optimizer=_optimizer(asked.optimizer, earlier, small),
+        detail_weight=kept("detail_weight", float(small)),
         shuffle_words=kept("shuffle_words", _SHUFFLED_SHARE * (corpus.seconds < _SHUFFLED_UP_TO)),
     )

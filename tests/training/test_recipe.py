@@ -1,4 +1,4 @@
-"""The parts of the recipe for small corpora: Muon, and shuffled words."""
+"""The parts of the recipe for small corpora: Muon, shuffled words and the detail loss."""
 
 from dataclasses import replace
 
@@ -64,6 +64,21 @@ def test_shuffled_words_keep_their_phones_and_frames(configure, tiny_model):
         assert (result.codes[1:, 2][order.diff() != 1] % 2 == 1).all()  # only where a word opens
         moved += not order.equal(numbers)
     assert moved >= 6
+
+
+def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(configure, tiny_model):
+    corpus = prepare(configure(None).data)
+    voice = new_voice(corpus, tiny_model)
+    model, batch = voice.load_model().eval(), Dataset(corpus, corpus.clips, voice).batch([0, 1])
+    model.detail_weight, predicted = 2.0, model(batch).mel.detach()
+
+    def detail(misses):
+        losses = model.losses(replace(batch, mel=predicted + misses))
+        return float((losses.total - losses.mel - 0.1 * sum(losses[2:])).detach())
+
+    assert detail(5.0 * batch.frames.packing.clip[:, None]) == pytest.approx(0, abs=1e-4)
+    assert detail(0.25 * (torch.arange(80) % 2)) == pytest.approx(2 * 0.25, rel=0.01)
+    assert detail(0.1 * batch.frames.packing.position[:, None]) == pytest.approx(2 * 0.2, rel=0.02)
 
 
 def test_a_run_can_log_its_word_error_rate(configure, runs, tmp_path, monkeypatch):
