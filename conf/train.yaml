@@ -25,6 +25,7 @@ train:
   clip_norm: 1.0          # the largest norm of the gradients
   shuffle_words: auto     # the share of clips whose words change places; auto is 0.9 under an hour
   detail_weight: auto     # of the loss on the mel's slopes; auto is 1 for small, and otherwise 0
+  averaging: auto         # the share of the run that the voice averages; auto is 0.15 for small
   wer_sentences: null     # a text file to speak and score at each checkpoint; needs the asr extra
   checkpoint_every: auto  # steps between validations and checkpoints
   log_every: auto         # steps between lines of metrics.jsonl

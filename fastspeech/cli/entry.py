@@ -1,8 +1,12 @@
 """Running a command, and turning a user's mistake into a few lines and an exit code."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import Any, TextIO, cast
 
 from tqdm import tqdm
 
@@ -30,6 +34,25 @@ class _AboveProgressBars(logging.Handler):
         tqdm.write(record.getMessage(), file=sys.stderr)
 
 
+class _Unbreakable:
+    """Ctrl-C also ends the `tee` that reads this stream, and a run must still be saved."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+
 def _usage() -> str:
     lines = [f"  {name:9}{help_text(name).splitlines()[0]}" for name in _COMMANDS]
     return "\n".join(["Usage: fastspeech COMMAND [key=value ...] [--help]", "", *lines])
@@ -55,7 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        with redirect_stderr(cast(TextIO, _Unbreakable(sys.stderr))):
+            return _dispatch(sys.argv[1:] if argv is None else argv)
     except FastSpeechError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError) else 1

@@ -28,6 +28,7 @@ class ScheduleConfig:
     optimizer: str = "auto"
     shuffle_words: float | None = None
     detail_weight: float | None = None
+    averaging: float | None = None
     wer_sentences: Path | None = None
 
     def __post_init__(self) -> None:
@@ -36,8 +37,9 @@ class ScheduleConfig:
         at_least(0, "train.", self, "max_minutes", "weight_decay", "detail_weight")
         at_least(1e-9, "train.", self, "learning_rate", "clip_norm")
         one_of(("auto", "adamw", "muon"), "train.optimizer", self.optimizer)
-        if not 0 <= (self.shuffle_words or 0) <= 1:
-            raise ConfigError(f"train.shuffle_words must be from 0 to 1, not {self.shuffle_words}.")
+        for name in ("shuffle_words", "averaging"):
+            if not 0 <= (share := getattr(self, name) or 0) <= 1:
+                raise ConfigError(f"train.{name} must be from 0 to 1, not {share}.")
 
 
 @dataclass(frozen=True)

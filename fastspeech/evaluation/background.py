@@ -1,6 +1,6 @@
 """The word error rate of a voice that is still training, from a thread beside the loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -32,13 +32,13 @@ class _Snapshot(VoiceFile):
         return model
 
 
-def word_error_rate(voice: VoiceFile, sentences: Sequence[str], listener: Listener) -> float:
+def word_error_rate(voice: VoiceFile, sentences: Iterable[str], listener: Listener) -> float:
     """As the first speaker says `sentences` through Griffin-Lim, on the CPU. 0.05 is 5%."""
-    if not sentences:
-        raise TextError("A word error rate needs a sentence to speak. Give at least one.")
     loaded, total = Voice(_Snapshot(**vars(voice)), torch.device("cpu"), _CpuPrecision()), Errors()
     for sentence in sentences:
         speech = loaded.speak(sentence, speaker=loaded.speakers[0])
         heard = listener.hear(speech.audio, speech.sample_rate)
         total += count_errors(sentence, heard, voice.language)
+    if total == Errors():
+        raise TextError("A word error rate needs a sentence to speak. Give at least one.")
     return total.wer

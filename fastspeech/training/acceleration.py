@@ -27,12 +27,15 @@ def _undone(learner: Learner) -> Iterator[None]:
     """Put back whatever steps change, in place, since a graph holds the addresses."""
     weights = {name: tensor.clone() for name, tensor in learner.weights().items()}
     state = {name: tensor.clone() for name, tensor in learner.state_dict().items()}
+    average = learner.average.flat.clone() if learner.average else None
     try:
         yield
     finally:
         learner.optimizer.zero_grad()
         learner.load_weights(weights)
         learner.load_state_dict(state)
+        if learner.average and average is not None:
+            learner.average.flat.copy_(average)
 
 
 def _outcome(learner: Learner, step: Step, batches: list[Batch]) -> dict[str, Tensor]:

@@ -144,14 +144,20 @@ def recorded_facts(run_dir: Path) -> Mapping[str, Any] | None:
 
 def latest_checkpoint(run_dir: Path) -> Checkpoint | None:
     """The newest that is whole. `None` means that there is no run here to lose."""
-    paths = [*(run_dir / CHECKPOINTS).glob(BEST_NAME), *list_checkpoints(run_dir)]
+    best, damaged = list((run_dir / CHECKPOINTS).glob(BEST_NAME)), list[Path]()
+    paths = [*best, *list_checkpoints(run_dir)]
     for path in reversed(paths):
         try:
-            return Checkpoint.load(path)
+            checkpoint = Checkpoint.load(path)
         except NewerFormatError:
             raise
         except VoiceError:
             log.warning(f"{path} is damaged; looking for an earlier checkpoint.")
+            damaged.append(path)
+            continue
+        if best and any(map(best[0].samefile, damaged)):  # its header might keep it the best
+            best[0].unlink()
+        return checkpoint
     if paths or (run_dir / VOICE_NAME).exists():
         raise TrainingError(
             f"{run_dir} holds a run with no whole checkpoint to resume. Choose another run_dir."

@@ -75,12 +75,12 @@ def rehearsal(old: VoiceFile, voice: VoiceFile, corpus: PreparedCorpus) -> dict[
     absent = [(i, numbers[s.name]) for i, s in enumerate(old.speakers) if s.name not in present]
     if not absent:
         return {}
-    wanted = max(len(absent), min(round(_REHEARSED_SHARE * len(corpus.clips)), _MOST_REHEARSED))
+    wanted = min(max(len(absent), round(_REHEARSED_SHARE * len(corpus.clips))), _MOST_REHEARSED)
     clips = corpus.clips[:: max(1, len(corpus.clips) // wanted)][:wanted]
     if len(clips) < len(absent):
         log.warning(
-            f"The corpus has texts to rehearse only {len(clips)} of the {len(absent)} speakers "
-            "that it lacks. The others will drift."
+            f"Only {len(clips)} of the {len(absent)} speakers that the corpus lacks are rehearsed. "
+            "The others will drift."
         )
     model, symbols = old.load_model().eval(), SymbolTable(voice.symbols)
     longest = max(clip.frames for clip in corpus.clips)

@@ -1,8 +1,6 @@
 """The processes that torchrun starts for one run. Alone, a process is a group of one."""
 
 import os
-import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,11 +11,11 @@ from torch import Tensor, distributed
 
 from fastspeech.errors import ConfigError, FastSpeechError, TrainingError
 from fastspeech.ops.device import choose_device
+from fastspeech.training.roll_call import RollCall
 
 Value = TypeVar("Value")
 
 _PATIENCE = timedelta(minutes=10)  # with a process that is alive and silent
-_POLL_SECONDS = 0.02
 
 
 @contextmanager
@@ -35,7 +33,7 @@ def _contact() -> Iterator[None]:
 
 
 class Group:
-    """Process 0 is the leader: it alone reads and writes the run's folder."""
+    """Process 0 is the leader: it alone writes the run's folder."""
 
     def __init__(self) -> None:
         self.rank, self.size = 0, 1
@@ -44,6 +42,7 @@ class Group:
                 meeting = distributed.rendezvous("env://", timeout=_PATIENCE)
                 store, self.rank, self.size = next(meeting)
             self._store = distributed.PrefixStore("fastspeech", store)
+            self._roll_call = RollCall(self._store, self.rank, self.size, _PATIENCE.total_seconds())
 
     @property
     def leads(self) -> bool:
@@ -80,7 +79,7 @@ class Group:
         # Decisions pass between the hosts through Gloo, so that they never wait for a GPU.
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         with _contact():
-            store = distributed.PrefixStore(self._roll_call(), self._store)
+            store = distributed.PrefixStore(self._roll_call.wait_for_all(), self._store)
             distributed.init_process_group(
                 backend, timeout=_PATIENCE, world_size=self.size, rank=self.rank, store=store
             )
@@ -91,30 +90,6 @@ class Group:
                 distributed.destroy_process_group()
             raise
         distributed.destroy_process_group()
-
-    def _roll_call(self) -> str:
-        """Wait for everyone, and agree on a new name.
-
-        The store outlives a restart, with the addresses of the dead in it, and the nodes do not
-        count restarts alike. So only an answer to a process's own random token is believed.
-        """
-        store, token = self._store, uuid.uuid4().hex
-        if not self.leads:
-            store.set(f"asks/{self.rank}", token)
-            while not store.check([f"answer/{token}"]):
-                time.sleep(_POLL_SECONDS)
-            name = store.get(f"answer/{token}").decode()
-            store.set(f"{name}/here/{self.rank}", "1")
-            while not store.check([f"{name}/all"]):
-                time.sleep(_POLL_SECONDS)
-            return name
-        for rank in range(1, self.size):
-            while not store.check([f"{token}/here/{rank}"]):
-                if store.check([f"asks/{rank}"]):
-                    store.set(f"answer/{store.get(f'asks/{rank}').decode()}", token)
-                time.sleep(_POLL_SECONDS)
-        store.set(f"{token}/all", "1")
-        return token
 
     def from_leader(self, make: Callable[[], Value]) -> Value:
         """What `make` returns on the leader. If it refuses, every process raises its error."""

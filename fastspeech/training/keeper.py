@@ -1,7 +1,8 @@
 """What the leader does between steps: watching, logging, validating and saving."""
 
+import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,18 +11,18 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from fastspeech import ops
-from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.training.checkpoints import Checkpoint
 from fastspeech.training.dataset import Dataset
 from fastspeech.training.feed import Delivery
 from fastspeech.training.health import DivergenceWatch, measure_underflow
+from fastspeech.training.hearing import Hearing
 from fastspeech.training.learner import Learner
 from fastspeech.training.logs import Logs
 from fastspeech.training.progress import Progress
 from fastspeech.training.validation import validate
 from fastspeech.training.writer import Writer
-from fastspeech.voice import VoiceFile
+
+log = logging.getLogger(__name__)
 
 
 def _on_host(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -40,10 +41,7 @@ class Keeper:
         data: tuple[Dataset, Dataset],
         wer_sentences: Path | None,
     ) -> None:
-        self._sentences = list(read_lines(wer_sentences).values()) if wer_sentences else []
-        self._listener = Listener(start.voice.language) if wer_sentences else None
-        if self._listener:  # the kernels' first check changes settings of the whole process
-            ops.kernels_in_force(torch.device("cpu"))
+        self._hearing = Hearing(wer_sentences, start.voice.language) if wer_sentences else None
         self._run_dir, self._start, self._learner = run_dir, start, learner
         self._training, self._held_out = data
         self._watch = DivergenceWatch(learner, self._training)
@@ -56,8 +54,10 @@ class Keeper:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._progress.close()
-        self._writer.__exit__(kind)
+        try:
+            self._progress.close()
+        finally:
+            self._writer.__exit__(kind)
 
     def after_step(self, parts: Sequence[Delivery], losses: Tensor, last: bool) -> None:
         recipe, step, plan = self._start.recipe, parts[0].cursor.step, parts[0].plan
@@ -73,27 +73,36 @@ class Keeper:
             self._watch.check(step)
 
     def _save(self, part: Delivery, hurry: bool) -> None:
+        """A job that is told to stop may have only seconds left, so `hurry` leaves out extras."""
         start, learner, step = self._start, self._learner, part.cursor.step
         validation = validate(learner, self._held_out, start.recipe.batch_frames)
         loss = validation.losses["total"]
         self._watch.check_before_saving(step, loss)
+        if hurry and self._hearing:
+            self._hearing.cancel()
         self._writer.wait()  # so that a slow disk cannot fill the memory with checkpoints
         checkpoint = replace(
             start,
-            voice=replace(start.voice, weights=_on_host(learner.weights())),
+            voice=replace(start.voice, weights=_on_host(learner.voice_weights())),
             cursor=part.cursor,
             state=_on_host(learner.state_dict()),
             validation_loss=loss if math.isfinite(loss) else None,
         )
-        underflow = measure_underflow(learner, checkpoint.voice, self._training, part.clips)
+        underflow = None if hurry else self._underflow(part.clips)
         report = self._progress.report(step, validation.losses, underflow)
-        if self._listener and not hurry:  # a job that is told to stop may have only seconds left
-            self._writer.submit(partial(self._listen, self._listener, checkpoint.voice, *report))
-        self._writer.submit(partial(self._logs.write, step, *report))
-        self._writer.submit(partial(checkpoint.save, self._run_dir))
-        self._writer.submit(partial(self._logs.show, step, validation))
+        write_logs = partial(self._logs.write, step, *report)
+        save = partial(checkpoint.save, self._run_dir)
+        jobs: list[Callable[[], None]] = [write_logs, save]
+        if self._hearing:  # the logs wait for its result, and the checkpoint must not
+            jobs = [save, partial(self._hearing.add_to, checkpoint.voice, *report), write_logs]
+        for job in (*jobs, partial(self._logs.show, step, validation)):
+            self._writer.submit(job)
 
-    def _listen(
-        self, listener: Listener, voice: VoiceFile, line: dict[str, float], tags: dict[str, float]
-    ) -> None:
-        line["wer"] = tags["validation/wer"] = word_error_rate(voice, self._sentences, listener)
+    def _underflow(self, clips: Sequence[int]) -> dict[str, float]:
+        latest = replace(self._start.voice, weights=self._learner.weights())
+        try:
+            return measure_underflow(self._learner, latest, self._training, clips)
+        except torch.OutOfMemoryError:  # a graph keeps its memory to itself
+            log.warning("There is no memory to spare for measuring underflow.")
+            self._learner.model.train()
+            return {}

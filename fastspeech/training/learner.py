@@ -9,6 +9,7 @@ from torch import Tensor
 from fastspeech import modes, ops
 from fastspeech.model import HALF_LAYERS, Batch, FastSpeech, Losses
 from fastspeech.ops.tracing import named_range
+from fastspeech.training.averaging import WeightAverage
 from fastspeech.training.muon import MuonAdamW
 from fastspeech.training.recipe import Recipe
 
@@ -62,6 +63,7 @@ class Learner:
             state = self.optimizer.state[master] = {"exp_avg": torch.zeros_like(master)}
             if name not in by_muon:
                 state |= {"step": master.new_zeros(()), "exp_avg_sq": torch.zeros_like(master)}
+        self.average = WeightAverage(self._masters, recipe) if recipe.averaging else None
 
     def step(self, batch: Batch, compute_losses: Objective | None = None) -> Tensor:
         """Learn from one batch, never waiting for the device. Returns the fields of `Losses`."""
@@ -93,6 +95,8 @@ class Learner:
             self.lr.copy_(learning_rate(self.optimizer.applied_steps, self._recipe))
             self.optimizer.step()
             self.optimizer.zero_grad()
+            if self.average:
+                self.average.update(self.optimizer.applied_steps)
 
     def seed_dropout(self, seed: int) -> None:
         """A CUDA graph reads the generator at each replay, so this reaches it too."""
@@ -114,6 +118,10 @@ class Learner:
         """The model's state in fp32, with masters in place of half weights."""
         return {name: t.detach() for name, t in (self.model.state_dict() | self._masters).items()}
 
+    def voice_weights(self) -> dict[str, Tensor]:
+        """The same, but averaged over recent steps if the recipe asks."""
+        return self.weights() | (self.average.weights if self.average else {})
+
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         for name, tensor in self.weights().items():
             tensor.copy_(weights[name])
@@ -133,6 +141,8 @@ class Learner:
         for name, master in self._masters.items():
             moments = self.optimizer.state[master]
             state |= {f"{key}.{name}": value for key, value in moments.items()}
+        if self.average:  # the voice then has the average, from which a resumed learner is built
+            state |= {f"latest.{name}": weight for name, weight in self.weights().items()}
         return state
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
@@ -147,3 +157,5 @@ class Learner:
         for name, master in self._masters.items():
             for key, moment in self.optimizer.state[master].items():
                 moment.copy_(state[f"{key}.{name}"])
+        if "latest.mel_mean" in state:
+            self.load_weights({name: state[f"latest.{name}"] for name in self.weights()})

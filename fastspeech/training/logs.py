@@ -20,7 +20,8 @@ from fastspeech.training.validation import Validation
 from fastspeech.vocoders import GriffinLim
 from fastspeech.voice import VoiceFile
 
-_EVENTS = "events.out.tfevents."
+METRICS_NAME = "metrics.jsonl"
+_EVENTS, _OURS = "events.out.tfevents.", ".fastspeech"
 _RECORD_HEAD, _RECORD_TAIL = struct.Struct("<QI"), 4  # a length and a checksum; a checksum
 
 
@@ -48,7 +49,7 @@ def _cut_after(path: Path, step: int) -> None:
                 if logged > step:
                     break
                 end = file.tell()
-        except (ValueError, DecodeError):  # what a crash of the machine left
+        except (ValueError, KeyError, TypeError, DecodeError):  # what a crash of the machine left
             pass
         file.truncate(end)
 
@@ -59,10 +60,10 @@ class Logs:
     def __init__(self, run_dir: Path, voice: VoiceFile, step: int) -> None:
         """Forgets what a killed run logged after `step`, since those steps are taken again."""
         self._settings, self._vocoder = voice.mel, GriffinLim(voice.mel, voice.filterbank)
-        self._metrics = run_dir / "metrics.jsonl"
-        for path in (*run_dir.glob(self._metrics.name), *run_dir.glob(f"{_EVENTS}*")):
+        self._metrics = run_dir / METRICS_NAME
+        for path in (*run_dir.glob(METRICS_NAME), *run_dir.glob(f"{_EVENTS}*{_OURS}")):
             _cut_after(path, step)
-        self._events = run_dir / f"{_EVENTS}{time.time():.6f}.{socket.gethostname()}"
+        self._events = run_dir / f"{_EVENTS}{time.time():.6f}.{socket.gethostname()}{_OURS}"
         # The second tells a TensorBoard that is already open to forget them too.
         restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
         self._add(Event(file_version="brain.Event:2"), restart)

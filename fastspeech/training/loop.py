@@ -181,5 +181,8 @@ def _announce(recipe: Recipe, learner: Learner, kernels: str, run_dir: Path) -> 
         f"device={learner.device} processes={recipe.processes} kernels={kernels} run_dir={run_dir}"
     )
     keys = ["max_steps", "batch_frames", "accumulate", "checkpoint_every", "log_every"]
-    for line in (keys, ["optimizer", "learning_rate", "shuffle_words", "detail_weight"]):
+    for line in (
+        keys,
+        ["optimizer", "learning_rate", "shuffle_words", "detail_weight", "averaging"],
+    ):
         log.info(" ".join(f"train.{key}={getattr(recipe, key)}" for key in line))

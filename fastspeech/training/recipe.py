@@ -18,6 +18,7 @@ Value = TypeVar("Value")
 
 _BASE_FROM_HOURS = 2.0
 _SMALL_UP_TO_WIDTH = 256
+_AVERAGED_SHARE = 0.15  # of the steps
 _SHUFFLED_SHARE, _SHUFFLED_UP_TO = 0.9, 3600  # of the clips, in a corpus of fewer seconds
 
 
@@ -40,6 +41,7 @@ class Recipe:
     optimizer: str = "adamw"
     shuffle_words: float = 0.0
     detail_weight: float = 0.0
+    averaging: float = 0.0
 
     @property
     def batches(self) -> int:
@@ -126,6 +128,7 @@ def choose_recipe(
         accumulate=accumulate,
         processes=processes,
         optimizer=_optimizer(asked.optimizer, earlier, small),
+        averaging=kept("averaging", _AVERAGED_SHARE * small),
         detail_weight=kept("detail_weight", float(small)),
         shuffle_words=kept("shuffle_words", _SHUFFLED_SHARE * (corpus.seconds < _SHUFFLED_UP_TO)),
     )

@@ -16,6 +16,7 @@ from fastspeech import files
 from fastspeech.config import TrainConfig
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training.group import Group
+from fastspeech.training.logs import METRICS_NAME
 from fastspeech.training.recipe import Recipe
 from fastspeech.voice import CHECKPOINTS
 
@@ -30,9 +31,11 @@ def default_run_dir() -> Path:
 
 def agree_on_run_dir(group: Group) -> Path:
     """The default, though the processes' clocks differ and torchrun restarts them."""
-    name = group.first_named("run_dir", str(default_run_dir()))
-    restarted = os.getenv("TORCHELASTIC_RESTART_COUNT", "0") != "0"
-    if restarted and group.size == 1 and "SLURM_JOB_ID" not in os.environ:
+    restarts = os.getenv("TORCHELASTIC_RESTART_COUNT", "0")
+    named_at, _, name = group.first_named("run_dir", f"{restarts} {default_run_dir()}").partition(
+        " "
+    )
+    if named_at != "0" and "SLURM_JOB_ID" not in os.environ:
         raise ConfigError("torchrun has restarted this run. Give run_dir=, so that it can resume.")
     return Path(name)
 
@@ -46,6 +49,9 @@ def claim(run_dir: Path) -> Iterator[None]:
     config = run_dir / _CONFIG
     if config.exists() and not config.read_bytes().startswith(_HEADER.encode()):
         raise TrainingError(f"{config} is not a run's, and would be lost. Choose another run_dir.")
+    metrics = run_dir / METRICS_NAME
+    if metrics.exists() and not (config.exists() or (run_dir / CHECKPOINTS).exists()):
+        raise TrainingError(f"{metrics} is not a run's, and would be lost. Choose another run_dir.")
     lock = FileLock(run_dir / ".lock")
     try:
         lock.acquire(blocking=False)

@@ -55,6 +55,11 @@ def starting_point(
             f"{_difference(saved.corpus_facts, facts)}.\n"
             "Give the data.path in its config.yaml to resume it, or choose another run_dir."
         )
+    if saved.corpus_facts.get("alignments", False) != facts["alignments"]:
+        raise TrainingError(
+            f"{run_dir} was trained {'without' if facts['alignments'] else 'with'} "
+            "data.alignments. Keep that to resume it, or choose another run_dir."
+        )
     recipe = choose_recipe(config, saved.recipe, corpus, device, processes)
     if difference := _model_difference(saved.recipe.model, recipe.model):
         raise TrainingError(
@@ -93,6 +98,7 @@ def _model_difference(was: ModelConfig, now: ModelConfig) -> str | None:
 def _facts(data: DataConfig, corpus: PreparedCorpus) -> dict[str, Any]:
     return {
         **{key: getattr(data, key) for key in _PREPARATION},
+        "alignments": bool(data.alignments),
         "language": corpus.language,
         "clips": len(corpus.clips),
         "speakers": len({clip.speaker for clip in corpus.clips}),

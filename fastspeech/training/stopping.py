@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from types import FrameType
 from typing import Any, Self
 
@@ -55,4 +56,5 @@ class StopRequest:
         if number == signal.SIGINT:
             signal.signal(number, self._handlers[number])
             # Not through logging, whose stream this may have interrupted.
-            os.write(2, b"\nSaving after this step. Ctrl-C again exits at once.\n")
+            with suppress(OSError):
+                os.write(2, b"\nSaving after this step. Ctrl-C again exits at once.\n")

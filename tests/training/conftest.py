@@ -15,7 +15,7 @@ from fastspeech.voice import VoiceFile
 
 # Forked from a server that has imported all this, a process starts in a tenth of the time.
 _FORKS = multiprocessing.get_context("forkserver")
-_PRELOADED = ["fastspeech.training", "fastspeech.corpus.preparation", "fastspeech.audio.plot"]
+_PRELOADED = ["fastspeech.training", "fastspeech.corpus.preparation"]
 _FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
 _MAIN = """
 import os, sys, torch
@@ -23,6 +23,7 @@ from fastspeech.cli import main
 os.environ.update(environment)
 os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
 torch.set_num_threads(1)
+sys.modules['fastspeech.training.logs'].Logs.show = lambda *_: None  # it takes most of the time
 exec(before)
 sys.exit(main(["train", *arguments]))
 """

@@ -31,6 +31,24 @@ def test_a_lost_block_is_noticed(copied, caplog):
     assert "150.safetensors is damaged" in caplog.text
 
 
+def test_a_best_checkpoint_that_shares_the_damage_is_given_up(copied):
+    newest, best = list_checkpoints(copied)[-1], copied / "checkpoints/best.safetensors"
+    best.unlink()
+    best.hardlink_to(newest)
+    os.truncate(newest, 1000)
+    assert latest_checkpoint(copied).cursor.step == 120 and not best.exists()
+
+
+def test_another_tools_logs_are_left_alone(configure, run, tmp_path):
+    foreign = shutil.copy(next(run.glob("events.*")), tmp_path / "events.out.tfevents.1.host")
+    (tmp_path / "metrics.jsonl").write_text("{}\n")
+    with pytest.raises(TrainingError, match="would be lost"):
+        train(configure(tmp_path))
+    (tmp_path / "metrics.jsonl").unlink()
+    train(configure(tmp_path, {"max_steps": 1}))
+    assert foreign.read_bytes() == next(run.glob("events.*")).read_bytes()
+
+
 def test_a_later_format_is_refused_and_not_passed_over(copied, monkeypatch):
     monkeypatch.setattr(checkpoints, "CHECKPOINT_VERSION", checkpoints.CHECKPOINT_VERSION - 1)
     with pytest.raises(NewerFormatError, match="Upgrade"):
@@ -59,7 +77,9 @@ def test_training_goes_on_while_a_copy_is_written(configure, tmp_path, monkeypat
 
     def watched(learner, batch):
         if learner.optimizer.applied_steps == 4:
-            at_four.update({name: weight.clone() for name, weight in learner.weights().items()})
+            at_four.update(
+                {name: weight.clone() for name, weight in learner.voice_weights().items()}
+            )
         if learner.optimizer.applied_steps == 6:
             went_on.set()
         return step(learner, batch)

@@ -77,6 +77,14 @@ def test_a_signal_to_any_process_saves_and_stops_them_all(runs, tmp_path, number
     runs.assert_each_step_logged_once(job.run_dir, step)
 
 
+def test_ctrl_c_saves_though_it_has_ended_the_reader_of_the_log(runs, tmp_path):
+    broken = "reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2)"
+    job = runs.start(tmp_path / "run", *ENDLESS, before=broken)
+    job.wait_until(lambda: runs.lines(job.run_dir))
+    os.kill(job.processes[0].pid, signal.SIGINT)
+    assert job.exit_codes() == [130] and latest_checkpoint(job.run_dir)
+
+
 def test_a_second_ctrl_c_does_not_wait_for_the_disk(runs, tmp_path):
     stuck = "import time, safetensors.torch as s; s.save_file = lambda *_: time.sleep(3600)"
     job = runs.start(tmp_path / "run", *ENDLESS, before=stuck)

@@ -1,5 +1,7 @@
 """Steps of several batches: accumulated, or shared between processes."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -17,6 +19,7 @@ from fastspeech.training.feed import Feed
 from fastspeech.training.group import Group
 from fastspeech.training.learner import Learner
 from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.roll_call import RollCall
 from fastspeech.training.stepping import Stepper
 
 CPU = torch.device("cpu")
@@ -107,6 +110,18 @@ Stepper.__call__ = call
     assert skipped["loss_scale"] == before["loss_scale"] / 2
     assert skipped["applied_steps"] == before["applied_steps"] == after["applied_steps"] - 1
     assert skipped["mel.weight"].equal(before["mel.weight"]) and after["lr"] == skipped["lr"]
+
+
+def test_the_roll_call_outwaits_a_slow_process_but_not_a_dead_one():
+    store = torch.distributed.HashStore()
+    store.set("asks/1", "a token from before a restart")
+    leader, slow = (RollCall(store, rank, 2, patience=1) for rank in (0, 1))
+    with ThreadPoolExecutor(1) as thread:
+        name = thread.submit(leader.wait_for_all)
+        time.sleep(1.5)
+        assert slow.wait_for_all() == name.result()
+    with pytest.raises(RuntimeError, match="process 1 has been silent"):
+        RollCall(store, 0, 2, patience=0.1).wait_for_all()
 
 
 def test_all_processes_give_the_reason_for_a_refusal(runs, tmp_path):

@@ -1,4 +1,4 @@
-"""The parts of the recipe for small corpora: Muon, shuffled words and the detail loss."""
+"""The recipe for small corpora: Muon, shuffled words, the detail loss and averaging."""
 
 from dataclasses import replace
 
@@ -8,10 +8,12 @@ import torch
 
 from fastspeech.corpus import prepare
 from fastspeech.errors import TrainingError
-from fastspeech.training import keeper, train
+from fastspeech.training import hearing, train
 from fastspeech.training.dataset import Dataset, new_voice
+from fastspeech.training.learner import Learner
 from fastspeech.training.muon import MuonAdamW, orthogonalised
 from fastspeech.training.shuffling import shuffled
+from fastspeech.voice import VoiceFile
 
 
 @pytest.mark.parametrize("rank", [2, 32])
@@ -81,6 +83,20 @@ def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(configure, t
     assert detail(0.1 * batch.frames.packing.position[:, None]) == pytest.approx(2 * 0.2, rel=0.02)
 
 
+def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, monkeypatch):
+    seen, step = [], Learner.step
+
+    def watched(learner, batch):
+        losses = step(learner, batch)
+        seen.append(learner.weights()["mel.weight"].clone())
+        return losses
+
+    monkeypatch.setattr(Learner, "step", watched)
+    train(configure(tmp_path, {"max_steps": 4, "averaging": 0.5}))
+    expected = (seen[0] + seen[1]) / 8 + seen[2] / 4 + seen[3] / 2
+    torch.testing.assert_close(VoiceFile.load(tmp_path).weights["mel.weight"], expected)
+
+
 def test_a_run_can_log_its_word_error_rate(configure, runs, tmp_path, monkeypatch):
     class HearsHalf:
         def __init__(self, language):
@@ -89,8 +105,10 @@ def test_a_run_can_log_its_word_error_rate(configure, runs, tmp_path, monkeypatc
         def hear(self, audio, sample_rate):
             return "the kettle"
 
-    monkeypatch.setattr(keeper, "Listener", HearsHalf)
+    monkeypatch.setattr(hearing, "Listener", HearsHalf)
     (tmp_path / "lines.txt").write_text("The kettle was boiling.\n")
     schedule = {"max_steps": 4, "checkpoint_every": 2, "wer_sentences": tmp_path / "lines.txt"}
     train(configure(tmp_path / "run", schedule))
     assert [line.get("wer") for line in runs.lines(tmp_path / "run")] == [None, 0.5, None, 0.5]
+    (tmp_path / "lines.txt").write_text("...\n")
+    assert train(configure(tmp_path / "wordless", schedule)).finished
