@@ -30,8 +30,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Kernels and features are built from nothing, unless FASTSPEECH_TEST_CACHE keeps them."""
-    kept = os.environ.get("FASTSPEECH_TEST_CACHE")
-    os.environ["FASTSPEECH_CACHE"] = kept or str(tmp_path_factory.mktemp("cache"))
+    own = tmp_path_factory.getbasetemp()
+    fresh = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"  # one for all
+    os.environ["FASTSPEECH_CACHE"] = os.environ.get("FASTSPEECH_TEST_CACHE") or str(fresh)
     files.cache_root.cache_clear()
 
 

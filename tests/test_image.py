@@ -65,6 +65,7 @@ def test_the_install_keeps_torch_and_then_trains_with_no_compiler_or_home(tmp_pa
     programs = environment_with(tmp_path / "env", "torch", "pip")
     source = build_context(tmp_path / "source")
     path = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
+    path["PIP_COMPILE"] = "0"  # most modules are never imported
     run(["bash", source / "docker/install.sh", f"cuda={HAS_NVCC}"], env=os.environ | path)
     shutil.rmtree(source)
     [installed] = (tmp_path / "env").glob("lib/*/site-packages/torch")
