@@ -1,7 +1,5 @@
 """How large a corpus's parts may be, and reading a text file within those limits."""
 
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from contextlib import suppress
 from pathlib import Path
 
 from fastspeech.errors import CorpusError
@@ -26,9 +24,4 @@ def read_text(path: Path, limit: int) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
-    # Detection takes a word or two of Windows-1252 for Chinese in UTF-16, which has a mark or NULs.
-    if not data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and b"\0" not in data:
-        for encoding in ("utf-8-sig", "cp1252"):
-            with suppress(UnicodeDecodeError):
-                return data.decode(encoding)
     return decode(data, str(path))

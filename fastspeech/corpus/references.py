@@ -14,9 +14,9 @@ from rapidfuzz.distance import Levenshtein
 from fastspeech.corpus.audio_index import FileIndex
 from fastspeech.corpus.clips import Clip
 from fastspeech.corpus.limits import read_text
-from fastspeech.corpus.table import split_lines
 from fastspeech.errors import ConfigError, CorpusError, TextError
 from fastspeech.text import Timing
+from fastspeech.text.decoding import split_lines
 
 _MAX_BYTES = 16_000_000
 _SILENCES = ("", "sil", "sp", "<eps>", "<sil>", "<p:>")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from fastspeech.text.decoding import split_lines
+
 _DELIMITERS = "|\t;,"
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _MAX_QUOTED_LINES = 50
@@ -20,11 +22,6 @@ class Row:
 
     def cell(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
-
-
-def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves a transcript's U+2028 or form feed alone."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def _unquoted(cell: str) -> str:

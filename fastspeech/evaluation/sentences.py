@@ -1,25 +1,16 @@
 """Files of sentences to score."""
 
-import re
-import sys
 from pathlib import Path
 
 from fastspeech.errors import TextError
+from fastspeech.text.decoding import numbered_lines, read_file
 
 EVERYDAY_SENTENCES = Path(__file__).with_name("sentences.txt")
 
 
 def read_lines(path: Path) -> dict[int, str]:
     """The lines that are not blank, by number. `-` is standard input."""
-    from fastspeech.text import decode
-
-    if str(path) == "-":
-        name, data = "Standard input", sys.stdin.buffer.read()
-    elif path.is_dir() or not path.exists():
-        raise TextError(f"{path} is not a file. Name one that has a sentence a line.")
-    else:
-        name, data = str(path), path.read_bytes()
-    lines = map(str.strip, re.split(r"\r\n?|\n", decode(data, name)))
-    if found := {number: line for number, line in enumerate(lines, start=1) if line}:
-        return found
+    if lines := numbered_lines(read_file(path, "Name one that has a sentence a line.")):
+        return {number: line.strip() for number, line in lines.items()}
+    name = "Standard input" if str(path) == "-" else path
     raise TextError(f"{name} is empty. Give it a sentence a line.")

@@ -1,7 +1,6 @@
 """`infer`."""
 
 import logging
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,24 +21,20 @@ _BESIDE = ".npy, .json, .srt, .vtt and .png"
 
 
 def _text_to_speak(config: InferConfig) -> str:
-    from fastspeech.text import decode
+    from fastspeech.text.decoding import read_file
 
-    if config.text_file is None:
-        if config.text is None:
-            log.info(f'No text= given; saying "{SAMPLE_SENTENCE}"')
-        return SAMPLE_SENTENCE if config.text is None else config.text
-    if str(config.text_file) == "-":
-        return decode(sys.stdin.buffer.read(), "Standard input")
-    if config.text_file.is_dir() or not config.text_file.exists():
-        raise TextError(f"{config.text_file} is not a file. Set text_file to one, or use text=.")
-    return decode(config.text_file.read_bytes(), str(config.text_file))
+    if config.text_file is not None:
+        return read_file(config.text_file, "Set text_file to one, or use text=.")
+    if config.text is None:
+        log.info(f'No text= given; saying "{SAMPLE_SENTENCE}"')
+    return SAMPLE_SENTENCE if config.text is None else config.text
 
 
 def _speak_lines(voice: "Voice", text: str, folder: Path, controls: dict[str, Any]) -> None:
     """Each output is named for its line's number, so a blank or bad line shifts no other."""
-    rows = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    lines = {number: row for number, row in enumerate(rows, start=1) if row.strip()}
-    if not lines:
+    from fastspeech.text.decoding import numbered_lines
+
+    if not (lines := numbered_lines(text)):
         raise TextError("Nothing to speak: the text has no lines. Give one sentence a line.")
     results, failed = voice.speak_lines(lines.values(), **controls), []
     width = max(len(str(max(lines))), 4)

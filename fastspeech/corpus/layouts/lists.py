@@ -17,8 +17,9 @@ from fastspeech.corpus.limits import (
     TOO_MANY_ROWS,
     read_text,
 )
-from fastspeech.corpus.table import read_table, split_lines
+from fastspeech.corpus.table import read_table
 from fastspeech.errors import CorpusError, TextError
+from fastspeech.text.decoding import split_lines
 
 SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".list", ".json", ".jsonl")
 _NAMES = ("metadata.csv", "metadata.tsv", "metadata.txt", "metadata.jsonl", "validated.tsv")

@@ -14,7 +14,8 @@ from fastspeech.corpus import columns
 from fastspeech.corpus.audio_index import AudioIndex
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.layouts.rows import Reading, listed_clip
-from fastspeech.corpus.table import Row, split_lines
+from fastspeech.corpus.table import Row
+from fastspeech.text.decoding import split_lines
 
 _SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'
 _OPENING = re.compile(r'^[ \t[]*\{\s*"', re.MULTILINE)
