@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import shutil
-from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,15 +12,15 @@ from filelock import FileLock
 from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config import DataConfig
-from fastspeech.corpus.cache import CACHE_VERSION, PreparedClip, PreparedCorpus, building
-from fastspeech.corpus.clips import Skip, describe_skips, require_most_usable
+from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus, building
+from fastspeech.corpus.clips import Skip, require_most_usable
 from fastspeech.corpus.download import download
 from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
 from fastspeech.corpus.layouts import read_corpus
-from fastspeech.corpus.mismatch import MISMATCH_LIMIT
 from fastspeech.corpus.references import find_grids
-from fastspeech.errors import ConfigError, CorpusError
+from fastspeech.corpus.summary import report_clips, report_grids
+from fastspeech.errors import ConfigError
 from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
@@ -67,9 +66,9 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
     corpus.sources = {clip.id: rows[clip.id] for clip in corpus.clips}
     corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
     check(len(corpus.clips), corpus.skips)
-    _report(corpus, metadata.name)
+    report_clips(corpus, metadata.name)
     if config.alignments:
-        _report_grids(corpus, config.alignments, strict)
+        report_grids(corpus, config.alignments, strict)
     return corpus
 
 
@@ -103,39 +102,3 @@ def _is_whole(folder: Path) -> bool:
         shutil.rmtree(folder)
         return False
     return True
-
-
-def _names(clips: list[PreparedClip], most: int) -> str:
-    return ", ".join(clip.id for clip in clips[:most]) + ", ..." * (len(clips) > most)
-
-
-def _report(corpus: PreparedCorpus, source: str) -> None:
-    log.info(
-        f"{len(corpus.clips)} clips ({corpus.seconds / 60:.1f} minutes) ready, "
-        f"{len(corpus.skips)} skipped. Features: {corpus.folder}"
-    )
-    if corpus.skips:
-        log.warning(f"Skipped:\n{describe_skips(corpus.skips, source)}")
-    suspects = [clip for clip in corpus.clips if clip.mismatch > MISMATCH_LIMIT]
-    suspects.sort(key=lambda clip: -clip.mismatch)
-    if suspects:
-        log.warning(
-            f"Likely mismatch of transcript and audio in {len(suspects)} of the clips, which are "
-            f"kept. Listen to them, and correct or remove their rows: {_names(suspects, 10)}"
-        )
-
-
-def _report_grids(corpus: PreparedCorpus, folder: Path, strict: bool) -> None:
-    by_reason = defaultdict(list)
-    for clip in corpus.clips:
-        by_reason[clip.fallback].append(clip)
-    kept = len(by_reason.pop("", []))
-    faults = "".join(f"\n  {why}: {len(own)} ({_names(own, 3)})" for why, own in by_reason.items())
-    if strict and not kept:
-        raise CorpusError(
-            f"No TextGrid in {folder} fits its clip. Set data.alignments to this corpus's own, "
-            f"or leave it out to use the built-in aligner.{faults}"
-        )
-    log.info(f"{kept} clips keep the word boundaries in {folder}.")
-    if faults:
-        log.warning(f"The built-in aligner placed the other {len(corpus.clips) - kept}:{faults}")

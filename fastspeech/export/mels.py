@@ -17,6 +17,7 @@ from fastspeech.audio import write_wav
 from fastspeech.config import DataConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.errors import ConfigError, CorpusError, VoiceError
+from fastspeech.listing import first_few
 from fastspeech.ops.device import choose_device
 from fastspeech.training.batches import fill_batches
 from fastspeech.training.dataset import Dataset, split
@@ -70,13 +71,11 @@ def file_names(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _check_fit(corpus: PreparedCorpus, voice: VoiceFile) -> None:
-    def some(names: Sequence[str]) -> str:
-        return ", ".join(names[:10]) + ", ..." * (len(names) > 10)
-
     known = [speaker.name for speaker in voice.speakers]
     if unknown := sorted({clip.speaker for clip in corpus.clips} - set(known)):
         raise CorpusError(
-            f"This voice lacks the corpus's speakers {some(unknown)}; it has {some(known)}. "
+            f"This voice lacks the corpus's speakers {first_few(unknown)}; "
+            f"it has {first_few(known)}. "
             "Give the corpus that it was trained on, or tune it on this one with init_from=."
         )
     if corpus.settings != voice.mel:

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from fastspeech.audio import MelSettings
 from fastspeech.errors import ConfigError, VoiceError
+from fastspeech.listing import first_few
 from fastspeech.vocoders.griffin_lim import GriffinLim
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 
@@ -71,7 +72,7 @@ def _locate(path: Path) -> Path:
     if not found:
         raise VoiceError(f"{path} holds no generator. {_GIVE_A_GENERATOR}")
     if len(found) > 1:
-        names = ", ".join(file.name for file in found[:5]) + ", ..." * (len(found) > 5)
+        names = first_few([file.name for file in found], 5)
         raise VoiceError(f"{path} holds several files ({names}). Name the generator's file.")
     return found[0]
 

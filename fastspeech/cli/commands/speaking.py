@@ -10,6 +10,7 @@ from tqdm import tqdm
 from fastspeech.cli.arguments import parse
 from fastspeech.config.synthesis import InferConfig, check_output
 from fastspeech.errors import FastSpeechError, TextError
+from fastspeech.listing import first_few
 
 if TYPE_CHECKING:
     from fastspeech import Voice
@@ -41,12 +42,12 @@ def _speak_lines(voice: "Voice", text: str, folder: Path, controls: dict[str, An
     for number, result in zip(tqdm(lines, "Speaking", unit="line"), results, strict=True):
         if isinstance(result, FastSpeechError):
             log.warning(f"Line {number}: {result}")
-            failed.append(str(number))
+            failed.append(number)
         else:
             result.save(folder / f"{number:0{width}}.wav")
     log.info(f"Wrote {len(lines) - len(failed)} of {len(lines)} lines to {folder}.")
     if failed:
-        numbers = ", ".join(failed[:20]) + ", ..." * (len(failed) > 20)
+        numbers = first_few(failed, 20)
         raise TextError(f"These lines were not spoken: {numbers}. Correct them as shown above.")
 
 

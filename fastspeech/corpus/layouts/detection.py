@@ -9,6 +9,7 @@ from fastspeech.corpus.layouts import lists, side_by_side, vctk
 from fastspeech.corpus.layouts.rows import Reading, settle
 from fastspeech.corpus.layouts.tables import SHAPE
 from fastspeech.errors import CorpusError
+from fastspeech.listing import first_few
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +39,8 @@ def read_corpus(path: Path, layout: str = "auto") -> tuple[list[Clip], list[Skip
     log.info(f"Corpus: {source} ({name}), {len(clips) + len(skips)} rows")
     speakers = Counter(clip.speaker for clip in clips)
     if len(speakers) > 1:
-        names = [speaker[:20] for speaker, _ in speakers.most_common(_NAMED_SPEAKERS)]
-        more = ", ..." * (len(speakers) > _NAMED_SPEAKERS)
-        log.info(f"{len(speakers)} speakers: {', '.join(names)}{more}")
+        names = [speaker[:20] for speaker, _ in speakers.most_common()]
+        log.info(f"{len(speakers)} speakers: {first_few(names, _NAMED_SPEAKERS)}")
     return clips, skips, source
 
 

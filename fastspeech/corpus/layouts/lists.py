@@ -19,6 +19,7 @@ from fastspeech.corpus.limits import (
 )
 from fastspeech.corpus.table import read_table
 from fastspeech.errors import CorpusError, TextError
+from fastspeech.listing import first_few
 from fastspeech.text.decoding import split_lines
 
 SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".list", ".json", ".jsonl")
@@ -58,7 +59,7 @@ def find(root: Path, layout: str) -> list[Path]:
 
 
 def _several(root: Path, found: Sequence[Path]) -> CorpusError:
-    names = ", ".join(str(path.relative_to(root)) for path in found[:8])
+    names = first_few([path.relative_to(root) for path in found], 8)
     return CorpusError(f"{root} has several lists of clips: {names}. Set data.path to one of them.")
 
 
