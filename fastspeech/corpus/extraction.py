@@ -15,11 +15,10 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from fastspeech import audio
-from fastspeech.config import DataConfig
 from fastspeech.corpus import cache
 from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.features import Features, measure_clip
+from fastspeech.corpus.features import Features, Method, measure_clip
 from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
@@ -79,19 +78,26 @@ def _timbre(mel: np.ndarray) -> np.ndarray:
 class Extraction:
     """Call `measure`, then `align`, to make `folder` a cache of the clips."""
 
-    def __init__(self, folder: Path, settings: audio.MelSettings, config: DataConfig) -> None:
-        self._folder, self._settings, self._config = folder, settings, config
+    def __init__(
+        self,
+        folder: Path,
+        settings: audio.MelSettings,
+        language: str,
+        *,
+        trim: bool = False,
+        level: bool = False,
+        grids: Mapping[str, Path] | None = None,
+    ) -> None:
+        self._folder, self._settings = folder, settings
+        self._method = Method(language, trim, level, grids)
         self._filterbank = audio.mel_filterbank(settings)
         self._stored: list[_Stored] = []
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
         self.skips: list[Skip] = []
 
-    def measure(self, clips: Sequence[Clip], grids: Mapping[str, Path], pool: Executor) -> None:
-        """`grids` has the TextGrid of each clip that has one, by id."""
-
+    def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
         def features(clip: Clip) -> Features | Skip:
-            grid = grids.get(clip.id)
-            return measure_clip(clip, grid, self._config, self._settings, self._filterbank)
+            return measure_clip(clip, self._method, self._settings, self._filterbank)
 
         end = 0
         with (
@@ -132,7 +138,7 @@ class Extraction:
         (folder / _PROSODY_FILE).unlink()
         np.save(folder / cache.FILTERBANK_FILE, self._filterbank)
         cache.write_index(
-            folder, content, self._settings, self._config.language, symbols, clips, self.skips
+            folder, content, self._settings, self._method.language, symbols, clips, self.skips
         )
 
     def _alignments(

@@ -1,5 +1,6 @@
 """What is measured on one clip, before any alignment."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import numpy as np
 from fastspeech import audio
 from fastspeech.audio import levels
 from fastspeech.audio.pitch import semitone_contour, track_pitch
-from fastspeech.config import DataConfig
 from fastspeech.corpus.aligner import min_frames
 from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
@@ -16,6 +16,16 @@ from fastspeech.corpus.limits import MAX_TEXT
 from fastspeech.corpus.references import UnusableGrid, word_spans
 from fastspeech.errors import AudioError, TextError
 from fastspeech.text import Transcript, split_words, transcribe
+
+
+@dataclass(frozen=True)
+class Method:
+    """What is done to every clip."""
+
+    language: str
+    trim: bool
+    level: bool
+    grids: Mapping[str, Path] | None  # with data.alignments: each TextGrid, by its clip's id
 
 
 @dataclass(frozen=True)
@@ -28,20 +38,16 @@ class Features:
 
 
 def measure_clip(
-    clip: Clip,
-    grid: Path | None,
-    config: DataConfig,
-    settings: audio.MelSettings,
-    filterbank: np.ndarray,
+    clip: Clip, method: Method, settings: audio.MelSettings, filterbank: np.ndarray
 ) -> Features | Skip:
-    loaded = _load(clip, config.language, settings)
+    loaded = _load(clip, method.language, settings)
     if isinstance(loaded, Skip):
         return loaded
     transcript, recording = loaded
     windows, fallback = None, ""
-    if config.alignments:
+    if method.grids is not None:
         try:
-            spans = word_spans(grid, clip, transcript.words, recording.seconds)
+            spans = word_spans(method.grids.get(clip.id), clip, transcript.words, recording.seconds)
             windows = np.rint(spans / settings.frame_seconds).astype(np.int64)
         except UnusableGrid as error:
             fallback = str(error)
@@ -50,12 +56,12 @@ def measure_clip(
     level = levels.speech_level(samples, settings)
     sounding = levels.sounding_frames(samples, level, settings)
     kept = range(len(samples) // settings.hop)
-    if config.trim and len(sounding):
+    if method.trim and len(sounding):
         heard = sounding if windows is None else np.append(sounding, windows)
         trimmed = levels.with_margin(int(heard.min()), int(heard.max()), len(kept), settings)
         kept = trimmed if len(trimmed) >= min_frames(transcript.phones) else kept
         samples = samples[kept.start * settings.hop : kept.stop * settings.hop]
-    gain = levels.levelling_gain(samples, level) if config.level else 0.0
+    gain = levels.levelling_gain(samples, level) if method.level else 0.0
     samples = levels.amplify(samples, gain)
 
     magnitude, hertz = audio.magnitudes(samples, settings), track_pitch(samples, settings)

@@ -36,7 +36,7 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
     if not files.is_writable(root):
         raise ConfigError(f"Cannot write to {root}. Set data.cache_dir to a writable folder.")
     clips, skips, metadata = read_corpus(_locate(config), config.layout)
-    grids = find_grids(config.alignments, clips) if config.alignments else {}
+    grids = find_grids(config.alignments, clips) if config.alignments else None
 
     def check(usable: int, skipped: list[Skip]) -> None:
         if strict:
@@ -56,8 +56,15 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
                 with building(folder) as partial:
-                    extraction = Extraction(partial, settings, config)
-                    extraction.measure(clips, grids, pool)
+                    extraction = Extraction(
+                        partial,
+                        settings,
+                        config.language,
+                        trim=config.trim,
+                        level=config.level,
+                        grids=grids,
+                    )
+                    extraction.measure(clips, pool)
                     check(len(clips) - len(extraction.skips), skips + extraction.skips)
                     extraction.align(pool, content)
 

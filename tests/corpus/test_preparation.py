@@ -9,7 +9,9 @@ from praatio import textgrid
 
 from fastspeech import audio, files
 from fastspeech.config import DataConfig
-from fastspeech.corpus import clip_audio, fingerprints, prepare, write_textgrids
+from fastspeech.corpus import PreparedCorpus, clip_audio, fingerprints, prepare, write_textgrids
+from fastspeech.corpus.extraction import Extraction, all_cores
+from fastspeech.corpus.metadata import read_metadata
 from fastspeech.errors import CorpusError
 
 
@@ -148,3 +150,13 @@ def test_every_row_is_accounted_for_even_when_none_is_usable(corpus):
     assert all(skip.text and skip.speaker == "default" for skip in prepared.skips)
     with pytest.raises(CorpusError, match="unusable"):
         prepare(DataConfig(corpus))
+
+
+def test_an_extraction_given_only_a_language_leaves_the_audio_as_it_is(corpus, tmp_path):
+    [source, *_], _ = read_metadata(corpus / "metadata.csv")
+    extraction = Extraction(tmp_path, audio.MelSettings(), "en-us")
+    with all_cores() as pool:
+        extraction.measure([source], pool)
+        extraction.align(pool, "content")
+    [clip] = PreparedCorpus(tmp_path).clips
+    assert (clip.frames, clip.gain) == (len(audio.read_audio(source.audio, 22_050)) // 256, 0)
