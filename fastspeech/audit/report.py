@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-import jinja2
-
 from fastspeech.audit import sounds
 from fastspeech.audit.findings import FLAGS, Finding, lengths_disagree
-from fastspeech.audit.media import Histogram, audio_url, spectrogram_url
+from fastspeech.audit.histograms import Histogram
 from fastspeech.corpus import PreparedCorpus, Skip, clip_audio
 from fastspeech.errors import AudioError
+from fastspeech.pages import audio_url, fill_template, spectrogram_url
 from fastspeech.text import Timing, timings
 
 LIMITS = {"speakers": 30, "sounds": 100, "skips": 20, "listed": 200}
@@ -46,15 +45,8 @@ def render(corpus: PreparedCorpus, findings: Sequence[Finding], title: str) -> s
         skips[skip.reason].append(skip)
     flagged = [(rank, finding) for rank, finding in enumerate(findings, start=1) if finding.flags]
     shown = _to_show(findings)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"cut": _cut, "duration": _duration, "number": "{:,}".format}
-    return environment.get_template("report.html").render(
+    return fill_template(
+        Path(__file__).with_name("report.html"),
         title=title,
         corpus=corpus,
         limits=LIMITS,
@@ -118,13 +110,3 @@ def _histograms(findings: Sequence[Finding]) -> list[Histogram]:
         ("Loudness", "dB of full scale, as recorded", [clip.loudness for clip in clips]),
     ]
     return [Histogram.of(title, unit, values) for title, unit, values in measures if values]
-
-
-def _cut(text: str, most: int = 100) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 3600:
-        return f"{seconds / 3600:,.1f} h"
-    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"

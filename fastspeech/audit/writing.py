@@ -3,19 +3,19 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastspeech import files
 from fastspeech.audit.findings import Finding, examine, lengths_disagree
 from fastspeech.audit.report import render
 from fastspeech.corpus import PreparedCorpus
+from fastspeech.pages import REPORT_NAME, write_text
 
 log = logging.getLogger(__name__)
 
 AUDIT_VERSION = 1
-CLIPS_NAME, REPORT_NAME = "clips.jsonl", "report.html"
+CLIPS_NAME = "clips.jsonl"
 # JSON allows these in a string, but many readers of lines would break at them.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
@@ -54,8 +54,8 @@ def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
     rows = sorted(_rows(corpus, findings), key=lambda row: (row.line or 0, row.id))
     page = render(corpus, findings, title)
     folder.mkdir(parents=True, exist_ok=True)
-    _write(folder / CLIPS_NAME, map(Row.as_line, rows))
-    _write(folder / REPORT_NAME, [page])
+    write_text(folder / CLIPS_NAME, map(Row.as_line, rows))
+    write_text(folder / REPORT_NAME, [page])
 
     counts = Counter(flag.name for finding in findings for flag in finding.flags)
     flags = ", ".join(f"{name}: {count}" for name, count in counts.items())
@@ -63,15 +63,6 @@ def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
     if lengths_disagree(findings):
         log.warning("Longer transcripts do not have longer audio. Most rows may be mixed up.")
     log.info(f"Wrote {folder / REPORT_NAME} and {folder / CLIPS_NAME}.")
-
-
-def _write(path: Path, parts: Iterable[str]) -> None:
-    # An id can come from a file name that is not Unicode.
-    with (
-        files.replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        file.writelines(parts)
 
 
 def _rows(corpus: PreparedCorpus, findings: Sequence[Finding]) -> Iterator[Row]:

@@ -7,18 +7,15 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from rapidfuzz.distance import Levenshtein
 
-from fastspeech import audit, files
-from fastspeech.audit.media import audio_url, spectrogram_url
-from fastspeech.audit.report import _cut
 from fastspeech.evaluation.distances import Sound
 from fastspeech.evaluation.scores import MEASURES, Setting, describe, written
 from fastspeech.evaluation.scoring import Result
 from fastspeech.evaluation.spelling import words
+from fastspeech.pages import REPORT_NAME, audio_url, fill_template, spectrogram_url, write_text
 
-SCORES_NAME, REPORT_NAME = "scores.json", "report.html"
+SCORES_NAME = "scores.json"
 LIMITS = {"bytes": 20_000_000, "seconds": 60, "words": 300, "listed": 200, "speakers": 30}
 
 
@@ -37,26 +34,14 @@ def write_scores(
     """`results` are worst first. Returns what scores.json holds."""
     scores = describe(setting, results, skipped)
     folder.mkdir(parents=True, exist_ok=True)
-    _write(folder / SCORES_NAME, json.dumps(scores, ensure_ascii=False, indent=1) + "\n")
-    _write(folder / REPORT_NAME, _render(scores, results))
+    write_text(folder / SCORES_NAME, [json.dumps(scores, ensure_ascii=False, indent=1), "\n"])
+    write_text(folder / REPORT_NAME, [_render(scores, results)])
     return scores
 
 
-def _write(path: Path, text: str) -> None:
-    with files.replacing(path) as partial:  # a path or an id may not be Unicode
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-
-
 def _render(scores: Mapping[str, Any], results: Sequence[Result]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([Path(__file__).parent, *audit.__path__]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["cut"] = _cut
-    return environment.get_template("scores.html").render(
+    return fill_template(
+        Path(__file__).with_name("scores.html"),
         scores=scores,
         cards=list(_cards(results, scores["language"])),
         measures={key: name for key, (name, _) in MEASURES.items()},
