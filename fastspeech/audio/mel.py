@@ -1,9 +1,13 @@
 """Log-mel spectrograms that match HiFi-GAN's, and frame energy."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+
+_FLOOR = 1e-5
+SILENT_MEL, MEL_PER_DECIBEL = math.log(_FLOOR), math.log(10) / 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def magnitudes(audio: np.ndarray, settings: MelSettings) -> np.ndarray:
 
 def log_mel(magnitude: np.ndarray, filterbank: np.ndarray) -> np.ndarray:
     """`[frames, bins]` to `[frames, bands]`."""
-    return np.log(np.maximum(magnitude @ filterbank.T, 1e-5))
+    return np.log(np.maximum(magnitude @ filterbank.T, _FLOOR))
 
 
 def energy(magnitude: np.ndarray) -> np.ndarray:

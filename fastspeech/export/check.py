@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from fastspeech import ops
-from fastspeech.export.network import MEL_PER_DECIBEL, SILENT_MEL, least_frames
+from fastspeech.export.network import least_frames
 from fastspeech.model import Controls, Phones
+from fastspeech.synthesis.rendering import amplified
 from fastspeech.text.symbols import PLACES, STRESSES
 from fastspeech.voice import VoiceFile
 
@@ -76,6 +77,4 @@ class Comparison:
         with ops.use_kernels("reference"):  # an export needs no compiler
             packed = phones.packing.pack([torch.from_numpy(least)])
             [(mel, durations)] = self._model.infer(phones, packed, pace, controls)
-        if settings.energy:
-            mel = (mel + settings.energy * MEL_PER_DECIBEL).clamp(min=SILENT_MEL)
-        return mel.numpy(), durations.numpy()
+        return amplified(mel, settings.energy).numpy(), durations.numpy()

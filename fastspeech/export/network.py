@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from fastspeech.audio.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.export import layers
 from fastspeech.export.graph import Graph, Value
 from fastspeech.model import FastSpeech
@@ -15,7 +16,6 @@ from fastspeech.model.fastspeech import _MAX_DURATION
 from fastspeech.text import PAUSES
 from fastspeech.voice import VoiceFile
 
-SILENT_MEL, MEL_PER_DECIBEL = math.log(1e-5), math.log(10) / 20
 CONTROLS = {
     "pace": "A factor from 0.25 to 4: 1 changes nothing, and 2 is twice as fast.",
     "pitch": "Semitones to add: 0 changes nothing.",
@@ -87,7 +87,7 @@ def _ends(log_durations: Value, least: Value, pace: Value) -> Value:
 
 
 def _amplified(mel: Value, decibels: Value) -> Value:
-    """As in `Voice`, energy is a gain on the mel, which meets the decibels exactly."""
+    """As `rendering.amplified`."""
     changed = (mel + decibels * MEL_PER_DECIBEL).op("Max", SILENT_MEL)
     return decibels.op("Equal", 0.0).op("Where", mel, changed)
 

@@ -12,8 +12,7 @@ from fastspeech import files
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
 from fastspeech.export.network import build_graph
-from fastspeech.text.languages import family
-from fastspeech.text.phones import _ENGLISH_PARTS, PAUSE, PAUSES, START
+from fastspeech.text.phones import PAUSE, PAUSES, START, compounds
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
@@ -45,7 +44,7 @@ def write_onnx(voice: VoiceFile, path: Path) -> None:
 
 
 def _metadata(voice: VoiceFile) -> dict[str, str]:
-    splits = _ENGLISH_PARTS if family(voice.language) == "en" else {}
+    splits = compounds(voice.language)
     values = {
         "version": ONNX_VERSION,
         "language": voice.language,

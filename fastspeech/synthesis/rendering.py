@@ -1,6 +1,5 @@
 """From the model's mel of a sentence to speech: its level, its silences, its audio and times."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -12,6 +11,7 @@ from torch.nn import functional
 
 from fastspeech.audio import MelSettings
 from fastspeech.audio.io import limit
+from fastspeech.audio.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import Timing, Word, timings
@@ -23,7 +23,6 @@ from fastspeech.vocoders import Vocoder
 _MARGIN = 0.15
 _PARAGRAPH = 0.5  # more, after a paragraph
 _LEAST_COMMA = 0.15  # readers skip many commas, and a voice learns that from them
-_SILENT_MEL = math.log(1e-5)
 _RUN_UP, _FADE = 4, 64  # beside a break: frames of silence for the vocoder, and samples of fade
 
 
@@ -33,8 +32,7 @@ def render(
     """`mel` is `[frames, bands]` and `durations` is `[phones]`."""
     pieces, breaks = list(mel.split(durations.tolist())), _breaks(utterance)
     for index, (piece, style) in enumerate(zip(pieces, utterance.styles, strict=True)):
-        if decibels := utterance.delivery.energy + style.energy:
-            piece = (piece + decibels * math.log(10) / 20).clamp(min=_SILENT_MEL)
+        piece = amplified(piece, utterance.delivery.energy + style.energy)
         if index in breaks:
             piece = _padded(piece[:0], 0, round(breaks[index] / settings.frame_seconds))
         elif utterance.phones[index].word == NO_WORD:
@@ -60,8 +58,13 @@ def render(
     )
 
 
+def amplified(mel: Tensor, decibels: float) -> Tensor:
+    """Energy is a gain on the log-mel, which meets the decibels exactly."""
+    return (mel + decibels * MEL_PER_DECIBEL).clamp(min=SILENT_MEL) if decibels else mel
+
+
 def _padded(mel: Tensor, before: int, after: int) -> Tensor:
-    return functional.pad(mel, (0, 0, before, after), value=_SILENT_MEL)
+    return functional.pad(mel, (0, 0, before, after), value=SILENT_MEL)
 
 
 def _breaks(utterance: Utterance) -> dict[int, float]:

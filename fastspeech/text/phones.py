@@ -1,6 +1,6 @@
 """Words to phones, with a record of which word each phone belongs to."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -52,9 +52,14 @@ class Transcript:
     phones: tuple[Phone, ...]
 
 
+def compounds(language: str) -> Mapping[str, str]:
+    """The phonemes of eSpeak NG that we replace, each with its parts between spaces."""
+    return _ENGLISH_PARTS if family(language) == "en" else {}
+
+
 def _sounds(phrase: str, language: str) -> list[Sound]:
     """The sounds of a phrase, with a gap after each of eSpeak NG's groups."""
-    parts = _ENGLISH_PARTS if family(language) == "en" else {}
+    parts = compounds(language)
     sounds: list[Sound] = []
     for group in espeak.pronounce(phrase, language):
         for phoneme in group:
