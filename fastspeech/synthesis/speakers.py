@@ -5,9 +5,12 @@ import re
 from collections.abc import Sequence
 
 from fastspeech.errors import ConfigError
+from fastspeech.listing import first_few
 
 Speakers = str | int | Sequence[str | int]
 _MOST_LISTED = 12
+# Common Voice names a speaker by a hash of 128 digits.
+_LEAST_PREFIX, _LONGEST_SHOWN, _SHOWN_PREFIX = 8, 40, 20
 
 
 def find_speakers(wanted: Speakers, known: Sequence[str]) -> tuple[int, ...]:
@@ -17,6 +20,28 @@ def find_speakers(wanted: Speakers, known: Sequence[str]) -> tuple[int, ...]:
     if not wanted:
         raise _unknown("", known)
     return tuple(index for name in wanted for index in _split(str(name), known))
+
+
+def find_speaker(name: str, known: Sequence[str]) -> int:
+    """The index of a name, or of the only one that starts with it."""
+    if name in known:
+        return known.index(name)
+    longer = [other for other in known if len(name) >= _LEAST_PREFIX and other.startswith(name)]
+    if len(longer) > 1:
+        raise ConfigError(
+            f"{len(longer)} speakers' names start with {name!r}. Give more of one: "
+            f"{first_few([short_name(other, known) for other in longer])}."
+        )
+    if not longer:
+        raise _unknown(name, known)
+    return known.index(longer[0])
+
+
+def short_name(name: str, known: Sequence[str]) -> str:
+    """For a message: the start of a very long name, where `find_speaker` takes that for it."""
+    start = name[:_SHOWN_PREFIX]
+    enough = len(name) > _LONGEST_SHOWN and sum(other.startswith(start) for other in known) == 1
+    return start if enough else name
 
 
 def _split(text: str, known: Sequence[str]) -> tuple[int, ...]:
@@ -31,7 +56,8 @@ def _split(text: str, known: Sequence[str]) -> tuple[int, ...]:
                 parts = parts[end + 1 :]
                 break
         else:
-            raise _unknown(parts[0].strip(), known)
+            found.append(find_speaker(parts[0].strip(" '\""), known))
+            parts = parts[2:]
     return tuple(found)
 
 
@@ -40,6 +66,7 @@ def _unknown(name: str, known: Sequence[str]) -> ConfigError:
         listed = known
     else:
         listed = difflib.get_close_matches(name, known, _MOST_LISTED, cutoff=0)
+    listed = [short_name(other, known) for other in listed]
     names = ", ".join(repr(other) if "," in other else other for other in listed)
     others = len(known) - len(listed)
     more = f" and {others} more, which Voice.load(...).speakers lists" if others else ""

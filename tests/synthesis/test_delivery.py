@@ -107,3 +107,22 @@ def test_hundreds_of_speakers_are_listed_briefly():
     with pytest.raises(ConfigError, match=r"Choose from: p225, .* and 888 more") as error:
         find_speakers("q225", [f"p{number}" for number in range(100, 1000)])
     assert len(str(error.value)) < 200
+
+
+HASHES = ["0123abcd" + "e" * 120, "0123abcd" + "f" * 120, "9876fedc" + "a" * 120, "9876fedc", "x"]
+
+
+def test_a_long_name_may_be_given_by_its_start():
+    assert find_speakers("0123abcdf", HASHES) == (1,)
+    assert find_speakers("0123abcde, x+9876fedca", HASHES) == (0, 4, 2)
+    assert find_speakers("9876fedc", HASHES) == (3,)  # a whole name wins
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"), [("0123abcd", "2 speakers' names start"), ("9876fed", "No speaker")]
+)
+def test_a_shared_or_short_start_is_refused_with_names_that_work(wanted, message):
+    with pytest.raises(ConfigError, match=message) as error:
+        find_speakers(wanted, HASHES[:3])
+    offered = str(error.value).rpartition(": ")[2].removesuffix(".")
+    assert find_speakers(offered, HASHES[:3])[:2] == (0, 1) and len(offered) < 80
