@@ -19,8 +19,14 @@ def check_folder(out: Path, data: DataConfig) -> None:
     check_writable(out)
 
 
+def check_report(out: Path, beside: str) -> None:
+    """Two commands write a report.html. The file `beside` it shows that it is this one's."""
+    if (out / "report.html").exists() and not (out / beside).exists():
+        raise ConfigError(f"{out} holds another report.html. Set out to a new folder.")
+
+
 def check_writable(folder: Path) -> None:
     """This makes no folder, so a command that fails later leaves nothing behind."""
     existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     if not files.is_writable(existing):
-        raise ConfigError(f"Cannot write to {folder}. Set out to a writable place.")
+        raise ConfigError(f"Cannot write to {folder}. Set out to a writable folder.")

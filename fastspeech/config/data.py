@@ -1,7 +1,7 @@
 """The `data.*` keys, and the commands that need only a corpus."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastspeech.config.checks import one_of
@@ -39,6 +39,12 @@ class DataConfig:
             raise ConfigError(f"data.url must be an http or https address, not {self.url!r}.")
         if self.url and not re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256 or ""):
             raise ConfigError("data.url needs data.sha256: the archive's checksum, in 64 digits.")
+
+    def spoken_in(self, language: str) -> "DataConfig":
+        """For a command that takes its language from a voice."""
+        if self.language not in (DataConfig.language, language):
+            raise ConfigError(f"This voice speaks {language}. Leave out data.language.")
+        return replace(self, language=language)
 
 
 @dataclass(frozen=True)

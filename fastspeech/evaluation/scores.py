@@ -58,6 +58,18 @@ def written(key: str, value: float | None) -> str:
     return "none" if value is None else MEASURES[key][1].format(value)
 
 
+def as_table(scores: Mapping[str, Any]) -> str:
+    """The overall measures in the result of `describe`, for a terminal."""
+    columns = {"Voice": scores["voice"], "Recordings, vocoded": scores["recordings"]}
+    columns = {name: column for name, column in columns.items() if column}
+    rows = [("", list(columns))] + [
+        (name, [written(key, column[key]) for column in columns.values()])
+        for key, (name, _) in MEASURES.items()
+        if any(column[key] is not None for column in columns.values())
+    ]
+    return "\n".join(f"{name:24}" + "".join(f"{c:>21}" for c in cells) for name, cells in rows)
+
+
 def _group(results: Sequence[Result]) -> dict[str, Any]:
     vocoded = [result.vocoded for result in results if result.vocoded]
     return {

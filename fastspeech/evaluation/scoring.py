@@ -16,6 +16,7 @@ from fastspeech.evaluation.error_rates import Errors, count_errors
 from fastspeech.evaluation.listener import Listener
 from fastspeech.synthesis import Voice
 from fastspeech.text import timings
+from fastspeech.text.ssml import is_ssml
 from fastspeech.vocoders import Vocoder
 from fastspeech.voice import VoiceFile
 
@@ -94,7 +95,7 @@ class Scorer:
 
     def score(self, sentence: Sentence) -> Result:
         speech = self.voice.speak(sentence.text, speaker=sentence.speaker)
-        reference = speech.spoken if sentence.text.startswith("<") else sentence.text  # SSML
+        reference = speech.spoken if is_ssml(sentence.text) else sentence.text
         spoken = Sound(speech.audio, speech.phones, self.stored.mel, self.stored.filterbank.numpy())
         if sentence.clip is None:
             return Result(

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -36,9 +36,7 @@ def write_mels(voice: VoiceFile, data: DataConfig, out: Path, device: str = "aut
     where = choose_device(device)
     if out.exists() and any(out.iterdir()) and not (out / _DESCRIPTION).exists():
         raise ConfigError(f"{out} holds other files. Set out to a new or empty folder.")
-    if data.language not in (DataConfig.language, voice.language):
-        raise ConfigError(f"This voice speaks {voice.language}. Leave out data.language.")
-    corpus = corpora.prepare(replace(data, language=voice.language))
+    corpus = corpora.prepare(data.spoken_in(voice.language))
     _check_fit(corpus, voice)
 
     for folder in ("mels", "wavs"):

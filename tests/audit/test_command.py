@@ -209,6 +209,13 @@ def test_the_corpus_is_never_written_to(corpus, tmp_path, path, out, capsys):
     assert len(list(corpus.iterdir())) == 2
 
 
+def test_the_report_of_an_evaluation_is_not_written_over(tmp_path, capsys):
+    (tmp_path / "report.html").write_text("Scores")
+    assert main(["audit", f"out={tmp_path}"]) == 2
+    assert "another report.html" in capsys.readouterr().err
+    assert (tmp_path / "report.html").read_text() == "Scores"
+
+
 def test_it_does_not_import_torch(faulty, audited, tmp_path):
     script = "import sys; sys.modules['torch'] = None; import fastspeech.__main__"
     arguments = ["audit", f"data.path={faulty}", f"out={tmp_path}"]

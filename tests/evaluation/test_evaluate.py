@@ -7,9 +7,10 @@ import pytest
 from fastspeech import evaluation
 from fastspeech.cli import main
 from fastspeech.cli.commands import evaluating
+from fastspeech.config import EvaluateConfig
 from fastspeech.corpus import prepare
 from fastspeech.errors import ConfigError
-from fastspeech.evaluation import report, scoring
+from fastspeech.evaluation import report, scoring, selection
 from fastspeech.training.dataset import split
 from fastspeech.voice import VoiceFile
 
@@ -62,6 +63,18 @@ def test_lines_are_scored_worst_first_and_escaped(evaluate, capsys):
     assert "44.4%" in output.out and "Skipped 1" in output.err
 
 
+def test_markup_anywhere_in_a_line_is_not_counted_as_its_words(evaluate):
+    scores, _ = evaluate(lines='Good b <break time="0.1s"/> morning.')
+    assert (scores["voice"]["words"], scores["voice"]["wer"]) == (3, 0)
+
+
+def test_a_long_speaker_may_be_named_by_its_start(evaluate, run, tmp_path):
+    speaker = replace(VoiceFile.load(run).speakers[0], name="0123abcd" * 16)
+    ckpt = changed(run, tmp_path / "hashed.safetensors", speakers=(speaker,))
+    scores, _ = evaluate(ckpt, "speaker=0123abcd", lines="No.")
+    assert list(scores["speakers"]) == [speaker.name]
+
+
 def test_the_bundled_sentences_are_the_default(evaluate):
     scores, _ = evaluate("clips=1", "recogniser=none")
     assert scores["sentences"][0]["text"].startswith("The postman")
@@ -81,7 +94,7 @@ def test_recordings_are_scored_beside_the_voice(evaluate, data):
 
 
 def test_enough_held_out_clips_are_scored_alone(evaluate, data, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluating, "_ENOUGH_HELD_OUT", 1)
+    monkeypatch.setattr(selection, "_ENOUGH_HELD_OUT", 1)
     alone = shutil.copy(run / "voice.safetensors", tmp_path)
     scores, _ = evaluate(f"data.path={data.path}", f"ckpt={alone}")
     assert scores["count"] == 1 and "held them all out" in scores["selection"]
@@ -89,21 +102,22 @@ def test_enough_held_out_clips_are_scored_alone(evaluate, data, run, tmp_path, m
 
 def test_another_corpus_may_have_been_trained_on(run, data):
     corpus, stored = prepare(data), VoiceFile.load(run)
-    config = evaluating.EvaluateConfig(run, run, data)
+    config = EvaluateConfig(run, run, data)
     corpus.content, corpus.clips = "another", corpus.clips[1:]
     for ckpt in (run, run / "checkpoints/gone.safetensors"):
-        sentences, selection = evaluating._clips(replace(config, ckpt=ckpt), stored, corpus)
-        assert {s.trained_on for s in sentences} == {None} and "may have trained" in selection
+        assert not evaluating._trained_on(ckpt, stored, corpus)
+    sentences, words = selection.choose_clips(config, stored, corpus, is_own=False)
+    assert {s.trained_on for s in sentences} == {None} and "may have trained" in words
 
 
 def test_each_clip_is_read_by_its_own_speaker(run):
     stored = VoiceFile.load(run)
     two = replace(stored, speakers=tuple(replace(stored.speakers[0], name=n) for n in "ab"))
-    assert evaluating._speakers({"a", "b"}, two, None) == {"a": "a", "b": "b"}
-    assert evaluating._speakers({"c"}, two, "b") == {"c": "b"}
-    assert evaluating._speakers({"c"}, stored, None) == {"c": "default"}
+    assert selection._speakers({"a", "b"}, two, None) == {"a": "a", "b": "b"}
+    assert selection._speakers({"c"}, two, "b") == {"c": "b"}
+    assert selection._speakers({"c"}, stored, None) == {"c": "default"}
     with pytest.raises(ConfigError, match="lacks the corpus's speakers c"):
-        evaluating._speakers({"a", "c"}, two, None)
+        selection._speakers({"a", "c"}, two, None)
 
 
 def test_the_page_keeps_the_worst_and_says_what_it_leaves_out(evaluate, monkeypatch):

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from fastspeech.cli.arguments import parse
-from fastspeech.cli.outputs import check_folder
+from fastspeech.cli.outputs import check_folder, check_report
 from fastspeech.config import AuditConfig
 
 
 def audit(arguments: Sequence[str]) -> int:
     config = parse("audit", AuditConfig, arguments)
     check_folder(config.out, config.data)
+    check_report(config.out, "clips.jsonl")
     from fastspeech.audit import write_audit
     from fastspeech.corpus import prepare
 

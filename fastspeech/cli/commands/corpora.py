@@ -3,13 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from fastspeech import files
 from fastspeech.cli.arguments import parse
-from fastspeech.config import (
-    AlignConfig,
-    PrepareConfig,
-)
-from fastspeech.errors import ConfigError
+from fastspeech.cli.outputs import check_writable
+from fastspeech.config import AlignConfig, PrepareConfig
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +20,7 @@ def prepare(arguments: Sequence[str]) -> int:
 
 def align(arguments: Sequence[str]) -> int:
     config = parse("align", AlignConfig, arguments)
-    if not files.is_writable(config.out):
-        raise ConfigError(f"Cannot write to {config.out}. Set out to a writable folder.")
+    check_writable(config.out)  # it may be the corpus: TextGrids are often kept beside their audio
     from fastspeech import corpus
 
     prepared = corpus.prepare(config.data)

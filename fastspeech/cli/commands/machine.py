@@ -4,9 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from fastspeech.cli.arguments import parse
-from fastspeech.config import (
-    BuildConfig,
-)
+from fastspeech.config import BuildConfig
 from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)

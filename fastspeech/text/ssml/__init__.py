@@ -1,5 +1,5 @@
 """Speech Synthesis Markup Language."""
 
-from fastspeech.text.ssml.parser import read_document
+from fastspeech.text.ssml.parser import is_ssml, read_document
 
-__all__ = ["read_document"]
+__all__ = ["is_ssml", "read_document"]

@@ -52,10 +52,14 @@ class _Element(NamedTuple):
     start: int
 
 
+def is_ssml(text: str) -> bool:
+    """Whether it holds one of our tags, a closing tag or an empty one."""
+    return bool(_MARKUP.search(text))
+
+
 def read_document(text: str, language: str, usual_pitch: UsualPitch) -> Document:
-    """Text is SSML if it holds one of our tags, a closing tag or an empty one."""
     text = clean(text)
-    return _Parser(language, usual_pitch).parse(text) if _MARKUP.search(text) else Document(text)
+    return _Parser(language, usual_pitch).parse(text) if is_ssml(text) else Document(text)
 
 
 class _Parser:

@@ -1,0 +1,28 @@
+"""Which of a corpus's clips training keeps aside for validation."""
+
+import zlib
+from collections import Counter
+
+from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
+
+MOST_HELD_OUT = 100
+_SHARE, _MIN_CLIPS = 0.03, 10
+
+
+def held_out(corpus: PreparedCorpus) -> list[PreparedClip]:
+    """They follow from clip ids, and not from a seed. A very small corpus has none."""
+    if len(corpus.clips) < _MIN_CLIPS:
+        return []
+    wanted = min(MOST_HELD_OUT, max(1, round(_SHARE * len(corpus.clips))))
+
+    def traits(clip: PreparedClip) -> set[int | str]:
+        return {clip.speaker, *corpus.measurements(clip)["symbol"].tolist()}
+
+    # Never hold out the last clip of a sound or a speaker: the voice could not learn it.
+    left = Counter(trait for clip in corpus.clips for trait in traits(clip))
+    held: list[PreparedClip] = []
+    for clip in sorted(corpus.clips, key=lambda clip: zlib.crc32(clip.id.encode())):
+        if len(held) < wanted and all(left[trait] > 1 for trait in traits(clip)):
+            held.append(clip)
+            left.subtract(traits(clip))
+    return held
