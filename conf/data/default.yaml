@@ -1,4 +1,4 @@
-path: null        # a corpus folder or its metadata file; the bundled demo if not given
+path: null        # a corpus folder or its metadata file; where one is needed, the demo by default
 layout: auto      # ljspeech, piper, filelist, vits, nemo, audiofolder, common_voice, vctk or side_by_side
 language: en-us   # an eSpeak NG language, or characters
 cache_dir: null   # for prepared features and downloads; the user's cache folder if not given

@@ -2,44 +2,20 @@
 
 import dataclasses
 import difflib
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from fastspeech import files
+from fastspeech.cli.help import help_text
 from fastspeech.config import preset_names
+from fastspeech.config.checks import one_of
 from fastspeech.errors import ConfigError
 
 Config = TypeVar("Config")
 
 _GROUPS = ("model", "precision", "experiment")
 _NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
-
-
-def help_text(command: str) -> str:
-    """The comments of `conf/<command>.yaml` are the command's help, so the two cannot drift."""
-    lines = (files.bundled("conf") / f"{command}.yaml").read_text(encoding="utf-8").splitlines()
-    about = [line[2:] for line in lines if line.startswith("#")]
-    keys = list(_documented_keys(lines, ""))
-    if not keys:
-        return "\n".join(about)
-    width = max(len(key) for key, _ in keys) + 2
-    return "\n".join([*about, "", "Keys:", *(f"  {key:{width}}{text}" for key, text in keys)])
-
-
-def _documented_keys(lines: Sequence[str], prefix: str) -> Iterator[tuple[str, str]]:
-    section = prefix
-    for line in lines:
-        if line == "  - data: default":
-            data = (files.bundled("conf") / "data/default.yaml").read_text(encoding="utf-8")
-            yield from _documented_keys(data.splitlines(), "data.")
-        elif heading := re.fullmatch(r"(\w+):", line):
-            section = f"{heading[1]}."
-        elif entry := re.fullmatch(r"( *)(- )?(\w+): (\S+) +# (.*)", line):
-            indent, group, key, default, text = entry.groups()
-            key = (section if indent and not group else prefix) + key
-            yield f"{key}={'' if default in ('null', '???') else default}", text
 
 
 def _types(hint: Any) -> tuple[Any, ...]:
@@ -72,9 +48,7 @@ def parse(command: str, schema: type[Config], arguments: Sequence[str]) -> Confi
             guess = f" Did you mean {close[0]}?" if close else ""
             raise ConfigError(f"{command} has no key {key!r}.{guess} --help lists the keys.")
         if key in groups:
-            if value not in preset_names(key):
-                choices = ", ".join(preset_names(key))
-                raise ConfigError(f"{key}={value} is not known. Choose from: {choices}.")
+            one_of(preset_names(key), key, value)
         elif leaves[key][0] in (str, Path) and argument != "run_dir=auto":
             literals[key] = value
             continue

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from fastspeech import files
 from fastspeech.cli import commands
-from fastspeech.cli.arguments import help_text
+from fastspeech.cli.help import help_text
 from fastspeech.errors import ConfigError, FastSpeechError
 
 _COMMANDS = {
