@@ -8,27 +8,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 from reporting import parser_for, spread
 
 from fastspeech import Speech, Voice
 from fastspeech.audio.pitch import track_pitch
+from fastspeech.evaluation import EVERYDAY_SENTENCES, Errors, Listener, count_errors, read_lines
 
 PACES, PITCHES, ENERGIES, BREAK_SECONDS = (0.5, 0.75, 1.5, 2.0), (-4, -2, 2, 4), (-12, -6, 3), 0.7
 
 Scorer = Callable[[Sequence[Speech]], float]
 
 
-def error_rate(sentences: Sequence[str]) -> Scorer:
-    from intelligibility import Listener, words  # it needs the asr extra
+def error_rate(sentences: Sequence[str], language: str) -> Scorer:
+    listener = Listener(language)
 
-    listener, expected = Listener(), [words(sentence) for sentence in sentences]
+    def errors(sentence: str, speech: Speech) -> Errors:
+        return count_errors(sentence, listener.hear(speech.audio, speech.sample_rate), language)
 
-    def score(speeches: Sequence[Speech]) -> float:
-        heard = [words(listener.hear(speech.audio, speech.sample_rate)) for speech in speeches]
-        return sum(map(Levenshtein.distance, expected, heard)) / sum(map(len, expected))
-
-    return score
+    return lambda speeches: sum(map(errors, sentences, speeches), Errors()).wer
 
 
 def pitch_change(usual: Speech, changed: Speech) -> tuple[np.ndarray, float]:
@@ -91,7 +88,7 @@ def main() -> None:
     parser.add_argument(
         "--sentences",
         type=Path,
-        default=Path(__file__).with_name("sentences_unseen.txt"),
+        default=EVERYDAY_SENTENCES,
         help="one a line; of a line with | in it, the last column",
     )
     parser.add_argument("--count", type=int, help="use only the first so many")
@@ -99,12 +96,13 @@ def main() -> None:
     parser.add_argument("--pitch-only", action="store_true")
     arguments = parser.parse_args()
 
-    lines = arguments.sentences.read_text(encoding="utf-8").splitlines()
-    sentences = [line.rpartition("|")[2] for line in lines if line.strip()][: arguments.count]
+    lines = read_lines(arguments.sentences).values()
+    sentences = [line.rpartition("|")[2] for line in lines][: arguments.count]
     voice = Voice.load(arguments.voice)
     usual = [voice.speak(sentence) for sentence in sentences]
     print(f"Median (least to most) of {len(sentences)} sentences")
-    report_pitch(voice, sentences, usual, None if arguments.no_wer else error_rate(sentences))
+    score = None if arguments.no_wer else error_rate(sentences, voice.language)
+    report_pitch(voice, sentences, usual, score)
     if not arguments.pitch_only:
         report_pace(voice, sentences, usual)
         report_energy(voice, sentences, usual)

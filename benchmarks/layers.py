@@ -5,12 +5,14 @@ python benchmarks/layers.py --device cuda --dtypes float32 float16    # against 
 """
 
 import random
-import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from statistics import median_high
 from typing import NamedTuple
 
 import torch
 from reporting import describe, parser_for, spread
+from timing import in_turns, ratios, seconds_a_call
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
@@ -77,27 +79,16 @@ def _gru(size: str, model: ModelConfig, like: Tensor) -> Iterator[Match]:
     yield Match(f"GRU on packed rows, {shape}", on_rows, on_sequence(theirs))
 
 
-def _seconds(run: Pass, calls: int, device: torch.device) -> float:
-    wait = getattr(torch, device.type).synchronize
-    wait(device)
-    start = time.perf_counter()
-    for _ in range(calls):
-        run()
-    wait(device)
-    return (time.perf_counter() - start) / calls
-
-
 def _row(match: Match, rounds: int, device: torch.device) -> str:
-    passes = match.ours, match.theirs
-    for run in passes:  # a first call pays for imports, which would throw out the count of calls
-        run()
-    calls = [max(1, int(_SECONDS_A_ROUND / _seconds(run, 3, device))) for run in passes]
-    times = [  # in turns, so that a slow spell slows both alike
-        [_seconds(run, count, device) for run, count in zip(passes, calls, strict=True)]
-        for _ in range(rounds)
-    ]
-    ours, theirs = (1e3 * sorted(column)[rounds // 2] for column in zip(*times, strict=True))
-    return f"{ours:.2f} | {theirs:.2f} | {spread([b / a for a, b in times], '.1f')}"
+    def timer(run: Pass) -> Callable[[], float]:
+        run()  # a first call pays for imports, which would throw out the count of calls
+        calls = max(1, int(_SECONDS_A_ROUND / seconds_a_call(run, 3, device)))
+        return partial(seconds_a_call, run, calls, device)
+
+    timers = {"ours": timer(match.ours), "theirs": timer(match.theirs)}
+    ours, theirs = in_turns(timers, rounds).values()
+    medians = [f"{1e3 * median_high(times):.2f}" for times in (ours, theirs)]
+    return " | ".join([*medians, spread(ratios(theirs, ours), ".1f")])
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from pathlib import Path
 from reporting import parser_for, spread
 
 from fastspeech import Voice
+from fastspeech.evaluation import EVERYDAY_SENTENCES, read_lines
 
 INFER = Path(__file__).parents[1] / "infer.py"
 # Linux hands a process's peak memory on to its children, so a small process starts the command.
@@ -32,7 +33,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def prose(count: int) -> list[str]:
     """So many words, with their punctuation, from sentences in a seeded order."""
-    sentences = Path(__file__).with_name("sentences_unseen.txt").read_text().splitlines()
+    sentences = list(read_lines(EVERYDAY_SENTENCES).values())
     return " ".join(random.Random(0).choices(sentences, k=count)).split()[:count]
 
 

@@ -5,8 +5,8 @@ python benchmarks/synthesis.py RECORDING
 """
 
 import math
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 import steps
 import torch
 from reporting import describe, parser_for, spread
+from timing import in_turns, ratios, seconds_a_call
 
 from fastspeech import audio
 from fastspeech.config import ModelConfig, preset
@@ -31,14 +32,10 @@ _LIBROSA_ITERATIONS = 32  # its default
 
 
 def _race(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int) -> None:
-    times: tuple[list[float], list[float]] = [], []
-    for _ in range(rounds):  # in turns, so that a slow spell slows both alike
-        for run, taken in zip((ours, theirs), times, strict=True):
-            start = time.perf_counter()
-            run()
-            taken.append(1e3 * (time.perf_counter() - start))
-    ratios = spread([b / a for a, b in zip(*times, strict=True)], ".1f")
-    print(f"| {name} | {spread(times[0], ',.0f')} | {spread(times[1], ',.0f')} | {ratios} |")
+    timers = {"ours": partial(seconds_a_call, ours), "theirs": partial(seconds_a_call, theirs)}
+    own, peer = in_turns(timers, rounds).values()
+    cells = [spread([1e3 * taken for taken in times], ",.0f") for times in (own, peer)]
+    print(f"| {name} | {cells[0]} | {cells[1]} | {spread(ratios(peer, own), '.1f')} |")
 
 
 @torch.inference_mode()

@@ -5,9 +5,9 @@ python benchmarks/techniques.py LENGTHS.tsv
 The allocator's setting cannot be taken back within a process, so `train_step.py` measures that.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +15,7 @@ from unittest.mock import patch
 import steps
 import torch
 from reporting import describe, parser_for, spread
+from timing import in_turns, ratios, seconds_a_call
 from torch import Tensor
 from torch.nn import functional
 
@@ -78,16 +79,14 @@ def main() -> None:
     learner, real = steps.new_learner("base", "fp32", device), Batch.of(clips)
     variants, padded = _variants(learner), Batch.of(_padded(clips))
     learner.step(padded)  # the largest first, so that no timed step pays for fresh memory
-    seconds: dict[str, list[float]] = {name: [] for name in variants}
-    peaks = []
-    for _ in range(arguments.rounds):  # in turns, so that a slow spell slows all alike
-        peaks.append(product_rate(learner))
-        for name, variant in variants.items():
-            with variant():
-                start = time.perf_counter()
-                learner.step(padded if name == _PADDED else real)
-                seconds[name].append(time.perf_counter() - start)
 
+    def timed(name: str) -> float:
+        with variants[name]():
+            return seconds_a_call(partial(learner.step, padded if name == _PADDED else real))
+
+    timers = {name: partial(timed, name) for name in variants}
+    seconds = in_turns({"peak": partial(product_rate, learner), **timers}, arguments.rounds)
+    peaks = seconds.pop("peak")
     whole, flops = seconds[_WHOLE], FlopCount(learner)(real)
     shares = [flops / taken / peak for taken, peak in zip(whole, peaks, strict=True)]
     print(f"{describe(device)}. Median (least to most) of {arguments.rounds} rounds.")
@@ -96,8 +95,7 @@ def main() -> None:
     print("| Without | Real frames a second | Times as long |\n| --- | --- | --- |")
     for name, times in seconds.items():
         rates = spread([real.real_frames / taken for taken in times], ",.0f")
-        ratios = spread([a / b for a, b in zip(times, whole, strict=True)], ".2f")
-        print(f"| {name} | {rates} | {ratios} |")
+        print(f"| {name} | {rates} | {spread(ratios(times, whole), '.2f')} |")
 
 
 if __name__ == "__main__":

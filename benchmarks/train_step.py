@@ -20,6 +20,7 @@ from pathlib import Path
 import steps
 import torch
 from reporting import describe, parser_for, spread
+from timing import in_turns, ratios
 
 from fastspeech.ops.device import keep_freed_memory
 
@@ -100,10 +101,11 @@ def main() -> None:
         parameters = {
             name: workers[name].submit(_start, name, arguments).result() for name in names
         }
-        seconds: dict[str, list[float]] = {name: [] for name in names}
-        for _ in range(arguments.rounds):  # in turns, so that a slow spell slows all alike
-            for name in names:
-                seconds[name].append(workers[name].submit(_timed_step, arguments.device).result())
+
+        def timed(name: str) -> float:
+            return workers[name].submit(_timed_step, arguments.device).result()
+
+        seconds = in_turns({name: partial(timed, name) for name in names}, arguments.rounds)
         memory = {
             name: workers[name].submit(_peak_gigabytes, arguments.device).result() for name in names
         }
@@ -113,11 +115,9 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |")
     for name in names:
         rates = spread([frames / taken for taken in seconds[name]], ",.0f")
-        ratios = [
-            peer / taken for peer, taken in zip(seconds[names[0]], seconds[name], strict=True)
-        ]
+        speeds = ratios(seconds[names[0]], seconds[name])
         print(
-            f"| {name} | {parameters[name] / 1e6:.1f} M | {rates} | {spread(ratios, '.2f')} "
+            f"| {name} | {parameters[name] / 1e6:.1f} M | {rates} | {spread(speeds, '.2f')} "
             f"| {memory[name]:.1f} GB |"
         )
 
