@@ -41,7 +41,7 @@ class _Card:
 def render(corpus: PreparedCorpus, findings: Sequence[Finding], title: str) -> str:
     """`findings` come from `examine`."""
     skips: dict[str, list[Skip]] = defaultdict(list)
-    for skip in sorted(corpus.skips, key=lambda skip: skip.line):
+    for skip in sorted(corpus.skips, key=lambda skip: (skip.source, skip.line)):
         skips[skip.reason].append(skip)
     flagged = [(rank, finding) for rank, finding in enumerate(findings, start=1) if finding.flags]
     shown = _to_show(findings)

@@ -27,6 +27,7 @@ class Row:
     id: str
     speaker: str
     text: str
+    source: str | None  # the metadata file, in a corpus with several
     line: int | None
     status: str
     reason: str | None = None
@@ -51,7 +52,9 @@ class Row:
 def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
     """`corpus` must come from `prepare`, which knows its rows and where their recordings are."""
     findings = examine(corpus)
-    rows = sorted(_rows(corpus, findings), key=lambda row: (row.line or 0, row.id))
+    rows = sorted(
+        _rows(corpus, findings), key=lambda row: (row.source or "", row.line or 0, row.id)
+    )
     page = render(corpus, findings, title)
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / CLIPS_NAME, map(Row.as_line, rows))
@@ -67,14 +70,15 @@ def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
 
 def _rows(corpus: PreparedCorpus, findings: Sequence[Finding]) -> Iterator[Row]:
     for skip in corpus.skips:
-        line = skip.line or None
-        yield Row(skip.id, skip.speaker, skip.text, line, "skipped", skip.reason, skip.detail)
+        place = skip.source or None, skip.line or None
+        yield Row(skip.id, skip.speaker, skip.text, *place, "skipped", skip.reason, skip.detail)
     for rank, finding in enumerate(findings, start=1):
         clip, source = finding.clip, corpus.sources[finding.clip.id]
         yield Row(
             id=clip.id,
             speaker=clip.speaker,
             text=source.text,
+            source=source.source or None,
             line=source.line or None,
             status="ok",
             detail="; ".join(f"{flag.name}: {flag.detail}" for flag in finding.flags) or None,

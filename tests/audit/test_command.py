@@ -209,6 +209,17 @@ def test_the_corpus_is_never_written_to(corpus, tmp_path, path, out, capsys):
     assert len(list(corpus.iterdir())) == 2
 
 
+def test_rows_of_several_metadata_files_say_which_is_theirs(tmp_path):
+    for split in ("test", "train"):
+        (tmp_path / "corpus" / split).mkdir(parents=True)
+        (tmp_path / "corpus" / split / "metadata.csv").write_text("a|Hello.\nb|Goodbye.\n")
+    assert main(["audit", f"data.path={tmp_path}/corpus", f"out={tmp_path}"]) == 0
+    assert [(row["source"], row["line"]) for row in read_rows(tmp_path)] == [
+        (f"{split}/metadata.csv", line) for split in ("test", "train") for line in (1, 2)
+    ]
+    assert "train/metadata.csv" in read_page(tmp_path).text
+
+
 def test_the_report_of_an_evaluation_is_not_written_over(tmp_path, capsys):
     (tmp_path / "report.html").write_text("Scores")
     assert main(["audit", f"out={tmp_path}"]) == 2
