@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from intelligibility import add_sentences_option, read_sentences
 from reporting import parser_for, spread
 
 from fastspeech import Speech, Voice
 from fastspeech.audio.pitch import track_pitch
-from fastspeech.evaluation import EVERYDAY_SENTENCES, Errors, Listener, count_errors, read_lines
+from fastspeech.evaluation import Errors, Listener, count_errors
 
 PACES, PITCHES, ENERGIES, BREAK_SECONDS = (0.5, 0.75, 1.5, 2.0), (-4, -2, 2, 4), (-12, -6, 3), 0.7
 
@@ -85,19 +86,13 @@ def report_breaks(voice: Voice, sentences: Sequence[str]) -> None:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("voice", type=Path)
-    parser.add_argument(
-        "--sentences",
-        type=Path,
-        default=EVERYDAY_SENTENCES,
-        help="one a line; of a line with | in it, the last column",
-    )
+    add_sentences_option(parser)
     parser.add_argument("--count", type=int, help="use only the first so many")
     parser.add_argument("--no-wer", action="store_true", help="leave out speech recognition")
     parser.add_argument("--pitch-only", action="store_true")
     arguments = parser.parse_args()
 
-    lines = read_lines(arguments.sentences).values()
-    sentences = [line.rpartition("|")[2] for line in lines][: arguments.count]
+    sentences = read_sentences(arguments.sentences)[: arguments.count]
     voice = Voice.load(arguments.voice)
     usual = [voice.speak(sentence) for sentence in sentences]
     print(f"Median (least to most) of {len(sentences)} sentences")

@@ -11,6 +11,7 @@ import argparse
 import ctypes
 import random
 from pathlib import Path
+from typing import Any
 
 import espeakng_loader
 import numpy as np
@@ -31,8 +32,12 @@ class Synthesiser:
         data = espeakng_loader.get_data_path().encode()
         self.sample_rate = self._library.espeak_Initialize(_SYNCHRONOUS, 0, data, 0)
         self._samples: list[int] = []
-        self._listener = _Listener(lambda wav, count, _: self._samples.extend(wav[:count]) or 0)
+        self._listener = _Listener(self._receive)
         self._library.espeak_SetSynthCallback(self._listener)
+
+    def _receive(self, wav: Any, count: int, events: object) -> int:
+        self._samples.extend(wav[:count])
+        return 0  # go on
 
     def say(self, text: str, voice: str, words_a_minute: int) -> np.ndarray:
         if self._library.espeak_SetVoiceByName(voice.encode()):
