@@ -12,7 +12,7 @@ from fastspeech.audio.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.export import layers
 from fastspeech.export.graph import Graph, Value
 from fastspeech.model import FastSpeech
-from fastspeech.model.fastspeech import _MAX_DURATION
+from fastspeech.model.fastspeech import MAX_DURATION
 from fastspeech.text import PAUSES
 from fastspeech.voice import VoiceFile
 
@@ -73,7 +73,7 @@ def _ends(log_durations: Value, least: Value, pace: Value) -> Value:
     """`[phones]`: the frame at which each ends, as in `whole_frames`, and in its float64."""
     double = np.float64
     least = least.cast(double)
-    wanted = (log_durations.cast(double).op("Exp") - double(1)).op("Min", double(_MAX_DURATION))
+    wanted = (log_durations.cast(double).op("Exp") - double(1)).op("Min", double(MAX_DURATION))
     wanted = wanted.op("Max", least)
     total = wanted.op("ReduceSum") / pace.cast(double)
     # In place of a loop that holds short phones at their least, row i supposes that phone i is the

@@ -15,7 +15,7 @@ from fastspeech.text.symbols import PLACES, STRESSES
 from fastspeech.utils import average_vectors
 
 _PROSODY_WEIGHT = 0.1
-_MAX_DURATION = 500  # frames; an undertrained predictor must not ask for hours of audio
+MAX_DURATION = 500  # frames; an undertrained predictor must not ask for hours of audio
 
 
 class Predictor(nn.Module):
@@ -137,7 +137,7 @@ class FastSpeech(nn.Module):
         log_durations, prosody = self._predict(encoded, phones.packing)
         # A NaN passes into the mel, where the caller sees it.
         prosody = (controls.apply(prosody) if controls else prosody) + 0 * log_durations[:, None]
-        wanted = unpack(log_durations.cpu().double().nan_to_num().expm1().clamp(0, _MAX_DURATION))
+        wanted = unpack(log_durations.cpu().double().nan_to_num().expm1().clamp(0, MAX_DURATION))
         rates = unpack(controls.rate) if controls else [None] * len(wanted)
         durations = [
             whole_frames(clip, fewest, pace, rate)

@@ -1,8 +1,7 @@
 """A prepared corpus as training and validation examples for one voice."""
 
 import logging
-import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,36 +9,22 @@ import torch
 
 from fastspeech.config import ModelConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.corpus.holding_out import MOST_HELD_OUT, held_out
 from fastspeech.model import Batch, BatchShape, Example
 from fastspeech.text import SymbolTable
 from fastspeech.voice import Speaker, VoiceFile
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_SHARE, _MAX_VALIDATION_CLIPS = 0.03, 100
-_MIN_CLIPS_TO_SPLIT = 10
 _MEAN_CLIPS = 200
 
 
 def split(corpus: PreparedCorpus) -> tuple[list[PreparedClip], list[PreparedClip]]:
     """Training and validation clips. The split follows from clip ids, and not from the seed."""
-    clips = corpus.clips
-    wanted = min(_MAX_VALIDATION_CLIPS, max(1, round(_VALIDATION_SHARE * len(clips))))
-
-    def traits(clip: PreparedClip) -> set[int | str]:
-        return {clip.speaker, *corpus.measurements(clip)["symbol"].tolist()}
-
-    # Never hold out the last clip of a sound or a speaker: the voice could not learn it.
-    left = Counter(trait for clip in clips for trait in traits(clip))
-    held: dict[str, PreparedClip] = {}
-    if len(clips) >= _MIN_CLIPS_TO_SPLIT:
-        for clip in sorted(clips, key=lambda clip: zlib.crc32(clip.id.encode())):
-            if len(held) < wanted and all(left[trait] > 1 for trait in traits(clip)):
-                held[clip.id] = clip
-                left.subtract(traits(clip))
+    clips, held = corpus.clips, {clip.id: clip for clip in held_out(corpus)}
     if not held:
         log.warning("Too few clips to hold any out: validation uses the training clips.")
-        return clips, clips[:_MAX_VALIDATION_CLIPS]
+        return clips, clips[:MOST_HELD_OUT]
     log.info(f"Training on {len(clips) - len(held)} clips, validating on {len(held)}.")
     return [clip for clip in clips if clip.id not in held], list(held.values())
 

@@ -17,7 +17,6 @@ from fastspeech.training.feed import Delivery
 from fastspeech.training.health import DivergenceWatch, measure_underflow
 from fastspeech.training.hearing import Hearing
 from fastspeech.training.learner import Learner
-from fastspeech.training.logs import Logs
 from fastspeech.training.progress import Progress
 from fastspeech.training.validation import validate
 from fastspeech.training.writer import Writer
@@ -45,9 +44,8 @@ class Keeper:
         self._run_dir, self._start, self._learner = run_dir, start, learner
         self._training, self._held_out = data
         self._watch = DivergenceWatch(learner, self._training)
-        self._logs = Logs(run_dir, start.voice, start.cursor.step)
-        self._writer = Writer(run_dir)
-        self._progress = Progress(learner, start.cursor.step, start.recipe.max_steps)
+        self._writer, steps = Writer(run_dir), (start.cursor.step, start.recipe.max_steps)
+        self._progress = Progress(run_dir, start.voice, learner, *steps, self._writer.submit)
 
     def __enter__(self) -> Self:
         self._writer.__enter__()
@@ -61,15 +59,20 @@ class Keeper:
 
     def after_step(self, parts: Sequence[Delivery], losses: Tensor, last: bool) -> None:
         recipe, step, plan = self._start.recipe, parts[0].cursor.step, parts[0].plan
-        frames = sum(self._training.lengths[clip] for clips in plan for clip in clips)
-        self._progress.record(parts, losses, frames)
+        self._progress.record(parts[0].batch, losses, parts[0].waited)
+        for part in parts[1:]:
+            self._progress.record_more(part.batch.real_frames, part.batch, part.waited)
+        others = plan[len(parts) :]  # the leader's batches come first
+        self._progress.record_more(
+            sum(self._training.lengths[c] for clips in others for c in clips)
+        )
         self._watch.record(*plan)
         self._writer.check()
         if last or step % recipe.checkpoint_every == 0:
             self._watch.check(step)
             self._save(parts[0], hurry=last and step < recipe.max_steps)
         elif step % recipe.log_every == 0:
-            self._writer.submit(partial(self._logs.write, step, *self._progress.report(step)))
+            self._progress.log(step)
             self._watch.check(step)
 
     def _save(self, part: Delivery, hurry: bool) -> None:
@@ -90,12 +93,13 @@ class Keeper:
         )
         underflow = None if hurry else self._underflow(part.clips)
         report = self._progress.report(step, validation.losses, underflow)
-        write_logs = partial(self._logs.write, step, *report)
+        write_logs = partial(self._progress.logs.write, step, *report)
         save = partial(checkpoint.save, self._run_dir)
         jobs: list[Callable[[], None]] = [write_logs, save]
         if self._hearing:  # the logs wait for its result, and the checkpoint must not
             jobs = [save, partial(self._hearing.add_to, checkpoint.voice, *report), write_logs]
-        for job in (*jobs, partial(self._logs.show, step, validation)):
+        jobs.append(partial(self._progress.logs.show, step, validation))
+        for job in jobs:
             self._writer.submit(job)
 
     def _underflow(self, clips: Sequence[int]) -> dict[str, float]:

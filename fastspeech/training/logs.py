@@ -1,5 +1,6 @@
 """`metrics.jsonl` and TensorBoard's events, in which no step appears twice."""
 
+import gc
 import json
 import math
 import os
@@ -81,6 +82,7 @@ class Logs:
         picture = side_by_side(
             {k: v.numpy() for k, v in mels.items()}, self._settings.frame_seconds
         )
+        gc.collect()  # a figure is megabytes in reference cycles, which Python is slow to free
         shown = [summary.image("validation/spectrograms", picture, dataformats="HWC")]
         for name, mel in (("synthesised", validation.spoken_mel), ("true", validation.true_mel)):
             audio = limit(self._vocoder(mel).nan_to_num().numpy())

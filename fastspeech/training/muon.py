@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
@@ -23,13 +24,13 @@ def orthogonalised(x: Tensor) -> Tensor:
     a, b, c = _POLYNOMIAL
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
     with allow_tf32(False):
-        gram, product = x @ x.mT, None
+        gram, factors = x @ x.mT, []
         for left in reversed(range(_ITERATIONS)):
             factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
             factor.diagonal(dim1=1, dim2=2).add_(a)
-            product = factor if product is None else factor @ product
+            factors.append(factor)
             gram = factor @ gram @ factor if left else gram
-        return product @ x
+        return reduce(lambda product, factor: factor @ product, factors) @ x
 
 
 def _as_wide(weight: Tensor) -> Tensor:

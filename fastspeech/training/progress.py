@@ -1,17 +1,22 @@
 """A run's numbers as it goes: means and rates for the progress bar and the logs."""
 
+import operator
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from fastspeech.model import Losses
-from fastspeech.training.feed import Delivery
+from fastspeech.model import Batch, Losses
 from fastspeech.training.learner import Learner
+from fastspeech.training.logs import Logs
 from fastspeech.training.speed import FlopCount, product_rate
+from fastspeech.training.validation import Validation
+from fastspeech.voice import VoiceFile
 
 _TAGS = {
     "lr": "optimizer/lr",
@@ -26,7 +31,17 @@ _SPEED = "{frames_per_second:,.0f} frames/s, {share_of_peak:.0%} of peak, {data_
 
 
 class Progress:
-    def __init__(self, learner: Learner, step: int, max_steps: int) -> None:
+    def __init__(
+        self,
+        run_dir: Path,
+        voice: VoiceFile,
+        learner: Learner,
+        step: int,
+        max_steps: int,
+        submit: Callable[[Callable[[], None]], None] = operator.call,
+    ) -> None:
+        """`submit` is given each job of writing, to do now or later."""
+        self.logs, self._submit = Logs(run_dir, voice, step), submit
         self._learner, self._count_flops = learner, FlopCount(learner)
         self._peak = product_rate(learner)
         self._bar = tqdm(desc="Training", initial=step, total=max_steps, unit="step", mininterval=1)
@@ -34,14 +49,28 @@ class Progress:
         self._totals: defaultdict[str, float] = defaultdict(float)
         self._since = time.perf_counter()
 
-    def record(self, parts: Sequence[Delivery], losses: Tensor, frames: int) -> None:
-        """`parts` are this process's; `losses` and `frames` are of the whole step."""
+    def record(self, batch: Batch, losses: Tensor, waited: float) -> None:
+        """A step, with the first of its batches."""
         self._losses.append(losses)
-        self._totals["frames"] += frames
-        for part in parts:
-            self._totals["flops"] += self._count_flops(part.batch)
-            self._totals["waited"] += part.waited
         self._bar.update()
+        self.record_more(batch.real_frames, batch, waited)
+
+    def record_more(self, frames: int, batch: Batch | None = None, waited: float = 0.0) -> None:
+        """More of that step: another batch, or the frames of the other processes."""
+        self._totals["frames"] += frames
+        self._totals["flops"] += self._count_flops(batch) if batch else 0
+        self._totals["waited"] += waited
+
+    def log(
+        self,
+        step: int,
+        validation: Validation | None = None,
+        underflow: Mapping[str, float] | None = None,
+    ) -> None:
+        report = self.report(step, validation.losses if validation else None, underflow)
+        self._submit(partial(self.logs.write, step, *report))
+        if validation:
+            self._submit(partial(self.logs.show, step, validation))
 
     def report(
         self,
