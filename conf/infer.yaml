@@ -5,7 +5,7 @@ defaults:
   - _self_
   - precision: auto  # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
 
-ckpt: ???             # a run folder, a checkpoint or a voice file (required)
+ckpt: starter         # a run folder, a checkpoint or a voice file; starter is the bundled voice
 text: null            # plain or SSML; with neither this nor text_file, a sample sentence is spoken
 text_file: null       # a text file, or - for standard input
 out: speech.wav       # .npy, .json, .srt, .vtt and .png are written beside it

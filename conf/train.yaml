@@ -12,7 +12,7 @@ kernels: auto  # native (fail if they cannot load) or reference (plain PyTorch)
 device: auto   # cpu, cuda or cuda:N
 seed: 1234     # for weights, batches and dropout
 run_dir: auto  # runs/<date-time>; a folder that holds a run resumes it
-init_from: null  # a voice, checkpoint or run folder to fine-tune
+init_from: null  # a voice, checkpoint or run folder to fine-tune, or starter
 
 train:
   max_steps: auto         # the length of the schedule

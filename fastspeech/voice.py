@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fastspeech import files
 from fastspeech.audio import MelSettings
-from fastspeech.config import ModelConfig
+from fastspeech.config import STARTER, ModelConfig
 from fastspeech.errors import ConfigError, NewerFormatError, VoiceError
 from fastspeech.model import HALF_LAYERS, FastSpeech
 from fastspeech.utils import Precision
@@ -94,7 +94,7 @@ class VoiceFile:
 
     @classmethod
     def load(cls, path: Path) -> "VoiceFile":
-        """`path` is a run folder, a checkpoint or a voice file."""
+        """`path` is a run folder, a checkpoint, a voice file or `starter`."""
         path = _locate(path)
         description, weights = read_section(path, _KEY, VOICE_VERSION, "model.")
         try:
@@ -142,6 +142,9 @@ def list_checkpoints(run_dir: Path) -> list[Path]:
 
 
 def _locate(path: Path) -> Path:
+    if path == STARTER and not (path.is_file() or any(path.glob("**/*.safetensors"))):
+        log.info("Using the starter voice, which comes with the package.")
+        return files.bundled("data/starter.safetensors")
     if not path.exists():
         raise VoiceError(f"{path} does not exist. {_REMEDY}")
     if not path.is_dir():

@@ -5,12 +5,13 @@ from fastspeech.config.data import LAYOUTS, AlignConfig, AuditConfig, DataConfig
 from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.export import ExportConfig
 from fastspeech.config.presets import preset, preset_names
-from fastspeech.config.synthesis import InferConfig
+from fastspeech.config.synthesis import STARTER, InferConfig
 from fastspeech.config.training import ScheduleConfig, TrainConfig
 
 __all__ = [
     "KERNELS",
     "LAYOUTS",
+    "STARTER",
     "AlignConfig",
     "AuditConfig",
     "BuildConfig",

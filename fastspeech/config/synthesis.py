@@ -8,6 +8,7 @@ from fastspeech.config.checks import one_of
 from fastspeech.config.compute import KERNELS, PrecisionConfig
 from fastspeech.errors import ConfigError
 
+STARTER = Path("starter")  # the bundled voice, unless the user has one of that name
 _LIMITS = {"pace": (0.25, 4.0), "pitch": (-12, 12), "pitch_range": (0, 4), "energy": (-40, 40)}
 _DEFAULT_OUT = Path("speech.wav")
 
@@ -35,7 +36,7 @@ def check_output(path: Path) -> None:
 
 @dataclass(frozen=True)
 class InferConfig:
-    ckpt: Path
+    ckpt: Path = STARTER
     text: str | None = None
     text_file: Path | None = None
     out: Path = _DEFAULT_OUT

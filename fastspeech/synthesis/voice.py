@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from fastspeech import modes
-from fastspeech.config import PrecisionConfig
+from fastspeech.config import STARTER, PrecisionConfig
 from fastspeech.config.synthesis import Delivery
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
 from fastspeech.ops.device import choose_device
@@ -73,7 +73,7 @@ class Voice:
     @classmethod
     def load(
         cls,
-        path: str | Path,
+        path: str | Path = STARTER,
         *,
         device: str = "auto",
         precision: str | PrecisionConfig = "auto",

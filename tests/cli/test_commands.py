@@ -81,7 +81,7 @@ def test_text_arrives_as_typed(text):
 def test_the_defaults_in_conf_and_in_python_agree():
     assert parse("train", config.TrainConfig, []) == config.TrainConfig()
     assert parse("train", config.TrainConfig, ["run_dir=auto"]) == config.TrainConfig()
-    assert parse("infer", config.InferConfig, ["ckpt=a"]) == config.InferConfig(Path("a"))
+    assert parse("infer", config.InferConfig, []) == config.InferConfig()
 
 
 def test_groups_and_keys_combine():
@@ -121,7 +121,8 @@ def test_help_lists_every_key_and_an_example(command, capsys):
         ("prepare data.cache_dir=file/cache", "Set data.cache_dir"),
         ("align", "out= is required"),
         ("align out=file", "writable folder"),
-        ("infer", "ckpt= is required"),
+        ("export out=a.onnx", "ckpt= is required"),
+        ("train init_from=nowhere", "Give a run folder"),
         ("infer ckpt=nowhere", "Give a run folder"),
         ("infer ckpt=.", "holds no voice"),
         ("infer ckpt=file", "not a fastspeech voice"),
