@@ -1,7 +1,7 @@
 """Rebuild data/demo: a Piper voice reads demo_sentences.txt, one clip a line.
 
-    pip install ".[demo-corpus]"
-    python data/make_demo.py
+pip install ".[demo-corpus]"
+python data/make_demo.py
 """
 
 import shutil

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -141,10 +142,15 @@ def list_checkpoints(run_dir: Path) -> list[Path]:
     return sorted(path for path in paths if re.fullmatch(r"step-\d{8}\.safetensors", path.name))
 
 
+@cache  # so that it is said once
+def _starter() -> Path:
+    log.info("Using the starter voice, which comes with the package.")
+    return files.bundled("data/starter.safetensors")
+
+
 def _locate(path: Path) -> Path:
     if path == STARTER and not (path.is_file() or any(path.glob("**/*.safetensors"))):
-        log.info("Using the starter voice, which comes with the package.")
-        return files.bundled("data/starter.safetensors")
+        return _starter()
     if not path.exists():
         raise VoiceError(f"{path} does not exist. {_REMEDY}")
     if not path.is_dir():

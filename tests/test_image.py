@@ -83,6 +83,7 @@ def test_the_install_keeps_torch_and_then_trains_with_no_compiler_or_home(tmp_pa
     assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["kernels"] == "native"
     run(["fastspeech", "infer", "ckpt=run"], **bare)
     assert (tmp_path / "speech.wav").stat().st_size > 10_000
+    assert list((tmp_path / "env").glob("lib/*/*/fastspeech/_bundled/data/starter.safetensors"))
 
 
 @pytest.mark.slow

@@ -57,6 +57,16 @@ def test_text_comes_from_a_file_standard_input_or_the_sample(run, tmp_path, monk
         assert json.loads((tmp_path / "a.json").read_text())["spoken"].startswith(start)
 
 
+def test_the_starter_voice_speaks_with_no_ckpt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "starter").mkdir()  # a folder of that name, with no voice in it
+    assert main(["infer", "text=Good morning."]) == 0
+    words = json.loads((tmp_path / "speech.json").read_text())["words"]
+    assert [word["text"] for word in words] == ["Good", "morning"]
+    assert 0.5 < words[-1]["end"] - words[0]["start"] < 1.5
+    assert (ROOT / "data/starter.safetensors").stat().st_size < 10_000_000
+
+
 def test_prepare_and_align(corpus, tmp_path, capsys):
     data = [f"data.path={corpus}/metadata.csv", f"data.cache_dir={tmp_path}/cache"]
     assert main(["prepare", *data]) == 0
