@@ -16,7 +16,7 @@ _OURS, _PARTIAL = ".fastspeech-", ".partial"
 
 
 def bundled(name: str) -> Path:
-    """`conf`, `csrc` or a part of `data`: inside an installed package, or beside it in a checkout."""
+    """`conf`, `csrc` or a part of `data`: in an installed package, or beside it in a checkout."""
     package = Path(__file__).resolve().parent
     installed = package / "_bundled" / name
     return installed if installed.exists() else package.parent / name

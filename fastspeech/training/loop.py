@@ -178,7 +178,7 @@ def _announce(recipe: Recipe, learner: Learner, kernels: str, run_dir: Path) -> 
     parameters = sum(parameter.numel() for parameter in learner.model.parameters())
     log.info(
         f"model={recipe.model.name} ({parameters / 1e6:.1f} M parameters) "
-        f"device={learner.device} processes={recipe.processes} kernels={kernels} run_dir={run_dir}"
+        f"device={learner.device} kernels={kernels} processes={recipe.processes} run_dir={run_dir}"
     )
     keys = ["max_steps", "batch_frames", "accumulate", "checkpoint_every", "log_every"]
     for line in (

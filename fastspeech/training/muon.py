@@ -35,7 +35,7 @@ def orthogonalised(x: Tensor) -> Tensor:
 
 def _as_wide(weight: Tensor) -> Tensor:
     """A `[short side, taps, long side]` view of a matrix, or of a convolution's `[taps, i, o]`."""
-    taps = weight if weight.dim() == 3 else weight[None]
+    taps = weight.detach().view(-1, *weight.shape[-2:])
     return taps.permute((1, 0, 2) if taps.shape[1] <= taps.shape[2] else (2, 0, 1))
 
 

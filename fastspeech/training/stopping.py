@@ -54,7 +54,8 @@ class StopRequest:
     def _note(self, number: int, _: FrameType | None) -> None:
         self.signal = number
         if number == signal.SIGINT:
-            signal.signal(number, self._handlers[number])
+            usual = self._handlers[number]  # a shell's background job is told to ignore it
+            signal.signal(number, signal.default_int_handler if usual is signal.SIG_IGN else usual)
             # Not through logging, whose stream this may have interrupted.
             with suppress(OSError):
                 os.write(2, b"\nSaving after this step. Ctrl-C again exits at once.\n")

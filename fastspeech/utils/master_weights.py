@@ -107,7 +107,8 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         norm = self._unscale()
         if norm_type != 2:
             norm = get_total_norm(self._gradients(), norm_type)
-        _multiply(self._gradients(), (max_norm / (norm + 1e-6)).clamp(max=1))
+        # A NaN would stay for ever in the gaps of a flat buffer, which no backward pass overwrites.
+        _multiply(self._gradients(), (max_norm / (norm + 1e-6)).clamp(max=1).nan_to_num(1))
         return norm
 
     @torch.no_grad()

@@ -109,7 +109,7 @@ def test_a_stream_reads_no_further_than_it_speaks(voice, caplog):
 
 
 def test_a_long_first_sentence_streams_with_the_same_mel(voice):
-    text = "we walk the dog " * 8
+    text = "we walk the dog " * 11
     [part], whole = voice.stream(text), voice.speak(text)
     np.testing.assert_array_equal(part.mel, whole.mel)
     assert part.seconds > 6 and np.std(part.audio) == pytest.approx(np.std(whole.audio), rel=0.1)

@@ -94,6 +94,16 @@ def test_a_skipped_step_does_not_advance_the_schedule(parts):
     torch.testing.assert_close(learner.weights(), voice.weights, rtol=0, atol=0)
 
 
+def test_a_nan_gradient_costs_only_its_own_step(parts):
+    _, recipe, voice, batch = parts
+    learner = Learner(voice.load_model(), recipe, CPU)
+    learner.step(replace(batch, prosody=batch.prosody * torch.nan))
+    assert learner.optimizer.applied_steps == 0
+    learner.step(batch)
+    assert learner.optimizer.applied_steps == 1
+    assert all(weight.isfinite().all() for weight in learner.voice_weights().values())
+
+
 def test_validation_clips_are_held_out_and_cost_no_sound(parts):
     corpus = parts[0]
     training, validation = split(corpus)

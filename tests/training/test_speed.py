@@ -21,5 +21,5 @@ def test_the_count_of_flops_agrees_with_torchs(configure):
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):
-        learner.step(batch)
+        learner.differentiate(batch)
         assert 0.98 < FlopCount(learner)(batch) / counter.get_total_flops() < 1.02
