@@ -108,14 +108,14 @@ signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 Checkpoint.save = save
 """
     keys = "train.max_steps=20", "train.checkpoint_every=4"
-    unbroken = runs.start(tmp_path / "unbroken", *keys)
+    unbroken = runs.start(tmp_path / "unbroken", *keys).finish()
     job = runs.start(tmp_path / "run", *keys, before=fill)
     assert job.exit_codes() == [1]
     assert "Free some space" in job.log and "Resume with" in job.log and "Traceback" not in job.log
     assert latest_checkpoint(job.run_dir).cursor.step == 8 and not list(tmp_path.rglob("*.partial"))
     VoiceFile.load(job.run_dir).load_model()
     runs.start(job.run_dir, *keys).finish()
-    runs.assert_same_voice(unbroken.finish().run_dir, job.run_dir)
+    runs.assert_same_voice(unbroken.run_dir, job.run_dir)
     runs.assert_each_step_logged_once(job.run_dir, 20)
 
 
