@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TrainingError
+from fastspeech.listing import first_few
 from fastspeech.model import Batch, Example, FastSpeech, Phones
 from fastspeech.text import PAUSES, SymbolTable
 from fastspeech.text.nearest import nearest
@@ -59,8 +60,8 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     )
     if shared := sorted(named & set(speaker_rows)):
         log.info(
-            f"These recordings retrain the speaker {', '.join(shared[:5])}"
-            f"{' and others' * (len(shared) > 5)}. To keep both, name yours in the metadata."
+            f"These recordings retrain the speaker {first_few(shared, 5)}. "
+            "To keep both, name yours in the metadata."
         )
     return replace(fresh, symbols=old.symbols + added, speakers=speakers, weights=weights)
 

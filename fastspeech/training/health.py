@@ -31,9 +31,11 @@ def measure_underflow(
         return {}
     names, parameters = zip(*learner.model.named_parameters(), strict=True)
     learner.model.eval()  # no dropout, so both models compute one thing and no random state moves
-    with learner.precision.arithmetic():
-        grads = torch.autograd.grad(learner.scaled_loss(data.batch(clips)), parameters)
-    learner.model.train()
+    try:
+        with learner.precision.arithmetic():
+            grads = torch.autograd.grad(learner.scaled_loss(data.batch(clips)), parameters)
+    finally:
+        learner.model.train()
     exact = voice.load_model().eval().to(learner.device)
     exact.detail_weight = learner.model.detail_weight
     with Precision().arithmetic():

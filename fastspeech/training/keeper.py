@@ -108,5 +108,4 @@ class Keeper:
             return measure_underflow(self._learner, latest, self._training, clips)
         except torch.OutOfMemoryError:  # a graph keeps its memory to itself
             log.warning("There is no memory to spare for measuring underflow.")
-            self._learner.model.train()
             return {}

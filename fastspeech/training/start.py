@@ -46,7 +46,7 @@ def starting_point(
 ) -> Checkpoint:
     saved, facts = latest_checkpoint(run_dir), _facts(config.data, corpus)
     if saved is None:
-        return _new_run(config, corpus, device, processes)
+        return replace(_new_run(config, corpus, device, processes), corpus_facts=facts)
     if config.init_from:
         log.info(f"{run_dir} has a checkpoint of its own, so init_from is not read.")
     if saved.corpus_digest != corpus.content:
@@ -84,8 +84,7 @@ def _new_run(
     if old:
         voice = fine_tuning.extended(old, voice)
         rehearsed = fine_tuning.rehearsal(old, voice, corpus)
-    facts = _facts(config.data, corpus)
-    return Checkpoint(voice, recipe, Cursor(), corpus.content, {}, facts, rehearsed)
+    return Checkpoint(voice, recipe, Cursor(), corpus.content, {}, rehearsal=rehearsed)
 
 
 def _model_difference(was: ModelConfig, now: ModelConfig) -> str | None:
