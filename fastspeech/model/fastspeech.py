@@ -108,6 +108,20 @@ class FastSpeech(nn.Module):
             total = total + self.detail_weight * _detail(misses, *of_frames)
         return Losses(total, mel, duration, pitch, energy)
 
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """Each parameter, under the way that an optimizer should treat it.
+
+        `hidden` matrices map activations to activations, and suit Muon. The other `matrices` are
+        embeddings, heads and recurrences. `vectors` are biases and norms, which do not decay.
+        """
+        in_blocks = {*self.encoder.blocks.parameters(), *self.decoder.blocks.parameters()}
+        matrices = [p for p in self.parameters() if p.dim() > 1]
+        return {
+            "matrices": [p for p in matrices if p not in in_blocks],
+            "vectors": [p for p in self.parameters() if p.dim() <= 1],
+            "hidden": [p for p in matrices if p in in_blocks],
+        }
+
     def freeze(self) -> Self:
         """For inference alone: call it last, once the weights are loaded, cast and moved."""
         for layer in self.eval().modules():
