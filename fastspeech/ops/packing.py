@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastspeech.ops.arithmetic import without_autocast
 from fastspeech.ops.record import Record
 from fastspeech.ops.spans import Spans
 
@@ -80,7 +81,8 @@ class Packing(Record):
         gaps = self._row_counts()[1::2]
         zeros = clips[0].new_zeros((gaps[-1], *clips[0].shape[1:]))
         pairs = zip(clips, gaps, strict=True)
-        return torch.cat([part for clip, gap in pairs for part in (clip, zeros[:gap])])
+        with without_autocast(zeros):  # under which `cat` refuses the other half type
+            return torch.cat([part for clip, gap in pairs for part in (clip, zeros[:gap])])
 
     def split(self, rows: Tensor) -> tuple[Tensor, ...]:
         """Views of the first clip, its separator, the second clip, and so on."""
