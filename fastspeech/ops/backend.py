@@ -1,6 +1,7 @@
 """The choice between native kernels and their references."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +17,7 @@ from fastspeech.ops.tracing import constant_when_compiled
 log = logging.getLogger(__name__)
 
 _mode = "auto"
+_choosing = threading.RLock()  # so that threads which start together check the kernels once
 
 
 @contextmanager
@@ -44,7 +46,8 @@ def kernels_in_force(device: torch.device) -> str:
 
 @constant_when_compiled
 def _is_native(mode: str, device: torch.device) -> bool:
-    return _choose(mode, device)
+    with _choosing:
+        return _choose(mode, device)
 
 
 @cache

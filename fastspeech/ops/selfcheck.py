@@ -1,6 +1,7 @@
 """A quick comparison of each native kernel with its reference, made before the first use."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from types import ModuleType
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from fastspeech.ops import native, reference
 from fastspeech.ops.packing import Packing
-from fastspeech.utils.tf32 import allow_tf32
+from fastspeech.utils.tf32 import borrow_tf32, cpu_products_are_exact
 
 # Of the largest value. For halves, that is a few roundings.
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-12, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -108,7 +109,7 @@ def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list
         torch.autocast(device.type, enabled=False),
         torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved),
         torch.device("cpu"),
-        allow_tf32(False),
+        nullcontext() if device.type == "cpu" and cpu_products_are_exact() else borrow_tf32(False),
     ):
         return [
             Result(case.kernel, dtype, _error(case, dtype, device))

@@ -4,7 +4,7 @@ from fastspeech.utils.autocast import CapabilityAutocast
 from fastspeech.utils.building import default_dtype, replace_classes
 from fastspeech.utils.casting import build_in_half, cast_model_to_half, convert_fp_tensor
 from fastspeech.utils.diagnosis import first_fault, underflow_shares
-from fastspeech.utils.master_weights import MasterWeightOptimizer
+from fastspeech.utils.master_weights import MasterWeightOptimizer, backward
 from fastspeech.utils.precision import Precision
 from fastspeech.utils.vectors import average_vectors, concat_vectors_and_pad
 
@@ -13,6 +13,7 @@ __all__ = [
     "MasterWeightOptimizer",
     "Precision",
     "average_vectors",
+    "backward",
     "build_in_half",
     "cast_model_to_half",
     "concat_vectors_and_pad",

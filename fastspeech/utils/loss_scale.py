@@ -1,6 +1,7 @@
 """The factor that keeps small half-precision gradients from vanishing."""
 
 import math
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -21,12 +22,22 @@ class LossScale:
             not isinstance(setting, int | float) or not 0 < setting < math.inf
         ):
             raise ValueError(f"loss_scale must be 'dynamic' or a positive number, not {setting!r}.")
-        start = _INITIAL if self.dynamic else float(setting)
-        self.value = torch.tensor(start, dtype=torch.float32, device=device)
+        self.initial = _INITIAL if self.dynamic else float(setting)
+        self.value = torch.tensor(self.initial, dtype=torch.float32, device=device)
         self.clean_steps = torch.tensor(0, device=device)
 
     def move_to(self, device: torch.device) -> None:
         self.value, self.clean_steps = self.value.to(device), self.clean_steps.to(device)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """A static scale is a setting, and has no state."""
+        return {"value": self.value, "clean_steps": self.clean_steps} if self.dynamic else {}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """In place. The empty state of a static scale leaves a dynamic one as it is."""
+        if self.dynamic and state:
+            self.value.copy_(state["value"])
+            self.clean_steps.copy_(state["clean_steps"])
 
     def update(self, overflow: Tensor) -> None:
         if self.dynamic:

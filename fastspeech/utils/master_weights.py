@@ -1,7 +1,7 @@
 """fp32 master weights and loss scaling round any optimizer."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -24,7 +24,10 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
     """Steps fp32 copies of half parameters, so that updates too small for a half still add up.
 
     Call `backward(loss)` in place of `loss.backward()`, then `clip_grad_norm_` if wanted, and
-    `step`. Masters are made on first use, so the model may be cast or moved until then.
+    `step`. Until `unscale_` the gradients are scaled, so torch's own clipping would be wrong.
+    With several optimizers, use the function `backward`.
+
+    Masters are made on first use, so the model may be cast or moved until then.
     Only this object's `zero_grad` discards gradients, since half ones have moved to the masters.
     Groups, state and hooks are those of the wrapped optimizer, so schedulers take either.
 
@@ -91,15 +94,17 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def backward(self, loss: Tensor, **options: Any) -> None:
         """Add the gradients of `loss` to those since the last step. `options` are torch's."""
-        if self._stepped:  # a model's own zero_grad() does not reach the masters
-            self.zero_grad()
-        if self._norm is not None:
-            raise RuntimeError("Call step() or zero_grad() between clip_grad_norm_ and backward.")
-        self._refresh()
-        self._masters.take_in_changes()
-        (loss.float() * self.scale.value.to(loss.device)).backward(**options)
-        self._masters.collect_gradients()
-        self._scaled = True
+        _scaled_backward(loss, [self], options)
+
+    @torch.no_grad()
+    def unscale_(self) -> None:
+        """Divide the gradients by the loss scale, as `GradScaler.unscale_` does.
+
+        Until `step`, the `.grad` of each of the model's parameters is then its true gradient in
+        fp32, to read or to change in place.
+        """
+        self._unscale()
+        self._masters.lend_gradients()
 
     @torch.no_grad()
     def clip_grad_norm_(self, max_norm: float, norm_type: float = 2.0) -> Tensor:
@@ -166,10 +171,27 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         for master, saved in zip(masters, state_dict["masters"], strict=True):
             master.copy_(saved)
         self._masters.copy_to_model()
-        if self.scale.dynamic:  # a static scale is a setting, and not state
-            self.scale.value.copy_(state_dict["loss_scale"])
-            self.scale.clean_steps.copy_(state_dict["clean_steps"])
+        self.scale.load_state_dict(
+            {"value": state_dict["loss_scale"], "clean_steps": state_dict["clean_steps"]}
+        )
         self.applied_steps.copy_(state_dict["applied_steps"])
+
+    def _before_backward(self) -> None:
+        if self._stepped:  # a model's own zero_grad() does not reach the masters
+            self.zero_grad()
+        if self._norm is not None:
+            raise RuntimeError(
+                "Call step() or zero_grad() between unscale_ or clip_grad_norm_ and backward."
+            )
+        self._refresh()
+        self._masters.take_in_changes()
+
+    def _rescale(self, scale: Tensor) -> None:
+        """Take another loss scale, and bring the gradients so far to it."""
+        scale = scale.to(self.scale.value.device)
+        if self._scaled:
+            _multiply(self._gradients(), scale / self.scale.value)
+        self.scale.value.copy_(scale)
 
     def _refresh(self) -> None:
         if self._masters.refresh():
@@ -200,11 +222,13 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def _unscale(self) -> Tensor:
         self._refresh()
+        self._masters.take_back_gradients()
         unscaled_halves = any(parameter.grad is not None for parameter in self._masters.of)
         if self._norm is None or self._stepped or unscaled_halves:
             if self._needs_backward and (unscaled_halves or self._stepped or not self._scaled):
                 raise RuntimeError(
-                    "Call this optimizer's backward(loss) before clipping or step()."
+                    "Call this optimizer's backward(loss) before clipping or step(). To share one "
+                    "loss between optimizers, call fastspeech.utils.backward(loss, first, second)."
                 )
             if self._stepped:
                 for master in self._masters.of.values():
@@ -245,3 +269,38 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
             self.scale.update(overflow)
             if self.scale.value == scale:
                 raise FloatingPointError(f"The gradients overflow at a loss scale of {scale:g}.")
+
+
+def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
+    """One backward pass, for the parameters of these optimizers and for no others.
+
+    The loss may pass through a network that another optimizer owns, as a generator's passes
+    through its discriminator: that network's gradients are neither computed nor changed.
+    Optimizers that share a pass take the lowest of their dynamic scales. `options` are torch's.
+    """
+    if not optimizers:
+        raise TypeError("Name the optimizers that are to learn from this loss.")
+    if len({"dynamic" if o.scale.dynamic else o.scale.initial for o in optimizers}) > 1:
+        raise ValueError("Optimizers that share a backward pass need the same loss_scale.")
+    for optimizer in optimizers:
+        optimizer._refresh()
+    inputs = [parameter for each in optimizers for parameter in each._masters.trainable()]
+    if len(set(inputs)) < len(inputs):
+        raise ValueError("Some parameters belong to more than one of these optimizers.")
+    _scaled_backward(loss, optimizers, {"inputs": inputs, **options})
+
+
+def _scaled_backward(
+    loss: Tensor, optimizers: Sequence[MasterWeightOptimizer], options: dict[str, Any]
+) -> None:
+    for optimizer in optimizers:
+        optimizer._before_backward()
+    scale = optimizers[0].scale.value.to(loss.device)
+    if len(optimizers) > 1:
+        scale = torch.stack([each.scale.value.to(loss.device) for each in optimizers]).min()
+        for optimizer in optimizers:
+            optimizer._rescale(scale)
+    (loss.float() * scale).backward(**options)
+    for optimizer in optimizers:
+        optimizer._masters.collect_gradients()
+        optimizer._scaled = True

@@ -55,6 +55,23 @@ class Masters:
         if self._wants_flat and self._seen and trained:
             self.flat = FlatBuffers(trained, self.of)
 
+    def trainable(self) -> list[Tensor]:
+        """The model's own parameters behind the optimizer's, less the frozen ones."""
+        return [p for group in self.given for p in group["params"] if p.requires_grad]
+
+    def lend_gradients(self) -> None:
+        """Make each master's dense gradient the `.grad` of its half parameter too."""
+        for parameter, master in self.of.items():
+            if master.grad is not None and not master.grad.is_sparse:
+                # `.grad` refuses a tensor of another type, but its data may be replaced by one.
+                parameter.grad = parameter.new_empty(()).expand_as(parameter)
+                parameter.grad.data = master.grad
+
+    def take_back_gradients(self) -> None:
+        for parameter in self.of:
+            if parameter.grad is not None and parameter.grad.dtype != parameter.dtype:
+                parameter.grad = None
+
     def collect_gradients(self) -> None:
         """Move each half gradient to its master, summing in fp32."""
         if self.flat:

@@ -1,5 +1,6 @@
 """Switching TF32 for a block. cuDNN has it on by default, and NGC images for products too."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
@@ -7,6 +8,8 @@ from typing import Any, TypeVar
 import torch
 
 Value = TypeVar("Value")
+
+_turn = threading.RLock()
 
 
 def _read(older_switch: Callable[[], Value], default: Value) -> Value:
@@ -34,3 +37,15 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
         if newer and not allowed:  # or they follow torch.backends.fp32_precision
             cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "ieee"
         yield
+
+
+@contextmanager
+def borrow_tf32(allowed: bool) -> Iterator[None]:
+    """One thread at a time, since two that overlap would put back each other's setting."""
+    with _turn, allow_tf32(allowed):
+        yield
+
+
+def cpu_products_are_exact() -> bool:
+    """False if the process lets a CPU round the inputs of fp32 products to TF32 or bf16."""
+    return _read(torch.get_float32_matmul_precision, "") == "highest"
