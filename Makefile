@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEVICE ?= cuda
 
-.PHONY: install demo test lint gpu-check
+.PHONY: install demo test lint conf gpu-check
 
 install: $(INSTALLED)
 
@@ -26,6 +26,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After a change to a setting in fastspeech/config.
+conf: $(INSTALLED)
+	$(BIN)/python -m fastspeech.config.conf_files
 
 # It installs nothing, and uses the Python that it finds. DEVICE=cpu rehearses it with no GPU.
 gpu-check:

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import torch
 from padded import PaddedFastSpeech, pad
@@ -13,12 +14,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from fastspeech import modes, ops
 from fastspeech.audio import MelSettings
-from fastspeech.config import ModelConfig, preset
-from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.training.acceleration import Step, accelerate
+from fastspeech.config import ModelConfig, ScheduleConfig, preset
+from fastspeech.engine import Phase, Task
+from fastspeech.engine.capture import accelerate
+from fastspeech.engine.trainer import Trainer
+from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech
 from fastspeech.training.batches import FixedBudget
-from fastspeech.training.learner import Learner
-from fastspeech.training.recipe import Recipe
+from fastspeech.training.task import acoustic_phase
 
 SYMBOLS, _MEL = 80, MelSettings()
 
@@ -46,23 +48,32 @@ def draw_clips(lengths: Path, count: int, seed: int) -> list[Example]:
     return clips
 
 
-def new_learner(model: str, precision: str, device: torch.device) -> Learner:
-    recipe = Recipe(
-        ModelConfig(**preset("model", model)),
-        modes.named(precision),
-        max_steps=100_000,
-        batch_frames=0,
-        learning_rate=1e-4,
-        weight_decay=0.1,
-        clip_norm=1.0,
-        checkpoint_every=1000,
-        log_every=1000,
-        seed=0,
-    )
-    learner = Learner(FastSpeech(recipe.model, SYMBOLS, 1, _MEL.bands), recipe, device)
-    if learner.optimizer.scale.dynamic:
-        learner.optimizer.scale.value.fill_(1024)  # so that no update is skipped
-    return learner
+class _Bare(Task):
+    """The phase that `train.py` takes, for batches that are made elsewhere."""
+
+    model: FastSpeech
+    half_layers = HALF_LAYERS
+
+    def __init__(self, model: str, device: torch.device) -> None:
+        self.model = FastSpeech(ModelConfig(**preset("model", model)), SYMBOLS, 1, _MEL.bands)
+        self._device = device
+
+    def phases(self) -> list[Phase]:
+        train = ScheduleConfig(100_000, learning_rate=1e-4, optimizer="adamw", averaging=0)
+        return [acoustic_phase(self.model, train, self._device)]
+
+    def plan(self, epoch: int) -> NoReturn:
+        raise NotImplementedError
+
+    def batch(self, *_: object) -> NoReturn:
+        raise NotImplementedError
+
+
+def new_trainer(model: str, precision: str, device: torch.device) -> Trainer:
+    trainer = Trainer(_Bare(model, device), modes.build(modes.named(precision)), device)
+    if (scale := trainer.phases[0].optimizer.scale).dynamic:
+        scale.value.fill_(1024)  # so that no update is skipped
+    return trainer
 
 
 def ours(
@@ -75,14 +86,12 @@ def ours(
 ) -> Contender:
     """The step that `train.py` takes. On a CPU it includes batching, which a GPU overlaps."""
     with ops.use_kernels(kernels):
-        learner = new_learner(model, precision, device)
-        take_step: Step = learner.step
-        batch = None
+        trainer, batch = new_trainer(model, precision, device), None
         if device.type == "cuda":
             lengths, phones = [len(c.mel) for c in clips], [len(c.codes) for c in clips]
             shape = FixedBudget.of(lengths, phones, sum(lengths)).shape
             batch = Batch.of(clips, shape).map(Tensor.pin_memory)
-            take_step, name = accelerate(learner, [batch], compile, graph=True)
+            name = accelerate(trainer, [batch], compile, graph=True)
             print(f"{precision}, {kernels} kernels: {name}", flush=True)
     taken = 0
 
@@ -90,13 +99,13 @@ def ours(
         nonlocal taken
         taken += 1
         with ops.use_kernels(kernels):
-            return take_step(batch or Batch.of(clips))[0]
+            return trainer.step([batch or Batch.of(clips)])[0]["loss"]
 
     def check() -> None:
-        if learner.optimizer.applied_steps != taken:
+        if trainer.phases[0].optimizer.applied_steps != taken:
             raise RuntimeError("An update was skipped, so that step did less than the peer's.")
 
-    return Contender(learner.model, step, check)
+    return Contender(trainer.model, step, check)
 
 
 def plain(clips: Sequence[Example], device: torch.device, model: str = "base") -> Contender:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from fastspeech.arrays import Array
 from fastspeech.audio import MelSettings
 from fastspeech.corpus import PreparedClip, PreparedCorpus, cache
+from fastspeech.corpus.storage import ArrayWriter, Layout
 
 _SYMBOLS, _PHONES, _DURATIONS = 40, (20, 120), (3, 14)  # clips come out about as long as LJSpeech's
 
@@ -38,11 +40,13 @@ def write_corpus(folder: Path, count: int) -> PreparedCorpus:
     phones = np.concatenate(sentences)
     mel = spectra[phones["symbol"]].repeat(phones["duration"], axis=0)
     folder.mkdir(parents=True)
-    random.normal(mel, 0.3).astype(cache.MEL_TYPE).tofile(folder / cache.MEL_FILE)
-    phones.tofile(folder / cache.PHONES_FILE)
+    layouts: dict[str, Layout] = {}
+    with ArrayWriter(folder, layouts) as writer:
+        writer.append(cache.MEL, Array("frame", random.normal(mel, 0.3).astype(cache.MEL_TYPE)))
+        writer.append(cache.PHONES, Array("phone", phones))
     np.save(folder / cache.FILTERBANK_FILE, _filterbank(settings))
     symbols = [f"s{index}" for index in range(_SYMBOLS)]
-    cache.write_index(folder, f"synthetic-{count}", settings, "en-us", symbols, clips, [])
+    cache.write_index(folder, f"synthetic-{count}", settings, "en-us", symbols, clips, [], layouts)
     return PreparedCorpus(folder)
 
 

@@ -6,10 +6,10 @@ The allocator's setting cannot be taken back within a process, so `train_step.py
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import steps
@@ -19,12 +19,13 @@ from timing import in_turns, ratios, seconds_a_call
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.model import Batch, Example
+from fastspeech.engine.profiling import product_rate
+from fastspeech.engine.trainer import Trainer
+from fastspeech.model import Batch, Example, FastSpeech
 from fastspeech.ops import native, reference
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import winograd
-from fastspeech.training.learner import Learner
-from fastspeech.training.speed import FlopCount, product_rate
+from fastspeech.training.flops import FlopCount
 
 _WHOLE, _PADDED = "Nothing", "Packing (each clip padded to the longest)"
 
@@ -38,7 +39,7 @@ def _apart(conv: Callable[..., Tensor], drop: Callable[..., Tensor]) -> dict[str
     return {"conv": conv, "conv_relu_dropout": lambda *a: drop(conv(*a[:4]), *a[4:])}
 
 
-def _variants(learner: Learner) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
+def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
     stock_dropout = {
         **_apart(native.conv, lambda x, p, _: functional.dropout(x.relu(), p)),
         "dropout": lambda x, p, _: functional.dropout(x, p),
@@ -47,8 +48,9 @@ def _variants(learner: Learner) -> dict[str, Callable[[], AbstractContextManager
 
     @contextmanager
     def plain_optimizer() -> Iterator[None]:
-        first, second = learner.optimizer.param_groups
-        with patch.dict(first, fused=False), patch.dict(second, fused=False):
+        with ExitStack() as patches:
+            for group in trainer.phases[0].optimizer.param_groups:
+                patches.enter_context(patch.dict(group, fused=False))
             yield
 
     def kernels(**functions: Any) -> Callable[[], AbstractContextManager[Any]]:
@@ -76,18 +78,20 @@ def main() -> None:
 
     keep_freed_memory()
     device, clips = torch.device("cpu"), steps.draw_clips(arguments.lengths, 16, seed=1)
-    learner, real = steps.new_learner("base", "fp32", device), Batch.of(clips)
-    variants, padded = _variants(learner), Batch.of(_padded(clips))
-    learner.step(padded)  # the largest first, so that no timed step pays for fresh memory
+    trainer, real = steps.new_trainer("base", "fp32", device), Batch.of(clips)
+    variants, padded = _variants(trainer), Batch.of(_padded(clips))
+    trainer.step([padded])  # the largest first, so that no timed step pays for fresh memory
 
     def timed(name: str) -> float:
         with variants[name]():
-            return seconds_a_call(partial(learner.step, padded if name == _PADDED else real))
+            return seconds_a_call(partial(trainer.step, [padded if name == _PADDED else real]))
 
     timers = {name: partial(timed, name) for name in variants}
-    seconds = in_turns({"peak": partial(product_rate, learner), **timers}, arguments.rounds)
+    peak_rate = partial(product_rate, trainer.precision, device)
+    seconds = in_turns({"peak": peak_rate, **timers}, arguments.rounds)
     peaks = seconds.pop("peak")
-    whole, flops = seconds[_WHOLE], FlopCount(learner)(real)
+    count_flops = FlopCount(cast(FastSpeech, trainer.model), device, autocast=False)
+    whole, flops = seconds[_WHOLE], count_flops(real)
     shares = [flops / taken / peak for taken, peak in zip(whole, peaks, strict=True)]
     print(f"{describe(device)}. Median (least to most) of {arguments.rounds} rounds.")
     print(f"Large products: {spread([peak / 1e9 for peak in peaks], '.0f')} GFLOP/s.")

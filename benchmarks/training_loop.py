@@ -5,35 +5,27 @@ python benchmarks/training_loop.py CORPUS --model base
 The two take turns: `train.py` is paused after each line of its log, while the bare step runs.
 """
 
-import json
-import signal
-import subprocess
-import sys
 import tempfile
 import time
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
 import torch
+from paused import PausedRun
 from reporting import describe, parser_for, spread
 
-from fastspeech.config import DataConfig, ModelConfig, TrainConfig, preset
+from fastspeech.config import DataConfig, TrainConfig
 from fastspeech.corpus import prepare
+from fastspeech.engine.loader import Loader
+from fastspeech.engine.trainer import Trainer
 from fastspeech.ops.device import keep_freed_memory
-from fastspeech.training.batches import Cursor
-from fastspeech.training.dataset import Dataset, new_voice, split
-from fastspeech.training.feed import Feed
-from fastspeech.training.learner import Learner
+from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.task import FastSpeechTask
+from fastspeech.utils import Precision
 
 _STEPS_A_LINE = {"small": 25, "base": 1}
-
-
-def _wait_for_line(run: subprocess.Popen[bytes], metrics: Path, step: int) -> None:
-    while not (metrics.exists() and f'"step": {step},' in metrics.read_text()):
-        if run.poll() is not None:
-            raise SystemExit(f"train.py stopped with exit code {run.returncode}.")
-        time.sleep(0.02)
 
 
 def main() -> None:
@@ -44,40 +36,27 @@ def main() -> None:
     arguments = parser.parse_args()
 
     keep_freed_memory()
-    model, device = ModelConfig(**preset("model", arguments.model)), torch.device("cpu")
-    config, every = TrainConfig(DataConfig(arguments.corpus), model), _STEPS_A_LINE[model.name]
-    corpus = prepare(config.data)
-    recipe, voice = choose_recipe(config, None, corpus, device), new_voice(corpus, model)
-    learner = Learner(voice.load_model(), recipe, device)
-    feed = Feed(Dataset(corpus, split(corpus)[0], voice), recipe, device, fixed=False).after(
-        Cursor()
-    )
+    device, every = torch.device("cpu"), _STEPS_A_LINE[arguments.model]
+    corpus = prepare(data := DataConfig(arguments.corpus))
+    config = choose_recipe(TrainConfig(data, arguments.model), corpus, device)
+    model = config.model
+    task = FastSpeechTask(config, corpus, new_voice(corpus, model), device)
+    trainer, steps = Trainer(task, Precision(), device), Loader(task, config.seed).steps(device)
 
     loop, bare = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        keys = [f"data.path={arguments.corpus}", f"model={model.name}", f"run_dir={folder}"]
-        keys += ["device=cpu", f"train.log_every={every}", "train.checkpoint_every=100000"]
-        script, metrics = Path(__file__).parent.parent / "train.py", Path(folder, "metrics.jsonl")
-        run = subprocess.Popen([sys.executable, script, *keys], stderr=subprocess.DEVNULL)
-        try:
-            for line in range(1, arguments.rounds + 3):
-                resumed = time.perf_counter()
-                _wait_for_line(run, metrics, line * every)
-                run.send_signal(signal.SIGSTOP)
-                taken = time.perf_counter() - resumed
-                batches = [delivery.batch for delivery in islice(feed, every)]
-                start = time.perf_counter()
-                loss = float(torch.stack([learner.step(batch)[0] for batch in batches]).mean())
-                frames = sum(batch.real_frames for batch in batches)
-                bare.append(frames / (time.perf_counter() - start))
-                loop.append(frames / taken)
-                theirs = json.loads(metrics.read_text().splitlines()[line - 1])["loss"]
-                if not abs(loss - theirs) < 0.3 * theirs:
-                    raise SystemExit(f"The two are not doing the same work: {loss} and {theirs}.")
-                run.send_signal(signal.SIGCONT)
-        finally:
-            run.kill()
-            run.wait()
+    keys = [f"data.path={arguments.corpus}", f"model={model.name}", "device=cpu"]
+    keys += [f"train.log_every={every}", "train.checkpoint_every=100000"]
+    with tempfile.TemporaryDirectory() as folder, closing(PausedRun(Path(folder), keys)) as run:
+        for _ in range(arguments.rounds + 2):
+            line, taken = run.next_line()
+            batches = [step.batches[0] for step in islice(steps, every)]
+            start = time.perf_counter()
+            loss = float(torch.stack([trainer.step([b])[0]["loss"] for b in batches]).mean())
+            frames = sum(batch.real_frames for batch in batches)
+            bare.append(frames / (time.perf_counter() - start))
+            loop.append(frames / taken)
+            if not abs(loss - line["loss"]) < 0.3 * line["loss"]:
+                raise SystemExit(f"The two are not doing the same work: {loss} and {line['loss']}.")
 
     loop, bare = loop[2:], bare[2:]  # past start-up
     ratios = [a / b for a, b in zip(loop, bare, strict=True)]

@@ -1,3 +1,4 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Check a corpus: clips.jsonl and report.html.
 # Example: python -m fastspeech audit data.path=my_recordings out=audit
 

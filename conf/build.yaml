@@ -1,3 +1,4 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Build the kernels into this Python environment, for machines with no compiler.
 # Example: python -m fastspeech build cuda=true
 

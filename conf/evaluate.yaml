@@ -1,3 +1,4 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Score a voice: scores.json and report.html.
 # Example: python -m fastspeech evaluate ckpt=runs/mine out=scores
 # Example: python -m fastspeech evaluate ckpt=runs/mine data.path=my_recordings out=scores

@@ -1,6 +1,7 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Write a voice as ONNX, or its mels for tuning a vocoder.
 # Example: python -m fastspeech export ckpt=runs/mine out=voice.onnx
-# Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=my_recordings out=tuning
+# Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=my_recordings out=mels
 # The data keys and device are for format=mels. The language is always the voice's.
 
 defaults:

@@ -1,3 +1,4 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Speak a text: audio, with its mel spectrogram, timings, subtitles and a picture.
 # Example: python infer.py ckpt=runs/mine text="Hello, world." out=hello.wav
 
@@ -9,13 +10,13 @@ ckpt: starter         # a run folder, a checkpoint or a voice file; starter is t
 text: null            # plain or SSML; with neither this nor text_file, a sample sentence is spoken
 text_file: null       # a text file, or - for standard input
 out: speech.wav       # .npy, .json, .srt, .vtt and .png are written beside it
-lines: false          # true: one output for each line of the text, in the folder out
 pace: 1.0             # 2 is twice as fast
+speaker: null         # one of the voice's speakers, or several with commas to blend them
+kernels: auto         # native (fail if they cannot load) or reference (plain PyTorch)
+device: auto          # cpu, cuda or cuda:N
 pitch: 0.0            # semitones up or down
 pitch_range: 1.0      # 0 is flat, 2 is twice as lively
 energy: 0.0           # decibels up or down
-speaker: null         # one of the voice's speakers, or several with commas to blend them
 lexicon: null         # a file of lines such as: nginx = engine x
 vocoder: griffin_lim  # or the path of a HiFi-GAN generator
-kernels: auto         # native (fail if they cannot load) or reference (plain PyTorch)
-device: auto          # cpu, cuda or cuda:N
+lines: false          # true: one output for each line of the text, in the folder out

@@ -1,8 +1,9 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 # Fill the feature cache ahead of training. It needs no GPU.
 # Example: python -m fastspeech prepare data.path=my_recordings
 
 defaults:
   - _self_
   - data: default
-  - model: auto
-  - experiment: null  # an overlay from conf/experiment; ljspeech downloads that corpus
+  - model: auto  # unused, but an experiment may choose one
+  - experiment: null  # an overlay from conf/experiment, such as smoke or ljspeech

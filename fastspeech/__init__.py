@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from fastspeech import _aliases as _aliases
+
 if TYPE_CHECKING:
     from fastspeech.synthesis import Speech, Voice
 
 __all__ = ["Speech", "Voice"]
+__version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,7 @@
 """Errors that a user can put right. Each message names the cause and the remedy."""
 
+FORBIDDEN = "no permission to read"  # the reason of a clip whose audio or text may not be read
+
 
 class FastSpeechError(Exception):
     """Commands print these without a traceback."""
@@ -32,6 +34,14 @@ class VoiceError(FastSpeechError):
 
 class NewerFormatError(VoiceError):
     """A file that is whole, but that a later release wrote."""
+
+
+class UnreadableError(VoiceError):
+    """A voice or checkpoint that the system does not let us read. It may well be whole."""
+
+
+class DamagedFileError(FastSpeechError):
+    """A stored file that is cut short, altered, or of another format."""
 
 
 class KernelError(FastSpeechError):

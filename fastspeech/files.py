@@ -15,6 +15,11 @@ log = logging.getLogger(__name__)
 _OURS, _PARTIAL = ".fastspeech-", ".partial"
 
 
+def as_path(path: str | os.PathLike[str]) -> Path:
+    """For a path that a user gives. `~` expands, and `~draft.wav` stays a file's name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def bundled(name: str) -> Path:
     """`conf`, `csrc` or a part of `data`: in an installed package, or beside it in a checkout."""
     package = Path(__file__).resolve().parent

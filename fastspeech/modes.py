@@ -34,13 +34,9 @@ def fastest_safe(device: torch.device) -> tuple[str, str]:
     return "fp32", f"{device} has no tensor cores"
 
 
-def choose(
-    asked: PrecisionConfig | None, device: torch.device, resumed: PrecisionConfig | None = None
-) -> PrecisionConfig:
+def choose(asked: PrecisionConfig | None, device: torch.device) -> PrecisionConfig:
     """Log one line: the mode asked for (`None` is auto), the mode in force, and why they differ."""
     mode, why = asked, ""
-    if mode is None and resumed:
-        mode, why = resumed, "the run began with it"
     if mode is None:
         name, why = fastest_safe(device)
         mode = named(name)

@@ -1,5 +1,10 @@
+import ctypes
+import multiprocessing
 import os
 import shutil
+import socket
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -140,3 +145,100 @@ def run(tmp_path_factory, configure):
     """A finished run, for tests that only read it."""
     schedule = {"max_steps": 150, "checkpoint_every": 30, "log_every": 10, "learning_rate": 0.01}
     return train(configure(tmp_path_factory.mktemp("run"), schedule)).run_dir
+
+
+# Forked from a server that has imported all this, a process starts in a tenth of the time.
+_FORKS = multiprocessing.get_context("forkserver")
+_PRELOADED = ["fastspeech.training", "fastspeech.engine.logs", "fastspeech.corpus.preparation"]
+_FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
+_SET_UP = """
+import os, torch
+os.environ.update(environment)
+os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+torch.set_num_threads(1)
+"""
+
+
+class Job:
+    """Code in processes of its own, with the variables that torchrun would set."""
+
+    def __init__(self, code, log, processes):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+        self._log, self.processes = log, []
+        for rank in range(processes):
+            place = {"RANK": str(rank), "WORLD_SIZE": str(processes), **meeting}
+            names = {"log": log, "rank": rank, "environment": {**os.environ, **place}}
+            self.processes.append(_FORKS.Process(target=exec, args=(_SET_UP + code, names)))
+            self.processes[-1].start()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline and self.processes[0].is_alive(), self.log
+            time.sleep(0.001)
+
+    def exit_codes(self):
+        for process in self.processes:
+            process.join(300)
+        return [process.exitcode for process in self.processes]
+
+    def finish(self):
+        assert set(self.exit_codes()) == {0}, self.log
+        return self
+
+
+@pytest.fixture
+def start_processes():
+    jobs = []
+
+    def start(code, log, processes=1):
+        jobs.append(Job(code, log, processes))
+        return jobs[-1]
+
+    yield start
+    for job in jobs:
+        for process in job.processes:
+            process.kill()
+
+
+@pytest.fixture
+def forbid():
+    """Take away the right to read a path. Root, too, is then held to it for this test."""
+    changed, rights = [], None
+    if os.geteuid() == 0:
+        if sys.platform != "linux":
+            pytest.skip("root may read anything")
+        libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0)
+        rights = (ctypes.c_uint32 * 6)()
+        assert libc.capget(header, rights) == 0
+        fewer = type(rights)(rights[0] & ~0b110, *rights[1:])  # the two that override a file's mode
+        assert libc.capset(header, fewer) == 0
+
+    def take_away(path):
+        changed.append((path, path.stat().st_mode))
+        path.chmod(0)
+
+    yield take_away
+    if rights:
+        libc.capset(header, rights)
+    for path, mode in changed:
+        path.chmod(mode)
+
+
+@pytest.fixture
+def parse():
+    """The settings that a command line gives its one job."""
+
+    def settings_of(command, *arguments):
+        from fastspeech.cli.application import launch
+
+        jobs = []
+        launch(command, jobs.append, arguments)
+        return jobs[0].config
+
+    return settings_of

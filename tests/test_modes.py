@@ -39,11 +39,6 @@ def test_one_line_says_which_mode_is_in_force_and_why(hardware, caplog, name, as
         assert why.endswith(name)
 
 
-def test_a_resumed_run_keeps_its_mode_where_the_device_allows(hardware):
-    assert modes.choose(None, hardware("9.0"), modes.named("fp16_amp")).name == "fp16_amp"
-    assert modes.choose(None, hardware("cpu"), modes.named("fp16_amp")).name == "fp32"
-
-
 @pytest.mark.parametrize("name", ASKED[1:])
 def test_a_mode_sets_autocast_tf32_and_the_loss_scale(hardware, name):
     precision = modes.build(modes.named(name))

@@ -4,19 +4,35 @@ Each folder is a tiny run on the first twelve demo clips, with the mel that it g
 """
 
 import json
+import logging
+import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+import yaml
+from safetensors.torch import load_file
 
 from fastspeech import Voice
+from fastspeech.config import ScheduleConfig, TrainConfig
+from fastspeech.engine.run_dir import list_checkpoints
+from fastspeech.engine.trainer import Trainer
+from fastspeech.errors import TrainingError
 from fastspeech.training import train
-from fastspeech.voice import list_checkpoints
 
-each_version = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
-)
+STORED = sorted(Path(__file__).with_name("stored").iterdir())
+each_version = pytest.mark.parametrize("stored", STORED, ids=lambda path: path.name)
+# Version 1 of a run's config.yaml, less the keys that its checkpoints have too.
+CONFIG_1 = """# The settings of a fastspeech run, with every auto value fixed.
+version: 1
+data: {{path: {corpus}, layout: auto, language: en-us, cache_dir: null}}
+train: {{max_minutes: 0.0, compile: true, cuda_graph: true, profile: false}}
+kernels: native
+device: cuda
+run_dir: runs/elsewhere
+"""
 
 
 @each_version
@@ -29,8 +45,53 @@ def test_a_stored_voice_and_checkpoint_speak_as_they_did(stored):
 @each_version
 def test_a_stored_run_resumes(stored, configure, tmp_path, caplog):
     run_dir = shutil.copytree(stored, tmp_path / "run")
-    assert train(configure(run_dir, {"max_steps": 104, "log_every": 1}, model=None)).finished
+    with caplog.at_level(logging.INFO, "fastspeech"):
+        assert train(configure(run_dir, {"max_steps": 104, "log_every": 1}, model=None)).finished
     lines = [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
     assert [line["step"] for line in lines] == [101, 102, 103, 104]
     assert lines[0]["loss_scale"] > 1 and lines[0]["skipped_steps"] < 10
-    assert ("Keeping data.level=false" in caplog.text) == (stored.name == "version-1")
+    assert ("Keeping data.trim=false data.level=false" in caplog.text) == (
+        stored.name == "version-1"
+    )
+
+
+@pytest.mark.parametrize("stored", STORED[:2], ids=lambda path: path.name)
+def test_every_tensor_of_an_old_checkpoint_reaches_its_owner(
+    stored, configure, tmp_path, monkeypatch
+):
+    old, owned = load_file(list_checkpoints(stored)[0]), {}
+
+    def note_and_stop(trainer, *_):
+        owned.update({name: part.state_dict() for name, part in trainer.parts().items()})
+        raise InterruptedError
+
+    monkeypatch.setattr(Trainer, "step", note_and_stop)
+    with pytest.raises(InterruptedError):
+        train(configure(shutil.copytree(stored, tmp_path / "run"), {"max_steps": 104}, model=None))
+    latest = "training.latest." if stored.name == "version-2" else "model."
+    found = {"training.loss_scale": owned["acoustic.loss_scale"]["value"]}
+    found["training.clean_steps"] = owned["acoustic.loss_scale"]["clean_steps"]
+    found["model.mel_mean"] = owned["weights"]["mel_mean"]
+    prefixes = {"weights": latest, "acoustic.average": "model.", "acoustic.optimizer": "training."}
+    for part, prefix in prefixes.items():
+        found |= {prefix + name: tensor for name, tensor in owned[part].items()}
+    del old["filterbank"], old["training.random.cpu"]  # each batch has a seed of its own
+    torch.testing.assert_close(found, old, rtol=0, atol=0)
+
+
+def test_damage_to_a_checkpoint_of_version_2_is_still_noticed(configure, tmp_path):
+    run_dir = shutil.copytree(STORED[1], tmp_path / "run")
+    with list_checkpoints(run_dir)[0].open("rb+") as file:
+        file.seek(-20_000, os.SEEK_END)
+        file.write(bytes(4096))
+    with pytest.raises(TrainingError, match="no whole checkpoint"):
+        train(configure(run_dir, model=None))
+
+
+@pytest.mark.parametrize("stored", STORED[:2], ids=lambda path: path.name)
+def test_an_old_run_resumes_from_its_folder_alone(stored, corpus, tmp_path):
+    run_dir = shutil.copytree(stored, tmp_path / "run")
+    (run_dir / "config.yaml").write_text(CONFIG_1.format(corpus=corpus))
+    assert train(TrainConfig(train=ScheduleConfig(max_steps=101), run_dir=run_dir)).step == 101
+    now = yaml.safe_load((run_dir / "config.yaml").read_text())
+    assert (now["data"]["path"], now["seed"], now["device"]) == (str(corpus), 1, "cpu")

@@ -1,3 +1,4 @@
+# Written by `make conf`, from the declarations in fastspeech/config.
 path: null        # a corpus folder or its metadata file; where one is needed, the demo by default
 layout: auto      # ljspeech, piper, filelist, vits, nemo, audiofolder, common_voice, vctk or side_by_side
 language: en-us   # an eSpeak NG language, or characters

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech.errors import AudioError
+from fastspeech import files
+from fastspeech.errors import FORBIDDEN, AudioError
 
 MIN_SECONDS = 0.1
 MAX_SECONDS = 60
@@ -45,14 +46,18 @@ class Recording:
 _WHOLE = Segment(0)
 
 
-def check_header(path: Path, segment: Segment | None = None) -> None:
+def check_header(path: str | Path, segment: Segment | None = None) -> None:
     """Raise `AudioError` for what a file's header gives away, without reading its samples."""
     import soundfile
 
+    path = files.as_path(path)
     try:
+        path.open("rb").close()  # libsndfile gives no reason for a file that will not open
         if path.stat().st_size == 0:
             raise AudioError("empty audio", f"{path.name} has 0 bytes")
         info = soundfile.info(path)
+    except PermissionError as error:
+        raise AudioError(FORBIDDEN, f"{path} may not be read") from error
     except (soundfile.SoundFileError, OSError) as error:
         raise AudioError("unreadable audio", f"{path.name} is not WAV, FLAC, MP3 or Ogg") from error
     sizes = _WAV_SIZES.search(info.extra_info)
@@ -70,16 +75,17 @@ def check_header(path: Path, segment: Segment | None = None) -> None:
         raise AudioError("too short", f"{frames} samples; the least is {MIN_SECONDS} s")
 
 
-def read_audio(path: Path, sample_rate: int) -> np.ndarray:
+def read_audio(path: str | Path, sample_rate: int) -> np.ndarray:
     """`[samples]` of mono float32 at `sample_rate`. Raises `AudioError` if it is unusable."""
     return read_recording(path, sample_rate).samples
 
 
-def read_recording(path: Path, sample_rate: int, segment: Segment | None = None) -> Recording:
+def read_recording(path: str | Path, sample_rate: int, segment: Segment | None = None) -> Recording:
     """As `read_audio`, with what can be measured only before mixing and resampling."""
     import soundfile
     import soxr
 
+    path = files.as_path(path)
     check_header(path, segment)
     try:
         with soundfile.SoundFile(path) as file:
@@ -118,8 +124,8 @@ def limit(audio: np.ndarray) -> np.ndarray:
     return audio * (_CEILING / peak) if peak > _CEILING else audio
 
 
-def write_wav(path: Path, audio: np.ndarray, sample_rate: int) -> None:
+def write_wav(path: str | Path, audio: np.ndarray, sample_rate: int) -> None:
     import soundfile
 
-    with path.open("wb") as file:
+    with files.as_path(path).open("wb") as file:
         soundfile.write(file, limit(audio), sample_rate, subtype="PCM_16", format="WAV")

@@ -19,32 +19,25 @@ _INK, _FAINT, _CURVE = "#222222", "#dddddd", "#1668b8"
 _PER_SECOND, _ROW_SECONDS, _LEFT, _RIGHT = 240, 8, 64, 20
 _WORDS, _MEL, _PITCH, _AXIS, _NOTE = 40, 200, 110, 32, 24
 _ROW = _WORDS + _MEL + _PITCH + _AXIS
-_MAX_COLUMNS = 15_000
+_PANEL = 680  # the width of each of several side by side
 
 Labels = Sequence[tuple[str, float, float]]  # text, start and end
 
 
 def side_by_side(mels: Mapping[str, np.ndarray], frame_seconds: float) -> np.ndarray:
-    """Titled `[bands, frames]` log-mels, on one colour scale, as `[height, width, 3]` pixels."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg  # slow to import
-    from matplotlib.figure import Figure
+    """Titled `[bands, frames]` log-mels, on one colour scale, as `[height, width, 3]` pixels.
 
-    figure = Figure(figsize=(7 * len(mels), 3), dpi=100, layout="constrained")
-    for column, (title, mel) in enumerate(mels.items(), start=1):
-        axes = figure.add_subplot(1, len(mels), column, title=title)
-        axes.imshow(
-            mel[:, :: 1 + mel.shape[1] // _MAX_COLUMNS],
-            "magma",
-            origin="lower",
-            aspect="auto",
-            extent=(0, mel.shape[1] * frame_seconds, 0, mel.shape[0]),
-            vmin=_QUIETEST,
-            vmax=_LOUDEST,
-        )
-        axes.set(xlabel="seconds", ylabel="mel band")
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return np.asarray(canvas.buffer_rgba())[..., :3]
+    It is drawn beside training, which matplotlib would hold up for as long as it ran.
+    """
+    picture = Image.new("RGB", (len(mels) * (_PANEL + _RIGHT) + _RIGHT, _ROW - _PITCH), "white")
+    draw = ImageDraw.Draw(picture)
+    for column, (title, mel) in enumerate(mels.items()):
+        left, seconds = _RIGHT + column * (_PANEL + _RIGHT), mel.shape[1] * frame_seconds
+        picture.paste(_coloured(mel, _PANEL), (left, _WORDS))
+        draw.text((left + _PANEL / 2, _WORDS - 8), title, _INK, _font(), "ms")
+        for second in range(0, math.ceil(seconds), math.ceil(seconds / 12)):
+            _tick(draw, left + second / seconds * _PANEL, _WORDS + _MEL, second)
+    return np.array(picture)
 
 
 @cache
@@ -86,9 +79,7 @@ def save_spectrogram(
         for y, label in [(_WORDS + _MEL / 2, "mel"), *ticks]:
             draw.text((_LEFT - 6, row * _ROW + y), label, _INK, _font(), "rm")
         for second in range(math.ceil(left / _PER_SECOND), right // _PER_SECOND + 1):
-            x, y = _LEFT + second * _PER_SECOND - left, (row + 1) * _ROW - _AXIS
-            draw.line((x, y, x, y + 4), _INK)
-            draw.text((x, y + 6), f"{second} s", _INK, _font(), "ma")
+            _tick(draw, _LEFT + second * _PER_SECOND - left, (row + 1) * _ROW - _AXIS, second)
     if cut:
         note = f"The first {seconds:.0f} of {whole_seconds:.0f} seconds. The .json has every word."
         draw.text((_LEFT, rows * _ROW), note, _INK, _font())
@@ -104,16 +95,25 @@ def _word_edge(words: Labels, x: int) -> int:
     )
 
 
-def _strip(mel: np.ndarray, frame_seconds: float, words: Labels) -> Image.Image:
-    """The whole length as one row: the spectrogram, with its words over it."""
-    width = max(round(mel.shape[1] * frame_seconds * _PER_SECOND), 1)
-    level = np.clip((mel[::-1] - _QUIETEST) / (_LOUDEST - _QUIETEST), 0, 1) * 255
+def _tick(draw: ImageDraw.ImageDraw, x: float, y: float, second: int) -> None:
+    draw.line((x, y, x, y + 4), _INK)
+    draw.text((x, y + 6), f"{second} s", _INK, _font(), "ma")
+
+
+def _coloured(mel: np.ndarray, width: int) -> Image.Image:
+    level = np.clip((np.nan_to_num(mel[::-1]) - _QUIETEST) / (_LOUDEST - _QUIETEST), 0, 1) * 255
     image = Image.fromarray(level.astype(np.uint8)).resize((width, _MEL), Image.Resampling.BILINEAR)
     stops = np.linspace(0, 255, len(_COLOURS))
     palette = np.stack([np.interp(np.arange(256), stops, channel) for channel in _COLOURS.T], 1)
     image.putpalette(palette.astype(np.uint8).tobytes())
+    return image
+
+
+def _strip(mel: np.ndarray, frame_seconds: float, words: Labels) -> Image.Image:
+    """The whole length as one row: the spectrogram, with its words over it."""
+    width = max(round(mel.shape[1] * frame_seconds * _PER_SECOND), 1)
     strip = Image.new("RGB", (width, _ROW), "white")
-    strip.paste(image, (0, _WORDS))
+    strip.paste(_coloured(mel, width), (0, _WORDS))
 
     draw, taken = ImageDraw.Draw(strip, "RGBA"), -math.inf
     draw.line((0, _ROW - _AXIS, width, _ROW - _AXIS), _INK)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fastspeech import files
 from fastspeech.audit.findings import Finding, examine, lengths_disagree
 from fastspeech.audit.report import render
 from fastspeech.corpus import PreparedCorpus
@@ -49,9 +50,9 @@ class Row:
         return json.dumps(vars(self), ensure_ascii=False).translate(_LINE_BREAKS) + "\n"
 
 
-def write_audit(corpus: PreparedCorpus, folder: Path, title: str) -> None:
+def write_audit(corpus: PreparedCorpus, folder: str | Path, title: str) -> None:
     """`corpus` must come from `prepare`, which knows its rows and where their recordings are."""
-    findings = examine(corpus)
+    findings, folder = examine(corpus), files.as_path(folder)
     rows = sorted(
         _rows(corpus, findings), key=lambda row: (row.source or "", row.line or 0, row.id)
     )

@@ -1,31 +1,42 @@
-"""What `--help` prints."""
+"""What `--help` and `--version` print."""
 
-import re
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib import metadata
 
-from fastspeech import files
+import fastspeech
+from fastspeech.config.conf_files import SCHEMAS, about, documented_keys, written_default
+
+_FLAGS = {
+    "--cfg job": "print the settings and stop; --resolve fills in each ${key}",
+    "--multirun, -m": "run once for each combination of values, given as key=a,b",
+    "--config-dir DIR": "look in DIR for more groups and files, as in conf/",
+    "--config-name NAME": "start from NAME.yaml there",
+    "--version": "print the version",
+}
+
+
+def usage() -> str:
+    summaries = {name: about(schema)[0] for name, schema in SCHEMAS.items()}
+    return "\n".join(["Usage: fastspeech COMMAND [key=value ...] [--help]", "", *_table(summaries)])
 
 
 def help_text(command: str) -> str:
-    """The comments of `conf/<command>.yaml` are the command's help, so the two cannot drift."""
-    lines = (files.bundled("conf") / f"{command}.yaml").read_text(encoding="utf-8").splitlines()
-    about = [line[2:] for line in lines if line.startswith("#")]
-    keys = list(_documented_keys(lines, ""))
-    if not keys:
-        return "\n".join(about)
-    width = max(len(key) for key, _ in keys) + 2
-    return "\n".join([*about, "", "Keys:", *(f"  {key:{width}}{text}" for key, text in keys)])
+    keys = {}
+    for key in documented_keys(SCHEMAS[command]):
+        default = written_default(key)
+        keys[f"{key.name}={'' if default in ('null', '???') else default}"] = key.help
+    listed = ["", "Keys:", *_table(keys)] if keys else []
+    return "\n".join([*about(SCHEMAS[command]), *listed, "", "Flags:", *_table(_FLAGS)])
 
 
-def _documented_keys(lines: Sequence[str], prefix: str) -> Iterator[tuple[str, str]]:
-    section = prefix
-    for line in lines:
-        if line == "  - data: default":
-            data = (files.bundled("conf") / "data/default.yaml").read_text(encoding="utf-8")
-            yield from _documented_keys(data.splitlines(), "data.")
-        elif heading := re.fullmatch(r"(\w+):", line):
-            section = f"{heading[1]}."
-        elif entry := re.fullmatch(r"( *)(- )?(\w+): (\S+) +# (.*)", line):
-            indent, group, key, default, text = entry.groups()
-            key = (section if indent and not group else prefix) + key
-            yield f"{key}={'' if default in ('null', '???') else default}", text
+def version() -> str:
+    others = []
+    for name, package in (("Hydra", "hydra-core"), ("torch", "torch")):
+        with suppress(metadata.PackageNotFoundError):
+            others.append(f"{name} {metadata.version(package)}")
+    return f"fastspeech {fastspeech.__version__} ({', '.join(others)})"
+
+
+def _table(rows: dict[str, str]) -> list[str]:
+    width = max(map(len, rows)) + 2
+    return [f"  {name:{width}}{text}" for name, text in rows.items()]

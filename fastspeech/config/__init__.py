@@ -1,6 +1,7 @@
-"""Settings as frozen dataclasses. `conf/` holds their defaults; `None` stands for `auto`."""
+"""Settings as frozen dataclasses, each declared once. `None` stands for `auto`."""
 
-from fastspeech.config.compute import KERNELS, BuildConfig, ModelConfig, PrecisionConfig
+from fastspeech.config.common import KERNELS
+from fastspeech.config.compute import BuildConfig, ModelConfig, PrecisionConfig
 from fastspeech.config.data import LAYOUTS, AlignConfig, AuditConfig, DataConfig, PrepareConfig
 from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.export import ExportConfig

@@ -6,11 +6,9 @@ from collections.abc import Collection
 from fastspeech.errors import ConfigError
 
 
-def at_least(minimum: float, prefix: str, config: object, *names: str) -> None:
-    for name in names:
-        value = getattr(config, name)
-        if value is not None and not minimum <= value < math.inf:
-            raise ConfigError(f"{prefix}{name} must be at least {minimum}, not {value}.")
+def at_least(minimum: float, key: str, value: float) -> None:
+    if not minimum <= value < math.inf:
+        raise ConfigError(f"{key} must be at least {minimum}, not {value}.")
 
 
 def below(limit: float, key: str, value: float) -> None:

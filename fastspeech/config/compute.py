@@ -1,11 +1,11 @@
-"""What computes, and how: the model's sizes, the precision and the kernels."""
+"""What computes, and how: the model's sizes, the precision, and building the kernels."""
 
 from dataclasses import dataclass
 
 from fastspeech.config.checks import at_least, below, one_of
+from fastspeech.config.settings import Auto, Settings, setting
 from fastspeech.errors import ConfigError
 
-KERNELS = ("auto", "native", "reference")
 _HALF_TYPES = ("float16", "bfloat16")
 
 
@@ -22,8 +22,10 @@ class ModelConfig:
     dropout: float
 
     def __post_init__(self) -> None:
-        at_least(1, "model.", self, "encoder_blocks", "decoder_blocks", "heads", "head_width")
-        at_least(2, "model.", self, "width", "conv_width", "predictor_width")
+        for name in ("encoder_blocks", "decoder_blocks", "heads", "head_width"):
+            at_least(1, f"model.{name}", getattr(self, name))
+        for name in ("width", "conv_width", "predictor_width"):
+            at_least(2, f"model.{name}", getattr(self, name))
         below(1, "model.dropout", self.dropout)
         if self.width % 2:
             raise ConfigError(f"model.width must be even, not {self.width}.")
@@ -47,9 +49,23 @@ class PrecisionConfig:
             if self.loss_scale != "dynamic":
                 raise ConfigError("precision.loss_scale must be a number or 'dynamic'.")
         else:
-            at_least(1, "precision.", self, "loss_scale")
+            at_least(1, "precision.loss_scale", self.loss_scale)
 
 
 @dataclass(frozen=True)
-class BuildConfig:
-    cuda: bool | None = None
+class BuildConfig(Settings):
+    """Build the kernels into this Python environment, for machines with no compiler.
+    Example: python -m fastspeech build cuda=true
+    """
+
+    cuda: bool | Auto = setting(
+        None, "true or false; auto builds for GPUs if there is an nvcc. No GPU is needed", auto=True
+    )
+
+
+@dataclass(frozen=True)
+class DoctorConfig(Settings):
+    """Report what this machine supports, and check every kernel on each device.
+    It exits with 1 if a kernel cannot be built, or differs from its reference.
+    Example: python -m fastspeech doctor
+    """

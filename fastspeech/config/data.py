@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastspeech.config.checks import one_of
+from fastspeech.config.common import out_key
+from fastspeech.config.settings import Settings, setting
 from fastspeech.errors import ConfigError
 
 LAYOUTS = (
@@ -22,19 +23,33 @@ LAYOUTS = (
 
 
 @dataclass(frozen=True)
-class DataConfig:
-    path: Path | None = None
-    layout: str = "auto"
-    language: str = "en-us"
-    cache_dir: Path | None = None
-    trim: bool = True
-    level: bool = True
-    alignments: Path | None = None
-    url: str | None = None
-    sha256: str | None = None
+class DataConfig(Settings):
+    _prefix = "data."
+
+    path: Path | None = setting(
+        None,
+        "a corpus folder or its metadata file; where one is needed, the demo by default",
+        synonyms=["data", "dataset", "corpus", "dir", "root"],
+    )
+    layout: str = setting("auto", f"{', '.join(LAYOUTS[1:-1])} or {LAYOUTS[-1]}", choices=LAYOUTS)
+    language: str = setting(
+        "en-us", "an eSpeak NG language, or characters", on_resume="refuse", synonyms=["lang"]
+    )
+    cache_dir: Path | None = setting(
+        None, "for prepared features and downloads; the user's cache folder if not given"
+    )
+    trim: bool = setting(True, "cut the silence at each clip's ends", on_resume="ignore")
+    level: bool = setting(True, "bring every clip's speech to one loudness", on_resume="ignore")
+    alignments: Path | None = setting(
+        None, "a folder of TextGrids, such as MFA's, whose word boundaries are kept"
+    )
+    url: str | None = setting(
+        None, "a tar archive of a corpus, downloaded if data.path is not given"
+    )
+    sha256: str | None = setting(None, "that archive's checksum")
 
     def __post_init__(self) -> None:
-        one_of(LAYOUTS, "data.layout", self.layout)
+        super().__post_init__()
         if self.url and not re.fullmatch(r"https?://[\w.:-]+(/[!-~]*)?", self.url, re.ASCII):
             raise ConfigError(f"data.url must be an http or https address, not {self.url!r}.")
         if self.url and not re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256 or ""):
@@ -48,17 +63,31 @@ class DataConfig:
 
 
 @dataclass(frozen=True)
-class PrepareConfig:
+class PrepareConfig(Settings):
+    """Fill the feature cache ahead of training. It needs no GPU.
+    Example: python -m fastspeech prepare data.path=my_recordings
+    """
+
+    _takes_experiments = True
+
     data: DataConfig
 
 
 @dataclass(frozen=True)
-class AuditConfig:
+class AuditConfig(Settings):
+    """Check a corpus: clips.jsonl and report.html.
+    Example: python -m fastspeech audit data.path=my_recordings out=audit
+    """
+
     data: DataConfig
-    out: Path
+    out: Path = out_key("the folder to write to, outside the corpus")
 
 
 @dataclass(frozen=True)
-class AlignConfig:
+class AlignConfig(Settings):
+    """Write a Praat TextGrid of words and phones for each clip.
+    Example: python -m fastspeech align data.path=my_recordings out=alignments
+    """
+
     data: DataConfig
-    out: Path
+    out: Path = out_key("the folder to write to")

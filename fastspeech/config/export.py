@@ -3,23 +3,34 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fastspeech.config.checks import one_of
+from fastspeech.config.common import ckpt_key, device_key, out_key
 from fastspeech.config.data import DataConfig
+from fastspeech.config.settings import Settings, setting
 from fastspeech.errors import ConfigError
 
 FORMATS = ("onnx", "mels")
 
 
 @dataclass(frozen=True)
-class ExportConfig:
-    ckpt: Path
-    out: Path
-    format: str = "onnx"
+class ExportConfig(Settings):
+    """Write a voice as ONNX, or its mels for tuning a vocoder.
+    Example: python -m fastspeech export ckpt=runs/mine out=voice.onnx
+    Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=my_recordings out=mels
+    The data keys and device are for format=mels. The language is always the voice's.
+    """
+
+    ckpt: Path = ckpt_key()
+    out: Path = out_key("the .onnx file, or with format=mels a folder")
+    format: str = setting(
+        "onnx",
+        "or mels: the corpus as this voice says it, with the audio and HiFi-GAN's lists",
+        choices=FORMATS,
+    )
     data: DataConfig = field(default_factory=DataConfig)
-    device: str = "auto"
+    device: str = device_key()
 
     def __post_init__(self) -> None:
-        one_of(FORMATS, "format", self.format)
+        super().__post_init__()
         named_onnx = self.out.suffix.lower() == ".onnx"
         if self.format == "mels" and named_onnx:
             raise ConfigError(f"format=mels writes a folder. Set out to one, not to {self.out}.")

@@ -3,57 +3,115 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fastspeech.config.checks import at_least, below, one_of
-from fastspeech.config.compute import KERNELS, ModelConfig, PrecisionConfig
+from fastspeech.config.common import device_key, kernels_key, precision_key
+from fastspeech.config.compute import ModelConfig, PrecisionConfig
 from fastspeech.config.data import DataConfig
-from fastspeech.errors import ConfigError
+from fastspeech.config.settings import Auto, Settings, setting
 
 
 @dataclass(frozen=True)
-class ScheduleConfig:
+class ScheduleConfig(Settings):
     """The `train.*` keys."""
 
-    max_steps: int | None = None
-    max_minutes: float | None = None
-    batch_frames: int | None = None
-    learning_rate: float | None = None
-    weight_decay: float = 0.1
-    clip_norm: float = 1.0
-    checkpoint_every: int | None = None
-    log_every: int | None = None
-    compile: bool | None = None
-    cuda_graph: bool = True
-    profile: bool = False
-    accumulate: int | None = None
-    optimizer: str = "auto"
-    shuffle_words: float | None = None
-    detail_weight: float | None = None
-    averaging: float | None = None
-    wer_sentences: Path | None = None
+    _prefix = "train."
 
-    def __post_init__(self) -> None:
-        at_least(1, "train.", self, "max_steps", "batch_frames", "accumulate")
-        at_least(1, "train.", self, "checkpoint_every", "log_every")
-        at_least(0, "train.", self, "max_minutes", "weight_decay", "detail_weight")
-        at_least(1e-9, "train.", self, "learning_rate", "clip_norm")
-        one_of(("auto", "adamw", "muon"), "train.optimizer", self.optimizer)
-        for name in ("shuffle_words", "averaging"):
-            if not 0 <= (share := getattr(self, name) or 0) <= 1:
-                raise ConfigError(f"train.{name} must be from 0 to 1, not {share}.")
+    max_steps: int | Auto = setting(
+        None, "the length of the schedule", auto=True, least=1, synonyms=["steps", "epochs"]
+    )
+    max_minutes: float | None = setting(
+        None, "save and stop after this long, to be resumed", least=0, on_resume="forget"
+    )
+    batch_frames: int | Auto = setting(
+        None, "mel frames in a batch, on each process", auto=True, least=1, synonyms=["batch_size"]
+    )
+    learning_rate: float | Auto = setting(
+        None, "at its peak", auto=True, least=1e-9, synonyms=["lr"]
+    )
+    weight_decay: float = setting(0.1, "on all but biases and norms", least=0)
+    clip_norm: float = setting(
+        1.0, "the largest norm of the gradients", least=1e-9, synonyms=["grad_clip"]
+    )
+    checkpoint_every: int | Auto = setting(
+        None, "steps between validations and checkpoints", auto=True, least=1
+    )
+    log_every: int | Auto = setting(
+        None, "steps between lines of metrics.jsonl", auto=True, least=1
+    )
+    compile: bool | Auto = setting(
+        None,
+        "torch.compile the step; auto is on for 20,000 steps or more on a GPU",
+        auto=True,
+        on_resume="machine",
+    )
+    cuda_graph: bool = setting(True, "on a GPU, replay the step as CUDA graphs")
+    profile: bool = setting(False, "write a trace of five steps to profile.json")
+    accumulate: int | Auto = setting(
+        None, "batches that each process adds up for a step; 1 in a new run", auto=True, least=1
+    )
+    optimizer: str = setting(
+        "auto",
+        "adamw or muon; auto is muon for small",
+        choices=("auto", "adamw", "muon"),
+        on_resume="refuse",
+    )
+    shuffle_words: float | Auto = setting(
+        None,
+        "the share of clips whose words change places; auto is 0.9 under an hour",
+        auto=True,
+        least=0,
+        most=1,
+    )
+    detail_weight: float | Auto = setting(
+        None,
+        "of the loss on the mel's slopes; auto is 1 for small, and otherwise 0",
+        auto=True,
+        least=0,
+    )
+    averaging: float | Auto = setting(
+        None,
+        "the share of the run that the voice averages; auto is 0.15 for small",
+        auto=True,
+        least=0,
+        most=1,
+        synonyms=["ema"],
+    )
+    wer_sentences: Path | None = setting(
+        None, "a text file to speak and score at each checkpoint; needs the asr extra"
+    )
 
 
 @dataclass(frozen=True)
-class TrainConfig:
-    data: DataConfig = field(default_factory=DataConfig)
-    model: ModelConfig | None = None
-    precision: PrecisionConfig | None = None
-    train: ScheduleConfig = field(default_factory=ScheduleConfig)
-    kernels: str = "auto"
-    device: str = "auto"
-    seed: int = 1234
-    run_dir: Path | None = None
-    init_from: Path | None = None
+class TrainConfig(Settings):
+    """Prepare a corpus if needed, train on it, and write a voice.
+    Example: python train.py data.path=my_recordings precision=fp16_master run_dir=runs/mine
+    """
 
-    def __post_init__(self) -> None:
-        one_of(KERNELS, "kernels", self.kernels)
-        below(2**63, "seed", self.seed)
+    _takes_experiments = True
+
+    data: DataConfig = field(default_factory=DataConfig)
+    model: ModelConfig | Auto = setting(
+        None, "small or base; model.KEY changes one of their sizes", auto=True, on_resume="refuse"
+    )
+    precision: PrecisionConfig | Auto = precision_key()
+    train: ScheduleConfig = field(default_factory=ScheduleConfig)
+    kernels: str = kernels_key()
+    device: str = device_key()
+    seed: int = setting(1234, "for weights, batches and dropout", least=0, most=2**63 - 1)
+    run_dir: Path | Auto = setting(
+        None,
+        "runs/<date-time>; a folder that holds a run resumes it, with its settings",
+        auto=True,
+        on_resume="forget",
+        synonyms=["out", "output_dir", "resume"],
+    )
+    init_from: Path | None = setting(
+        None,
+        "a voice, checkpoint or run folder to fine-tune, or starter",
+        on_resume="ignore",
+        synonyms=["ckpt", "finetune", "pretrained"],
+    )
+    logger: str = setting(
+        "tensorboard",
+        "wandb or mlflow logs there as well; each needs its extra",
+        choices=("tensorboard", "wandb", "mlflow"),
+    )

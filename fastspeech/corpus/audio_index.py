@@ -1,10 +1,13 @@
 """Finding the recording that a metadata row names."""
 
+import logging
 import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus")
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
@@ -12,10 +15,15 @@ AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
 _Parts = tuple[str, ...]
 
 
+def _left_out(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        log.warning(f"{error.filename} may not be read, so its files are left out.")
+
+
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with its files' names, in order, without hidden folders or macOS's `._` files."""
     visited = set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+    for folder, subfolders, names in os.walk(root, onerror=_left_out, followlinks=True):
         visited.add(os.path.realpath(folder))
         subfolders[:] = sorted(
             name

@@ -2,21 +2,24 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
+from fastspeech import files
+from fastspeech.arrays import Array
 from fastspeech.audio import MelSettings
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.storage import Layout, seal
 from fastspeech.text import Phone
 
 # Part of the cache key. Raise it when the format, or any result stored in it, changes.
-CACHE_VERSION = 3
-MEL_FILE, PHONES_FILE, FILTERBANK_FILE = "mel.f16", "phones.bin", "filterbank.npy"
-_INDEX_FILE = "index.json"
+CACHE_VERSION = 4
+MEL, PHONES = "mel", "phones"  # the arrays that every corpus has
+FILTERBANK_FILE, _INDEX_FILE = "filterbank.npy", "index.json"
 MEL_TYPE = np.dtype("<f2")
 PHONE_TYPE = np.dtype(
     [
@@ -61,6 +64,7 @@ def building(folder: Path) -> Iterator[Path]:
     partial.mkdir()
     try:
         yield partial
+        seal(partial)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
@@ -74,6 +78,7 @@ def write_index(
     symbols: Sequence[str],
     clips: Sequence[PreparedClip],
     skips: Sequence[Skip],
+    layouts: Mapping[str, Layout],
 ) -> None:
     index = {
         "version": CACHE_VERSION,
@@ -81,20 +86,18 @@ def write_index(
         "settings": asdict(settings),
         "language": language,
         "symbols": symbols,
+        "arrays": {name: layout.to_json() for name, layout in layouts.items()},
         "clips": [vars(clip) for clip in clips],
         "skips": [asdict(skip) for skip in skips],
     }
     (folder / _INDEX_FILE).write_text(json.dumps(index), encoding="utf-8")
 
 
-def _mapped(path: Path, dtype: np.dtype, *shape: int) -> np.ndarray:
-    return np.memmap(path, dtype, "r", shape=shape) if shape[0] else np.empty(shape, dtype)
-
-
 class PreparedCorpus:
     """Raises `OSError` or `ValueError` if a file in `folder` is missing or has the wrong size."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str | Path) -> None:
+        folder = files.as_path(folder)
         index = json.loads((folder / _INDEX_FILE).read_text(encoding="utf-8"))
         self.folder = folder
         self.content: str = index["content"]  # a digest of the audio, texts and language
@@ -105,23 +108,38 @@ class PreparedCorpus:
         self.skips = [Skip(**skip) for skip in index["skips"]]
         self.filterbank: np.ndarray = np.load(folder / FILTERBANK_FILE)
         self.sources: dict[str, Clip] = {}  # each clip's row, by id; `prepare` fills it
-        frames = max((clip.first_frame + clip.frames for clip in self.clips), default=0)
-        phones = max((clip.first_phone + clip.phones for clip in self.clips), default=0)
-        self._mel = _mapped(folder / MEL_FILE, MEL_TYPE, frames, self.settings.bands)
-        self._phones = _mapped(folder / PHONES_FILE, PHONE_TYPE, phones)
+        self.boundaries: str | None = None  # a digest of the TextGrids used; `prepare` fills it
+        self._layouts = {name: Layout.from_json(plain) for name, plain in index["arrays"].items()}
+        self._maps = {
+            name: layout.mapped(folder, name, self._rows(name, self.clips[-1]).stop)
+            for name, layout in self._layouts.items()
+        }
 
     @property
     def seconds(self) -> float:
         return sum(clip.seconds for clip in self.clips)
 
+    @property
+    def array_names(self) -> list[str]:
+        return list(self._layouts)
+
+    def array(self, name: str, clip: PreparedClip) -> Array[np.ndarray]:
+        return Array(self._layouts[name].axis, np.asarray(self._maps[name][self._rows(name, clip)]))
+
     def mel(self, clip: PreparedClip) -> np.ndarray:
         """`[frames, bands]` in float16."""
-        return np.asarray(self._mel[clip.first_frame : clip.first_frame + clip.frames])
+        return self.array(MEL, clip).values
 
     def measurements(self, clip: PreparedClip) -> np.ndarray:
         """`[phones]` records of `PHONE_TYPE`."""
-        return np.asarray(self._phones[clip.first_phone : clip.first_phone + clip.phones])
+        return self.array(PHONES, clip).values
 
     def phones(self, clip: PreparedClip) -> list[Phone]:
         records = self.measurements(clip)[["symbol", "stress", "word"]].tolist()
         return [Phone(self.symbols[symbol], stress, word) for symbol, stress, word in records]
+
+    def _rows(self, name: str, clip: PreparedClip) -> slice:
+        if (axis := self._layouts[name].axis) == "phone":
+            return slice(clip.first_phone, clip.first_phone + clip.phones)
+        each = self.settings.hop if axis == "sample" else 1
+        return slice(each * clip.first_frame, each * (clip.first_frame + clip.frames))

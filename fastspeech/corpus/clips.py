@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastspeech.audio import Segment
-from fastspeech.errors import CorpusError
+from fastspeech.errors import FORBIDDEN, CorpusError
 
 DEFAULT_SPEAKER = "default"
 _EXAMPLES = 3
@@ -59,4 +59,13 @@ def require_most_usable(usable: int, skips: Sequence[Skip], source: str) -> None
         raise CorpusError(
             f"{len(skips)} of the {usable + len(skips)} rows in {source} are unusable. "
             f"Put these right, or remove their rows:\n{describe_skips(skips, source)}"
+        )
+
+
+def require_readable(skips: Sequence[Skip], source: str) -> None:
+    """A file that may not be read is probably whole, and leaving it out would change the corpus."""
+    if forbidden := [skip for skip in skips if skip.reason == FORBIDDEN]:
+        raise CorpusError(
+            "Some of this corpus's files may not be read. Check their permissions:\n"
+            f"{describe_skips(forbidden, source)}"
         )

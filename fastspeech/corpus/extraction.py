@@ -15,11 +15,13 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from fastspeech import audio
+from fastspeech.arrays import Array
 from fastspeech.corpus import cache
 from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.features import Features, Method, measure_clip
 from fastspeech.corpus.mismatch import mismatch_scores
+from fastspeech.corpus.storage import ArrayWriter, Layout
 from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
 
@@ -69,12 +71,6 @@ def _read(path: Path, dtype: np.dtype, width: int, clip: cache.PreparedClip) -> 
     return np.fromfile(path, dtype, clip.frames * width, offset=offset).reshape(-1, width)
 
 
-def _timbre(mel: np.ndarray) -> np.ndarray:
-    """`[bands]`: the average spectrum of a clip's louder half."""
-    level = mel.mean(axis=1)
-    return mel[level >= np.median(level)].mean(axis=0)
-
-
 class Extraction:
     """Call `measure`, then `align`, to make `folder` a cache of the clips."""
 
@@ -93,6 +89,7 @@ class Extraction:
         self._filterbank = audio.mel_filterbank(settings)
         self._stored: list[_Stored] = []
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
+        self._layouts: dict[str, Layout] = {}
         self.skips: list[Skip] = []
 
     def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
@@ -101,26 +98,27 @@ class Extraction:
 
         end = 0
         with (
-            (self._folder / cache.MEL_FILE).open("wb") as mel_file,
+            ArrayWriter(self._folder, self._layouts) as writer,
             (self._folder / _PROSODY_FILE).open("wb") as prosody_file,
         ):
             for clip, result in _in_order(pool, features, clips, "Measuring"):
                 if isinstance(result, Skip):
                     self.skips.append(result)
                     continue
-                mel_file.write(result.mel.astype(cache.MEL_TYPE).tobytes())
+                for name, array in result.arrays.items():
+                    writer.append(name, array)
                 prosody_file.write(result.prosody.astype(np.float32).tobytes())
-                self._timbres[clip.speaker].append(_timbre(result.mel))
+                self._timbres[clip.speaker].append(result.timbre)
                 placed = replace(result.clip, first_frame=end)
                 self._stored.append(_Stored(placed, result.transcript, result.windows))
-                end += len(result.mel)
+                end += result.clip.frames
 
     def align(self, pool: Executor, content: str) -> None:
         folder, stored = self._folder, self._stored
         symbols = sorted({phone.symbol for s in stored for phone in s.transcript.phones} | {PAUSE})
         ids = {symbol: index for index, symbol in enumerate(symbols)}
         clips, phones = [], 0
-        with (folder / cache.PHONES_FILE).open("wb") as file:
+        with ArrayWriter(folder, self._layouts) as writer:
             for item, found in self._alignments(symbols, pool):
                 prosody = _read(folder / _PROSODY_FILE, np.dtype(np.float32), 2, item.clip)
                 columns: list[Any] = [
@@ -128,7 +126,8 @@ class Extraction:
                     found.durations,
                     *(_phone_means(values, found.durations) for values in prosody.T),
                 ]
-                file.write(np.rec.fromarrays(columns, dtype=cache.PHONE_TYPE).tobytes())
+                records = np.rec.fromarrays(columns, dtype=cache.PHONE_TYPE)
+                writer.append(cache.PHONES, Array("phone", records))
                 count = len(found.phones)
                 clips.append(
                     replace(item.clip, misfit=found.misfit, first_phone=phones, phones=count)
@@ -137,9 +136,8 @@ class Extraction:
         clips = [replace(c, mismatch=s) for c, s in zip(clips, mismatch_scores(clips), strict=True)]
         (folder / _PROSODY_FILE).unlink()
         np.save(folder / cache.FILTERBANK_FILE, self._filterbank)
-        cache.write_index(
-            folder, content, self._settings, self._method.language, symbols, clips, self.skips
-        )
+        about = content, self._settings, self._method.language, symbols
+        cache.write_index(folder, *about, clips, self.skips, self._layouts)
 
     def _alignments(
         self, symbols: Sequence[str], pool: Executor
@@ -154,7 +152,7 @@ class Extraction:
         }
 
         def utterance(item: _Stored) -> Utterance:
-            path = self._folder / cache.MEL_FILE
+            path = self._layouts[cache.MEL].path(self._folder, cache.MEL)
             mel = _read(path, cache.MEL_TYPE, self._settings.bands, item.clip)
             return Utterance(mel - colours[item.clip.speaker], item.transcript.phones, item.windows)
 

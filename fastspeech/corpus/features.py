@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from fastspeech import audio
+from fastspeech.arrays import Array
 from fastspeech.audio import levels
 from fastspeech.audio.pitch import semitone_contour, track_pitch
 from fastspeech.corpus.aligner import min_frames
-from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache import MEL, MEL_TYPE, PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.limits import MAX_TEXT
 from fastspeech.corpus.references import UnusableGrid, word_spans
@@ -32,7 +33,8 @@ class Method:
 class Features:
     clip: PreparedClip  # without its place in the cache, or anything that alignment finds
     transcript: Transcript
-    mel: np.ndarray  # [frames, bands]
+    arrays: dict[str, Array[np.ndarray]]  # by frame or sample; each is stored, and reaches a batch
+    timbre: np.ndarray  # [bands]: the average spectrum of the clip's louder half
     prosody: np.ndarray  # [frames, 2]: pitch and energy
     windows: np.ndarray | None  # [words, 2]: the frames that a TextGrid gives each word
 
@@ -87,7 +89,14 @@ def measure_clip(
     )
     prosody = np.stack([semitone_contour(hertz), audio.energy(magnitude)], axis=1)
     windows = None if windows is None else windows - kept.start
-    return Features(measured, transcript, audio.log_mel(magnitude, filterbank), prosody, windows)
+    mel = audio.log_mel(magnitude, filterbank)
+    arrays = {MEL: Array("frame", mel.astype(MEL_TYPE))}
+    return Features(measured, transcript, arrays, _timbre(mel), prosody, windows)
+
+
+def _timbre(mel: np.ndarray) -> np.ndarray:
+    level = mel.mean(axis=1)
+    return mel[level >= np.median(level)].mean(axis=0)
 
 
 def _load(

@@ -44,8 +44,8 @@ def fingerprint(
 ) -> tuple[list[Clip], list[str], list[Skip]]:
     """The clips whose headers pass, a digest of each one's audio, and the rest as skips."""
     try:
-        known = json.loads(memory.read_bytes())
-    except (OSError, ValueError):
+        known = dict(json.loads(memory.read_bytes()))
+    except (OSError, TypeError, ValueError):
         known = {}
     keys = [_identity(clip) for clip in clips]
     fresh = pool.map(_read, [c for c, key in zip(clips, keys, strict=True) if key not in known])

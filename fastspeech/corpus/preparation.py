@@ -13,14 +13,15 @@ from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config import DataConfig
 from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus, building
-from fastspeech.corpus.clips import Skip, require_most_usable
+from fastspeech.corpus.clips import Skip, require_most_usable, require_readable
 from fastspeech.corpus.download import download
 from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
 from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.references import find_grids
+from fastspeech.corpus.storage import check_seal
 from fastspeech.corpus.summary import report_clips, report_grids
-from fastspeech.errors import ConfigError
+from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
 
     def check(usable: int, skipped: list[Skip]) -> None:
         if strict:
+            require_readable(skipped, metadata.name)
             require_most_usable(usable, skipped, metadata.name)
 
     with all_cores() as pool:
@@ -69,6 +71,7 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
                     extraction.align(pool, content)
 
     corpus = PreparedCorpus(folder)
+    corpus.boundaries = _digest(boundaries) if config.alignments else None
     rows = {clip.id: clip for clip in clips}  # rows can move without changing the key
     corpus.sources = {clip.id: rows[clip.id] for clip in corpus.clips}
     corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
@@ -91,6 +94,8 @@ def _grid_digest(path: Path | None) -> str | None:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+    except PermissionError as error:
+        raise CorpusError(f"{path} may not be read. Check its permissions.") from error
     except OSError:  # the clip is counted among those whose TextGrid is unreadable
         return ""
 
@@ -103,8 +108,8 @@ def _is_whole(folder: Path) -> bool:
     if not folder.exists():
         return False
     try:
-        PreparedCorpus(folder)
-    except (OSError, ValueError, EOFError) as error:
+        check_seal(folder)
+    except (FileNotFoundError, ValueError) as error:
         log.warning(f"The cached features in {folder} are damaged ({error}); making them again.")
         shutil.rmtree(folder)
         return False

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from praatio import textgrid
 
+from fastspeech import files
 from fastspeech.corpus.cache import PreparedCorpus
 from fastspeech.text import timings
 
 
-def write_textgrids(corpus: PreparedCorpus, folder: Path) -> None:
+def write_textgrids(corpus: PreparedCorpus, folder: str | Path) -> None:
     """One `<id>.TextGrid` a clip, with tiers `words` and `phones`. Pauses are empty intervals.
 
     Times are those of the original file, whatever was trimmed from it.
@@ -28,6 +29,6 @@ def write_textgrids(corpus: PreparedCorpus, folder: Path) -> None:
                 for s in spans
             ]
             grid.addTier(textgrid.IntervalTier(name, entries, start, end))
-        path = folder / f"{clip.id}.TextGrid"
+        path = files.as_path(folder) / f"{clip.id}.TextGrid"
         path.parent.mkdir(parents=True, exist_ok=True)
         grid.save(str(path), format="long_textgrid", includeBlankSpaces=True)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-_DRAWS = {"rand", "randn", "uniform_", "normal_", "kaiming_uniform_"}
+_DRAWS = {"rand", "randn"}
 
 
 class OwnDraws(TorchFunctionMode):

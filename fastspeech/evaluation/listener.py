@@ -4,12 +4,12 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from fastspeech import files
 from fastspeech.errors import ConfigError, FastSpeechError
 from fastspeech.evaluation.draws import OwnDraws
 from fastspeech.text import CHARACTERS
@@ -102,7 +102,7 @@ def _choose(language: str, recogniser: str) -> str:
 
 
 def _source(name: str) -> str:
-    path = Path(name).expanduser()
+    path = files.as_path(name)
     if path.is_dir():
         return str(path)
     if path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):

@@ -2,30 +2,51 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Record:
     def _parts(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, Tensor | Record)}
+        return {k: v for k, v in values.items() if isinstance(v, Tensor | Record | dict)}
 
     def tensors(self) -> Iterator[Tensor]:
         for part in self._parts().values():
-            yield from part.tensors() if isinstance(part, Record) else [part]
+            yield from tensors_in(part)
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        changed = {
-            name: part.map(change) if isinstance(part, Record) else change(part)
-            for name, part in self._parts().items()
-        }
-        return replace(self, **changed)
+        return replace(self, **map_tensors(change, self._parts()))
 
     def to(self, device: torch.device | str) -> Self:
-        """Only a copy to a GPU is left to finish later; one from it would be read too early."""
-        later = torch.device(device).type == "cuda"
-        return self.map(lambda tensor: tensor.to(device, non_blocking=later))
+        return to_device(self, device)
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    """Through any records, dictionaries, lists and tuples."""
+    for leaf in tree_leaves(value):
+        if isinstance(leaf, Record):
+            yield from leaf.tensors()
+        elif isinstance(leaf, Tensor):
+            yield leaf
+
+
+def map_tensors(change: Callable[[Tensor], Tensor], value: Value) -> Value:
+    def changed(leaf: Any) -> Any:
+        if isinstance(leaf, Record):
+            return leaf.map(change)
+        return change(leaf) if isinstance(leaf, Tensor) else leaf
+
+    return tree_map(changed, value)
+
+
+def to_device(value: Value, device: torch.device | str) -> Value:
+    """Only a copy to a GPU is left to finish later; one from it would be read too early."""
+    later = torch.device(device).type == "cuda"
+    return map_tensors(lambda tensor: tensor.to(device, non_blocking=later), value)

@@ -11,8 +11,9 @@ from fastspeech import files
 REPORT_NAME = "report.html"
 
 
-def fill_template(template: Path, **values: Any) -> str:
+def fill_template(template: str | Path, **values: Any) -> str:
     """Every value is escaped."""
+    template = files.as_path(template)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
         autoescape=True,
@@ -24,10 +25,10 @@ def fill_template(template: Path, **values: Any) -> str:
     return environment.get_template(template.name).render(**values)
 
 
-def write_text(path: Path, parts: Iterable[str]) -> None:
+def write_text(path: str | Path, parts: Iterable[str]) -> None:
     """A page, or the figures beside it. An id can come from a file name that is not Unicode."""
     with (
-        files.replacing(path) as partial,
+        files.replacing(files.as_path(path)) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         file.writelines(parts)

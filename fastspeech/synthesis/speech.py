@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.config.synthesis import check_output
 from fastspeech.text import Timing
@@ -61,4 +62,4 @@ class Speech:
         """Write a 16-bit WAV file, and beside it a .npy, .json, .srt, .vtt and .png."""
         from fastspeech.synthesis.saving import save  # which imports this module
 
-        save([self], Path(path), self.settings)
+        save([self], files.as_path(path), self.settings)

@@ -64,7 +64,7 @@ class Synthesiser:
             u.controls(fmean(self._speakers[index].pitch_deviation for index in u.speakers))
             for u in utterances
         ]
-        with self._precision.forward(self._device):
+        with self._precision.inference(self._device):
             predicted = self._model.infer(
                 phones.to(self._device),
                 phones.packing.pack([u.least for u in utterances]),

@@ -10,7 +10,7 @@ from typing import TypedDict, Unpack
 import torch
 from tqdm import tqdm
 
-from fastspeech import modes
+from fastspeech import files, modes
 from fastspeech.config import STARTER, PrecisionConfig
 from fastspeech.config.synthesis import Delivery
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
@@ -29,6 +29,7 @@ from fastspeech.text import (
     warm_up,
 )
 from fastspeech.text.alphabet import Alphabet
+from fastspeech.text.decoding import as_lines
 from fastspeech.text.ssml import read_document
 from fastspeech.utils import Precision
 from fastspeech.vocoders import GRIFFIN_LIM
@@ -80,7 +81,7 @@ class Voice:
         vocoder: str | Path = GRIFFIN_LIM,
     ) -> "Voice":
         """`path` is a run folder, a checkpoint or a voice file. Any voice runs in any mode."""
-        stored, where = VoiceFile.load(Path(path).expanduser()), choose_device(device)
+        stored, where = VoiceFile.load(path), choose_device(device)
         if isinstance(precision, str):
             asked = None if precision == "auto" else modes.named(precision)
         else:
@@ -108,14 +109,17 @@ class Voice:
         """As `speak(text).save(path)`, but holding one sentence at a time. Returns the seconds."""
         from fastspeech.synthesis.saving import save  # its picture needs SciPy and Pillow
 
-        utterances = self._read(text, self._request(**options), progress)
-        return save(map(self._synthesiser.say, utterances), Path(path), self._synthesiser.settings)
+        parts = map(self._synthesiser.say, self._read(text, self._request(**options), progress))
+        return save(parts, files.as_path(path), self._synthesiser.settings)
 
     def speak_lines(
-        self, lines: Iterable[str], **options: Unpack[Options]
+        self, lines: str | Iterable[str], **options: Unpack[Options]
     ) -> Iterator[Speech | FastSpeechError]:
-        """For each line in turn, its speech or what is wrong with it. The model takes batches."""
-        return self._speak_lines(lines, self._request(**options))
+        """For each line in turn, its speech or what is wrong with it. The model takes batches.
+
+        One string stands for its lines that are not blank.
+        """
+        return self._speak_lines(as_lines(lines), self._request(**options))
 
     def _speak_lines(
         self, lines: Iterable[str], request: _Request
@@ -151,7 +155,7 @@ class Voice:
         if speaker is None and len(self.speakers) > 1:
             log.info(f"Speaking as {self.speakers[0]}. Choose another with speaker=NAME.")
         if isinstance(lexicon, str | Path):
-            lexicon = Lexicon.load(Path(lexicon).expanduser())
+            lexicon = Lexicon.load(lexicon)
         elif isinstance(lexicon, Mapping):
             lexicon = Lexicon(lexicon)
         speakers = (0,) if speaker is None else find_speakers(speaker, self.speakers)

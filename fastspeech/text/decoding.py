@@ -2,6 +2,7 @@
 
 import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,3 +43,8 @@ def split_lines(text: str) -> list[str]:
 def numbered_lines(text: str) -> dict[int, str]:
     """The lines that are not blank, by number."""
     return {number: line for number, line in enumerate(split_lines(text), start=1) if line.strip()}
+
+
+def as_lines(lines: str | Iterable[str]) -> Iterable[str]:
+    """A string is iterable too, but nobody means its characters."""
+    return numbered_lines(lines).values() if isinstance(lines, str) else lines

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from fastspeech import files
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.decoding import decode
@@ -43,8 +44,9 @@ class Lexicon:
         self._lengths = sorted({len(word) for word in self._exact}, reverse=True)
 
     @classmethod
-    def load(cls, path: Path) -> "Lexicon":
+    def load(cls, path: str | Path) -> "Lexicon":
         """Lines of a word and its pronunciation, or a JSON object."""
+        path = files.as_path(path)
         if not path.exists() or path.is_dir():
             raise TextError(f"{path} is not a file. Set lexicon to one. {_FORM}")
         text = decode(path.read_bytes(), str(path)).lstrip("\ufeff")

@@ -1,6 +1,7 @@
-"""From a corpus to a voice."""
+"""From a corpus to a voice: FastSpeech as a task for the engine."""
 
-from fastspeech.training.loop import Outcome, train
-from fastspeech.training.writer import is_writing
+from fastspeech.engine import Outcome
+from fastspeech.engine.threads import is_writing
+from fastspeech.training.run import train
 
 __all__ = ["Outcome", "is_writing", "train"]

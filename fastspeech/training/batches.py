@@ -1,7 +1,7 @@
 """Which clips go into which step."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,26 +70,6 @@ def fill_batches(
 def plan_epoch(
     lengths: Sequence[int], budget: int, seed: int, epoch: int, fixed: FixedBudget | None = None
 ) -> list[list[int]]:
-    """A pure function of its arguments, so that resuming needs only a `Cursor`."""
+    """A pure function of its arguments, so that resuming needs only a cursor."""
     order = np.random.default_rng([seed, epoch]).permutation(len(lengths))
     return fill_batches(lengths, order.tolist(), budget, fixed)
-
-
-@dataclass
-class Cursor:
-    """How far a run has come. It points at the next batch."""
-
-    step: int = 0
-    epoch: int = 0
-    batch: int = 0
-
-    def advance(
-        self, lengths: Sequence[int], budget: int, seed: int, fixed: FixedBudget | None = None
-    ) -> Iterator[list[int]]:
-        """Yield batches without end, counting each as it is taken."""
-        while True:
-            for clips in plan_epoch(lengths, budget, seed, self.epoch, fixed)[self.batch :]:
-                self.step += 1
-                self.batch += 1
-                yield clips
-            self.epoch, self.batch = self.epoch + 1, 0

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from fastspeech.arrays import Array
 from fastspeech.config import ModelConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache import MEL, PHONES
 from fastspeech.corpus.holding_out import MOST_HELD_OUT, held_out
 from fastspeech.model import Batch, BatchShape, Example
 from fastspeech.text import SymbolTable
@@ -71,6 +73,7 @@ class Dataset:
         self.lengths = [clip.frames for clip in clips] + [len(each.mel) for each in extra]
         self.phone_counts = [clip.phones for clip in clips] + [len(each.codes) for each in extra]
         self._corpus, self._clips = corpus, clips
+        self._arrays = [name for name in corpus.array_names if name != PHONES]
         self._extra = dict(enumerate(extra, start=len(clips)))
         self._symbols = SymbolTable(voice.symbols)
         self._speakers = {speaker.name: (i, speaker) for i, speaker in enumerate(voice.speakers)}
@@ -99,10 +102,13 @@ class Dataset:
         number, speaker = self._speakers[clip.speaker]
         pitch = (phones["pitch"] - speaker.pitch_mean) / speaker.pitch_deviation
         energy = (phones["energy"] - speaker.energy_mean) / speaker.energy_deviation
+        stored = {name: self._corpus.array(name, clip) for name in self._arrays}
+        arrays = {k: Array(v.axis, torch.from_numpy(v.values.copy())) for k, v in stored.items()}
         return Example(
             codes=torch.from_numpy(self._codes[index].astype(np.int64)),
             speaker=number,
             durations=torch.from_numpy(self._durations(index)),
             prosody=torch.from_numpy(np.nan_to_num(np.stack([pitch, energy], axis=1))),
-            mel=torch.from_numpy(self._corpus.mel(clip).copy()),
+            mel=arrays.pop(MEL).values,
+            extras=arrays,
         )

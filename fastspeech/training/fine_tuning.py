@@ -9,18 +9,31 @@ from itertools import cycle
 import torch
 from torch import Tensor
 
+from fastspeech.config import ModelConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TrainingError
 from fastspeech.listing import first_few
 from fastspeech.model import Batch, Example, FastSpeech, Phones
 from fastspeech.text import PAUSES, SymbolTable
 from fastspeech.text.nearest import nearest
+from fastspeech.training.resuming import difference
 from fastspeech.utils import average_vectors
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
 
 _REHEARSED_SHARE, _MOST_REHEARSED = 0.25, 200  # of the corpus's clips
+
+
+def model_for(config: TrainConfig, old: VoiceFile | None) -> ModelConfig | None:
+    """A run from `old` has its sizes, though it may have another name and dropout."""
+    if old is None or config.model is None:
+        return old.model if old else config.model
+    like_ours = replace(old.model, name=config.model.name, dropout=config.model.dropout)
+    if like_ours != config.model:
+        found = difference("model", like_ours, config.model)
+        raise TrainingError(f"{config.init_from} has {found}. Leave out model=.")
+    return config.model
 
 
 def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
@@ -91,7 +104,8 @@ def rehearsal(old: VoiceFile, voice: VoiceFile, corpus: PreparedCorpus) -> dict[
         least = torch.tensor([phone.symbol not in PAUSES for phone in phones]).long()
         if least.any():
             example = _spoken(model, torch.from_numpy(symbols.encode(phones)), least, was, longest)
-            fields = {**vars(example), "speaker": torch.tensor(now)}
+            fields = {name: array.values for name, array in example.arrays().items()}
+            fields["speaker"] = torch.tensor(now)
             tensors |= {f"{index}.{name}": value for name, value in fields.items()}
     return tensors
 

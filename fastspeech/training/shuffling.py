@@ -1,9 +1,6 @@
 """Words in a new order, so that a model cannot learn a small corpus's sentences by heart."""
 
-from dataclasses import replace
-
 import numpy as np
-import torch
 
 from fastspeech.model import Example
 
@@ -22,15 +19,4 @@ def shuffled(example: Example, random: np.random.Generator) -> Example:
     if len(runs) < 4:
         return example
     middle = (runs[1 + index] for index in random.permutation(len(runs) - 2))
-    order = np.concatenate([runs[0], *middle, runs[-1]])
-    durations = example.durations.numpy()
-    moves = durations.cumsum()[order] - durations[order].cumsum()  # of each phone's frames
-    frames = np.arange(len(example.mel)) + moves.repeat(durations[order])
-    phones = torch.from_numpy(order)
-    return replace(
-        example,
-        codes=example.codes[phones],
-        durations=example.durations[phones],
-        prosody=example.prosody[phones],
-        mel=example.mel[torch.from_numpy(frames)],
-    )
+    return example.select(np.concatenate([runs[0], *middle, runs[-1]]))

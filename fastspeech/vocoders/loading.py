@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import re
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import fields
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastspeech import files
 from fastspeech.audio import MelSettings
 from fastspeech.errors import ConfigError, VoiceError
 from fastspeech.listing import first_few
@@ -25,6 +27,7 @@ Vocoder = Callable[[Tensor], Tensor]  # [frames, bands] to [frames * hop]
 
 GRIFFIN_LIM = "griffin_lim"
 _CONFIG = "config.json"
+_warnings_lock = threading.Lock()  # threads that overlapped would leave all warnings off
 _CHECKPOINT = re.compile(r"g_(\d+)")
 _NOT_A_GENERATOR = re.compile(r"do_\d+|\..*|licen[cs]e|readme|.*\.(json|md|txt|ya?ml|wav)", re.I)
 _GIVE_A_GENERATOR = "Give a HiFi-GAN generator, such as generator_v1 or g_02500000."
@@ -43,7 +46,7 @@ def load_vocoder(name: str | Path, settings: MelSettings, filterbank: Tensor) ->
     """
     if str(name) == GRIFFIN_LIM:
         return GriffinLim(settings, filterbank)
-    path = _locate(Path(name).expanduser())
+    path = _locate(files.as_path(name))
     config = path.with_name(_CONFIG)
     model = _build(config, settings)
     try:
@@ -62,12 +65,12 @@ def _locate(path: Path) -> Path:
         )
     if not path.is_dir():
         return path
-    files = sorted(file for file in path.iterdir() if file.is_file())
-    if steps := {int(m[1]): file for file in files if (m := _CHECKPOINT.fullmatch(file.name))}:
+    listed = sorted(file for file in path.iterdir() if file.is_file())
+    if steps := {int(m[1]): file for file in listed if (m := _CHECKPOINT.fullmatch(file.name))}:
         if len(steps) > 1:
             log.info(f"Using {steps[max(steps)].name}, the newest generator in {path}.")
         return steps[max(steps)]
-    found = [file for file in files if not _NOT_A_GENERATOR.fullmatch(file.name)]
+    found = [file for file in listed if not _NOT_A_GENERATOR.fullmatch(file.name)]
     found = [file for file in found if "generator" in file.name.lower()] or found
     if not found:
         raise VoiceError(f"{path} holds no generator. {_GIVE_A_GENERATOR}")
@@ -120,7 +123,7 @@ def _check_mel(path: Path, config: dict[str, Any], settings: MelSettings) -> Non
 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
-    with path.open("rb") as file, warnings.catch_warnings():
+    with path.open("rb") as file, _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of pickle protocols that then load, or fail below
         try:
             contents = torch.load(file, map_location="cpu", weights_only=True)

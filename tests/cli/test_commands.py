@@ -9,19 +9,10 @@ import pytest
 
 from fastspeech import config
 from fastspeech.cli import main
-from fastspeech.cli.arguments import _leaves, parse
+from fastspeech.config.conf_files import SCHEMAS
+from fastspeech.config.plain import leaf_types
 
 ROOT = Path(__file__).parents[2]
-SCHEMAS = {
-    "train": config.TrainConfig,
-    "infer": config.InferConfig,
-    "prepare": config.PrepareConfig,
-    "align": config.AlignConfig,
-    "audit": config.AuditConfig,
-    "export": config.ExportConfig,
-    "evaluate": config.EvaluateConfig,
-    "build": config.BuildConfig,
-}
 
 
 def python(*arguments, cwd):
@@ -84,19 +75,18 @@ def test_an_early_stop_prints_the_command_that_resumes(corpus, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("text", ["a, b: [c] #1", "${oops}", "auto", "null", "007", "???", "x=y"])
-def test_text_arrives_as_typed(text):
-    assert parse("infer", config.InferConfig, ["ckpt=a", f"text={text}"]).text == text
+def test_text_arrives_as_typed(parse, text):
+    assert parse("infer", "ckpt=a", f"text={text}").text == text
 
 
-def test_the_defaults_in_conf_and_in_python_agree():
-    assert parse("train", config.TrainConfig, []) == config.TrainConfig()
-    assert parse("train", config.TrainConfig, ["run_dir=auto"]) == config.TrainConfig()
-    assert parse("infer", config.InferConfig, []) == config.InferConfig()
+def test_the_defaults_in_conf_and_in_python_agree(parse):
+    assert parse("train") == parse("train", "run_dir=auto") == config.TrainConfig()
+    assert parse("infer") == config.InferConfig()
 
 
-def test_groups_and_keys_combine():
+def test_groups_and_keys_combine(parse):
     arguments = ["model=base", "model.dropout=0", "experiment=smoke", "train.max_steps=1e3"]
-    parsed = parse("train", config.TrainConfig, arguments)
+    parsed = parse("train", *arguments)
     assert parsed.model == replace(config.ModelConfig(**config.preset("model", "base")), dropout=0)
     assert (parsed.train.max_steps, parsed.train.checkpoint_every) == (1000, 10)
 
@@ -106,7 +96,7 @@ def test_help_lists_every_key_and_an_example(command, capsys):
     assert main([command, "--help"]) == 0
     text = capsys.readouterr().out
     assert "Example: python" in text
-    for key, _ in _leaves(SCHEMAS[command]):
+    for key in leaf_types(SCHEMAS[command]):
         assert key.startswith(("model.", "precision.")) or f"  {key}=" in text
 
 
@@ -116,6 +106,19 @@ def test_help_lists_every_key_and_an_example(command, capsys):
         ("trian", "train"),
         ("train data.pth=x", "Did you mean data.path?"),
         ("train max_steps=5", "Did you mean train.max_steps?"),
+        ("train train.lr=0.1", "Did you mean train.learning_rate?"),
+        ("train data=recordings", "Did you mean data.path?"),
+        ("train train.warmup=5", "'train.warmup'. --help"),
+        ("infer speed=1.2", "Did you mean pace?"),
+        ("train logger=neptune", "tensorboard, wandb, mlflow"),
+        ("train --config-dir nowhere", "not a folder"),
+        ("train --config-name nothing", "nothing"),
+        ("train --cfg job --multirun", "Leave out --multirun"),
+        ("train --fast", "key=value"),
+        ("train hydra.run.dir=here", "run_dir"),
+        ("train run_dir=${sead}", "run_dir: Interpolation key 'sead'"),
+        ("train -m seed=1,2 run_dir=one", "Several jobs would write to one"),
+        ("train -m train.max_steps=1,0", "at least 1"),
         ("train precision=fp17", "fp16_master, fp32"),
         ("train kernels=fast", "auto, native, reference"),
         ("train device=tpu", "auto, cpu"),

@@ -11,8 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fastspeech.cli.arguments import parse
-from fastspeech.config import DataConfig, PrepareConfig, TrainConfig
+from fastspeech.config import DataConfig
 from fastspeech.corpus import prepare
 from fastspeech.corpus.download import download
 from fastspeech.errors import ConfigError, CorpusError
@@ -104,7 +103,7 @@ def test_no_network_and_no_room_each_name_a_remedy(server, monkeypatch):
         server.fetch()
 
 
-def test_the_experiment_downloads_unless_given_a_path(server, corpus, tmp_path):
+def test_the_experiment_downloads_unless_given_a_path(parse, server, corpus, tmp_path):
     (corpus / "metadata.csv").write_text("demo-001|Hello there.")
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as tar:
@@ -112,17 +111,17 @@ def test_the_experiment_downloads_unless_given_a_path(server, corpus, tmp_path):
     server.data = data.getvalue()
     keys = ["experiment=ljspeech", f"data.url={server.url}", f"data.sha256={server.sha256()}"]
     keys.append(f"data.cache_dir={tmp_path / 'cache'}")
-    given = prepare(parse("prepare", PrepareConfig, [*keys, f"data.path={corpus}"]).data)
+    given = prepare(parse("prepare", *keys, f"data.path={corpus}").data)
     assert not server.starts
-    assert prepare(parse("prepare", PrepareConfig, keys).data).content == given.content
+    assert prepare(parse("prepare", *keys).data).content == given.content
     assert server.starts == [0]
 
 
-def test_the_experiment_sets_a_recipe_that_keys_still_override():
-    config = parse("train", TrainConfig, ["experiment=ljspeech"])
+def test_the_experiment_sets_a_recipe_that_keys_still_override(parse):
+    config = parse("train", "experiment=ljspeech")
     assert (config.model.name, config.train.max_steps) == ("base", 185_000)
     assert config.data.url.endswith("LJSpeech-1.1.tar.bz2")
-    config = parse("train", TrainConfig, ["experiment=ljspeech", "model=small"])
+    config = parse("train", "experiment=ljspeech", "model=small")
     assert config.model.name == "small"
 
 

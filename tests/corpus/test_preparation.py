@@ -160,3 +160,44 @@ def test_an_extraction_given_only_a_language_leaves_the_audio_as_it_is(corpus, t
         extraction.align(pool, "content")
     [clip] = PreparedCorpus(tmp_path).clips
     assert (clip.frames, clip.gain) == (len(audio.read_audio(source.audio, 22_050)) // 256, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("mel.f16", lambda data: data[:999] + bytes(99) + data[1098:]),
+        ("phones.bin", lambda data: bytes(len(data))),
+        ("filterbank.npy", lambda data: data[:-4] + b"1234"),
+        ("index.json", lambda data: b"{}"),
+        ("index.json", lambda data: data.replace(b'"first_frame": 0', b'"first_frame": 1')),
+        ("checksums.json", lambda data: b"{}"),
+        ("checksums.json", lambda data: b"[1]"),
+    ],
+)
+def test_any_change_to_the_cache_is_noticed_and_it_is_prepared_again(
+    corpus, tmp_path, caplog, name, damage
+):
+    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
+    config = DataConfig(corpus, cache_dir=tmp_path / "cache")
+    path = prepare(config).folder / name
+    path.write_bytes(damage(whole := path.read_bytes()))
+    assert prepare(config).clips and path.read_bytes() == whole and "damaged" in caplog.text
+
+
+def test_a_clip_that_may_not_be_read_stops_training_and_is_named_by_an_audit(corpus, forbid):
+    forbid(corpus / "wavs/demo-003.ogg")
+    with pytest.raises(CorpusError, match=r"(?s)permissions.*line 3.*demo-003.ogg may not be read"):
+        prepare(DataConfig(corpus))
+    [skip] = prepare(DataConfig(corpus), strict=False).skips
+    assert (skip.id, skip.reason) == ("demo-003", "no permission to read")
+
+
+def test_a_transcript_or_a_folder_that_may_not_be_read_is_named(corpus, forbid, caplog):
+    for row in (corpus / "metadata.csv").read_text().splitlines():
+        (corpus / "wavs" / f"{row.split('|')[0]}.txt").write_text(row.split("|")[1])
+    (corpus / "wavs/more").mkdir()
+    forbid(corpus / "wavs/more")
+    forbid(corpus / "wavs/demo-003.txt")
+    with pytest.raises(CorpusError, match=r"(?s)permissions.*demo-003.txt"):
+        prepare(DataConfig(corpus / "wavs"))
+    assert "more may not be read" in caplog.text

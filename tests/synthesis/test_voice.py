@@ -1,14 +1,18 @@
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import matplotlib.image
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 from fastspeech import Speech, Voice
+from fastspeech.audio import read_audio, write_wav
 from fastspeech.errors import ConfigError, TextError, VoiceError
+from fastspeech.ops import backend
 from fastspeech.text import PAUSES
 from fastspeech.voice import VoiceFile
 
@@ -155,3 +159,41 @@ def test_any_text_gives_finite_audio_or_a_clear_error(voice):
         assert len(speech.audio) and np.isfinite(speech.audio).all()
         spoken += 1
     assert spoken > 40
+
+
+def test_loading_and_speaking_in_threads_change_nothing_in_the_process(run, monkeypatch, unloaded):
+    expected, state = (
+        Voice.load(run, precision="fp16_master").speak("Hello."),
+        torch.get_rng_state(),
+    )
+    for cache in (backend._choose, backend._load):  # so that the threads check the kernels too
+        cache.cache_clear()
+    for setter in ("set_default_dtype", "set_rng_state", "set_float32_matmul_precision"):
+        monkeypatch.delattr(torch, setter)
+
+    def speak(mode):
+        return Voice.load(run, precision=mode, device="cpu").speak("Hello.")
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(speak, ["fp16_master", "fp32", "fp16_master", "bf16_master"] * 2))
+    assert all(np.array_equal(speech.mel, expected.mel) for speech in results[::2])
+    assert torch.get_rng_state().equal(state)
+
+
+def test_strings_are_paths_and_a_tilde_is_home(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    home.mkdir()
+    VoiceFile.load(str(run)).save("~/voice")
+    voice = Voice.load("~/voice")
+    voice.speak_to_file("Hi.", "~/a.wav")
+    voice.speak("Hi.").save("~/b.wav")
+    write_wav("~/c.wav", read_audio("~/a.wav", 8000), 8000)
+    assert sorted(path.name for path in home.glob("*.wav")) == ["a.wav", "b.wav", "c.wav"]
+    assert list(tmp_path.iterdir()) == [home]
+
+
+def test_one_string_is_its_lines_and_not_its_characters(run):
+    voice = Voice.load(run)
+    assert [speech.spoken for speech in voice.speak_lines("Hi you.")] == ["Hi you."]
+    assert [speech.spoken for speech in voice.speak_lines("Hi.\n\nYou.\n")] == ["Hi.", "You."]

@@ -1,86 +1,51 @@
 import json
-import multiprocessing
-import os
-import socket
-import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from fastspeech import ops
+from fastspeech import modes, ops
 from fastspeech.corpus import prepare
+from fastspeech.engine.checkpointing import Checkpoints
+from fastspeech.engine.trainer import Trainer
+from fastspeech.training.dataset import new_voice
+from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
 
-# Forked from a server that has imported all this, a process starts in a tenth of the time.
-_FORKS = multiprocessing.get_context("forkserver")
-_PRELOADED = ["fastspeech.training", "fastspeech.corpus.preparation"]
-_FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
+CPU = torch.device("cpu")
 _MAIN = """
-import os, sys, torch
+import sys
 from fastspeech.cli import main
-os.environ.update(environment)
-os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
-torch.set_num_threads(1)
-sys.modules['fastspeech.training.logs'].Logs.show = lambda *_: None  # it takes most of the time
-exec(before)
-sys.exit(main(["train", *arguments]))
+from fastspeech.training.validation import Validator
+Validator.preview = lambda *_: {{}}  # it takes most of the time
+{before}
+sys.exit(main(["train", *{arguments!r}]))
 """
-
-
-class Job:
-    """`train` in processes of its own, with the variables that torchrun would set."""
-
-    def __init__(self, run_dir, arguments, processes, before):
-        self.run_dir, self._log = run_dir, run_dir.with_suffix(".log")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-        self.processes = []
-        for rank in range(processes):
-            place = {"RANK": str(rank), "WORLD_SIZE": str(processes), **meeting}
-            names = {"arguments": arguments, "log": self._log, "before": before, "rank": rank}
-            names["environment"] = {**os.environ, **place}
-            self.processes.append(_FORKS.Process(target=exec, args=(_MAIN, names), daemon=True))
-            self.processes[-1].start()
-
-    @property
-    def log(self):
-        return self._log.read_text()
-
-    def wait_until(self, condition):
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline and self.processes[0].is_alive(), self.log
-            time.sleep(0.001)
-
-    def exit_codes(self):
-        for process in self.processes:
-            process.join(300)
-        return [process.exitcode for process in self.processes]
-
-    def finish(self):
-        assert set(self.exit_codes()) == {0}, self.log
-        return self
 
 
 class Runs:
     """Starting runs of the tiny model, and reading what they leave."""
 
-    def __init__(self, config):
-        self._jobs = []
+    def __init__(self, config, start_processes):
+        self._start = start_processes
         self.keys = ["model=small", *(f"model.{k}={v}" for k, v in asdict(config.model).items())]
         self.keys += [f"data.path={config.data.path}", "device=cpu", "train.batch_frames=700"]
 
     def start(self, run_dir, *keys, processes=1, before=""):
         arguments = [*self.keys, *keys, f"run_dir={run_dir}"]
-        self._jobs.append(Job(run_dir, arguments, processes, before))
-        return self._jobs[-1]
+        code = _MAIN.format(before=before, arguments=arguments)
+        job = self._start(code, run_dir.with_suffix(".log"), processes)
+        job.run_dir = run_dir
+        return job
 
-    def kill_all(self):
-        for job in self._jobs:
-            for process in job.processes:
-                process.kill()
+    @staticmethod
+    def checkpoints(run_dir):
+        return Checkpoints(run_dir, "voice.safetensors")
+
+    def latest(self, run_dir):
+        return self.checkpoints(run_dir).latest()
 
     @staticmethod
     def lines(run_dir):
@@ -105,10 +70,41 @@ class Runs:
 
 
 @pytest.fixture
-def runs(configure):
+def runs(configure, start_processes):
     config = configure(None)
     prepare(config.data)
     ops.kernels_in_force(torch.device("cpu"))
-    runs = Runs(config)
-    yield runs
-    runs.kill_all()
+    return Runs(config, start_processes)
+
+
+class Setting:
+    """The parts of a run of the tiny model, for tests that take its steps themselves."""
+
+    def __init__(self, config):
+        self.corpus = prepare(config.data)
+        self.config = choose_recipe(config, self.corpus, CPU)
+        self.voice = new_voice(self.corpus, self.config.model)
+
+    def task(self, mode="fp32", device=CPU):
+        config = replace(self.config, precision=modes.named(mode))
+        return FastSpeechTask(config, self.corpus, self.voice, device)
+
+    def trainer(self, mode="fp32", device=CPU):
+        torch.manual_seed(1)
+        return Trainer(self.task(mode, device), modes.build(modes.named(mode)), device)
+
+
+@pytest.fixture
+def make_setting(configure):
+    return lambda **train: Setting(configure(None, {"max_steps": 100, **train}))
+
+
+@pytest.fixture
+def before_each_step(monkeypatch):
+    """Have a function called with the trainer and its batches."""
+
+    def install(action):
+        step = Trainer.step
+        monkeypatch.setattr(Trainer, "step", lambda *given: action(*given[:2]) or step(*given))
+
+    return install

@@ -3,7 +3,6 @@
 import json
 import threading
 from contextlib import nullcontext
-from dataclasses import replace
 
 import pytest
 import torch
@@ -11,56 +10,41 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fastspeech import modes
-from fastspeech.corpus import prepare
-from fastspeech.training import acceleration, feed, train
-from fastspeech.training.acceleration import accelerate
-from fastspeech.training.batches import Cursor
-from fastspeech.training.dataset import Dataset, new_voice
-from fastspeech.training.learner import Learner
-from fastspeech.training.recipe import choose_recipe
+from fastspeech.engine import capture, loader
+from fastspeech.engine.capture import accelerate
+from fastspeech.training import train
 
 CPU, META = torch.device("cpu"), torch.device("meta")
 
 
-class Setting:
-    def __init__(self, config):
-        corpus = prepare(config.data)
-        self.recipe = choose_recipe(config, None, corpus, CPU)
-        self.voice = new_voice(corpus, self.recipe.model)
-        self.data = Dataset(corpus, corpus.clips, self.voice)
-        self.feed = feed.Feed(self.data, self.recipe, CPU, fixed=True)
-        self.batches = self.feed.samples(Cursor(), 20)
-
-    def learner(self, mode="fp32", device=CPU):
-        torch.manual_seed(1)
-        recipe = replace(self.recipe, precision=modes.named(mode))
-        return Learner(self.voice.load_model(), recipe, device)
-
-    def curve(self, step):
-        return torch.stack([step(batch) for batch in self.batches])
-
-
 @pytest.fixture
-def setting(configure):
-    yield Setting(configure(None, {"max_steps": 100, "batch_frames": 1100, "shuffle_words": 0}))
+def setting(make_setting):
+    setting = make_setting(batch_frames=1100, shuffle_words=0, compile=True)  # so of one shape
+    setting.loader = loader.Loader(setting.task(), seed=1)
+    setting.batches = setting.loader.peek(20)
+    setting.curve = lambda trainer: torch.stack([step(trainer, b) for b in setting.batches])
+    yield setting
     torch.compiler.reset()
+
+
+def step(trainer, batch):
+    [losses] = trainer.step([batch], [batch.real_frames])
+    return torch.stack([*losses.values()])
 
 
 @pytest.fixture
 def traced(monkeypatch):
     """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-    monkeypatch.setattr(acceleration, "capture", lambda run, _: make_fx(run)())
+    monkeypatch.setattr(capture, "capture", lambda run, _=None: make_fx(run)())
 
 
 def test_every_batch_has_one_shape_and_the_losses_of_its_clips_alone(setting):
     assert len({batch.frames.packing.sizes for batch in setting.batches}) == 20
     assert len({tuple(x.shape for x in batch.tensors()) for batch in setting.batches}) == 1
-    clips, fixed, *_ = next(setting.feed.after(Cursor()))
-    found = []
-    for batch in (fixed, setting.data.batch(clips)):
-        learner = setting.learner()
-        found.append([learner.step(batch), learner.optimizer.flat_gradients()])
+    first, found = next(setting.loader.steps(CPU)), []
+    for batch in (first.batches[0], setting.task().data.batch(first.plan[0])):
+        trainer = setting.trainer()
+        found.append([step(trainer, batch), trainer.phases[0].gradients])
     torch.testing.assert_close(*found)
 
 
@@ -82,57 +66,60 @@ class OneDevice(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("mode", ["fp32", "fp16_master", "bf16_master"])
-def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode):
-    learner, batch = setting.learner(mode, META), setting.batches[0].to(META)
+def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeypatch):
+    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda _: None)
+    trainer, batch = setting.trainer(mode, META), setting.batches[0].to(META)
     with OneDevice() as seen:
-        assert learner.step(batch).is_meta
+        assert step(trainer, batch).is_meta
     assert {"_fused_adamw_", "gru_backward", "relu_dropout"} <= seen.operators
     assert ("_varlen_attn_backward" in seen.operators) == (mode != "fp32")
 
 
 def test_it_compiles_once_as_one_graph_and_gives_the_eager_losses(setting):
-    expected = setting.curve(setting.learner("fp16_master").step)
-    learner, counters = setting.learner("fp16_master"), torch._dynamo.utils.counters
+    expected = setting.curve(setting.trainer("fp16_master"))
+    trainer, counters = setting.trainer("fp16_master"), torch._dynamo.utils.counters
     counters.clear()
-    step, name = accelerate(learner, setting.batches[:2], compile=True, graph=False)
-    assert name == "torch.compile"
-    torch.testing.assert_close(setting.curve(step), expected, rtol=0.01, atol=0.01)
+    assert accelerate(trainer, setting.batches[:2], compile=True, graph=False) == "torch.compile"
+    torch.testing.assert_close(setting.curve(trainer), expected, rtol=0.01, atol=0.01)
     assert counters["stats"]["unique_graphs"] == 1
 
 
 @pytest.mark.parametrize("mode", ["fp32", "fp16_master"])
 def test_a_recorded_step_trains_as_the_eager_one_does_through_overflows(setting, traced, mode):
-    eager = setting.learner(mode)
-    eager.optimizer.scale.value.mul_(16 if mode == "fp16_master" else 1)
-    expected = setting.curve(eager.step)
-    learner = setting.learner(mode)
-    learner.optimizer.scale.value.mul_(16 if mode == "fp16_master" else 1)
-    step, name = accelerate(learner, setting.batches[:2], compile=False, graph=True)
-    assert name == "a CUDA graph" and learner.optimizer.applied_steps == 0
-    assert torch.equal(setting.curve(step), expected)
-    torch.testing.assert_close(learner.weights(), eager.weights(), rtol=0, atol=0)
-    assert (learner.optimizer.applied_steps < 20) == (mode == "fp16_master")
+    eager, trainer = setting.trainer(mode), setting.trainer(mode)
+    for each in (eager, trainer):
+        each.phases[0].optimizer.scale.value.mul_(16 if mode == "fp16_master" else 1)
+    expected, optimizer = setting.curve(eager), trainer.phases[0].optimizer
+    assert accelerate(trainer, setting.batches[:2], compile=False, graph=True) == "CUDA graphs"
+    assert optimizer.applied_steps == 0
+    assert torch.equal(setting.curve(trainer), expected)
+    states = [{k: part.state_dict() for k, part in t.parts().items()} for t in (trainer, eager)]
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+    assert (optimizer.applied_steps < 20) == (mode == "fp16_master")
 
 
-def stale(run, learner):
+def stale(run, _=None):
     result = run()
     return lambda: result
 
 
-def broken(run, learner):
+def broken(run, _=None):
     run()
     raise RuntimeError("planted fault")
 
 
-@pytest.mark.parametrize(("capture", "why"), [(stale, "differ from"), (broken, "planted fault")])
+@pytest.mark.parametrize(("record", "why"), [(stale, "differ from"), (broken, "planted fault")])
 def test_a_wrong_or_failed_graph_is_announced_and_leaves_no_trace(
-    setting, monkeypatch, caplog, capture, why
+    setting, monkeypatch, caplog, record, why
 ):
-    expected = setting.curve(setting.learner("fp16_master").step)
-    monkeypatch.setattr(acceleration, "capture", capture)
-    step, name = accelerate(setting.learner("fp16_master"), setting.batches[:2], False, True)
-    assert name == "eager" and "without a CUDA graph" in caplog.text and why in caplog.text
-    assert torch.equal(setting.curve(step), expected)
+    expected, trainer = (
+        setting.curve(setting.trainer("fp16_master")),
+        setting.trainer("fp16_master"),
+    )
+    monkeypatch.setattr(capture, "capture", record)
+    assert accelerate(trainer, setting.batches[:2], False, True) == "eager"
+    assert "without CUDA graphs" in caplog.text and why in caplog.text
+    assert torch.equal(setting.curve(trainer), expected)
 
 
 def test_prefetched_batches_are_pinned_by_a_thread_and_keep_their_order(setting, monkeypatch):
@@ -141,10 +128,10 @@ def test_prefetched_batches_are_pinned_by_a_thread_and_keep_their_order(setting,
     monkeypatch.setattr(
         torch.Tensor, "pin_memory", lambda x: threads.add(threading.current_thread()) or x
     )
-    ahead = feed.prefetched(setting.feed.after(Cursor()), torch.device("cuda:0"))
-    for step, expected in enumerate(setting.batches, 1):
-        delivery = next(ahead)
-        assert delivery.cursor.step == step and torch.equal(delivery.batch.mel, expected.mel)
+    ahead = loader.prefetched(setting.loader.steps(CPU), torch.device("cuda:0"))
+    for number, expected in enumerate(setting.batches, 1):
+        made = next(ahead)
+        assert made.number == number and torch.equal(made.batches[0].mel, expected.mel)
     ahead.close()
     [thread] = threads
     assert thread is not threading.current_thread() and not thread.is_alive()

@@ -1,12 +1,12 @@
 import csv
 import math
-from itertools import combinations, islice
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 from fastspeech.ops import Packing
-from fastspeech.training.batches import Cursor, FixedBudget, plan_epoch
+from fastspeech.training.batches import FixedBudget, plan_epoch
 
 LENGTHS = np.random.default_rng(0).integers(100, 870, 500).tolist()
 
@@ -23,16 +23,6 @@ def test_the_plan_follows_from_seed_and_epoch():
     plan = plan_epoch(LENGTHS, 4000, 1, 0)
     assert plan == plan_epoch(LENGTHS, 4000, 1, 0)
     assert plan not in (plan_epoch(LENGTHS, 4000, 2, 0), plan_epoch(LENGTHS, 4000, 1, 1))
-
-
-def test_a_cursor_resumes_anywhere():
-    settings = (LENGTHS[:20], 3000, 1)
-    unbroken = list(islice(Cursor().advance(*settings), 15))
-    for stop in range(15):
-        cursor = Cursor()
-        first = list(islice(cursor.advance(*settings), stop))
-        assert first + list(islice(cursor.advance(*settings), 15 - stop)) == unbroken
-        assert cursor.step == 15
 
 
 def test_a_fixed_budget_holds_every_batch_even_beside_an_outlier():

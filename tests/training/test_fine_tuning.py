@@ -9,7 +9,6 @@ from fastspeech.corpus import prepare
 from fastspeech.errors import TrainingError, VoiceError
 from fastspeech.training import fine_tuning, train
 from fastspeech.training.dataset import new_voice
-from fastspeech.training.learner import Learner
 from fastspeech.utils import Precision
 from fastspeech.voice import VoiceFile
 
@@ -36,16 +35,11 @@ def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, r
 
 
 def test_an_absent_speaker_is_rehearsed_and_a_resumed_run_needs_no_init_from(
-    configure, run, recordings, runs, tmp_path, monkeypatch
+    configure, run, recordings, runs, tmp_path, before_each_step
 ):
     config = configure(tmp_path / "unbroken", data=recordings, model=None, init_from=run)
-    heard, step = set(), Learner.step
-
-    def listened(learner, batch):
-        heard.update(batch.phones.speakers.tolist())
-        return step(learner, batch)
-
-    monkeypatch.setattr(Learner, "step", listened)
+    heard = set()
+    before_each_step(lambda _, batches: heard.update(batches[0].phones.speakers.tolist()))
     train(config)
     assert heard == {0, 1}
     assert runs.lines(config.run_dir)[0]["mel_loss"] < 0.8 * runs.lines(run)[0]["mel_loss"]

@@ -6,10 +6,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fastspeech import modes
+from fastspeech.engine.run_dir import list_checkpoints
+from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.training import train
-from fastspeech.training.learner import Learner
-from fastspeech.voice import VoiceFile, list_checkpoints
+from fastspeech.voice import VoiceFile
 
 HALF = modes.named("fp16_master")
 
@@ -19,14 +20,14 @@ def last_line(run_dir):
 
 
 def after_each_step(monkeypatch, action):
-    step = Learner.step
+    step = Trainer.step
 
-    def patched(learner, batch):
-        losses = step(learner, batch)
-        action(learner)
+    def patched(trainer, *given):
+        losses = step(trainer, *given)
+        action(trainer)
         return losses
 
-    monkeypatch.setattr(Learner, "step", patched)
+    monkeypatch.setattr(Trainer, "step", patched)
 
 
 def test_underflow_is_shown_for_each_layer_and_cured_by_the_loss_scale(
@@ -55,10 +56,10 @@ def test_a_loss_that_stays_nan_stops_the_run(configure, tmp_path):
 
 @pytest.mark.parametrize("step", [5, 8])
 def test_broken_weights_never_replace_a_good_checkpoint(configure, tmp_path, monkeypatch, step):
-    def damage(learner):
-        if learner.optimizer.applied_steps == step:
-            weight = learner.model.decoder.blocks[0].feed_forward.expand.weight
-            for tensor in (weight, learner.optimizer.master(weight)):
+    def damage(trainer):
+        if trainer.phases[0].optimizer.applied_steps == step:
+            weight = trainer.model.decoder.blocks[0].feed_forward.expand.weight
+            for tensor in (weight, trainer.phases[0].optimizer.master(weight)):
                 tensor.data.fill_(60_000).index_fill_(1, torch.arange(16), 0)
 
     after_each_step(monkeypatch, damage)
@@ -69,8 +70,8 @@ def test_broken_weights_never_replace_a_good_checkpoint(configure, tmp_path, mon
 
 
 def test_a_collapsed_loss_scale_stops_the_run(configure, tmp_path, monkeypatch):
-    def spoil_gradient(learner):
-        learner.model.pitch.out.bias.register_hook(lambda grad: grad * torch.inf)
+    def spoil_gradient(trainer):
+        trainer.model.pitch.out.bias.register_hook(lambda grad: grad * torch.inf)
 
     after_each_step(monkeypatch, spoil_gradient)
     with pytest.raises(TrainingError, match=r"collapsed to 1 .*gradient of pitch\.out\.bias"):

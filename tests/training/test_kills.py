@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from fastspeech.training.checkpoints import latest_checkpoint
 from fastspeech.voice import VoiceFile
 
 KILLS = int(os.getenv("FASTSPEECH_KILLS", "2"))
@@ -37,10 +36,10 @@ def test_a_run_killed_at_random_ends_as_an_unbroken_one(runs, tmp_path, mode, pr
 
     cut_short = 0
     for kill in range(KILLS):
-        saved = latest_checkpoint(run_dir)  # the first kill may come before there is one
+        saved = runs.latest(run_dir)  # the first kill may come before there is one
         job = runs.start(run_dir, *keys, processes=processes, before=SLOW_DISK)
         job.wait_until(lambda starts=kill: len(list(run_dir.glob("events.*"))) > starts)
-        goal = (saved.cursor.step if saved else 6 * (kill > 0)) + dice.randint(1, 7)
+        goal = (saved.step if saved else 6 * (kill > 0)) + dice.randint(1, 7)
         job.wait_until(lambda goal=goal: len(runs.lines(run_dir)) >= goal)
         if kill % 2:
             job.wait_until(writing)
@@ -72,7 +71,7 @@ def test_a_signal_to_any_process_saves_and_stops_them_all(runs, tmp_path, number
         os.kill(job.processes[-1].pid, number)
         time.sleep(0.02)
     assert job.exit_codes() == [128 + number] * processes
-    step = latest_checkpoint(job.run_dir).cursor.step
+    step = runs.latest(job.run_dir).step
     assert job.log.count(f"Saved at step {step}. Resume with:") == 1
     runs.assert_each_step_logged_once(job.run_dir, step)
 
@@ -82,7 +81,7 @@ def test_ctrl_c_saves_though_it_has_ended_the_reader_of_the_log(runs, tmp_path):
     job = runs.start(tmp_path / "run", *ENDLESS, before=broken)
     job.wait_until(lambda: runs.lines(job.run_dir))
     os.kill(job.processes[0].pid, signal.SIGINT)
-    assert job.exit_codes() == [130] and latest_checkpoint(job.run_dir)
+    assert job.exit_codes() == [130] and runs.latest(job.run_dir)
 
 
 def test_a_second_ctrl_c_does_not_wait_for_the_disk(runs, tmp_path):
@@ -122,7 +121,7 @@ def test_torchrun_restarts_a_run_and_passes_on_a_signal(runs, tmp_path, monkeypa
     finally:
         torchrun.terminate()
     [run_dir] = tmp_path.glob("runs/*")  # one, though each start had its own time to name it by
-    step, text = latest_checkpoint(run_dir).cursor.step, (tmp_path / "log").read_text()
+    step, text = runs.latest(run_dir).step, (tmp_path / "log").read_text()
     assert "Resuming" in text and f"Saved at step {step}. Resume with: torchrun" in text
     runs.assert_each_step_logged_once(run_dir, step)
 
@@ -136,4 +135,4 @@ os.getppid = lambda calls=calls: 1 if next(calls) >= 3 else 99
 """
     job = runs.start(tmp_path / "run", *ENDLESS, before=orphaned)
     assert job.exit_codes() == [128 + signal.SIGHUP]
-    assert "torchrun has gone" in job.log and latest_checkpoint(job.run_dir).cursor.step == 3
+    assert "torchrun has gone" in job.log and runs.latest(job.run_dir).step == 3

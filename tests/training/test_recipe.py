@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from fastspeech.corpus import prepare
+from fastspeech.engine.muon import MuonAdamW, orthogonalised
+from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
-from fastspeech.training import hearing, train
+from fastspeech.training import train, validation
 from fastspeech.training.dataset import Dataset, new_voice
-from fastspeech.training.learner import Learner
-from fastspeech.training.muon import MuonAdamW, orthogonalised
 from fastspeech.training.shuffling import shuffled
 from fastspeech.voice import VoiceFile
 
@@ -34,7 +34,6 @@ def test_muon_follows_torchs(shape):
     ours, theirs = (start.clone().requires_grad_() for _ in range(2))
     settings = {"lr": 0.01, "weight_decay": 0.1}
     mine = MuonAdamW([{"params": [ours], "muon": True}], **settings)
-    mine.state[ours]["exp_avg"] = torch.zeros(shape)
     peer = torch.optim.Muon([theirs], adjust_lr_fn="match_rms_adamw", **settings)
     for _ in range(4):
         ours.grad = torch.randn(shape)
@@ -84,14 +83,14 @@ def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(configure, t
 
 
 def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, monkeypatch):
-    seen, step = [], Learner.step
+    seen, step = [], Trainer.step
 
-    def watched(learner, batch):
-        losses = step(learner, batch)
-        seen.append(learner.weights()["mel.weight"].clone())
+    def watched(trainer, *given):
+        losses = step(trainer, *given)
+        seen.append(trainer.weights.state_dict()["mel.weight"].clone())
         return losses
 
-    monkeypatch.setattr(Learner, "step", watched)
+    monkeypatch.setattr(Trainer, "step", watched)
     train(configure(tmp_path, {"max_steps": 4, "averaging": 0.5}))
     expected = (seen[0] + seen[1]) / 8 + seen[2] / 4 + seen[3] / 2
     torch.testing.assert_close(VoiceFile.load(tmp_path).weights["mel.weight"], expected)
@@ -105,7 +104,7 @@ def test_a_run_can_log_its_word_error_rate(configure, runs, tmp_path, monkeypatc
         def hear(self, audio, sample_rate):
             return "the kettle"
 
-    monkeypatch.setattr(hearing, "Listener", HearsHalf)
+    monkeypatch.setattr(validation, "Listener", HearsHalf)
     (tmp_path / "lines.txt").write_text("The kettle was boiling.\n")
     schedule = {"max_steps": 4, "checkpoint_every": 2, "wer_sentences": tmp_path / "lines.txt"}
     train(configure(tmp_path / "run", schedule))

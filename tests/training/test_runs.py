@@ -1,18 +1,17 @@
 import shutil
 import signal
+import threading
 from dataclasses import replace
 
 import pytest
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from fastspeech import Voice
-from fastspeech.config import DataConfig, PrecisionConfig, preset
+from fastspeech import Voice, modes
+from fastspeech.config import DataConfig, TrainConfig
+from fastspeech.engine.run_dir import claim, list_checkpoints
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
-from fastspeech.training.learner import Learner
-from fastspeech.training.run_dir import claim
-from fastspeech.voice import list_checkpoints
 
 
 def test_a_run_learns_and_records_it(run, runs):
@@ -38,23 +37,46 @@ def test_tensorboard_has_numbers_pictures_and_sound(run):
     assert set(tags["audio"]) == {"validation/synthesised", "validation/true"}
 
 
-@pytest.mark.parametrize("mode", ["fp32", "fp16_master", "bf16_master"])
-def test_an_interrupted_run_resumes_bit_for_bit(configure, tmp_path, monkeypatch, runs, mode):
-    precision = PrecisionConfig(**preset("precision", mode))
-    train(configure(tmp_path / "unbroken", precision=precision))
-    config, step = configure(tmp_path / "broken", precision=precision), Learner.step
+@pytest.mark.parametrize("mode", modes.names())
+def test_every_mode_trains_validates_saves_resumes_and_speaks(
+    configure, tmp_path, monkeypatch, runs, before_each_step, mode
+):
+    for module in ("autocast", "precision"):  # torch runs them on any CPU, if slowly
+        monkeypatch.setattr(f"fastspeech.utils.{module}.shortfall", lambda *_: None)
+    schedule, seen = {"checkpoint_every": 5}, []
+    train(configure(tmp_path / "unbroken", schedule, precision=mode))
 
-    def interrupted(learner, batch):
-        if learner.optimizer.applied_steps == 6:
+    def interrupt(trainer, _):
+        seen.append(trainer.precision)
+        if len(seen) == 7:
             signal.raise_signal(signal.SIGINT)
-        return step(learner, batch)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Learner, "step", interrupted)
-        outcome = train(config)
+    before_each_step(interrupt)
+    outcome = train(configure(tmp_path / "broken", schedule, precision=mode))
     assert (outcome.step, outcome.finished, outcome.signal) == (7, False, signal.SIGINT)
-    assert train(config).finished
+    assert train(TrainConfig(run_dir=tmp_path / "broken")).finished
+    assert seen == [modes.build(modes.named(mode))] * 12
     runs.assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
+
+    validated = [line for line in runs.lines(tmp_path / "broken") if "val_loss" in line]
+    assert [line["step"] for line in validated] == [5, 7, 10, 12]
+    assert validated[-1]["val_loss"] < validated[0]["val_loss"]
+    assert ("underflow" in validated[0]) == ("16" in mode)
+    assert EventAccumulator(str(tmp_path / "broken")).Reload().Tags()["audio"]
+    speech = Voice.load(tmp_path / "broken", precision=mode).speak("The kettle.")
+    assert speech.seconds > 0.05 and 0 < abs(speech.audio).max() <= 1
+
+
+def test_a_callback_gets_each_line_in_the_callers_thread(configure, tmp_path, runs):
+    heard, threads = [], set()
+
+    def callback(line):
+        heard.append(line)
+        threads.add(threading.current_thread())
+
+    train(configure(tmp_path, {"checkpoint_every": 4, "log_every": 3}), on_metrics=callback)
+    assert heard == runs.lines(tmp_path) and threads == {threading.current_thread()}
+    assert [line["step"] for line in heard] == [3, 4, 6, 8, 9, 12] and "val_loss" in heard[-1]
 
 
 def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(

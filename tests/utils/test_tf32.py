@@ -1,8 +1,12 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+
+from fastspeech.utils.tf32 import borrow_tf32
 
 SCRIPT = """
 import torch
@@ -36,3 +40,15 @@ def test_either_kind_of_switch_is_overridden_and_restored(setting):
     command = [sys.executable, "-c", SCRIPT.format(setting=setting)]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_threads_that_borrow_the_switch_see_their_own_setting_and_put_back_the_first():
+    def borrow(allowed):
+        with borrow_tf32(allowed):
+            time.sleep(0.002)
+            return torch.backends.cuda.matmul.allow_tf32
+
+    before, asked = torch.get_float32_matmul_precision(), [True, False, True] * 8
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(borrow, asked)) == asked
+    assert torch.get_float32_matmul_precision() == before

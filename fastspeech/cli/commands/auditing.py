@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.cli.outputs import check_folder, check_report
 from fastspeech.config import AuditConfig
 
 
 def audit(arguments: Sequence[str]) -> int:
-    config = parse("audit", AuditConfig, arguments)
+    return launch("audit", _audit, arguments)
+
+
+def _audit(job: Job[AuditConfig]) -> int:
+    config = job.config
     check_folder(config.out, config.data)
     check_report(config.out, "clips.jsonl")
     from fastspeech.audit import write_audit

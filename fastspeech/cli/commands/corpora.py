@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.cli.outputs import check_writable
 from fastspeech.config import AlignConfig, PrepareConfig
 
@@ -11,15 +11,22 @@ log = logging.getLogger(__name__)
 
 
 def prepare(arguments: Sequence[str]) -> int:
-    config = parse("prepare", PrepareConfig, arguments)
+    return launch("prepare", _prepare, arguments)
+
+
+def _prepare(job: Job[PrepareConfig]) -> int:
     from fastspeech import corpus
 
-    corpus.prepare(config.data)
+    corpus.prepare(job.config.data)
     return 0
 
 
 def align(arguments: Sequence[str]) -> int:
-    config = parse("align", AlignConfig, arguments)
+    return launch("align", _align, arguments)
+
+
+def _align(job: Job[AlignConfig]) -> int:
+    config = job.config
     check_writable(config.out)  # it may be the corpus: TextGrids are often kept beside their audio
     from fastspeech import corpus
 

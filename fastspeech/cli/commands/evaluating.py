@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.cli.outputs import check_folder, check_report
 from fastspeech.config import DataConfig, EvaluateConfig
 from fastspeech.errors import VoiceError
@@ -21,7 +21,11 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(arguments: Sequence[str]) -> int:
-    config = parse("evaluate", EvaluateConfig, arguments)
+    return launch("evaluate", _evaluate, arguments)
+
+
+def _evaluate(job: Job[EvaluateConfig]) -> int:
+    config = job.config
     check_folder(config.out, config.data)
     check_report(config.out, "scores.json")
     from fastspeech import Voice
@@ -75,14 +79,14 @@ def _prepare(data: DataConfig, stored: VoiceFile) -> PreparedCorpus:
 
 def _trained_on(ckpt: Path, stored: VoiceFile, corpus: PreparedCorpus) -> bool:
     """Whether this is the voice's own corpus, unchanged, so that it holds out the same clips."""
-    from fastspeech.training.checkpoints import Checkpoint
+    from fastspeech.engine.checkpointing import Checkpoints
     from fastspeech.training.dataset import new_voice
-    from fastspeech.voice import VOICE_NAME, list_checkpoints
+    from fastspeech.voice.locating import VOICE_NAME
+    from fastspeech.voice.migrations import migrate
 
-    run_dir = ckpt.parent if ckpt.name == VOICE_NAME else ckpt
-    try:
-        return (
-            Checkpoint.load([ckpt, *list_checkpoints(run_dir)][-1]).corpus_digest == corpus.content
-        )
-    except VoiceError:  # a voice alone has no digest, but no other corpus gives its statistics
-        return new_voice(corpus, stored.model).speakers == stored.speakers
+    checkpoints = Checkpoints(ckpt.parent if ckpt.name == VOICE_NAME else ckpt, VOICE_NAME, migrate)
+    own = checkpoints.describe(ckpt) if ckpt.is_file() else None
+    if settings := own["settings"] if own else checkpoints.settings():
+        return bool(settings["corpus"]["digest"] == corpus.content)
+    # A voice alone has no digest, but no other corpus gives its statistics.
+    return new_voice(corpus, stored.model).speakers == stored.speakers

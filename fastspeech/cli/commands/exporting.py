@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.cli.outputs import check_folder, check_writable
 from fastspeech.config import ExportConfig
 from fastspeech.errors import ConfigError
@@ -13,7 +13,11 @@ log = logging.getLogger(__name__)
 
 
 def export(arguments: Sequence[str]) -> int:
-    config = parse("export", ExportConfig, arguments)
+    return launch("export", _export, arguments)
+
+
+def _export(job: Job[ExportConfig]) -> int:
+    config = job.config
     (_mels if config.format == "mels" else _onnx)(config)
     return 0
 

@@ -3,25 +3,30 @@
 import logging
 from collections.abc import Sequence
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.config import BuildConfig
-from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
 
 def doctor(arguments: Sequence[str]) -> int:
-    if arguments:
-        raise ConfigError(f"doctor takes no keys. Leave out {arguments[0]!r}.")
+    # With nothing to read, it does without Hydra, which a bare node may lack.
+    return launch("doctor", _doctor, arguments) if arguments else _doctor()
+
+
+def _doctor(*_: object) -> int:
     from fastspeech.doctor import examine
 
     return 0 if examine() else 1
 
 
 def build(arguments: Sequence[str]) -> int:
-    config = parse("build", BuildConfig, arguments)
+    return launch("build", _build, arguments)
+
+
+def _build(job: Job[BuildConfig]) -> int:
     from fastspeech.ops.native.build import prebuild
 
-    for path in prebuild(config.cuda):
+    for path in prebuild(job.config.cuda):
         log.info(f"Wrote {path}.")
     return 0

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from fastspeech.cli.arguments import parse
+from fastspeech.cli.application import Job, launch
 from fastspeech.config.synthesis import InferConfig, check_output
 from fastspeech.errors import FastSpeechError, TextError
 from fastspeech.listing import first_few
@@ -52,7 +52,11 @@ def _speak_lines(voice: "Voice", text: str, folder: Path, controls: dict[str, An
 
 
 def infer(arguments: Sequence[str]) -> int:
-    config = parse("infer", InferConfig, arguments)
+    return launch("infer", _infer, arguments)
+
+
+def _infer(job: Job[InferConfig]) -> int:
+    config = job.config
     out = config.folder if config.lines else config.out
     if not config.lines:
         check_output(out)

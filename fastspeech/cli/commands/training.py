@@ -8,10 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fastspeech.cli.arguments import parse
-from fastspeech.config import (
-    TrainConfig,
-)
+from fastspeech.cli.application import Job, launch
+from fastspeech.config import TrainConfig
 from fastspeech.errors import TrainingError
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,11 @@ def _launched(command: str) -> str:
 
 
 def train(arguments: Sequence[str]) -> int:
-    config = parse("train", TrainConfig, arguments)
+    return launch("train", _train, arguments)
+
+
+def _train(job: Job[TrainConfig]) -> int:
+    config = job.config
     if config.data.path:
         from fastspeech.corpus.metadata import find_metadata
 
@@ -47,12 +49,12 @@ def train(arguments: Sequence[str]) -> int:
     from fastspeech import training
 
     def resume_with(run_dir: Path) -> str:
-        kept = [a for a in arguments if not a.lstrip("+").startswith("run_dir=")]
+        kept = [a for a in job.arguments if not a.lstrip("+").startswith("run_dir=")]
         return f"Resume with: {_launched(_command_line('train', *kept, f'run_dir={run_dir}'))}"
 
     started: list[Path] = []
     try:
-        outcome = training.train(config, on_start=started.append)
+        outcome = training.train(config, on_start=started.append, given=job.given)
     except (TrainingError, OSError, KeyboardInterrupt) as error:
         for run_dir in started:
             log.info(f"Stopped early. {resume_with(run_dir)}")

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from pathlib import Path
 
+from fastspeech import files
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.layouts import lists, side_by_side, vctk
 from fastspeech.corpus.layouts.rows import Reading, settle
@@ -31,9 +32,9 @@ def no_transcripts(path: Path) -> CorpusError:
     )
 
 
-def read_corpus(path: Path, layout: str = "auto") -> tuple[list[Clip], list[Skip], Path]:
+def read_corpus(path: str | Path, layout: str = "auto") -> tuple[list[Clip], list[Skip], Path]:
     """Account for every row of the corpus at `path`. Also gives the file or folder read."""
-    require_path(path)
+    require_path(path := files.as_path(path))
     source, (name, rows) = _detect(path, layout)
     clips, skips = settle(rows, source)
     log.info(f"Corpus: {source} ({name}), {len(clips) + len(skips)} rows")

@@ -10,7 +10,7 @@ from fastspeech.audio import Segment
 from fastspeech.corpus.audio_index import AUDIO_FOLDERS, AudioIndex
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS, read_text
-from fastspeech.errors import CorpusError, TextError
+from fastspeech.errors import FORBIDDEN, CorpusError, TextError
 
 Reading = tuple[str, Iterator[Clip | Skip]]  # the layout's name, and its rows
 
@@ -42,7 +42,9 @@ def paired_clip(name: str, audio: Path | None, text: Path | None, speaker: str) 
     try:
         words = " ".join(read_text(text, MAX_LINE).split())
     except (CorpusError, TextError) as error:
-        return Skip(0, name, "unreadable transcript", str(error).rstrip("."), "", speaker)
+        forbidden = isinstance(error.__cause__, PermissionError)
+        reason = FORBIDDEN if forbidden else "unreadable transcript"
+        return Skip(0, name, reason, str(error).rstrip("."), "", speaker)
     if audio is None:
         return Skip(0, name, "no audio", f"add it for {text}, or remove that", words, speaker)
     return Clip(name, audio, words, speaker, 0)

@@ -1,0 +1,57 @@
+"""A command as a Hydra application: one job, a sweep of them, or only its settings printed."""
+
+import argparse
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NoReturn, TypeVar
+
+from fastspeech.errors import ConfigError
+
+Config = TypeVar("Config")
+
+
+@dataclass(frozen=True)
+class Job(Generic[Config]):
+    config: Config
+    given: Collection[str]  # the keys that the command line named
+    arguments: Sequence[str]  # that run this job alone; empty for one of a sweep
+
+
+class _Flags(argparse.ArgumentParser):
+    def __init__(self) -> None:
+        super().__init__(add_help=False, allow_abbrev=False)
+        self.add_argument("arguments", nargs="*")
+        self.add_argument("--cfg", "-c", choices=["job", "hydra", "all"])
+        self.add_argument("--resolve", action="store_true")
+        self.add_argument("--package", "-p")
+        self.add_argument("--multirun", "-m", action="store_true")
+        self.add_argument("--config-dir", "-cd")
+        self.add_argument("--config-name", "-cn")
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}. Settings are key=value; --help lists them and the flags.")
+
+
+def launch(command: str, run: Callable[[Job[Any]], int], arguments: Sequence[str]) -> int:
+    """Returns the exit code."""
+    # Imported here, so that doctor runs on a node that has no Hydra.
+    from hydra.types import RunMode
+
+    from fastspeech.cli.composition import Composer, to_settings, typed_keys
+    from fastspeech.cli.sweep import sweep
+
+    flags = _Flags().parse_intermixed_args(arguments)
+    if flags.cfg and flags.multirun:
+        raise ConfigError("--cfg prints the settings of one job. Leave out --multirun.")
+    if not flags.cfg and (flags.resolve or flags.package):
+        raise ConfigError("--resolve and --package are for printing settings. Add --cfg job.")
+    composer = Composer(command, flags)
+    if flags.cfg:
+        composer.show(flags.cfg, flags.package, flags.resolve)
+        return 0
+    composed = composer.compose()
+    if RunMode.MULTIRUN in (composer.mode, composed.hydra.mode):
+        return sweep(composer, run)
+    if own := [argument for argument in flags.arguments if argument.lstrip("+")[:5] == "hydra"]:
+        raise ConfigError(f"{own[0]} is for --multirun. One job writes to run_dir or out.")
+    return run(Job(to_settings(composer.schema, composed), typed_keys(flags.arguments), arguments))

@@ -1,0 +1,59 @@
+"""Notices on standard error, and a user's mistake as a few lines and an exit code."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from tqdm import tqdm
+
+from fastspeech.errors import ConfigError, FastSpeechError
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(record.getMessage(), file=sys.stderr)
+
+
+class _Unbreakable:
+    """Ctrl-C also ends the `tee` that reads this stream, and a run must still be saved."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+        return len(text)
+
+
+def exit_code_of(action: Callable[[], int]) -> int:
+    """Calls may be nested: each job of a sweep makes one, perhaps in a process of its own."""
+    log, handler = logging.getLogger("fastspeech"), _AboveProgressBars()
+    if not any(isinstance(other, _AboveProgressBars) for other in log.handlers):
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+    try:
+        with redirect_stderr(cast(TextIO, _Unbreakable(sys.stderr))):
+            return action()
+    except FastSpeechError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    except OSError as error:
+        print(f"Error: {error}. Check the path, its permissions and free space.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,131 @@
+"""Declaring a setting, once: its type, default, help, limits, and what resuming does with it.
+
+The files of `conf/`, `--help`, the checks and a run's `config.yaml` all follow from that.
+"""
+
+import dataclasses
+import math
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, get_args, get_type_hints
+
+from fastspeech import files
+from fastspeech.config.checks import at_least, one_of
+from fastspeech.config.presets import preset
+from fastspeech.errors import ConfigError
+
+# `int | Auto` is None until a run fixes it. Code that runs after that need not check for None.
+if TYPE_CHECKING:
+    Auto = Any
+else:
+    Auto = None
+
+Config = TypeVar("Config", bound="Settings")
+
+REQUIRED = "???"  # as Hydra writes it
+
+# What a resumed run does when it is given another value than it had:
+#   change   takes it, with a notice       ignore   keeps its own, with a notice
+#   refuse   stops                         forget   never remembers this one
+#   machine  as `change`, and where the value was `auto`, chooses again at each start
+OnResume = Literal["change", "ignore", "refuse", "forget", "machine"]
+
+
+@dataclass(frozen=True)
+class Key:
+    """A setting as the command line sees it."""
+
+    help: str
+    auto: bool = False  # None is written as `auto`
+    least: float | None = None
+    most: float = math.inf
+    choices: Collection[str] = ()
+    on_resume: OnResume = "change"
+    synonyms: Collection[str] = ()  # what people type in its place, to be pointed to it
+    name: str = ""  # with its section: train.max_steps
+    types: tuple[Any, ...] = ()
+    default: Any = REQUIRED
+
+    @property
+    def is_group(self) -> bool:
+        """Whether its value is one of the files in `conf/<name>/`."""
+        return dataclasses.is_dataclass(self.types[0])
+
+    def is_auto(self, value: Any) -> bool:
+        return value == "auto" or (self.auto and value is None)
+
+    def checked(self, value: Any) -> Any:
+        """A string may stand for a path, or for the file of a group."""
+        if Path in self.types and isinstance(value, str | os.PathLike):
+            return files.as_path(value)
+        if self.is_group and isinstance(value, str):
+            return None if value == "auto" else self.types[0](**preset(self.name, value))
+        if self.choices:
+            one_of(self.choices, self.name, value)
+        if self.least is not None and value is not None:
+            if self.most < math.inf and not self.least <= value <= self.most:
+                limits = f"from {self.least} to {self.most}"
+                raise ConfigError(f"{self.name} must be {limits}, not {value}.")
+            at_least(self.least, self.name, value)
+        return value
+
+
+def setting(default: Any, help: str, **about: Any) -> Any:
+    """A field of `Settings`. `about` is more of `Key`."""
+    metadata = {"key": Key(help, default=default, **about)}
+    return field(default=MISSING if default is REQUIRED else default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A command's keys, or a section of them. Its docstring opens the command's help."""
+
+    _prefix: ClassVar[str] = ""  # of a section: "train."
+    _takes_experiments: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        for name, key in _own_keys(type(self)).items():
+            object.__setattr__(self, name, key.checked(getattr(self, name)))
+
+
+def _own_keys(schema: type[Settings]) -> dict[str, Key]:
+    hints = get_type_hints(schema)
+    return {
+        each.name: replace(
+            each.metadata["key"],
+            name=schema._prefix + each.name,
+            types=get_args(hints[each.name]) or (hints[each.name],),
+        )
+        for each in fields(schema)
+        if each.metadata
+    }
+
+
+def sections(schema: type[Settings]) -> dict[str, type[Settings]]:
+    hints = get_type_hints(schema)
+    return {each.name: hints[each.name] for each in fields(schema) if not each.metadata}
+
+
+def keys(schema: type[Settings]) -> dict[str, Key]:
+    """By their full names, those of the sections included."""
+    found: dict[str, Key] = {}
+    own, nested = _own_keys(schema), sections(schema)
+    for name in (each.name for each in fields(schema)):
+        found |= keys(nested[name]) if name in nested else {own[name].name: own[name]}
+    return found
+
+
+def values(config: Settings) -> dict[str, Any]:
+    """By the full name of each key."""
+    found = {key.name: getattr(config, name) for name, key in _own_keys(type(config)).items()}
+    for name in sections(type(config)):
+        found |= values(getattr(config, name))
+    return {name: found[name] for name in keys(type(config))}
+
+
+def from_values(schema: type[Config], given: Mapping[str, Any]) -> Config:
+    """The reverse of `values`. A key that is left out has its default."""
+    own = {name: given[key.name] for name, key in _own_keys(schema).items() if key.name in given}
+    return schema(**own, **{k: from_values(v, given) for k, v in sections(schema).items()})

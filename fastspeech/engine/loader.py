@@ -1,0 +1,119 @@
+"""A run's batches in their order, shared out among processes, and made ahead of need for a GPU."""
+
+import time
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastspeech.engine.task import Batch, Items, Task, Tensors
+from fastspeech.engine.threads import use_one_core
+from fastspeech.ops.record import map_tensors
+from fastspeech.ops.tracing import named_range
+
+_AHEAD = 4  # steps
+
+
+class Cursor(NamedTuple):
+    """How far a run has come. It points at the next batch."""
+
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0
+
+
+class Step(NamedTuple):
+    start: Cursor
+    end: Cursor
+    plan: list[Items]  # of every process, the leader's first
+    batches: list[Batch]  # of this process
+    seeds: list[int]  # for torch, one for each of those
+    waited: float = 0.0  # seconds
+
+    @property
+    def number(self) -> int:
+        return self.end.step
+
+
+class Loader:
+    """All processes follow one stream of batches. A step takes the next few, and shares them out.
+
+    A batch and its random numbers depend only on its place in the stream, and not on which
+    process has it. So the cursor is all that resuming needs.
+    """
+
+    def __init__(
+        self, task: Task, seed: int, accumulate: int = 1, rank: int = 0, processes: int = 1
+    ) -> None:
+        self.cursor = Cursor()
+        self._task, self._seed, self._batches = task, seed, accumulate * processes
+        self._ours = slice(rank * accumulate, (rank + 1) * accumulate)
+
+    def steps(self, device: torch.device) -> Generator[Step, None, None]:
+        """Without end. A CPU has no core to spare, so there each batch is made when it is due."""
+        made = self._make(self.cursor, self._ours)
+        with closing(prefetched(made, device) if device.type == "cuda" else made) as source:
+            while True:
+                start = time.perf_counter()
+                with named_range("data", device):
+                    step = next(source)
+                self.cursor = step.end
+                yield step._replace(waited=time.perf_counter() - start)
+
+    def peek(self, steps: int) -> list[Batch]:
+        """One batch from each of the next steps."""
+        first = slice(self._ours.start, self._ours.start + 1)
+        return [step.batches[0] for step in islice(self._make(self.cursor, first), steps)]
+
+    def replay(self, start: Cursor) -> list[Batch]:
+        """Every process's batches of the step that began there."""
+        return next(self._make(start, slice(None))).batches
+
+    def state_dict(self) -> Tensors:
+        return {name: torch.tensor(value) for name, value in self.cursor._asdict().items()}
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self.cursor = Cursor(*(int(state[name]) for name in Cursor._fields))
+
+    def _make(self, start: Cursor, ours: slice) -> Generator[Step, None, None]:
+        stream = self._stream(start)
+        while True:
+            taken = list(islice(stream, self._batches))
+            plan, batches, seeds = [items for items, _ in taken], [], []
+            for items, place in taken[ours]:
+                random = np.random.default_rng([self._seed, *place])
+                batches.append(self._task.batch(items, random, plan))
+                seeds.append(int(random.integers(2**32)))
+            end = Cursor(start.step + 1, *taken[-1][1])
+            yield Step(start, end, plan, batches, seeds)
+            start = end
+
+    def _stream(self, start: Cursor) -> Iterator[tuple[Items, tuple[int, int]]]:
+        """Each batch, with its epoch and the number of that epoch's batches up to it."""
+        for epoch in count(start.epoch):
+            if not len(plan := self._task.plan(epoch)):
+                raise ValueError(f"The task has no batches in epoch {epoch}.")
+            for index in range(start.batch if epoch == start.epoch else 0, len(plan)):
+                yield plan[index], (epoch, index + 1)
+
+
+def prefetched(steps: Iterator[Step], device: torch.device) -> Generator[Step, None, None]:
+    """Made by a thread, in pinned memory, from which a GPU copies without holding up the host."""
+    index = torch.cuda.current_device() if device.index is None else device.index
+
+    def make() -> Step:
+        step = next(steps)
+        with torch.cuda.device(index):  # or pinning would start up GPU 0 too
+            return step._replace(batches=map_tensors(Tensor.pin_memory, step.batches))
+
+    with ThreadPoolExecutor(1, "prefetch", use_one_core) as thread:
+        ahead = deque(thread.submit(make) for _ in range(_AHEAD))
+        while True:
+            ahead.append(thread.submit(make))
+            yield ahead.popleft().result()

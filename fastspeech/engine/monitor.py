@@ -1,0 +1,166 @@
+"""What the leader does between steps: watching, logging, validating and saving."""
+
+import logging
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, Protocol
+
+import torch
+
+from fastspeech.engine.checkpointing import Checkpoint, Checkpoints, host_copier
+from fastspeech.engine.health import DivergenceWatch
+from fastspeech.engine.loader import Loader, Step
+from fastspeech.engine.metrics import Metrics, Report
+from fastspeech.engine.state import Stateful
+from fastspeech.engine.task import Batch, Media, Tensors, Validation
+from fastspeech.engine.threads import Worker
+from fastspeech.engine.trainer import Trainer
+from fastspeech.errors import TrainingError
+from fastspeech.ops.record import map_tensors
+from fastspeech.tensor_file import TensorFile
+
+log = logging.getLogger(__name__)
+
+OnMetrics = Callable[[dict[str, float]], object]
+
+
+class Logger(Protocol):
+    def write(self, report: Report) -> None: ...
+
+    def show(self, step: int, media: Media) -> None: ...
+
+
+def all_parts(trainer: Trainer, loader: Loader) -> dict[str, Stateful]:
+    return {**trainer.parts(), "cursor": loader, "task": trainer.task}
+
+
+class Monitor:
+    """A thread writes the files, in order, while training goes on."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        loader: Loader,
+        checkpoints: Checkpoints,
+        settings: Mapping[str, Any],
+        loggers: Sequence[Logger],
+        on_metrics: OnMetrics | None,
+    ) -> None:
+        self._trainer, self._loader, self._checkpoints = trainer, loader, checkpoints
+        self._settings, self._loggers, self._on_metrics = settings, loggers, on_metrics
+        self._watches = [DivergenceWatch(trainer, phase, loader) for phase in trainer.phases]
+        self._score, self._stopping = trainer.task.scorer(), threading.Event()
+        self._writer, self._written = Worker(), deque[Report]()
+
+    @contextmanager
+    def running(self, max_steps: int) -> Iterator[None]:
+        """Leaving the block waits until everything is on the disk."""
+        self._metrics = Metrics(self._trainer, self._loader.cursor.step, max_steps)
+        with self._writer, closing(self._metrics):
+            yield
+        self._hear_from_writer()
+
+    def record(self, step: Step, losses: list[Tensors]) -> None:
+        self._metrics.record(step, losses)
+        for watch in self._watches:
+            watch.record(step.start)
+        self._hear_from_writer()
+
+    def log(self, step: Step) -> None:
+        self._writer.submit(partial(self._write, self._metrics.report(step.number)))
+        for watch in self._watches:
+            watch.check(step.number)
+
+    def checkpoint(self, step: Step, hurry: bool) -> None:
+        """A job that is told to stop may have only seconds left, so `hurry` leaves out extras."""
+        validation = self._validate(step.number)
+        if hurry:
+            self._stopping.set()
+        self._writer.wait()  # so that a slow disk cannot fill the memory with checkpoints
+        self._hear_from_writer()
+        checkpoint = self._snapshot(step.number, validation.losses.get("loss", math.nan))
+        underflow = {} if hurry else self._underflow(step)
+        report = self._metrics.report(step.number)
+        report.add("validation", validation.losses, "val_")
+        report.add_underflow(underflow)
+
+        write, save = partial(self._write, report), partial(self._checkpoints.save, checkpoint)
+        jobs: list[Callable[[], None]] = [write, save]
+        if self._score:  # the logs wait for its result, and the checkpoint must not
+            jobs = [save, partial(self._add_scores, checkpoint.artifact, report), write]
+        jobs.append(partial(self._show, step.number, validation))
+        for job in jobs:
+            self._writer.submit(job)
+
+    def _validate(self, step: int) -> Validation:
+        trainer = self._trainer
+        for watch in self._watches:
+            watch.check(step)
+        with trainer.evaluating(), trainer.precision.forward(trainer.device), torch.no_grad():
+            validation = trainer.task.validate()
+        for watch in self._watches:
+            watch.check_before_saving(step, validation.losses.get("loss"))
+        return validation
+
+    def _snapshot(self, step: int, loss: float) -> Checkpoint:
+        parts, copy = all_parts(self._trainer, self._loader), host_copier()
+        state = {name: map_tensors(copy, part.state_dict()) for name, part in parts.items()}
+        artifact = self._trainer.task.artifact(map_tensors(copy, self._trainer.averaged_weights()))
+        known = loss if math.isfinite(loss) else None
+        return Checkpoint(step, self._settings, state, artifact, known)
+
+    def _underflow(self, step: Step) -> Mapping[str, float]:
+        trainer = self._trainer
+        if not trainer.precision.uses_half:
+            return {}
+
+        def gradients(batch: Batch) -> Tensors:
+            found, parameters = Tensors(), dict(trainer.model.named_parameters())
+            with trainer.evaluating(), trainer.precision.arithmetic():  # so, with no dropout
+                for phase in trainer.phases:
+                    own = {name: parameters[name] for name in phase.masters}
+                    loss = trainer.scaled_loss(phase, batch)
+                    grads = torch.autograd.grad(loss, [*own.values()], materialize_grads=True)
+                    found |= zip(own, grads, strict=True)
+            return found
+
+        try:
+            return trainer.task.underflow(step.plan[0], trainer.weights.state_dict(), gradients)
+        except torch.OutOfMemoryError:  # a graph keeps its memory to itself
+            log.warning("There is no memory to spare for measuring underflow.")
+            return {}
+
+    def _hear_from_writer(self) -> None:
+        """Raise what it raised, since to go on would be to train with nothing saved."""
+        if isinstance(failure := self._writer.failure, OSError):
+            raise TrainingError(
+                f"Cannot write to {self._checkpoints.artifact_path.parent}: "
+                f"{failure.strerror or failure}.\n"
+                "The last whole checkpoint is kept. Free some space, or put the disk right."
+            ) from failure
+        if failure:
+            raise failure
+        while self._written:
+            report = self._written.popleft()
+            if self._on_metrics:  # in the caller's own thread, between two steps
+                self._on_metrics(dict(report.line))
+
+    # The rest runs in the writer's thread.
+
+    def _write(self, report: Report) -> None:
+        for logger in self._loggers:
+            logger.write(report)
+        self._written.append(report)
+
+    def _show(self, step: int, validation: Validation) -> None:
+        media = validation.media()
+        for logger in self._loggers if media else ():
+            logger.show(step, media)
+
+    def _add_scores(self, artifact: TensorFile, report: Report) -> None:
+        if self._score:
+            report.add("validation", self._score(artifact, self._stopping))

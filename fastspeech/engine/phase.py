@@ -1,0 +1,43 @@
+"""A phase as it trains: its optimizer over fp32 masters, its rates and its average."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fastspeech.engine.state import WeightAverage
+from fastspeech.engine.task import Phase, Tensors
+from fastspeech.utils import MasterWeightOptimizer
+
+
+class PhaseState:
+    def __init__(self, phase: Phase, optimizer: MasterWeightOptimizer, masters: Tensors) -> None:
+        self.name, self.loss, self.clip_norm = phase.name, phase.loss, phase.clip_norm
+        self.optimizer, self.masters = optimizer, masters
+        self.gradients = optimizer.flat_gradients()
+        self.average = WeightAverage(masters, phase.average_steps)
+        self._schedule = phase.schedule
+        self._peaks = [float(group["lr"]) for group in optimizer.param_groups]
+        for group in optimizer.param_groups if phase.schedule else ():
+            group["lr"] = self.gradients.new_zeros(())  # on the device, which is never waited for
+
+    def follow_schedule(self) -> None:
+        """A step that was skipped for an overflow does not count."""
+        if self._schedule:
+            factor = self._schedule(self.optimizer.applied_steps)
+            for group, peak in zip(self.optimizer.param_groups, self._peaks, strict=True):
+                group["lr"].copy_(peak * factor)
+
+    @contextmanager
+    def accumulating(self, enabled: bool) -> Iterator[None]:
+        """Add the gradients so far to those that the block writes over them."""
+        earlier = self.gradients.clone() if enabled else None
+        yield
+        if earlier is not None:
+            self.gradients.add_(earlier)
+
+    def status(self, step: int) -> dict[str, float]:
+        """It waits for the device."""
+        return {
+            "lr": float(self.optimizer.param_groups[0]["lr"]),
+            "loss_scale": float(self.optimizer.scale.value),
+            "skipped_steps": step - int(self.optimizer.applied_steps),
+        }

@@ -1,0 +1,197 @@
+"""A training run from start to end: its processes, its folder and its loop."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from fastspeech import files
+from fastspeech.engine import run_dir as folder
+from fastspeech.engine.capture import accelerate
+from fastspeech.engine.checkpointing import Checkpoint, Checkpoints
+from fastspeech.engine.distributed import Group
+from fastspeech.engine.loader import Loader
+from fastspeech.engine.monitor import Logger, Monitor, OnMetrics, all_parts
+from fastspeech.engine.profiling import profiling
+from fastspeech.engine.signals import StopRequest
+from fastspeech.engine.task import Task
+from fastspeech.engine.trackers import Tracker
+from fastspeech.engine.trainer import Trainer
+from fastspeech.errors import TrainingError
+from fastspeech.ops.device import keep_freed_memory
+from fastspeech.ops.record import map_tensors
+from fastspeech.ops.tracing import named_range
+from fastspeech.tensor_file import TensorFile
+from fastspeech.utils import Precision
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What `Run.fit` needs to know. The `train.*` keys of the same names say what each means."""
+
+    max_steps: int
+    checkpoint_every: int
+    log_every: int
+    seed: int = 0
+    accumulate: int = 1
+    compile: bool = False
+    cuda_graph: bool = False
+    profile: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run_dir: Path
+    step: int
+    finished: bool
+    signal: int | None = None  # the one that stopped the run
+
+
+class Run:
+    """Make it in every process, before any slow preparation. Then call `fit` within `on`."""
+
+    def __init__(
+        self,
+        run_dir: str | Path | None = None,
+        max_minutes: float | None = None,
+        artifact_name: str = "model.safetensors",
+        migrate: Callable[[TensorFile], None] | None = None,
+    ) -> None:
+        self.group, self._stop = Group(), StopRequest(max_minutes)
+        self.dir = files.as_path(run_dir) if run_dir else folder.agree_on_run_dir(self.group)
+        self.checkpoints = Checkpoints(self.dir, artifact_name, migrate)
+        self.checkpoint: Checkpoint | None = None
+        self.device = torch.device("cpu")
+        self._refuse_foreign_files()
+
+    @property
+    def step(self) -> int:
+        """Where the run stands before `fit`."""
+        return self.checkpoint.step if self.checkpoint else 0
+
+    @contextmanager
+    def on(self, device: str | torch.device) -> Iterator[Self]:
+        """Wait for the other processes, claim the folder, and find its `checkpoint`.
+
+        Given a name, each process of a node takes a GPU of its own.
+        """
+        self.device = self.group.device(device) if isinstance(device, str) else device
+        with ExitStack() as held:
+            if self.device.type == "cuda":
+                held.enter_context(torch.cuda.device(self.device))
+            held.enter_context(self.group.connected(self.device))
+            held.enter_context(self._stop)
+            self.group.broadcast(lambda: held.enter_context(folder.claim(self.dir)))
+            self.checkpoint = self.group.broadcast(self.checkpoints.latest)
+            yield self
+
+    def finished(self, max_steps: int) -> Outcome | None:
+        """The outcome of a run that has no step left to take."""
+        if (last := self.checkpoint) is None or last.step < max_steps:
+            return None
+        self.group.broadcast(lambda: self.checkpoints.finish_saving(last))
+        return Outcome(self.dir, last.step, finished=True)
+
+    def fit(
+        self,
+        task: Task,
+        precision: Precision,
+        loop: Loop,
+        settings: Mapping[str, Any] | None = None,
+        tracker: type[Tracker] | None = None,
+        on_start: Callable[[Path], object] | None = None,
+        on_metrics: OnMetrics | None = None,
+    ) -> Outcome:
+        """Train from the checkpoint, if there is one, until `max_steps` or a request to stop.
+
+        `settings` are kept, in `config.yaml` and in each checkpoint. The leader's `on_metrics` gets
+        each line of `metrics.jsonl`.
+        """
+        if outcome := self.finished(loop.max_steps):
+            return outcome
+        keep_freed_memory()
+        if self.checkpoint is None and self.group.size > 1:  # a task need not seed its weights
+            own = task.model.state_dict()
+            task.model.load_state_dict(self.group.broadcast(lambda: map_tensors(Tensor.cpu, own)))
+        trainer = Trainer(task, precision, self.device)
+        loader = Loader(task, loop.seed, loop.accumulate, self.group.rank, self.group.size)
+        self._restore(trainer, loader)
+        if self.group.leads:
+            folder.write_config(self.dir, settings or {})
+        if on_start:
+            on_start(self.dir)
+        graph = loop.cuda_graph and self.device.type == "cuda"
+        if loop.compile or graph:
+            log.info(f"Step: {accelerate(trainer, loader.peek(2), loop.compile, graph)}.")
+
+        with ExitStack() as opened:
+            monitor = None
+            if self.group.leads:
+                loggers = self._loggers(opened, loader.cursor.step, settings or {}, tracker)
+                parts = trainer, loader, self.checkpoints, settings or {}
+                monitor = Monitor(*parts, loggers, on_metrics)
+                opened.enter_context(monitor.running(loop.max_steps))
+            step = self._loop(trainer, loader, monitor, loop)
+        self._stop.agreed(self.group)  # torchrun would cut the saving short if another left first
+        return Outcome(self.dir, step, step >= loop.max_steps, self._stop.signal)
+
+    def _loop(self, trainer: Trainer, loader: Loader, monitor: Monitor | None, loop: Loop) -> int:
+        traced = loop.max_steps - loader.cursor.step if loop.profile and monitor else 0
+        with closing(loader.steps(self.device)) as steps, profiling(self.dir, traced) as profiled:
+            for step in steps:
+                with named_range("step", self.device):
+                    losses = trainer.step(step.batches, step.seeds, self.group)
+                profiled()
+                finished = step.number >= loop.max_steps
+                stopped = self._stop.agreed(self.group) and not finished
+                if monitor:
+                    monitor.record(step, losses)
+                    if finished or stopped or step.number % loop.checkpoint_every == 0:
+                        monitor.checkpoint(step, hurry=stopped)
+                    elif step.number % loop.log_every == 0:
+                        monitor.log(step)
+                if finished or stopped:
+                    break
+        return loader.cursor.step
+
+    def _restore(self, trainer: Trainer, loader: Loader) -> None:
+        saved, self.checkpoint = self.checkpoint, None  # its memory is free once it is loaded
+        if saved is None:
+            return
+        for name, part in all_parts(trainer, loader).items():
+            try:
+                part.load_state_dict(saved.state[name])
+            except (KeyError, RuntimeError) as error:
+                if isinstance(error, torch.OutOfMemoryError):
+                    raise
+                raise TrainingError(
+                    f"The checkpoint in {self.dir} does not fit this model, in its {name} "
+                    f"({error}). Choose another run_dir."
+                ) from error
+        log.info(f"Resuming {self.dir} from step {saved.step}.")
+
+    def _loggers(
+        self,
+        opened: ExitStack,
+        step: int,
+        settings: Mapping[str, Any],
+        tracker: type[Tracker] | None,
+    ) -> list[Logger]:
+        from fastspeech.engine.logs import Logs  # TensorBoard would slow the loading of a model
+
+        own: list[Logger] = [Logs(self.dir, step)]
+        return [*own, opened.enter_context(tracker(self.dir, settings))] if tracker else own
+
+    def _refuse_foreign_files(self) -> None:
+        if folder.read_config(self.dir) is None and self.checkpoints.settings() is None:
+            written = [self.dir / folder.METRICS_NAME, self.dir / folder.TRACE_NAME]
+            for path in (*written, self.checkpoints.artifact_path, *self.checkpoints.paths()):
+                if path.exists():
+                    raise folder.would_be_lost(path)

@@ -1,0 +1,61 @@
+"""A request to stop before the last step: a signal, or a time limit."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from types import FrameType
+from typing import Any, Self
+
+from fastspeech.engine.distributed import Group
+
+log = logging.getLogger(__name__)
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+
+
+class StopRequest:
+    """While entered, a signal only asks for a stop. A second Ctrl-C acts as usual.
+
+    The others may repeat: Slurm signals every process, and then torchrun signals its own again.
+    """
+
+    def __init__(self, max_minutes: float | None) -> None:
+        self.signal: int | None = None
+        self._deadline = None if max_minutes is None else time.monotonic() + 60 * max_minutes
+        self._handlers: dict[int, Any] = {}
+        self._launcher = os.getppid() if "TORCHELASTIC_RUN_ID" in os.environ else None
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def __bool__(self) -> bool:
+        # torchrun dies of a signal that it was not told to pass on, and leaves us running.
+        if self.signal is None and self._launcher not in (None, os.getppid()):
+            log.warning("torchrun has gone, so this run stops.")
+            self.signal = signal.SIGHUP
+        late = self._deadline is not None and time.monotonic() >= self._deadline
+        return late or self.signal is not None
+
+    def agreed(self, group: Group) -> bool:
+        """Whether any process is asked to stop. All get one answer, and then have one `signal`."""
+        asked, number = group.all_max([int(bool(self)), self.signal or 0])
+        self.signal = number or self.signal
+        return bool(asked)
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self.signal = number
+        if number == signal.SIGINT:
+            usual = self._handlers[number]  # a shell's background job is told to ignore it
+            signal.signal(number, signal.default_int_handler if usual is signal.SIG_IGN else usual)
+            # Not through logging, whose stream this may have interrupted.
+            with suppress(OSError):
+                os.write(2, b"\nSaving after this step. Ctrl-C again exits at once.\n")

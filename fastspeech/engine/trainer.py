@@ -1,0 +1,151 @@
+"""A training step, and the state that it changes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fastspeech.engine.distributed import Group
+from fastspeech.engine.phase import PhaseState
+from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
+from fastspeech.engine.task import Batch, Task, Tensors
+from fastspeech.ops.record import to_device
+from fastspeech.ops.tracing import named_range
+from fastspeech.utils import Precision
+
+
+class Passes(NamedTuple):
+    """The two halves of a phase. `capture.py` replaces them with compiled or graphed forms.
+
+    Neither holds an exchange, so a process may fall back to the plain forms alone.
+    """
+
+    differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
+    update: Callable[[], None]
+
+
+class Trainer:
+    def __init__(self, task: Task, precision: Precision, device: torch.device) -> None:
+        """Takes over the task's model, moving and casting it."""
+        self.task, self.precision, self.device = task, precision, device
+        self.model, declared = task.model.to(device).train(), task.phases()
+        plain = [phase.optimizer for phase in declared]
+        optimizers = precision.prepare_all(self.model, task.half_layers, plain, flat=True)
+        self.phases = [
+            PhaseState(phase, optimizer, masters_by_name(self.model, optimizer))
+            for phase, optimizer in zip(declared, optimizers, strict=True)
+        ]
+        _require_apart(self.phases)
+        self.weights = Weights(self.model, optimizers)
+        self.passes = [
+            Passes(partial(self.differentiate, phase), partial(self.update, phase))
+            for phase in self.phases
+        ]
+
+    def step(
+        self, batches: Sequence[Batch], seeds: Sequence[int] = (), group: Group | None = None
+    ) -> list[Tensors]:
+        """Learn from this process's batches, never waiting for the device. Gives phases' losses."""
+        outputs: list[Tensors] = [{} for _ in batches]
+        reported = []
+        for number, (phase, passes) in enumerate(zip(self.phases, self.passes, strict=True)):
+            losses = []
+            for index, batch in enumerate(batches):
+                if seeds:
+                    seed_generator(self.device, seeds[index] + number)
+                with phase.accumulating(index > 0):
+                    found, outputs[index] = passes.differentiate(batch, outputs[index])
+                losses.append(found)
+            reported.append(self._reduce(phase.gradients, losses, group))
+            passes.update()
+        return reported
+
+    def differentiate(
+        self, phase: PhaseState, batch: Batch, outputs: Tensors
+    ) -> tuple[Tensors, Tensors]:
+        """Overwrite `phase.gradients`. Gives the losses, and the outputs for later phases."""
+        batch, outputs = self._on_device(batch), dict(outputs)
+        with named_range("forward", self.device), self.precision.forward(self.device):
+            losses = phase.loss(batch, outputs)
+        with named_range("backward", self.device):
+            self.precision.backward(losses["loss"], phase.optimizer)
+        phase.optimizer.zero_grad()  # a replayed graph runs no Python, so leave no state there
+        return _detached(losses), _detached(outputs)
+
+    def update(self, phase: PhaseState) -> None:
+        with named_range("update", self.device):
+            phase.optimizer.use_flat_gradients()
+            phase.follow_schedule()
+            self.precision.step(phase.optimizer, phase.clip_norm)
+            phase.average.update(phase.optimizer.applied_steps)
+
+    def _on_device(self, batch: Batch) -> Batch:
+        return batch if self.device.type == "cpu" else to_device(batch, self.device)
+
+    def _reduce(self, gradients: Tensor, losses: list[Tensors], group: Group | None) -> Tensors:
+        """Over the whole step, in fp32. An overflow anywhere makes the sum overflow everywhere."""
+        batches = len(losses) * (group.size if group else 1)
+        if batches == 1:
+            return losses[0]
+        first, *others = (torch.stack([*each.values()]) for each in losses)
+        total = sum(others, first)
+        for tensor in (gradients, total):
+            if group:
+                group.all_reduce(tensor)
+            if self.task.reduction == "mean":
+                tensor.div_(batches)
+        return dict(zip(losses[0], total, strict=True))
+
+    def scaled_loss(self, phase: PhaseState, batch: Batch) -> Tensor:
+        """What `phase` would differentiate, for a diagnosis. It changes no weight or gradient."""
+        batch, outputs = self._on_device(batch), Tensors()
+        with self.precision.forward(self.device):
+            for earlier in self.phases[: self.phases.index(phase)]:
+                with torch.no_grad():
+                    earlier.loss(batch, outputs)
+            return phase.loss(batch, outputs)["loss"].float() * phase.optimizer.scale.value
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        self.model.eval()
+        try:
+            yield
+        finally:
+            self.model.train()
+
+    def parts(self) -> dict[str, Stateful]:
+        """The owner of each piece of state."""
+        parts: dict[str, Stateful] = {"weights": self.weights}
+        for phase in self.phases:
+            parts[f"{phase.name}.optimizer"] = OptimizerState(phase.optimizer, phase.masters)
+            parts[f"{phase.name}.loss_scale"] = phase.optimizer.scale
+            parts[f"{phase.name}.average"] = phase.average
+        return parts
+
+    def averaged_weights(self) -> Tensors:
+        weights = self.weights.state_dict()
+        for phase in self.phases:
+            weights |= phase.average.state_dict()
+        return weights
+
+
+def seed_generator(device: torch.device, seed: int) -> None:
+    """A CUDA graph reads the generator at each replay, so this reaches it too."""
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+    else:
+        torch.default_generator.manual_seed(seed)
+
+
+def _detached(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach() for name, tensor in tensors.items()}
+
+
+def _require_apart(phases: Sequence[PhaseState]) -> None:
+    names = [phase.name for phase in phases]
+    owned = [name for phase in phases for name in phase.masters]
+    if not names or len(set(names)) < len(names) or len(set(owned)) < len(owned):
+        raise ValueError("A task needs phases, each with a name and parameters of its own.")

@@ -1,0 +1,56 @@
+"""Knowing a corpus again: on another process, and when a run resumes."""
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fastspeech.config import DataConfig
+from fastspeech.corpus import PreparedCorpus
+from fastspeech.engine.distributed import Group
+from fastspeech.errors import TrainingError
+
+_COUNTS = ("clips", "speakers", "words", "seconds")
+
+
+def facts(corpus: PreparedCorpus, data: DataConfig) -> dict[str, Any]:
+    """Two digests, and enough to say how another corpus differs."""
+    return {
+        "digest": corpus.content,
+        "alignments": bool(data.alignments) and (corpus.boundaries or True),
+        "clips": len(corpus.clips),
+        "speakers": len({clip.speaker for clip in corpus.clips}),
+        "words": sum(len(clip.words) for clip in corpus.clips),
+        "seconds": round(corpus.seconds, 2),
+    }
+
+
+def require_same(run_dir: Path, was: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    anew = f"start a new run from its voice: init_from={run_dir}, with another run_dir."
+    if was["digest"] != now["digest"]:
+        changed = [f"{k} {was[k]}, now {now[k]}" for k in _COUNTS if was.get(k, now[k]) != now[k]]
+        how = "; ".join(changed) or "a recording, a name or a transcript has changed"
+        raise TrainingError(
+            f"{run_dir} was trained on other audio or texts: {how}.\n"
+            f"It resumes only on that corpus. To train on this one, {anew}"
+        )
+    had, has = was["alignments"], now["alignments"]
+    if bool(had) != bool(has):
+        how = f"{'with' if had else 'without'} data.alignments"
+    elif had != has and True not in (had, has):  # older checkpoints say only that there were some
+        how = "with other TextGrids than those in data.alignments"
+    else:
+        return
+    raise TrainingError(f"{run_dir} was trained {how}.\nKeep that to resume it, or {anew}")
+
+
+def require_one(group: Group, corpus: PreparedCorpus) -> None:
+    """Each process works out the whole batch plan for itself, from these."""
+    if group.size > 1:
+        sizes = [(clip.frames, clip.phones) for clip in corpus.clips]
+        digest = zlib.crc32(repr([corpus.content, sizes]).encode())
+        if group.all_max([digest, -digest]) != [digest, -digest]:
+            raise TrainingError(
+                "The processes have different corpora. Give every node the same data.path, "
+                "and a data.cache_dir that they share."
+            )

@@ -1,0 +1,36 @@
+"""The arithmetic of a step, for the share of its device's peak that a run reaches."""
+
+import torch
+from torch import nn
+
+from fastspeech import ops
+from fastspeech.model import Batch, FastSpeech
+from fastspeech.model.blocks import SelfAttention
+from fastspeech.ops.native.winograd import share_of_products
+
+
+class FlopCount:
+    """A step's products on real frames and phones, less those that Winograd's method saves."""
+
+    def __init__(self, model: FastSpeech, device: torch.device, autocast: bool) -> None:
+        native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
+        self._winograd = native and not autocast
+        on_frames = nn.ModuleList([model.decoder, model.timing, model.mel])
+        on_phones = nn.ModuleList([model.encoder, model.duration, model.pitch, model.energy])
+        self._sizes = [self._sizes_of(part) for part in (on_frames, on_phones)]
+
+    @staticmethod
+    def _sizes_of(part: nn.Module) -> tuple[int, int, int]:
+        """Weights in matrices and in convolutions, and the widths of its attention added up."""
+        matrices, taps = (sum(p.numel() for p in part.parameters() if p.dim() == n) for n in (2, 3))
+        heads = sum(m.out.in_features for m in part.modules() if isinstance(m, SelfAttention))
+        return matrices, taps, heads
+
+    def __call__(self, batch: Batch) -> float:
+        products = 0.0
+        for packing, (matrices, taps, heads) in zip(
+            (batch.frames.packing, batch.phones.packing), self._sizes, strict=True
+        ):
+            share = share_of_products(packing.rows) if self._winograd else 1
+            products += sum(n * (matrices + share * taps + 2 * n * heads) for n in packing.sizes)
+        return 2 * 3 * products  # a multiplication and a sum, once forward and twice backward

@@ -1,0 +1,141 @@
+"""`train`: from settings to a task, and from there to a voice."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from fastspeech import modes, ops
+from fastspeech.config import TrainConfig
+from fastspeech.config.settings import values
+from fastspeech.corpus import PreparedCorpus
+from fastspeech.engine import Loop, Outcome, Run
+from fastspeech.engine.trackers import find_tracker
+from fastspeech.errors import TrainingError
+from fastspeech.training import corpus_identity, fine_tuning
+from fastspeech.training.dataset import new_voice
+from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.resuming import EarlierSettings, as_record
+from fastspeech.training.task import FastSpeechTask
+from fastspeech.voice import VoiceFile
+from fastspeech.voice.locating import VOICE_NAME
+from fastspeech.voice.migrations import migrate
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: TrainConfig,
+    corpus: PreparedCorpus | None = None,
+    on_start: Callable[[Path], object] | None = None,
+    *,
+    on_metrics: Callable[[dict[str, float]], object] | None = None,
+    given: Collection[str] = (),
+) -> Outcome:
+    """Train a new run or carry on the one in `run_dir`, by default preparing `config.data`.
+
+    A run that is carried on keeps its own value of each setting that `config` leaves at its
+    default, unless `given` names that key. Under torchrun, call this in every process.
+
+    `on_start` gets the folder, before the first step. `on_metrics` gets each line of
+    `metrics.jsonl`, between steps, on the first process alone.
+    """
+    run = Run(config.run_dir, config.train.max_minutes, VOICE_NAME, migrate)
+    earlier, group = EarlierSettings(run), run.group
+    asked = earlier.combined_with(config, given, needs_corpus=corpus is None)
+
+    # Whatever can be refused at once is, since preparing may take long.
+    device, tracker = group.device(asked.device), find_tracker(asked.logger)
+    tuned = VoiceFile.load(asked.init_from) if asked.init_from and not earlier.saved else None
+    prepared = corpus or _prepare(asked)
+
+    with ops.use_kernels(asked.kernels):
+        kernels = ops.kernels_in_force(device)  # built now, while no process waits on an exchange
+        with run.on(device):
+            corpus_identity.require_one(group, prepared)
+            facts, step = corpus_identity.facts(prepared, asked.data), run.step
+            if run.checkpoint:
+                corpus_identity.require_same(run.dir, run.checkpoint.settings["corpus"], facts)
+            sized = replace(asked, kernels=kernels, model=fine_tuning.model_for(asked, tuned))
+            config = group.broadcast(
+                partial(choose_recipe, sized, prepared, device, group.size, step)
+            )
+            earlier.announce_changes(config, step)
+            if outcome := run.finished(config.train.max_steps):
+                return outcome
+
+            with _advice_on_memory(config, prepared, device):
+                task = _task(run, config, prepared, tuned)
+                del tuned  # its weights
+                _announce(config, task, run)
+                record = as_record(config, asked, run) | {"corpus": facts}
+                parts = task, modes.build(config.precision), _loop(config), record
+                return run.fit(*parts, tracker, on_start, on_metrics)
+
+
+def _prepare(config: TrainConfig) -> PreparedCorpus:
+    from fastspeech.corpus import prepare
+
+    return prepare(config.data)  # under a lock, so by one process of those that share a cache
+
+
+def _task(
+    run: Run, config: TrainConfig, corpus: PreparedCorpus, tuned: VoiceFile | None
+) -> FastSpeechTask:
+    if run.checkpoint:
+        voice = VoiceFile.from_file(run.checkpoint.artifact, run.dir)
+        return FastSpeechTask(config, corpus, voice, run.device)
+
+    def start() -> tuple[VoiceFile, dict[str, torch.Tensor]]:
+        torch.manual_seed(config.seed)
+        voice = new_voice(corpus, config.model)
+        if tuned is None:
+            return voice, {}
+        voice = fine_tuning.extended(tuned, voice)
+        return voice, fine_tuning.rehearsal(tuned, voice, corpus)
+
+    voice, rehearsal = run.group.broadcast(start)
+    return FastSpeechTask(config, corpus, voice, run.device, rehearsal)
+
+
+def _loop(config: TrainConfig) -> Loop:
+    by_name = {key.removeprefix("train."): value for key, value in values(config).items()}
+    return Loop(**{each.name: by_name[each.name] for each in fields(Loop)})
+
+
+@contextmanager
+def _advice_on_memory(
+    config: TrainConfig, corpus: PreparedCorpus, device: torch.device
+) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "can't allocate" not in str(error):
+            raise
+        had, longest = config.train.batch_frames, max(clip.frames for clip in corpus.clips)
+        frames = max(had // 2, longest)
+        accumulate = round(config.train.accumulate * had / frames)
+        remedy = (
+            f"Try train.batch_frames={frames}, with train.accumulate={accumulate} for a like step."
+            if frames < had
+            else f"train.batch_frames={frames} holds only the longest clip. Split the long clips, "
+            "or try a smaller model or a half precision."
+        )
+        raise TrainingError(f"{device} ran out of memory. {remedy}") from error
+
+
+def _announce(config: TrainConfig, task: FastSpeechTask, run: Run) -> None:
+    parameters = sum(parameter.numel() for parameter in task.model.parameters())
+    log.info(
+        f"model={config.model.name} ({parameters / 1e6:.1f} M parameters) device={run.device} "
+        f"kernels={config.kernels} processes={run.group.size} run_dir={run.dir}"
+    )
+    for line in (
+        ["max_steps", "batch_frames", "accumulate", "checkpoint_every", "log_every"],
+        ["optimizer", "learning_rate", "shuffle_words", "detail_weight", "averaging"],
+    ):
+        log.info(" ".join(f"train.{key}={getattr(config.train, key)}" for key in line))

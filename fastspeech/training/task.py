@@ -1,0 +1,128 @@
+"""FastSpeech as the engine sees it: one phase, on packed batches of clips."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from threading import Event
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fastspeech.config import ScheduleConfig, TrainConfig
+from fastspeech.corpus import PreparedCorpus
+from fastspeech.engine import Phase, Task, Validation
+from fastspeech.engine.optimizers import adamw, warmup_stable_decay
+from fastspeech.engine.task import Items, Tensors
+from fastspeech.model import Batch, FastSpeech
+from fastspeech.tensor_file import TensorFile
+from fastspeech.training import fine_tuning
+from fastspeech.training.batches import FixedBudget, plan_epoch
+from fastspeech.training.dataset import Dataset, split
+from fastspeech.training.flops import FlopCount
+from fastspeech.training.shuffling import shuffled
+from fastspeech.training.validation import Validator, WordErrorRate, measure_underflow, named
+from fastspeech.voice import VoiceFile
+from fastspeech.voice.architectures import ARCHITECTURES
+
+_WARM_UP_SHARE, _MAX_WARM_UP, _DECAY_SHARE = 0.05, 2000, 0.6
+
+
+def acoustic_phase(model: FastSpeech, train: ScheduleConfig, device: torch.device) -> Phase:
+    groups, steps = model.parameter_groups(), train.max_steps
+    optimizer = adamw(
+        [
+            {"params": groups["matrices"]},
+            {"params": groups["vectors"], "weight_decay": 0},
+            {"params": groups["hidden"], "muon": train.optimizer == "muon"},
+        ],
+        device,
+        lr=train.learning_rate,
+        betas=(0.9, 0.98),
+        weight_decay=train.weight_decay,
+    )
+    warmup, decay = min(_WARM_UP_SHARE * steps, _MAX_WARM_UP), _DECAY_SHARE * steps
+    return Phase(
+        "acoustic",
+        optimizer,
+        loss=lambda batch, _: named(model.losses(batch)),
+        schedule=partial(warmup_stable_decay, steps=steps, warmup=warmup, decay=decay),
+        clip_norm=train.clip_norm,
+        average_steps=train.averaging * steps,
+    )
+
+
+class FastSpeechTask(Task):
+    model: FastSpeech
+    reduction = "sum"  # each loss is a mean over the frames or phones of its whole step
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        corpus: PreparedCorpus,
+        voice: VoiceFile,
+        device: torch.device,
+        rehearsal: Mapping[str, Tensor] | None = None,
+    ) -> None:
+        """`config` has no `auto` left in it. `rehearsal` is from `fine_tuning`."""
+        self.model, self.half_layers = (
+            voice.load_model(),
+            ARCHITECTURES[voice.architecture].half_layers,
+        )
+        self.model.detail_weight = config.train.detail_weight
+        self._train, self._seed, self._device = config.train, config.seed, device
+        self._corpus, self._voice = corpus, replace(voice, weights={})
+        self._clips, held_out = split(corpus)
+        self._validator = Validator(
+            Dataset(corpus, held_out, voice), voice, config.train.batch_frames
+        )
+        self._flops = FlopCount(self.model, device, bool(config.precision.autocast))
+        self.load_state_dict(rehearsal or {})
+
+    def phases(self) -> list[Phase]:
+        return [acoustic_phase(self.model, self._train, self._device)]
+
+    def plan(self, epoch: int) -> list[list[int]]:
+        budget = self._train.batch_frames
+        return plan_epoch(self.data.lengths, budget, self._seed, epoch, self._fixed)
+
+    def batch(self, items: Items, random: np.random.Generator, step: Sequence[Items]) -> Batch:
+        examples = [
+            shuffled(example, random) if random.random() < self._train.shuffle_words else example
+            for example in map(self.data.example, items)
+        ]
+        batch = Batch.of(examples, self._fixed.shape if self._fixed else None)
+        return replace(batch, counts=self.data.counts([*chain(*step)])) if step[1:] else batch
+
+    def validate(self) -> Validation:
+        return self._validator(self.model)
+
+    def artifact(self, weights: Tensors) -> TensorFile:
+        return replace(self._voice, weights=weights).as_file()
+
+    def scorer(self) -> Callable[[TensorFile, Event], Mapping[str, float]] | None:
+        sentences = self._train.wer_sentences
+        return WordErrorRate(sentences, self._voice.language) if sentences else None
+
+    def work(self, batches: Sequence[Batch], step: Sequence[Items]) -> dict[str, float]:
+        frames = sum(self.data.lengths[clip] for clip in chain(*step))
+        return {"frames": frames, "flops": sum(map(self._flops, batches))}
+
+    def underflow(
+        self, items: Items, weights: Tensors, gradients: Callable[[Batch], Tensors]
+    ) -> dict[str, float]:
+        found = gradients(self.data.batch(items))
+        exact = replace(self._voice, weights=weights).load_model().to(self._device)
+        exact.detail_weight = self.model.detail_weight
+        return measure_underflow(found, exact, self.data, items)
+
+    def state_dict(self) -> Tensors:
+        return self._rehearsal
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        self._rehearsal, self._fixed = dict(state), None
+        data = Dataset(self._corpus, self._clips, self._voice, fine_tuning.examples(state))
+        if self._device.type == "cuda" or self._train.compile:
+            self._fixed = FixedBudget.of(data.lengths, data.phone_counts, self._train.batch_frames)
+        self.data = data

@@ -1,0 +1,9 @@
+"""The voice file: all that inference needs, as tensors and JSON. Loading runs no code from it."""
+
+from functools import partial
+
+from fastspeech._aliases import moved
+from fastspeech.voice.file import Speaker, VoiceFile
+
+__all__ = ["Speaker", "VoiceFile"]
+__getattr__ = partial(moved, __name__)

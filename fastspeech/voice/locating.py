@@ -1,0 +1,38 @@
+"""From what a user names, such as a run folder, to the file that holds the voice."""
+
+import logging
+from functools import cache
+from pathlib import Path
+
+from fastspeech import files
+from fastspeech.config import STARTER
+from fastspeech.engine.run_dir import list_checkpoints
+from fastspeech.errors import VoiceError
+
+log = logging.getLogger(__name__)
+
+VOICE_NAME = "voice.safetensors"
+REMEDY = f"Give a run folder, its {VOICE_NAME} or one of its checkpoints."
+
+
+@cache  # so that it is said once
+def _starter() -> Path:
+    log.info("Using the starter voice, which comes with the package.")
+    return files.bundled("data/starter.safetensors")
+
+
+def locate(path: Path) -> Path:
+    if path == STARTER and not (path.is_file() or any(path.glob("**/*.safetensors"))):
+        return _starter()
+    if not path.exists():
+        raise VoiceError(f"{path} does not exist. {REMEDY}")
+    if not path.is_dir():
+        return path
+    if (path / VOICE_NAME).exists():
+        return path / VOICE_NAME
+    if checkpoints := list_checkpoints(path):
+        log.warning(f"{path} has no {VOICE_NAME}; using {checkpoints[-1].name}.")
+        return checkpoints[-1]
+    runs = sorted(path.glob(f"*/{VOICE_NAME}"))
+    remedy = f"Did you mean {runs[-1].parent}?" if runs else REMEDY
+    raise VoiceError(f"{path} holds no voice or checkpoint. {remedy}")

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from fastspeech import files, modes
+from fastspeech.config import DataConfig, InferConfig, ScheduleConfig, TrainConfig
+from fastspeech.config.conf_files import SCHEMAS, conf_files
+from fastspeech.config.settings import REQUIRED, from_values, keys, values
+from fastspeech.errors import ConfigError
+
+
+def test_the_files_in_conf_are_those_that_the_declarations_give():
+    for name, text in conf_files().items():
+        assert (files.bundled("conf") / name).read_text() == text, "Run: make conf"
+
+
+@pytest.mark.parametrize("schema", SCHEMAS.values())
+def test_a_string_may_stand_for_any_path(schema):
+    declared = keys(schema)
+    needed = {name: "a.onnx" for name, key in declared.items() if key.default == REQUIRED}
+    needed |= {"format": "mels", "out": "mels"} if "format" in declared else {}
+    for name in (name for name, key in declared.items() if Path in key.types):
+        config = from_values(schema, needed | {name: "~/a b"})
+        assert values(config)[name] == Path.home() / "a b"
+
+
+def test_a_tilde_that_names_no_user_stays():
+    assert InferConfig(out="~draft of mine.wav").out == Path("~draft of mine.wav")
+    assert DataConfig(path="a string").path == Path("a string")
+
+
+def test_a_string_may_stand_for_a_groups_file():
+    config = TrainConfig(model="small", precision="fp16_master")
+    assert (config.model.width, config.precision) == (128, modes.named("fp16_master"))
+    with pytest.raises(ConfigError, match="Choose from"):
+        TrainConfig(model="huge")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "limit"),
+    [("averaging", 1.5, "from 0 to 1"), ("max_steps", 0, "at least 1"), ("clip_norm", 1e999, "")],
+)
+def test_a_value_out_of_range_is_refused_by_its_key(key, value, limit):
+    with pytest.raises(ConfigError, match=f"train.{key} must be {limit}"):
+        ScheduleConfig(**{key: value})

@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+import pytest
+
+# In a process of its own, with two threads whatever the machine has.
+COUNT = """
+import os, threading, torch
+from fastspeech.engine.threads import Worker
+torch.set_num_threads(2)
+
+def work():
+    before, x = len(os.listdir("/proc/self/task")), torch.randn(512, 1024)
+    torch.fft.rfft((x.exp() @ x.T).sin())
+    torch.nn.functional.conv1d(x[None], x.view(-1, 512, 4))
+    print(len(os.listdir("/proc/self/task")) - before)
+
+with Worker() as worker:
+    worker.submit(work)
+assert worker.failure is None and torch.get_num_threads() == 2
+(plain := threading.Thread(target=work)).start()
+plain.join()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads through /proc")
+def test_a_worker_starts_no_openmp_team_and_leaves_other_threads_theirs():
+    result = subprocess.run([sys.executable, "-c", COUNT], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    by_worker, by_plain_thread = map(int, result.stdout.split())
+    assert by_worker == 0 and by_plain_thread > 0
