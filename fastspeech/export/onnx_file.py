@@ -32,7 +32,8 @@ def write_onnx(voice: VoiceFile, path: Path) -> None:
     """`path` is replaced only by a file that passed its checks."""
     if not all(weight.isfinite().all() for weight in voice.weights.values()):
         raise VoiceError("This voice's weights hold NaN. Export an earlier checkpoint.")
-    model = build_graph(voice).model(_metadata(voice))
+    model = build_graph(voice)
+    onnx.helper.set_model_props(model, _metadata(voice))
     onnx.checker.check_model(model, full_check=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     with files.replacing(path) as partial:

@@ -57,11 +57,12 @@ class Stack(nn.Module):
 
     def __init__(self, config: ModelConfig, blocks: int) -> None:
         super().__init__()
+        self._width = config.width  # read from a traced shape, it would round the sinusoids' rates
         self.blocks = nn.ModuleList(Block(config) for _ in range(blocks))
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
-        x = x + sinusoids(packing.position, x.shape[1])
+        x = x + sinusoids(packing.position, self._width)
         for block in self.blocks:
             x = block(x, packing)
         return self.norm(x)

@@ -50,3 +50,17 @@ def _fit(wanted: Tensor, least: Tensor, total: float) -> Tensor:
     # Rounding each phone's end, not its length, keeps errors from adding up.
     ends = (scaled.maximum(least).cumsum(0) + 0.5).floor()
     return ends.diff(prepend=ends.new_zeros(1)).long().maximum(least)
+
+
+def traceable_ends(wanted: Tensor, least: Tensor, pace: Tensor) -> Tensor:
+    """`whole_frames(wanted, least, pace).cumsum(0)`, without the loop that a trace cannot follow.
+
+    Row i supposes that phone i is the shortest one not held at its least. Every wrong supposition
+    gives too large a scale.
+    """
+    least = least.to(wanted.dtype)
+    wanted = wanted.maximum(least)
+    held = (least[:, None] * wanted < wanted[:, None] * least).to(wanted.dtype)
+    left = wanted.sum() / pace.to(wanted.dtype) - (held * least).sum(dim=1)
+    scale = (left / ((1 - held) * wanted).sum(dim=1).clamp(min=1e-9)).min()
+    return ((wanted * scale).maximum(least).cumsum(0) + 0.5).floor().long()

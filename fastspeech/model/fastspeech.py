@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from fastspeech.config import ModelConfig
 from fastspeech.model.batch import Batch, Frames, Phones
 from fastspeech.model.blocks import ConvFeedForward, SelfAttention, Stack
-from fastspeech.model.controls import Controls, whole_frames
+from fastspeech.model.controls import Controls, traceable_ends, whole_frames
 from fastspeech.ops import FusedGRU, Linear, PackedConv, Packing, ZMDropout
+from fastspeech.ops.one_clip import OneClip
 from fastspeech.text.symbols import PLACES, STRESSES
 from fastspeech.utils import average_vectors
 
@@ -48,6 +49,13 @@ class Prediction(NamedTuple):
     mel: Tensor  # [frame rows, bands]
     log_durations: Tensor  # [phone rows] log(1 + frames)
     prosody: Tensor  # [phone rows, 2]
+
+
+class Sentence(NamedTuple):
+    mel: Tensor  # [frames, bands]
+    durations: Tensor  # [phones]
+    encoded: Tensor  # [phones, width] with pitch and energy added
+    frame_phones: Tensor  # [frames] the phone that each repeats
 
 
 def _mean(values: Tensor, keep: Tensor, count: Tensor) -> Tensor:
@@ -161,6 +169,27 @@ class FastSpeech(nn.Module):
         mel = self._decode(encoded, prosody, frames.to(encoded.device))
         return list(zip(frames.packing.unpack(mel), durations, strict=True))
 
+    def sentence(
+        self, codes: Tensor, speaker: Tensor, least: Tensor, pace: Tensor, controls: Controls
+    ) -> Sentence:
+        """`infer` for one clip, in a form that a trace can follow at any length.
+
+        `codes` is `[phones, 3]`, `least` is `[phones]`, and the rest are `[1]`. `controls.rate` is
+        not read. The mel depends on the other three results alone, so a graph can be cut there.
+        """
+        phones = Phones(OneClip.over(codes), codes, speaker)
+        encoded = self._encode(phones)
+        log_durations, prosody = self._predict(encoded, phones.packing)
+        encoded = encoded + self.prosody(controls.apply(prosody))
+        wanted = (log_durations.double().exp() - 1).clamp(0, MAX_DURATION)  # ONNX has no expm1
+        ends = traceable_ends(wanted, least, pace)
+        durations = ends - torch.cat([ends.new_zeros(1), ends[:-1]])
+        phone = (torch.arange(ends[-1])[:, None] >= ends).sum(dim=1)  # type: ignore[call-overload]
+        packing, lengths = OneClip.over(phone), durations.float()  # ONNX's Log takes no integer
+        offset = packing.position - (lengths.cumsum(0) - lengths)[phone]
+        mel = self._decode_frames(encoded, Frames(packing, phone, offset, lengths[phone]))
+        return Sentence(mel, durations, encoded, phone)
+
     def _encode(self, phones: Phones, speakers: Tensor | None = None) -> Tensor:
         symbol, stress, place = phones.codes.unbind(1)
         x = self.symbol(symbol) + self.stress(stress) + self.place(place)
@@ -173,7 +202,10 @@ class FastSpeech(nn.Module):
         return self.duration(encoded, packing), torch.stack(prosody, dim=1)
 
     def _decode(self, encoded: Tensor, prosody: Tensor, frames: Frames) -> Tensor:
-        x = (encoded + self.prosody(prosody)).index_select(0, frames.phone)
+        return self._decode_frames(encoded + self.prosody(prosody), frames)
+
+    def _decode_frames(self, encoded: Tensor, frames: Frames) -> Tensor:
+        x = encoded.index_select(0, frames.phone)
         # Each frame is told how far through its phone it is, and how long that phone lasts.
         progress = (frames.offset + 0.5) / frames.duration
         angle = torch.pi * progress

@@ -4,12 +4,14 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fastspeech.ops import native, reference
 from fastspeech.ops.arithmetic import is_autocast
 from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.dropout import ZMDropout
 from fastspeech.ops.native import winograd
+from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing
 
 
@@ -36,6 +38,9 @@ class PackedConv(nn.Module):
         """`[rows, inputs]` to `[rows, outputs]`, then ReLU and a dropout if one is given."""
         if packing.gap < 1 and len(packing.sizes) > 1:
             raise ValueError("A convolution needs a separator between clips.")
+        if isinstance(packing, OneClip):
+            y = functional.conv1d(x.T[None], self.weight.permute(2, 1, 0), self.bias, padding=1)
+            return y[0].T if relu_then is None else relu_then.after_relu(y[0].T)
         layer = self.weight, self.bias, packing.keep
         if x.is_cpu and not is_autocast(x):
             kernels, dropout = kernels_for(x), relu_then.draw(x) if relu_then else ()

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from fastspeech.ops.arithmetic import is_autocast, without_autocast
 from fastspeech.ops.backend import kernels_for
+from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing
 from fastspeech.ops.spans import Spans
 
@@ -60,6 +61,8 @@ class FusedGRU(nn.RNNBase):
 
         Initial and final states are `[layers * directions, clips, hidden]`.
         """
+        if isinstance(packing, OneClip):
+            return self._run_stock(x, hx)
         if x.dim() != 2 or x.shape[0] != packing.rows:
             raise ValueError(f"Expected {(packing.rows, self.input_size)}, not {tuple(x.shape)}.")
         return self._run(x, packing.spans, hx)
@@ -90,6 +93,15 @@ class FusedGRU(nn.RNNBase):
             finals += [output[last_rows[d], d] for d in range(directions)]
             x = output.flatten(1)
         return x, torch.stack(finals)
+
+    def _run_stock(self, x: Tensor, hx: Tensor | None) -> tuple[Tensor, Tensor]:
+        """One clip through the operator of `nn.GRU`, which an export turns into ONNX's GRU."""
+        if hx is None:
+            hx = x.new_zeros(self.num_layers * (1 + self.bidirectional), 1, self.hidden_size)
+        weights: list[Tensor] = [weight for layer in self.all_weights for weight in layer]
+        options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
+        output, final = torch.gru(x[:, None], hx, weights, *options, batch_first=False)
+        return output.squeeze(1), final
 
     def _layer_weights(self, layer: int) -> list[Tensor]:
         """The input and hidden weights, then their biases, each stacked over directions."""

@@ -16,9 +16,17 @@ from fastspeech.cli import main
 from fastspeech.config.synthesis import Delivery
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, Settings
+from fastspeech.export.graph import Port, trace
 from fastspeech.export.network import CONTROLS
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.model import Controls, FastSpeech
+from fastspeech.model.blocks import Block, Stack
+from fastspeech.model.controls import traceable_ends, whole_frames
+from fastspeech.ops import FusedGRU, Packing
+from fastspeech.ops.one_clip import OneClip
+
+# The tracer warns where it makes a constant of something that another sentence would change.
+pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 
 CHANGED = [
     Settings(speaker=1, pace=0.5, pitch=4),
@@ -52,6 +60,15 @@ def test_durations_match_at_any_pace(comparison):
         assert comparison.run(2 + seed % 9, Settings(pace=pace), seed).moved == 0
 
 
+def test_durations_without_a_loop_are_those_with_one():
+    torch.manual_seed(0)
+    for seed, pace in enumerate(torch.logspace(-2, 2, 200, base=2)):
+        least = torch.cat([torch.ones(1), torch.rand(seed % 40) < 0.8]).long()
+        wanted = (3 * torch.randn(len(least), dtype=torch.float64) + 2).clamp(min=0)
+        expected = whole_frames(wanted, least, float(pace)).cumsum(0)
+        assert traceable_ends(wanted, least, pace[None]).equal(expected)
+
+
 def test_mels_are_compared_on_the_same_durations(comparison, monkeypatch):
     def slower(*arguments, original=FastSpeech._predict):
         log_durations, prosody = original(*arguments)
@@ -68,6 +85,27 @@ def test_the_export_knows_every_control():
     assert {field.name for field in fields(Controls)} == {"rate", "pitch", "pitch_range", "energy"}
     arguments = set(inspect.signature(FastSpeech.infer).parameters)
     assert arguments == {"self", "phones", "least", "pace", "controls", "speakers"}
+
+
+def test_the_file_has_the_interface_of_version_1(exported, random_voice):
+    model = onnx.load(exported)
+
+    def described(values):
+        return [onnx.helper.printable_value_info(value) for value in values]
+
+    assert described(model.graph.input) == [
+        "%phones[INT64, phonesx3]",
+        "%speaker[INT64, 1]",
+        *(f"%{name}[FLOAT, 1]" for name in ("pace", "pitch", "pitch_range", "energy")),
+    ]
+    assert described(model.graph.output) == ["%durations[INT64, phones]", "%mel[FLOAT, 80xframes]"]
+    assert described(model.graph.value_info) == [
+        f"%encoded[FLOAT, phonesx{random_voice.model.width}]",
+        "%frame_phones[INT64, frames]",
+    ]
+    assert all(value.doc_string for value in (*model.graph.input, *model.graph.output))
+    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
+    assert model.ir_version == 8
 
 
 def test_the_metadata_describes_the_inputs(exported, random_voice):
@@ -114,12 +152,48 @@ def test_the_documented_halves_give_the_same_mel(exported, documented):
     np.testing.assert_allclose(mel, whole, atol=1e-5)
 
 
+def test_a_change_to_the_model_reaches_the_file(random_voice, exported, tmp_path, monkeypatch):
+    def changed(*arguments, original=Block.forward):
+        return original(*arguments).tanh()
+
+    monkeypatch.setattr(Block, "forward", changed)
+    write_onnx(random_voice, path := tmp_path / "voice.onnx")
+    assert Comparison(random_voice, path).run(20, Settings()).mel < 1e-3
+    assert Comparison(random_voice, exported).run(20, Settings()).mel > 1e-3
+
+
+def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(tiny_model):
+    class Renderer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stack = Stack(tiny_model, 1)
+            self.gru = FusedGRU(tiny_model.width, 8, num_layers=2)
+            self.samples = torch.nn.ConvTranspose1d(8, 1, 8, stride=4, padding=2)
+
+        def forward(self, x, packing=None):
+            packing = packing or OneClip.over(x)
+            states, _ = self.gru.forward_packed(self.stack(x, packing), packing)
+            return self.samples(states.T[None]).flatten()
+
+    torch.manual_seed(0)
+    renderer, width = Renderer().eval(), tiny_model.width
+    inputs = {Port("x", ("frames", width)): torch.randn(7, width)}
+    graph = trace(renderer, inputs, [Port("audio", ("samples",))])
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    for frames in (1, 50):
+        x = torch.randn(frames, width)
+        expected = renderer(x, Packing.of([frames], gap=0)).detach()
+        np.testing.assert_allclose(session.run(None, {"x": x.numpy()})[0], expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("part", ["_decode", "_predict"])
 def test_a_model_that_the_graph_does_not_follow_is_refused(
     random_voice, tmp_path, monkeypatch, part
 ):
     def changed(*arguments, original=getattr(FastSpeech, part)):  # noqa: B008
         result = original(*arguments)
+        if torch.jit.is_tracing():
+            return result
         return result + 0.002 if part == "_decode" else (result[0] + 0.05, result[1])
 
     monkeypatch.setattr(FastSpeech, part, changed)

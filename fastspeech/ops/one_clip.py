@@ -1,0 +1,27 @@
+"""A packing that a tracer can follow, for exporting a model."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from fastspeech.ops.packing import Packing
+
+
+class OneClip(Packing):
+    """A single clip in all of the rows, with no separator.
+
+    Its length is never made a Python number, so a trace holds for every length. Layers that are
+    given one run PyTorch's own operators, which ONNX has too.
+    """
+
+    @classmethod
+    def over(cls, x: Tensor) -> Self:
+        """For the rows of `x`."""
+        rows = x.shape[0]
+        position = torch.arange(rows, device=x.device)
+        clip = torch.zeros_like(position)
+        return cls((rows,), 0, rows, clip[:1], position[-1:] + 1, clip, position, clip == 0)
+
+    def split(self, rows: Tensor) -> tuple[Tensor, ...]:
+        return (rows,)
