@@ -13,7 +13,7 @@ from fastspeech import files
 from fastspeech.arrays import Array
 from fastspeech.audio import MelSettings
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.storage import Layout, seal
+from fastspeech.corpus.storage import Layout
 from fastspeech.text import Phone
 
 # Part of the cache key. Raise it when the format, or any result stored in it, changes.
@@ -64,7 +64,6 @@ def building(folder: Path) -> Iterator[Path]:
     partial.mkdir()
     try:
         yield partial
-        seal(partial)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

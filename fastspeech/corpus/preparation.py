@@ -19,7 +19,7 @@ from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
 from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.references import find_grids
-from fastspeech.corpus.storage import check_seal
+from fastspeech.corpus.storage import check_seal, seal
 from fastspeech.corpus.summary import report_clips, report_grids
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.text import check_language, espeak
@@ -69,6 +69,7 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
                     extraction.measure(clips, pool)
                     check(len(clips) - len(extraction.skips), skips + extraction.skips)
                     extraction.align(pool, content)
+                    seal(partial)
 
     corpus = PreparedCorpus(folder)
     corpus.boundaries = _digest(boundaries) if config.alignments else None

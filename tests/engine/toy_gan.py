@@ -29,12 +29,12 @@ class ToyGan(Task):
         self.model = nn.ModuleDict({"generator": self.generator, "critic": self.critic})
 
     def phases(self):
-        def adam(part):
-            return torch.optim.AdamW(part.parameters(), 3e-3, betas=(0.5, 0.9), fused=True)
+        def adam(part, rate):
+            return torch.optim.AdamW(part.parameters(), rate, betas=(0.0, 0.9), fused=True)
 
         return [
-            Phase("generator", adam(self.generator), self.generator_loss, average_steps=50),
-            Phase("critic", adam(self.critic), self.critic_loss, clip_norm=5.0),
+            Phase("generator", adam(self.generator, 1e-3), self.generator_loss, average_steps=50),
+            Phase("critic", adam(self.critic, 5e-3), self.critic_loss, clip_norm=5.0),
         ]
 
     def generator_loss(self, batch, outputs):

@@ -10,10 +10,8 @@ from fastspeech.voice import Speaker, VoiceFile
 def random_voice(tiny_model):
     """Three unlike speakers. No weight is zero or one, so none can be left out unnoticed."""
     speakers = tuple(Speaker(name, 90, 2 + i, 20, 9 - i) for i, name in enumerate("abc"))
-    weights = {}
-    voice = VoiceFile(
-        tiny_model, MelSettings(), "en-us", (*PAUSES, *"aeiptks"), speakers, torch.ones(1), weights
-    )
+    symbols, filters, weights = (*PAUSES, *"aeiptks"), torch.ones(80, 513), {}
+    voice = VoiceFile(tiny_model, MelSettings(), "en-us", symbols, speakers, filters, weights)
     torch.manual_seed(0)
     for name, weight in voice.new_model().state_dict().items():
         weights[name] = weight + 0.1 * torch.randn_like(weight)

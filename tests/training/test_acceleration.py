@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import nullcontext
+from importlib import import_module
 
 import pytest
 import torch
@@ -67,7 +68,7 @@ class OneDevice(TorchDispatchMode):
 
 @pytest.mark.parametrize("mode", ["fp32", "fp16_master", "bf16_master"])
 def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeypatch):
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda _: None)
+    monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", id)
     trainer, batch = setting.trainer(mode, META), setting.batches[0].to(META)
     with OneDevice() as seen:
         assert step(trainer, batch).is_meta

@@ -1,5 +1,6 @@
 """Corpora whose clips are listed in metadata files: finding those, and reading each."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -32,7 +33,8 @@ _FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 def by_name(folder: Path, layout: str = "auto") -> Path | None:
     """The file in `folder` that has one of the usual names."""
     paths = (folder / name for name in _NAMES_FOR.get(layout, _NAMES))
-    return next((path for path in paths if path.is_file()), None)
+    # Unlike Path.is_file, this passes over a folder that may not be read. `walk` names those.
+    return next(filter(os.path.isfile, paths), None)
 
 
 def find(root: Path, layout: str) -> list[Path]:
