@@ -14,30 +14,25 @@ from fastspeech.utils import Precision
 log = logging.getLogger(__name__)
 
 _SKIPPED_STEPS, _TRACED_STEPS = 3, 5
-_PRODUCT_SIZES, _PRODUCT_TRIES = {"cpu": 1024, "cuda": 8192}, 6
+_PRODUCT_SIZES, _PRODUCT_TRIES, _PRODUCT_SECONDS = {"cpu": 1024, "cuda": 8192}, 6, 2.0
 
 
 def product_rate(precision: Precision, device: torch.device) -> float:
     """The device's peak: FLOPs a second in its best large matrix product, in this run's type."""
-    size = _PRODUCT_SIZES[device.type]
+    size, wait = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
     dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
-    with precision.arithmetic():
-        small = _best_rate(size // 8, dtype, device)
-        # In a type that the device only emulates, the large product would take seconds.
-        return small if 2 * size**3 > small else _best_rate(size, dtype, device)
-
-
-def _best_rate(size: int, dtype: torch.dtype, device: torch.device) -> float:
-    wait = getattr(torch, device.type).synchronize
     generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
     x = torch.randn(size, size, dtype=dtype, device=device, generator=generator)
     out, seconds = torch.empty_like(x), []
-    for _ in range(_PRODUCT_TRIES):
-        wait(device)
-        start = time.perf_counter()
-        torch.mm(x, x, out=out)
-        wait(device)
-        seconds.append(time.perf_counter() - start)
+    with precision.arithmetic():
+        for _ in range(_PRODUCT_TRIES):
+            wait(device)
+            start = time.perf_counter()
+            torch.mm(x, x, out=out)
+            wait(device)
+            seconds.append(time.perf_counter() - start)
+            if sum(seconds) > _PRODUCT_SECONDS:  # as in a type that the device only emulates
+                break
     return 2 * size**3 / min(seconds)
 
 
