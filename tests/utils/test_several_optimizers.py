@@ -1,13 +1,14 @@
 """One loss for several optimizers, and a loss that passes through another optimizer's network."""
 
 import copy
+import re
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 
-from fastspeech import modes
+from fastspeech import files, modes
 from fastspeech.utils import MasterWeightOptimizer, Precision, backward
 
 CPU = torch.device("cpu")
@@ -132,3 +133,11 @@ def test_after_unscale_torchs_own_clipping_is_right_for_every_layer(flat):
         plain.step()
     for ours, theirs in zip(model.parameters(), exact.parameters(), strict=True):
         torch.testing.assert_close(optimizer.master(ours), theirs, rtol=0, atol=5e-4)
+
+
+def test_the_documented_gan_learns_where_the_real_points_are():
+    page = (files.bundled("docs") / "precision.md").read_text(encoding="utf-8")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[1], example := {})
+    assert example["generator"][0].weight.dtype == torch.float16
+    made = example["generator"](torch.randn(1000, 4))
+    torch.testing.assert_close(made.mean(dim=0), torch.full([2], 2.0), atol=0.7, rtol=0)
