@@ -54,6 +54,10 @@ class Composer:
     def compose(self) -> DictConfig:
         with reading():
             composed = self.hydra.compose_config(self.name, self.overrides, self.mode)
+        if "experiment" in composed:  # Hydra put the overlay's keys under its group's name
+            raise ConfigError(
+                'The experiment sets no key. Make "# @package _global_" the first line of its file.'
+            )
         HydraConfig.instance().set_config(composed)  # for ${hydra:...}
         return composed
 

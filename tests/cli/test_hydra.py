@@ -132,3 +132,11 @@ def test_a_sweep_trains_and_speaks(corpus, capsys):
     assert main(["infer", "-m", "ckpt=runs/seed-1,runs/seed-2", "text=Hi, you."]) == 0
     spoken = [json.loads(path.read_text()) for path in Path().glob("multirun/*/*/*/speech.json")]
     assert [each["spoken"] for each in spoken] == ["Hi, you."] * 2
+
+
+@pytest.mark.parametrize("opening", ["", "---\n# @package _global_\n"])
+def test_an_experiment_that_hydra_would_not_overlay_is_told_its_first_line(opening, tmp_path):
+    (path := tmp_path / "own/experiment/gentle.yaml").parent.mkdir(parents=True)
+    path.write_text(f"{opening}seed: 3\n")
+    with pytest.raises(ConfigError, match="@package _global_"):
+        swept("train", "--config-dir", str(tmp_path / "own"), "experiment=gentle")
