@@ -7,7 +7,7 @@ defaults:
   - precision: auto  # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
 
 ckpt: starter         # a run folder, a checkpoint or a voice file; starter is the bundled voice
-text: null            # plain or SSML; with neither this nor text_file, a sample sentence is spoken
+text: null            # what to say; with neither this nor text_file, a sample sentence is spoken
 text_file: null       # a text file, or - for standard input
 out: speech.wav       # .npy, .json, .srt, .vtt and .png are written beside it
 pace: 1.0             # 2 is twice as fast
@@ -20,3 +20,4 @@ energy: 0.0           # decibels up or down
 lexicon: null         # a file of lines such as: nginx = engine x
 vocoder: griffin_lim  # or the path of a HiFi-GAN generator
 lines: false          # true: one output for each line of the text, in the folder out
+text_format: auto     # plain, ssml or markdown

@@ -20,6 +20,7 @@ from fastspeech.errors import ConfigError
 STARTER = Path("starter")  # the bundled voice, unless the user has one of that name
 _LIMITS = {"pace": (0.25, 4.0), "pitch": (-12, 12), "pitch_range": (0, 4), "energy": (-40, 40)}
 _DEFAULT_OUT = Path("speech.wav")
+TEXT_FORMATS = ("auto", "plain", "ssml", "markdown")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Delivery:
                 raise ConfigError(f"{name} must be from {least} to {most}, not {value!r}.")
 
 
+def check_text_format(name: str) -> None:
+    if name not in TEXT_FORMATS:
+        choices = ", ".join(TEXT_FORMATS)
+        raise ConfigError(f"text_format={name} is not known. Choose from: {choices}.")
+
+
 def check_output(path: str | Path) -> None:
     path = files.as_path(path)
     if path.suffix.lower() != ".wav" or path.is_dir():
@@ -52,7 +59,7 @@ class InferConfig(Settings):
 
     ckpt: Path = ckpt_key(STARTER, "; starter is the bundled voice")
     text: str | None = setting(
-        None, "plain or SSML; with neither this nor text_file, a sample sentence is spoken"
+        None, "what to say; with neither this nor text_file, a sample sentence is spoken"
     )
     text_file: Path | None = setting(
         None, "a text file, or - for standard input", synonyms=["file", "input"]
@@ -71,6 +78,9 @@ class InferConfig(Settings):
     lexicon: Path | None = setting(None, "a file of lines such as: nginx = engine x")
     vocoder: str = vocoder_key()
     lines: bool = setting(False, "true: one output for each line of the text, in the folder out")
+    text_format: str = setting(
+        "auto", "plain, ssml or markdown", choices=TEXT_FORMATS, synonyms=["format"]
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

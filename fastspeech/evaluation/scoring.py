@@ -16,7 +16,7 @@ from fastspeech.evaluation.error_rates import Errors, count_errors
 from fastspeech.evaluation.listener import Listener
 from fastspeech.synthesis import Voice
 from fastspeech.text import timings
-from fastspeech.text.ssml import is_ssml
+from fastspeech.text.formats import format_of
 from fastspeech.vocoders import Vocoder
 from fastspeech.voice import VoiceFile
 
@@ -95,7 +95,7 @@ class Scorer:
 
     def score(self, sentence: Sentence) -> Result:
         speech = self.voice.speak(sentence.text, speaker=sentence.speaker)
-        reference = speech.spoken if is_ssml(sentence.text) else sentence.text
+        reference = sentence.text if format_of(sentence.text) == "plain" else speech.spoken
         spoken = Sound(speech.audio, speech.phones, self.stored.mel, self.stored.filterbank.numpy())
         if sentence.clip is None:
             return Result(

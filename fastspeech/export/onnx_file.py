@@ -12,7 +12,8 @@ from fastspeech import files
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
 from fastspeech.export.network import build_graph
-from fastspeech.text.phones import PAUSE, PAUSES, START, compounds
+from fastspeech.text.phones import PAUSE, PAUSES, START
+from fastspeech.text.sounds import compounds
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ _RECIPE = (
     "Write numbers and abbreviations as words. Pronounce each phrase with eSpeak NG, in IPA and in "
     "`language`; if that is 'characters', take its letters in lower case. Move stress marks to the "
     "stress column, and replace the phonemes listed in `splits`. "
+    "Where `symbols` have tones of several digits, take those from eSpeak NG's own phoneme names. "
     f"Open with {START}, put in each mark of `pauses` where it is written, and close "
     f"with one of them or with {PAUSE}. A pause has stress 0 and place 0."
 )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from fastspeech import files, modes
 from fastspeech.config import STARTER, PrecisionConfig
-from fastspeech.config.synthesis import Delivery
+from fastspeech.config.synthesis import Delivery, check_text_format
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
 from fastspeech.ops.device import choose_device
 from fastspeech.synthesis.speakers import Speakers, find_speakers
@@ -30,7 +30,7 @@ from fastspeech.text import (
 )
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.decoding import as_lines
-from fastspeech.text.ssml import read_document
+from fastspeech.text.formats import read_document
 from fastspeech.utils import Precision
 from fastspeech.vocoders import GRIFFIN_LIM
 from fastspeech.voice import VoiceFile
@@ -47,6 +47,7 @@ class Options(TypedDict, total=False):
     energy: float  # decibels
     speaker: Speakers | None  # several are blended
     lexicon: str | Path | Mapping[str, str] | Lexicon | None
+    text_format: str  # auto, plain, ssml or markdown
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class _Request:
     delivery: Delivery
     speakers: tuple[int, ...]
     lexicon: Lexicon | None
+    text_format: str
 
 
 class Voice:
@@ -89,7 +91,7 @@ class Voice:
         return cls(stored, where, modes.build(modes.choose(asked, where)), vocoder)
 
     def speak(self, text: str, *, progress: bool = False, **options: Unpack[Options]) -> Speech:
-        """Speak all of `text`, which is plain or SSML."""
+        """Speak all of `text`, which is plain, Markdown or SSML."""
         utterances = self._read(text, self._request(**options), progress)
         return Speech.join([self._synthesiser.say(utterance) for utterance in utterances])
 
@@ -149,8 +151,10 @@ class Voice:
         self,
         speaker: Speakers | None = None,
         lexicon: str | Path | Mapping[str, str] | Lexicon | None = None,
+        text_format: str = "auto",
         **controls: float,
     ) -> _Request:
+        check_text_format(text_format)
         delivery = Delivery(**controls)
         if speaker is None and len(self.speakers) > 1:
             log.info(f"Speaking as {self.speakers[0]}. Choose another with speaker=NAME.")
@@ -159,7 +163,7 @@ class Voice:
         elif isinstance(lexicon, Mapping):
             lexicon = Lexicon(lexicon)
         speakers = (0,) if speaker is None else find_speakers(speaker, self.speakers)
-        return _Request(delivery, speakers, lexicon)
+        return _Request(delivery, speakers, lexicon, text_format)
 
     def _read(self, text: str, request: _Request, progress: bool = False) -> Iterator[Utterance]:
         """Mistakes in the markup, and a text with no words, are raised now. The rest is lazy."""
@@ -176,7 +180,7 @@ class Voice:
             who = speakers(words[0].style.speaker)
             return Utterance(words, phones, codes, who, request.delivery)
 
-        document = read_document(text, self.language, usual_pitch)
+        document = read_document(text, self.language, usual_pitch, request.text_format)
         sentences = read_sentences(document, self.language, request.lexicon, self._alphabet)
         return map(utterance, _with_bar(sentences, document.length) if progress else sentences)
 

@@ -10,7 +10,12 @@ _TERMINAL_CODE = re.compile(
 _BREAKS = {"\r": "\n", "\x85": "\n", "\u2028": "\n", "\f": "\n\n", "\u2029": "\n\n"}
 _INVISIBLE = "\xad\u2060\ufeff"
 _NOT_VARIANTS = "ºªำຳ"  # NFKC would change how these are read
-_PLAIN = str.maketrans("’‘ʼ′″−‐‑…\xa0\u2009\u202f％＄", "''''\"---.   %$")
+_PLAIN = str.maketrans("’‘ʼ‛＇′″”“‐‑﹣－…\xa0\u2009\u202f％＄˚", "''''''\"\"\"----.   %$°")
+_SOFT_HYPHEN = re.compile(r"\xad *\n *")
+# Typed where a keyboard's apostrophe is hard to find. On some, it comes with a space after it.
+_APOSTROPHE = re.compile(
+    r"(?<=[^\W\d_])(?:[´`ʹ](?=[^\W\d_])|´ (?=(?:s|t|d|m|ll|re|ve)\b))|(?<=\d)[´`](?=s\b)"
+)
 
 
 def _cleaned(character: str) -> str:
@@ -26,7 +31,7 @@ def _cleaned(character: str) -> str:
     if category == "Nd":
         return str(unicodedata.decimal(character))
     # Ligatures and full-width letters become plain ones; NFKC would also turn "1½" into "11⁄2".
-    if (category[0] == "L" or "Ⅰ" <= character <= "Ⅿ") and character not in _NOT_VARIANTS:
+    if category[0] == "L" and character not in _NOT_VARIANTS:
         return unicodedata.normalize("NFKC", character)
     return character
 
@@ -34,6 +39,7 @@ def _cleaned(character: str) -> str:
 def clean(text: str) -> str:
     """What a reader sees, with "\\n" as the only control character."""
     text = _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
+    text = _APOSTROPHE.sub("'", _SOFT_HYPHEN.sub("", text))
     return unicodedata.normalize("NFC", text.translate({ord(c): _cleaned(c) for c in set(text)}))
 
 

@@ -11,12 +11,19 @@ from pathlib import Path
 
 from fastspeech.errors import TextError
 
-_NO_PLAYBACK, _DO_NOT_EXIT, _UTF8 = 2, 0x8000, 1
-_IPA_WITH_SEPARATOR = ord("_") << 8 | 2
+_NO_PLAYBACK, _DO_NOT_EXIT, _UTF8, _PHONEME_INPUT = 2, 0x8000, 1, 0x100
+_MNEMONICS = ord("_") << 8  # its own names for phonemes, with this between them
+_IPA = _MNEMONICS | 2
+_IGNORE_AUDIO = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(
+    lambda samples, count, events: 0
+)
+# These name a tone by its contour, such as 55 or 51, of which the IPA has only the first digit.
+_WITH_CONTOURS = (b"cmn", b"chr")
+_JYUTPING = re.compile(r"\b[a-z]+[1-6]\b")
 _LANGUAGE_SWITCH = re.compile(r"\([A-Za-z0-9-]+\)")
 
 _lock = threading.Lock()  # the library's state is global
-_language: str | None = None
+_voice: bytes | None = None
 
 
 class _Voice(ctypes.Structure):
@@ -46,6 +53,9 @@ def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
         data = link
     if library.espeak_Initialize(_NO_PLAYBACK, 0, bytes(data), _DO_NOT_EXIT) <= 0:
         raise TextError(f"eSpeak NG cannot read {data}. Reinstall espeakng-loader.")
+    # Only a call to speak can turn on [[phonemes]] in a text. The setting then stays.
+    library.espeak_SetSynthCallback(_IGNORE_AUDIO)
+    library.espeak_Synth(b"", ctypes.c_size_t(1), 0, 1, 0, _UTF8 | _PHONEME_INPUT, None, None)
     return library, folder
 
 
@@ -86,19 +96,21 @@ def voice_file(language: str) -> bytes:
     )
 
 
-def _phonemes(phrase: str, language: str) -> str:
-    global _language
+def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
+    global _voice
     voice = voice_file(language)
+    if voice.endswith(b"/yue") and _JYUTPING.search(phrase):  # which it would take for English
+        voice = voice_file("yue-latn-jyutping")
     with _lock:
         library, _ = _library()
-        if language != _language:
+        if voice != _voice:
             if library.espeak_SetVoiceByName(voice):
                 raise TextError(f"eSpeak NG cannot load {language}. Reinstall espeakng-loader.")
-            _language = language
+            _voice = voice
         text = phrase.encode()
         cursor, clauses = ctypes.c_char_p(text), []
         while cursor.value is not None:
-            clause = library.espeak_TextToPhonemes(ctypes.byref(cursor), _UTF8, _IPA_WITH_SEPARATOR)
+            clause = library.espeak_TextToPhonemes(ctypes.byref(cursor), _UTF8, notation)
             clauses.append(clause.decode(errors="ignore"))
     return " ".join(clauses)
 
@@ -107,7 +119,19 @@ def falls_back_to_english(phrase: str, language: str) -> bool:
     return "(en)" in _phonemes(phrase, language)
 
 
+def _with_whole_tones(phrase: str, language: str) -> str:
+    """The IPA, with each tone's digits taken from the mnemonics, where it is in the same place."""
+    ipa, named = (_phonemes(phrase, language, notation) for notation in (_IPA, _MNEMONICS))
+    contours = iter(re.findall(r"(?<=[^\d_ ',])[1-5]{2,3}(?![^_ ])", named))
+    return re.sub(r"(?<=[^_ ˈˌ])[\dɜ](?![^_ ])", lambda first: next(contours, first[0]), ipa)
+
+
 def pronounce(phrase: str, language: str) -> list[list[str]]:
-    """IPA phonemes with stress marks, in groups. A group may be part of a word, or several."""
-    groups = _LANGUAGE_SWITCH.sub("", _phonemes(phrase, language)).split()
+    """IPA phonemes with stress marks, in groups. A group may be part of a word, or several.
+
+    A word in double square brackets is phonemes, in eSpeak NG's mnemonics.
+    """
+    contours = voice_file(language).rpartition(b"/")[2].startswith(_WITH_CONTOURS)
+    ipa = (_with_whole_tones if contours else _phonemes)(phrase, language)
+    groups = _LANGUAGE_SWITCH.sub("", ipa).split()
     return [phonemes for group in groups if (phonemes := [p for p in group.split("_") if p])]

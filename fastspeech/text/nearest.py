@@ -1,9 +1,11 @@
 """The known phone that sounds most like an unknown one."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
+
+from fastspeech.text.tones import abridged, tone_of
 
 # The IPA chart. Vowels: rows from close to open, columns from front to back, unrounded then
 # rounded. Consonants: a row for each manner, columns from the lips to the glottis, voiceless then
@@ -33,18 +35,18 @@ _POINTS = {
 }
 
 
-def _tone(symbol: str) -> str:
-    """eSpeak NG writes a tone as a digit after its vowel, and the digit 3 as "ɜ"."""
-    found = re.search(r"(?<=.)[\dɜ]$", symbol)
-    return found[0] if found else ""
-
-
 def is_vowel(symbol: str) -> bool:
     return _points(symbol)[0][0] == 0
 
 
+@cache
+def has_vowel(symbol: str) -> bool:
+    """Also true of a glide with its vowel, such as Russian "ja"."""
+    return any(point[0] == 0 for point in _points(symbol))
+
+
 def _points(symbol: str) -> list[tuple[float, ...]]:
-    symbol = symbol.removesuffix(_tone(symbol))
+    symbol = symbol.removesuffix(tone_of(symbol))
     for letters, ligature in _LIGATURES.items():
         symbol = symbol.replace(letters, ligature)
     letters = "".join(c if c in _POINTS else unicodedata.normalize("NFD", c) for c in symbol)
@@ -58,8 +60,8 @@ def nearest(symbol: str, known: Iterable[str]) -> str:
     def distance(other: str) -> float:
         points = _points(other)
         length = ("ː" in symbol) != ("ː" in other)
-        tone = _tone(symbol) != _tone(other)
+        tone = tone_of(other) not in (tone_of(symbol), tone_of(abridged(symbol)))
         ends = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
         return ends + 0.5 * length + 3.0 * tone
 
-    return min(known, key=distance)
+    return min(known, key=lambda other: (distance(other), other != abridged(symbol)))

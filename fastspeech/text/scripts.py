@@ -4,10 +4,10 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from fastspeech.text import espeak
+from fastspeech.text import espeak, marks
 from fastspeech.text.languages import CHARACTERS, family
 
-_SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾"
+_SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾‰"
 _SILENT_SIGNS = "`´^~|<>"
 _MAX_LETTER_SOUNDS = 12  # more is a description, such as German for "Chinese letter"
 _JOINERS = "\u200c\u200d"  # within words, in Persian and the scripts of India
@@ -56,6 +56,7 @@ def can_say(word: str, language: str) -> bool:
     """False where eSpeak NG says nothing, or only describes the letters of a foreign script."""
     if language == CHARACTERS or (word.isascii() and word.isalpha() and family(language) == "en"):
         return True
+    word = marks.respelled(word, language)
     sounds = sum(map(len, espeak.pronounce(word, language)))
     if not sounds or all(_is_latin(c) for c in word if c.isalpha()):
         return sounds > 0

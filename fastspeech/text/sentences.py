@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 
 from fastspeech.errors import TextError
@@ -20,7 +21,10 @@ def read_sentences(
 ) -> Iterator[list[Word]]:
     """Lazy, after the first sentence. Each character that is left out gets one notice."""
     unspoken: dict[str, None] = {}
-    reader = Reader(language, lambda text: unspoken.update(dict.fromkeys(text)), lexicon, alphabet)
+    once = cache(log.warning)
+    reader = Reader(
+        language, lambda text: unspoken.update(dict.fromkeys(text)), lexicon, alphabet, once
+    )
     sentences = split_sentences(reader.words(document))
     if (first := next(sentences, None)) is None:
         shown = "".join(unspoken)[:20]
@@ -43,5 +47,5 @@ def read_sentences(
 
 def warm_up(language: str) -> None:
     """Load the libraries and compile the rules now, so that a first sentence does not wait."""
-    if words := split_words("1 a", language)[0]:
+    if words := split_words("1 a read", language)[0]:
         transcribe(words, language)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastspeech.text.nearest import nearest
 from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, START, Phone
+from fastspeech.text.tones import abridged
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class SymbolTable:
     def __init__(self, symbols: Iterable[str]) -> None:
         self.symbols = tuple(symbols)
         self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
+        self._told_of_tones = False
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -40,7 +42,14 @@ class SymbolTable:
         return np.array(rows, dtype=np.int64)
 
     def _id(self, symbol: str) -> int:
-        if symbol not in self._ids:
+        if symbol not in self._ids and abridged(symbol) in self.symbols:
+            if not self._told_of_tones:
+                log.warning(
+                    "This voice was trained with one symbol for several tones, and says them "
+                    "alike. To tell them apart, train on from it with init_from."
+                )
+            self._ids[symbol], self._told_of_tones = self._ids[abridged(symbol)], True
+        elif symbol not in self._ids:
             if symbol in PAUSES:
                 choices = _PAUSE_STAND_INS.get(symbol, _END_STAND_INS)
                 stand_in = next(s for s in choices if s in self.symbols)

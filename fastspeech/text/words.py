@@ -1,19 +1,24 @@
 """Written text as the words to say, each with the pause that its punctuation asks for."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from fastspeech.text import scripts
+from fastspeech.text import marks, scripts
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
+from fastspeech.text.formats import read_prose
 from fastspeech.text.ipa import possessive
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
+from fastspeech.text.markdown import is_markdown
 from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
 from fastspeech.text.rules import rules_for
+
+log = logging.getLogger(__name__)
 
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
 MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
@@ -43,6 +48,7 @@ class Reader:
     left_out: Callable[[str], object]  # is told of text that cannot be spoken
     lexicon: Lexicon | None = None
     alphabet: Alphabet | None = None
+    notice: Callable[[str], object] = log.warning
 
     def words(self, document: Document) -> Iterator[Word]:
         """Lazy: the work for a word is done when it, or the one before it, is asked for."""
@@ -101,8 +107,11 @@ class Reader:
         return reading
 
     def _by_rule(self, text: str, start: int) -> Reading | None:
-        readings = (rule.read(text, start, self.language) for rule in rules_for(self.language))
-        return next(filter(None, readings), None)
+        for rule in rules_for(self.language):
+            match = rule.pattern.match(text, start)
+            if match and (reading := rule.read(match, self.language)):
+                return reading
+        return None
 
     def _expand(self, reading: Reading) -> list[Word]:
         if reading.ipa and self.language == CHARACTERS:  # its letters are its sounds
@@ -130,14 +139,20 @@ class Reader:
             if not scripts.can_say(piece, self.language):
                 self.left_out(piece)
             elif piece := self.alphabet.fit(piece, self.left_out) if self.alphabet else piece:
+                if marks.ignores_stress(piece, self.language):
+                    self.notice(
+                        f"The accent in {piece!r} does not move its stress in {self.language}. "
+                        "A lexicon can give its sounds in IPA."
+                    )
                 yield piece
             start = end
 
 
 def split_words(text: str, language: str) -> tuple[list[Word], str]:
-    """Return the words to say for plain `text`, and the characters in it that cannot be spoken."""
+    """The words to say for plain text or Markdown, and the characters that cannot be spoken."""
     unspoken: list[str] = []
-    words = list(Reader(language, unspoken.append).words(Document(clean(text))))
+    document = read_prose(text := clean(text), language, is_markdown(text))
+    words = list(Reader(language, unspoken.append).words(document))
     return words, "".join(dict.fromkeys("".join(unspoken)))
 
 

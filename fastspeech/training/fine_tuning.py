@@ -16,6 +16,7 @@ from fastspeech.listing import first_few
 from fastspeech.model import Batch, Example, FastSpeech, Phones
 from fastspeech.text import PAUSES, SymbolTable
 from fastspeech.text.nearest import nearest
+from fastspeech.text.tones import abridged
 from fastspeech.training.resuming import difference
 from fastspeech.utils import average_vectors
 from fastspeech.voice import VoiceFile
@@ -97,14 +98,17 @@ def rehearsal(old: VoiceFile, voice: VoiceFile, corpus: PreparedCorpus) -> dict[
             "The others will drift."
         )
     model, symbols = old.load_model().eval(), SymbolTable(voice.symbols)
+    known, old_symbols = set(old.symbols), SymbolTable(old.symbols)
     longest = max(clip.frames for clip in corpus.clips)
     tensors: dict[str, Tensor] = {}
     for index, (clip, (was, now)) in enumerate(zip(clips, cycle(absent))):
-        phones = [phone for phone in corpus.phones(clip) if phone.symbol in old.symbols]
+        phones = [p for p in corpus.phones(clip) if {p.symbol, abridged(p.symbol)} & known]
         least = torch.tensor([phone.symbol not in PAUSES for phone in phones]).long()
         if least.any():
-            example = _spoken(model, torch.from_numpy(symbols.encode(phones)), least, was, longest)
+            codes = torch.from_numpy(old_symbols.encode(phones))
+            example = _spoken(model, codes, least, was, longest)
             fields = {name: array.values for name, array in example.arrays().items()}
+            fields["codes"] = torch.from_numpy(symbols.encode(phones)[: len(example.codes)])
             fields["speaker"] = torch.tensor(now)
             tensors |= {f"{index}.{name}": value for name, value in fields.items()}
     return tensors

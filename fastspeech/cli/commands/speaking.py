@@ -63,7 +63,7 @@ def _infer(job: Job[InferConfig]) -> int:
     text = _text_to_speak(config)
     from fastspeech.text import Lexicon
 
-    names = ("pace", "pitch", "pitch_range", "energy", "speaker")
+    names = ("pace", "pitch", "pitch_range", "energy", "speaker", "text_format")
     controls = {name: getattr(config, name) for name in names}
     controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon)
     from fastspeech import Voice, ops

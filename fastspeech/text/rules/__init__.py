@@ -3,8 +3,36 @@
 from functools import cache
 
 from fastspeech.text.languages import CHARACTERS, family
-from fastspeech.text.rules import abbreviations, addresses, dates, german, others, quantities
+from fastspeech.text.rules import (
+    abbreviations,
+    addresses,
+    chinese,
+    codes,
+    dates,
+    german,
+    numerals,
+    others,
+    plurals,
+    quantities,
+    roman,
+    signs,
+    streets,
+)
 from fastspeech.text.rules.rule import Rule
+
+_ENGLISH = (
+    *addresses.RULES,
+    *dates.RULES,
+    *codes.RULES,
+    *streets.RULES,
+    *plurals.RULES,
+    *quantities.RULES,
+    *signs.RULES,
+    *abbreviations.RULES,
+    *roman.RULES,
+    *abbreviations.LETTERS,
+)
+_OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
 
 
 @cache
@@ -13,5 +41,5 @@ def rules_for(language: str) -> tuple[Rule, ...]:
     if language == CHARACTERS:
         return (*others.INITIALS,)
     if family(language) == "en":
-        return (*addresses.RULES, *dates.RULES, *quantities.RULES, *abbreviations.RULES)
-    return (*(german.RULES if family(language) == "de" else ()), *others.RULES, *others.INITIALS)
+        return _ENGLISH
+    return (*_OWN.get(family(language), ()), *others.RULES, *numerals.RULES, *others.INITIALS)

@@ -1,9 +1,9 @@
-"""English web and mail addresses, file names, phone numbers and other codes."""
+"""English web and mail addresses, file names and versions."""
 
 import re
 
 from fastspeech.text.rules import numbers
-from fastspeech.text.rules.rule import END, Match, Rules, table, word_before
+from fastspeech.text.rules.rule import END, Match, Rules, table
 
 RULES = Rules()
 
@@ -36,29 +36,6 @@ def _address(match: Match, language: str) -> str:
         return part if sayable and len(part) > 1 else spell(part)
 
     return " ".join(map(say, re.findall(r"[A-Za-z]+|.", match[0].rstrip("/"))))
-
-
-def digit_groups(text: str) -> str:
-    groups = ", ".join(map(numbers.digits, re.findall(r"\d+", text)))
-    return f"plus {groups}" if text.startswith("+") else groups
-
-
-@RULES.add(
-    r"(?:\+\d{1,3}(?:[-. ]?\(?\d{1,4}\)?){2,5}(?<=\d\d)"  # with a country's code
-    r"|(?:1[-. ])?(?:\(\d{3}\) ?|\d{3}[-. ])\d{3}[-. ]\d{4}"
-    r"|0\d{2,4} \d{3,4} ?\d{3,4}"
-    r"|[2-9]\d\d-\d\d(?!00|50)\d\d"  # not a range such as 500-1000
-    r"|(?!\d{4}-\d\d-\d\d(?![-\d])|\d\d?-\d\d?-\d{4}\b)\d{1,9}(?:-\d+){2,})(?!\d)"  # not a date
-)
-def _phone_number(match: Match, language: str) -> str | None:
-    count = sum(map(str.isdecimal, match[0]))
-    return digit_groups(match[0]) if count >= (8 if match[0].startswith("+") else 7) else None
-
-
-@RULES.add(r"\d{3,}(?![-,.]?\d)")
-def _dialled(match: Match, language: str) -> str | None:
-    called = re.fullmatch("(?i)call|dial|extension|ext|zip|pin", word_before(match))
-    return numbers.digits(match[0]) if called else None
 
 
 @RULES.add(r"v(\d+(?:\.\d+)+)|(\d{1,9}(?:\.\d+){2,})")

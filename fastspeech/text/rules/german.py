@@ -4,7 +4,17 @@ import re
 
 from fastspeech.text.document import Dot
 from fastspeech.text.rules.numbers import in_words
-from fastspeech.text.rules.rule import END, Match, Rules, either, text_after, word_before
+from fastspeech.text.rules.numerals import NUMBERED, QUEENS, is_numeral
+from fastspeech.text.rules.roman import NUMERAL, value
+from fastspeech.text.rules.rule import (
+    END,
+    Match,
+    Rules,
+    either,
+    text_after,
+    text_before,
+    word_before,
+)
 
 RULES = Rules()
 
@@ -43,6 +53,36 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     if ending is None and not named and not after[0].islower():
         return None  # a number that ends its sentence
     return _nth(match[0], ending), Dot.NEVER
+
+
+_RULERS = re.compile(
+    "(?:Karl|Ludwig|Friedrich|Wilhelm|Heinrich|Otto|Konrad|Ferdinand|Leopold|Maximilian|Joseph|Paul"
+    f"|Leo|Georg|Philipp|Rudolf|Peter|Alexander|Napoleon|Gregor|Benedikt|{QUEENS.pattern})(s?)"
+)
+
+
+@RULES.add(rf"({NUMERAL})(?=\.)")
+def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
+    """As in "im XIX. Jahrhundert", or after a name, whose case it takes: "unter Karl V."."""
+    name, number = word_before(match), str(value(match[1]))
+    ruler, ending = _RULERS.fullmatch(name), _ending(match)
+    if not match[1].isupper() or not (is_numeral(match) or (ruler and int(number) < 30)):
+        return None
+    if ending is not None or not name.istitle():
+        return _nth(number, ending), Dot.NEVER
+    if NUMBERED.fullmatch(name):
+        return None
+    before, queen = text_before(match), bool(QUEENS.match(name))
+    governs = r"(?i:\b(?:{})) (?:[A-ZÄÖÜ]\w+ )+$".format
+    if (ruler and ruler[1]) or re.search(governs("des|wegen"), before):
+        article, ending = "der" if queen else "des", "n"
+    elif re.search(governs("von|mit|unter|bei|nach|zu|seit|vor|aus"), before):
+        article, ending = "der" if queen else "dem", "n"
+    elif re.search(governs("für|gegen|durch|ohne|um|über"), before) and not queen:
+        article, ending = "den", "n"
+    else:
+        article, ending = "die" if queen else "der", ""
+    return f"{article} {_nth(number, ending).capitalize()}", Dot.BEFORE_CAPITAL
 
 
 @RULES.add(r"(2[0-4]|[01]?\d)(?::([0-5]\d)(?!:?\d)(?: Uhr\b)?|(?:\.([0-5]\d))? Uhr\b)")

@@ -1,17 +1,21 @@
 """Numbers as words."""
 
+import re
+
 from fastspeech.text.languages import family
 
 MAX_DIGITS = 15  # nobody follows quadrillions by ear, so longer numbers go digit by digit
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def in_words(number: int, language: str, form: str = "cardinal") -> str:
+def in_words(number: int, language: str, form: str = "cardinal", **more: str) -> str:
     """`form` may be `ordinal` or `year`. Raises NotImplementedError for some languages."""
     from num2words import num2words  # most sentences have no number
 
     code = family(language)
-    words = str(num2words(number, lang="no" if code == "nb" else code, to=form)).replace(",", "")
+    words = str(num2words(number, lang="no" if code == "nb" else code, to=form, **more)).replace(
+        ",", ""
+    )
     if code != "en":
         return words
     return (words.replace(" and ", " ") if is_american(language) else words).replace("oh-", "oh ")
@@ -41,6 +45,14 @@ def year(text: str, language: str) -> str:
     return minutes(text, language) if len(text) == 2 else in_words(int(text), language, "year")
 
 
+def in_pairs(text: str, language: str) -> str:
+    """As a name is said: "seven forty-seven", "four oh one"."""
+    if len(text) not in (3, 4) or text.startswith("0") or re.fullmatch(r".00|.00.", text):
+        return cardinal(text, language)
+    last = "hundred" if text.endswith("00") else minutes(text[-2:], language)
+    return f"{cardinal(text[:-2], language)} {last}"
+
+
 def minutes(text: str, language: str) -> str:
     """Two digits, as in "seven oh five"."""
     if text.startswith("0"):
@@ -55,7 +67,9 @@ def fraction(above: int, below: int, language: str) -> str:
 
 
 def plural(word: str) -> str:
-    irregular = {"half": "halves", "foot": "feet", "inch": "inches", "six": "sixes"}
+    irregular = {"half": "halves", "foot": "feet", "inch": "inches"}
+    if word.endswith("six"):
+        return word + "es"
     if word.endswith(("hertz", "yen", "won", "percent")):
         return word
     return irregular.get(word) or (word[:-1] + "ies" if word.endswith("ty") else word + "s")

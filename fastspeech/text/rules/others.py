@@ -1,16 +1,24 @@
 """Languages other than English. eSpeak NG reads their numbers, once each is a single word."""
 
+import datetime
 import re
+from decimal import Decimal
 
+from fastspeech.text import espeak
 from fastspeech.text.document import Dot
 from fastspeech.text.languages import family
+from fastspeech.text.rules import cldr
 from fastspeech.text.rules.numbers import in_words
-from fastspeech.text.rules.rule import END, Match, Rules, table
+from fastspeech.text.rules.rule import END, Match, Rules, table, text_after, text_before
+from fastspeech.text.scripts import can_say
+from fastspeech.text.sounds import word_sounds
 
 RULES, INITIALS = Rules(), Rules()
 
 _MAX_DIGITS = 12  # the most that every eSpeak NG language has words for
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[ ']\d{3})+(?!\d)|\d+)(?:[.,]\d+)*"
+# Chinese and Japanese put no space before the sign.
+_MINUS = r"(?:−|(?<![^\W\u3040-\u9fff])(?<![-–.%°)])[-–])"
 _DOTTED_ORDINALS = {"cs", "da", "et", "fi", "fo", "hr", "hu", "is", "lv", "nb", "no", "pl", "sk"}
 _DOTTED_ORDINALS |= {"bs", "sl", "sr", "tr"}
 _TITLES = {
@@ -28,6 +36,10 @@ _TITLES = {
     "it": table("Sig signor, Dott dottor, Prof professor"),
     "nl": table("dhr de heer, mevr mevrouw, dr dokter, bijv bijvoorbeeld, o.a onder andere"),
 }
+_UP_TO = table(
+    "de bis, fr à, es a, it a, pt a, ca a, nl tot, sv till, da til, nb til, pl do, cs až, cmn 到, "
+    "zh 到, yue 到"
+)
 _CLOSING = table("usw und so weiter, etc etc, ecc eccetera, enz enzovoort")
 
 
@@ -36,7 +48,7 @@ def ordinal(number: int, language: str) -> str | None:
     try:
         return in_words(number, language, "ordinal")
     except (NotImplementedError, OverflowError):
-        return None
+        return cldr.ordinal(number, language)
 
 
 @RULES.add(rf"[a-z]\. ?[A-Za-z]{{1,2}}(?=\.)|[A-Za-z]{{1,4}}{END}(?!['-])")
@@ -46,6 +58,32 @@ def _abbreviation(match: Match, language: str) -> tuple[str, Dot] | None:
         return _CLOSING[short], Dot.BEFORE_CAPITAL
     said = _TITLES.get(family(language), {}).get(short)
     return (said, Dot.NEVER) if said and (dotted or len(short) > 1) else None
+
+
+@RULES.add(
+    r"(?:(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<year>\d{4}|(?:(?<=/)|(?<=\d\d[-.]\d\d[-.]))\d\d)"
+    r"|(\d{4})[-/.](\d\d?)[-/.](\d\d?))(?![-/.]?\d)",
+    raw=True,
+)
+def _date(match: Match, language: str) -> str | None:
+    if match["year"]:
+        day, month, year = map(int, match.group("first", "second", "year"))
+        if cldr.month_comes_first(language):
+            day, month = month, day
+        year += 0 if len(match["year"]) == 4 else 2000 if year < 50 else 1900
+    else:
+        year, month, day = map(int, match.groups()[-3:])
+    try:
+        said = cldr.date(datetime.date(year, month, day), language)
+    except ValueError:  # no calendar has it
+        return None
+    if said and family(language) == "ru":
+        nth = in_words(day, language, "ordinal", case="genitive")
+        return (
+            f"{nth} {said.split()[1]} {in_words(year, language, 'ordinal', case='genitive')} года"
+        )
+    first = {"fr": "premier", "it": "primo", "pt": "primeiro"}.get(family(language), "1")
+    return said and re.sub(r"^1\b", first, said)
 
 
 @RULES.add(r"\d{1,3}(?=\. (\w))")
@@ -88,17 +126,60 @@ def _money(match: Match, language: str) -> str:
         (amount[:-3], int(amount[-2:])) if re.search(r"[.,]\d\d$", amount) else (amount, 0)
     )
     sign = sign.replace("R$", "real" if whole == "1" else "reais")
+    if len(sign) == 1 and (
+        not can_say(sign, language) or espeak.falls_back_to_english(sign, language)
+    ):
+        sign = cldr.currency(sign, int(re.sub(r"\D", "", whole)[-9:]), language) or sign
     return f"{whole} {sign} {cents or ''}"
 
 
-@RULES.add(rf"({_NUMBER}) ?%")
-def _chinese_percentage(match: Match, language: str) -> str | None:
-    return f"百 分 之 {match[1]}" if family(language) in ("cmn", "yue", "zh") else None
+@RULES.add(
+    rf"({_NUMBER}) ?([°º] ?[CF]|[℃℉]|[A-Za-zа-яА-Я]{{1,3}}(?:/[a-zа-я]|[²³])?){END}(?![-'])",
+    raw=True,
+)
+def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
+    amount, symbol = _joined(match[1]), match[2].replace("º", "°").replace(" ", "")
+    # The value only chooses the unit's form. Three digits after a mark are taken for thousands.
+    value = re.sub(r"[.,](?=\d{3}\b)", "", amount).replace(",", ".")
+    year = symbol in ("г", "g") and re.fullmatch(r"1\d{3}|20\d\d", amount)
+    if year or not re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
+        return None
+    said = cldr.measure(amount, Decimal(value), symbol, language)
+    return (said, Dot.BEFORE_CAPITAL) if said else None
 
 
-@RULES.add(rf"((?<![\w.-])-)?({_NUMBER})(?:\.?([ºª]))?")
+@RULES.add(rf"({_NUMBER})(?:\.?([ºª]))?")
 def _number(match: Match, language: str) -> str:
-    return (match[1] or "") + _joined(match[2]) + (match[3] or "")
+    return _joined(match[1]) + (match[2] or "")
+
+
+@RULES.add(rf"{_MINUS}({_NUMBER})")
+def _negative_number(match: Match, language: str) -> str | None:
+    """In the few languages where eSpeak NG has the word and the CLDR does not."""
+    known = not cldr.minus(language) and word_sounds("-5", language) != word_sounds("5", language)
+    return f"-{_joined(match[1])}" if known else None
+
+
+@RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")
+def _minus(match: Match, language: str) -> str:
+    """The sign itself where no word is known. It cannot be said, and so is reported."""
+    if re.search(r"\d ?$", text_before(match)) and family(language) in ("cmn", "zh", "yue"):
+        return "减"
+    return cldr.minus(language) or "-"
+
+
+@RULES.add(r"(?:(?<=[\d%])|(?<=\d )(?=. ))[-–—~～](?= ?\d)")
+def _range(match: Match, language: str) -> str | None:
+    first = re.search(r"(?<![-\d])(\d{1,9})(?:[.,:]\d+)?%? ?$", text_before(match))
+    last = re.match(r" ?(\d{1,9})(?![-\d])", text_after(match))
+    rises = first and last and int(first[1]) < int(last[1]) and not first[1].startswith("0")
+    return _UP_TO.get(family(language)) if rises else None
+
+
+@RULES.add(r"[<>~](?= ?\d)|(?:(?<=\d)|(?<=\d ))[*^](?= ?\d)")
+def _sign(match: Match, language: str) -> str:
+    """Beside a number it is not punctuation. eSpeak NG names it, or it is reported."""
+    return match[0].replace("*", "×")
 
 
 @INITIALS.add(r"[^\W\d_](?:\.[^\W\d_])*(?=\.)")

@@ -16,21 +16,21 @@ END = r"(?![^\W_])"  # no letter or digit follows
 class Rule:
     pattern: re.Pattern[str]
     say: Say
+    raw: bool = False  # what it says is text for the other rules to read
 
-    def read(self, text: str, start: int, language: str) -> Reading | None:
-        match = self.pattern.match(text, start)
-        if not match or (said := self.say(match, language)) is None:
+    def read(self, match: Match, language: str) -> Reading | None:
+        if (said := self.say(match, language)) is None:
             return None
         words, dot = (said, Dot.ALWAYS) if isinstance(said, str) else said
-        return Reading(match.end(), words, dot)
+        return Reading(match.end(), words, dot, raw=self.raw)
 
 
 class Rules(list[Rule]):
-    def add(self, pattern: str) -> Callable[[Say], Say]:
+    def add(self, pattern: str, raw: bool = False) -> Callable[[Say], Say]:
         """A decorator. The function returns None where the rule does not apply after all."""
 
         def register(say: Say) -> Say:
-            self.append(Rule(re.compile(pattern), say))
+            self.append(Rule(re.compile(pattern), say, raw))
             return say
 
         return register
@@ -49,9 +49,13 @@ def either(*choices: str) -> str:
 
 def word_before(match: Match) -> str:
     """The word that ends one space before the match, or nothing."""
-    found = re.search(r"(\w+)\.?\s$", match.string[max(match.start() - 24, 0) : match.start()])
+    found = re.search(r"(\w+)\.?\s$", text_before(match, 24))
     return found[1] if found else ""
 
 
+def text_before(match: Match, length: int = 48) -> str:
+    return match.string[max(match.start() - length, 0) : match.start()]
+
+
 def text_after(match: Match) -> str:
-    return match.string[match.end() : match.end() + 24]
+    return match.string[match.end() : match.end() + 32]

@@ -1,5 +1,9 @@
 """Speech Synthesis Markup Language."""
 
-from fastspeech.text.ssml.parser import is_ssml, read_document
+from functools import partial
 
-__all__ = ["is_ssml", "read_document"]
+from fastspeech._aliases import moved
+from fastspeech.text.ssml.parser import is_ssml
+
+__all__ = ["is_ssml"]
+__getattr__ = partial(moved, __name__)

@@ -1,4 +1,4 @@
-"""From text, with or without markup, to a document."""
+"""From SSML to a document."""
 
 import logging
 import re
@@ -11,6 +11,7 @@ from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import BREAK, EDGE, SENTENCE, Document, Reading, Style
 from fastspeech.text.ipa import from_arpabet, has_sounds
+from fastspeech.text.layout import unhyphenated
 from fastspeech.text.ssml import values
 from fastspeech.text.ssml.say_as import say_as
 
@@ -57,9 +58,9 @@ def is_ssml(text: str) -> bool:
     return bool(_MARKUP.search(text))
 
 
-def read_document(text: str, language: str, usual_pitch: UsualPitch) -> Document:
-    text = clean(text)
-    return _Parser(language, usual_pitch).parse(text) if is_ssml(text) else Document(text)
+def parse_ssml(text: str, language: str, usual_pitch: UsualPitch) -> Document:
+    """Of cleaned text."""
+    return _Parser(language, usual_pitch).parse(text)
 
 
 class _Parser:
@@ -167,8 +168,9 @@ class _Parser:
         return Reading(0, " ".join(text.split()) or value, ipa=ipa)
 
     def _text(self, text: str) -> None:
+        text = clean(text.translate(_SHOWN))
         # Lines that only indent the markup must not add up to a blank line, which is a paragraph.
-        paragraphs = re.split(r"\n\s*\n", clean(text.translate(_SHOWN)))
+        paragraphs = re.split(r"\n\s*\n", unhyphenated(text, self._language))
         text = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
         if self._at_tag and text[:1].isalnum() and self._pieces and self._pieces[-1][-1].isalnum():
             self._add(EDGE)  # a tag ends a word

@@ -4,7 +4,7 @@ import re
 
 from fastspeech.text.document import Reading
 from fastspeech.text.languages import CHARACTERS, family
-from fastspeech.text.rules import addresses, dates, numbers, others
+from fastspeech.text.rules import addresses, codes, dates, numbers, others
 
 _SPELLED = ("characters", "spell-out", "verbatim", "letters")
 _AS_WRITTEN = ("time", "currency", "unit", "fraction", "address")  # the usual rules read these
@@ -23,7 +23,7 @@ def _in_english(kind: str, text: str, order: str, language: str) -> str | None:
     if kind in _SPELLED:
         return ", ".join(map(addresses.spell, text.split()))
     if kind in ("digits", "telephone") and not re.search(r"[^\W\d]", text):
-        return addresses.digit_groups(text)
+        return codes.digit_groups(text)
     if kind in ("cardinal", "number") and re.fullmatch(r"-?\d[\d,]*(\.\d+)?", text):
         return "minus " * text.startswith("-") + numbers.cardinal(text.lstrip("-"), language)
     if kind == "ordinal" and re.fullmatch(r"\d[\d,]{0,14}", text):

@@ -1,0 +1,85 @@
+"""Which part of speech fits a place in an English sentence, judged by the words around it.
+
+One GRU reads up to that place, and another back to it. Neither sees the word itself, so what they
+learned from all nouns and verbs serves the rarest heteronym. data/make_tagger.py trains them.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+PATH = Path(__file__).with_name("tagger.safetensors")
+PENN = {
+    "noun": "NN",
+    "plural": "NNS",
+    "adjective": "JJ",
+    "adverb": "RB",
+    "verb": "VB VBP",
+    "verbs": "VBZ",  # "she reads"
+    "past": "VBD",
+    "participle": "VBN",
+}
+TAGS = tuple(PENN)
+_ENDINGS = ("'s", "ing", "ed", "ly", "ss", "us", "s", "al", "ic", "er", "e", "y", "")
+_EDGE = "<edge>"
+SPECIAL = (_EDGE, *(f"<{ending}>" for ending in _ENDINGS))
+EMBEDDING_STEP = 1 / 24  # they are stored as bytes
+_REACH = 16  # words on each side
+
+
+def encode(tokens: Sequence[str], ids: Mapping[str, int], unknown: bool = False) -> list[int]:
+    """Between the marks of the sentence's edges. An unknown word is known by its ending."""
+
+    def by_ending(token: str) -> int:
+        return ids[next(f"<{ending}>" for ending in _ENDINGS if token.endswith(ending))]
+
+    found = (None if unknown else ids.get(token) for token in tokens)
+    inner = (known or by_ending(token) for known, token in zip(found, tokens, strict=True))
+    return [ids[_EDGE], *inner, ids[_EDGE]]
+
+
+@cache
+def vocabulary() -> dict[str, int]:
+    """The commonest words of English, by rank."""
+    with safe_open(PATH, "np") as file:
+        return {word: index for index, word in enumerate(file.metadata()["words"].split())}
+
+
+@cache
+def _weights() -> dict[str, np.ndarray]:
+    with safe_open(PATH, "np") as file:
+        weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+    weights["embedding.weight"] *= EMBEDDING_STEP
+    return weights
+
+
+def _read(ids: Sequence[int], direction: str) -> np.ndarray:
+    """The last state of `torch.nn.GRU`. The front end does without torch."""
+    weights = _weights()
+    names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
+    from_word, word_bias, from_state, bias = (weights[f"gru.{n}_l0{direction}"] for n in names)
+    size = from_state.shape[1]
+    state = np.zeros(size, np.float32)
+    for word in weights["embedding.weight"][ids] @ from_word.T + word_bias:
+        recurrent = from_state @ state + bias
+        gates = 0.5 + 0.5 * np.tanh(0.5 * (word[:-size] + recurrent[:-size]))  # the sigmoid
+        new = np.tanh(word[-size:] + gates[:size] * recurrent[-size:])
+        state = new + gates[size:] * (state - new)
+    return state
+
+
+def fit(tokens: Sequence[str], place: int) -> dict[str, float]:
+    """For each tag, how many times likelier it is at `place` than anywhere.
+
+    `tokens` are a sentence's words in lower case, and its pauses.
+    """
+    weights, ids = _weights(), encode(tokens, vocabulary())
+    before, after = ids[: place + 1], ids[: place + 1 : -1]
+    around = np.concatenate([_read(before[-_REACH:], ""), _read(after[-_REACH:], "_reverse")])
+    hidden = np.maximum(weights["hidden.weight"] @ around + weights["hidden.bias"], 0)
+    scores = weights["output.weight"] @ hidden + weights["output.bias"]
+    odds = np.exp(scores - scores.max())
+    return dict(zip(TAGS, (odds / odds.sum() / weights["shares"]).tolist(), strict=True))

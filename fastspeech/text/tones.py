@@ -1,0 +1,23 @@
+"""Tones, each of which is a part of its vowel's symbol."""
+
+import re
+
+# Thai, Burmese and Shan write their tones with these. eSpeak NG gives most of them no sound.
+TONE_MARKS = "\u0e48\u0e49\u0e4a\u0e4b\u1037\u1038\u1087\u1088\u1089\u108a"
+
+_TONE = re.compile(rf"(?<=.)(?:\d+|ɜ)?[{TONE_MARKS}]*$")
+
+
+def tone_of(symbol: str) -> str:
+    """Digits, a tone mark or nothing. eSpeak NG's IPA writes a lone 3 as "ɜ"."""
+    found = _TONE.search(symbol)
+    return found[0] if found else ""
+
+
+def abridged(symbol: str) -> str:
+    """As eSpeak NG's IPA has it, with only a tone's first digit: "ɑ5" for both "ɑ55" and "ɑ51".
+
+    Some released voices were trained on these.
+    """
+    tone = tone_of(symbol)
+    return symbol.removesuffix(tone) + tone.rstrip(TONE_MARKS)[:1].replace("3", "ɜ")
