@@ -13,19 +13,13 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import torch
-from paused import ROOT, PausedRun
+from paused import PausedRun
+from peers import ROOT, check_out
 from reporting import describe, parser_for, spread
 
 from fastspeech.voice import VoiceFile
 
 _LINES = 20  # of each run's log
-
-
-def _check_out(commit: str, folder: Path) -> Path:
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
-    folder.mkdir()
-    subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
-    return folder
 
 
 def _round(
@@ -79,7 +73,7 @@ def main() -> None:
     keys = [data, "model=small", "device=cpu", "kernels=native", f"precision={given.precision}"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        checkouts = {"ours": ROOT, "peer": _check_out(given.peer, folder / "peer")}
+        checkouts = {"ours": ROOT, "peer": check_out(given.peer, folder / "peer")}
         for side, checkout in checkouts.items():  # so that no timed run prepares or builds
             warm_up = [*keys, "train.max_steps=1", f"run_dir={folder / f'{side}-warm'}"]
             command = [sys.executable, "train.py", *warm_up]

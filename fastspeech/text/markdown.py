@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _PARAGRAPH = "\n\n"
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
 _SIGNS = re.compile(
-    r"(?m)^ {0,3}(?:#{1,6} +\S|```|~~~|> +[^\s\d]|={3,} *$|\[[^\]\n]+\]: +\S+[/.]\S)"
+    r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|={3,} *$|\[[^\]\n]+\]: +\S+[/.]\S)"
     r"|^ *\|? *:?-+:? *\|[-:| ]*$|^-{3,} *$"  # a table's rule, and a heading's
     r"|\]\([^\s()]*[/.#][^\s]*(?: \"[^\n]*\")?\)|\*\*[^\s*\d]|(?<!\w)`[^`\n']+`|~~\w"
 )
@@ -63,7 +63,9 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
             yield "\n" + SENTENCE * apart
 
 
-def _blocks(tokens: Sequence["Token"]) -> Iterator[str]:
+def _blocks(text: str) -> Iterator[str]:
+    tokens, lines = _parser().parse(text), text.split("\n")
+    cells: list[str] = []  # of a table's row, those not yet read
     numbers: list[int | None] = []  # for each open list, its next item's; None for bullets
     for index, token in enumerate(tokens):
         if token.type.endswith("list_open"):
@@ -75,22 +77,28 @@ def _blocks(tokens: Sequence["Token"]) -> Iterator[str]:
             numbers[-1] = number + 1
             yield f"{SENTENCE}{number if token.info == '1' else token.info}) "
         elif token.type == "fence":
-            yield token.content.replace("\\*", "*").replace("\n", SENTENCE) + _PARAGRAPH
+            title = token.info + "\n" if " " in token.info.strip() else ""  # one word is a language
+            yield (title + token.content).replace("\\*", "*").replace("\n", SENTENCE) + _PARAGRAPH
+        elif token.type == "tr_open" and token.map:
+            cells = re.split(r"(?<!\\)\|", lines[token.map[0]].strip(" >|"))
+        elif token.type == "tr_close":  # the parser drops those that have no heading
+            yield ", ".join(["", *cells]) * any(cells) + SENTENCE
         elif token.type == "table_close":
             yield _PARAGRAPH
         elif token.type == "inline":
-            text = "".join(_inline(token.children or (), in_item=bool(numbers)))
             following = [each.type for each in tokens[index + 1 : index + 4]]
-            next_cell = following[1:2] in (["td_open"], ["th_open"])
+            said = "".join(_inline(token.children or (), in_item=bool(numbers)))
+            in_row, cells = following[0] in ("td_close", "th_close"), cells[1:]
             next_bullet = following[1:] == ["list_item_close", "list_item_open"] and not numbers[-1]
-            if next_cell or (next_bullet and len(text.split()) <= _SHORT_ITEM):
-                yield text + (" " if not text or _PUNCTUATED.search(text) else ", ")
+            if in_row and following[1] == "tr_close":
+                yield said
+            elif in_row or (next_bullet and len(said.split()) <= _SHORT_ITEM):
+                yield said + (" " if not said or _PUNCTUATED.search(said) else ", ")
             else:
-                yield text + (SENTENCE if numbers or following[1:2] == ["tr_close"] else _PARAGRAPH)
+                yield said + (SENTENCE if numbers else _PARAGRAPH)
 
 
 def from_markdown(text: str) -> str:
     """A link is its label, a picture its description, and code is read a line at a time."""
-    return "".join(_blocks(_parser().parse(_ARITHMETIC.sub(r"\\\g<0>", text)))).rstrip(
-        f"\n{SENTENCE}"
-    )
+    escaped = _ARITHMETIC.sub(r"\\\g<0>", text)
+    return "".join(_blocks(escaped)).rstrip(f"\n{SENTENCE}")

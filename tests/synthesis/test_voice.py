@@ -197,3 +197,12 @@ def test_one_string_is_its_lines_and_not_its_characters(run):
     voice = Voice.load(run)
     assert [speech.spoken for speech in voice.speak_lines("Hi you.")] == ["Hi you."]
     assert [speech.spoken for speech in voice.speak_lines("Hi.\n\nYou.\n")] == ["Hi.", "You."]
+
+
+def test_every_way_of_speaking_takes_a_text_format(voice):
+    assert voice.speak("# Hi\n[there](a.md)").spoken == "Hi. there."
+    assert next(voice.stream("A <p> tag.", text_format="plain")).spoken == "A p tag."
+    [line] = voice.speak_lines(["[Go](on)"], text_format="markdown")
+    assert line.spoken == "Go."
+    with pytest.raises(ConfigError, match="auto, plain, ssml, markdown"):
+        voice.speak("Hi", text_format="html")

@@ -43,6 +43,35 @@ Henry VIII, World War II, Part I = Henry the eighth, World War two, Part one
 told Henry I would, an IV drip = told Henry I would, an I V drip
 St. Louis, Baker St. is No. 5 = saint Louis, Baker street is number five
 Q&A, C++, MP3, 3 < 5 = Q and A, C plus plus, MP three, three less than five
+Henry I's son, Part I is = Henry the first's son, Part one is
+Queen Victoria II, John Smith III = Queen Victoria the second, John Smith the third
+in MCMLXXXIV, the XIX century = in nineteen eighty-four, the nineteenth century
+sections ii and iv, part ⅲ = sections two and four, part three
+the part I liked, a MIX CD = the part I liked, a MIX CD
+$9/mo, €3 / hr, 5 users/mo = nine dollars a month, three euros an hour, five users per month
+$8/user/month, $2/lb. or so = eight dollars per user per month, two dollars a pound or so
+1/8th, 2/3rds, 1/1000th = one eighth, two thirds, one thousandth
+OCT. 9, 6 nov 2018 = October ninth, the sixth of November twenty eighteen
+Mar-08-1999, 08JAN2020 = March eighth, nineteen ninety-nine, the eighth of January, twenty twenty
+5 may go, they march 20 miles = five may go, they march twenty miles
+So 9-4=5, 20 − 7 = So nine minus four equals five, twenty minus seven
+two 747s, W4s, iPhone 6s = two seven forty-sevens, W fours, iPhone six S
+in his 30s, wait 30s, a 5s delay = in his thirties, wait thirty seconds, a five second delay
+1-888-FIX-ROOF = one, eight eight eight, fix roof
+(555)-010-4477-22 = five five five, zero one zero, four four seven seven, two two
+3-18-C, Room 4-12, rooms 4-12 = three, eighteen, C, Room four, twelve, rooms four to twelve
+Austin, TX 78701, PIN is 7351 = Austin, TX seven eight seven zero one, PIN is seven three five one
+the code is 500 lines, SW1A 1AA = the code is five hundred lines, S W one A, one A A
+200 W Pine St, 77 Mill Ln = two hundred West Pine street, seventy-seven Mill lane
+a 200 W bulb, John W. Lane = a two hundred watt bulb, John W Lane
+9 am - 5:30 pm, Mon-Fri = nine A M to five thirty P M, Monday to Friday
+1970s-90s, 10 - 20 = nineteen seventies to nineties, ten to twenty
+Step 1 - 5 eggs, in 1990 - 5 died = Step one, five eggs, in nineteen ninety, five died
+A 27" screen, 6' tall = A twenty-seven inch screen, six feet tall
+say "Route 66" or 'take 5' now = say Route sixty-six or take five now
+21ºC, 180º C, 30º = twenty-one degrees Celsius, one hundred eighty degrees Celsius, thirty degrees
+a 403(b), 501(c)(3), 401k = a four oh three B, five oh one C three, four oh one K
+2023-11-20T19:05:00Z = November twentieth, twenty twenty-three, at nineteen oh five U T C
 """
 
 

@@ -31,6 +31,17 @@ def sounds(text, language):
         ("pt-BR", "R$ 2,50", "2 reais 50"),
         ("fi", "3. päivä", "kolmas päivä"),
         ("hi", "१२", "12"),
+        ("fr", "-3 °C, -7,5", "moins trois degrés Celsius, moins 7,5"),
+        ("ru", "–5, 2 км", "минус пять, 2 километра"),
+        ("es", "el 05/11/2024", "el 5 de noviembre de 2024"),
+        ("it", "2024-11-01", "primo novembre 2024"),
+        ("es", "31/02/2024", "31 / 02 / 2024"),
+        ("nl", "10-15 kg, 9-4=5", "10 tot 15 kilogram, 9 min 4 = 5"),
+        ("fr", "Henri IV, Le XVIIIe, Ier", "Henri quatre, Le dix-huitième, premier"),
+        ("es", "Isabel II, siglo XIX", "Isabel segunda, siglo 19"),
+        ("de", "Karl V. kam mit Otto II. an", "Karl der Fünfte kam mit Otto dem Zweiten an"),
+        ("de", "im XIX. Jahrhundert", "im neunzehnten Jahrhundert"),
+        ("ru", "в XIX веке", "в девятнадцатом веке"),
     ],
 )
 def test_numbers_are_read_as_their_language_writes_them(language, written, said):
@@ -54,7 +65,7 @@ def test_a_borrowed_word_leaves_no_mark_of_its_language():
 def test_chinese_has_a_word_for_each_character_and_keeps_its_tones():
     words, _ = split_words("妈麻，马骂。", "cmn")
     assert [word.text + word.pause for word in words] == ["妈", "麻,", "马", "骂."]
-    assert len({sounds(word.text, "cmn")[1] for word in words[:3]}) == 3
+    assert len({sounds(word.text, "cmn")[1] for word in words}) == 4
     assert nearest("ɑ2", ["ɑ5", "ɒ2"]) == "ɒ2"
 
 

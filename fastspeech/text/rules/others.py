@@ -142,7 +142,7 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     # The value only chooses the unit's form. Three digits after a mark are taken for thousands.
     value = re.sub(r"[.,](?=\d{3}\b)", "", amount).replace(",", ".")
     year = symbol in ("г", "g") and re.fullmatch(r"1\d{3}|20\d\d", amount)
-    if year or not re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
+    if year or symbol == cldr.minus(language) or not re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
         return None
     said = cldr.measure(amount, Decimal(value), symbol, language)
     return (said, Dot.BEFORE_CAPITAL) if said else None

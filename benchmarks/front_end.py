@@ -1,0 +1,58 @@
+"""The time from a book's text to its phones, beside an earlier commit's.
+
+python benchmarks/front_end.py BOOK.txt --peer 7686381
+
+Each round is a new process, so it includes loading the rules and every library that they need.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from peers import ROOT, check_out
+from reporting import parser_for, spread
+from timing import in_turns, ratios
+
+_READ = """
+import sys, time
+start = time.perf_counter()
+from fastspeech.text import read_sentences, transcribe
+from fastspeech.text.ssml import read_document
+text, language = open(sys.argv[1], encoding="utf-8").read(), sys.argv[2]
+for words in read_sentences(read_document(text, language, float), language, None, None):
+    transcribe(words, language)
+print(time.perf_counter() - start)
+"""
+
+
+def _seconds(checkout: Path, book: Path, language: str) -> float:
+    command = [sys.executable, "-c", _READ, str(book.absolute()), language]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    return float(subprocess.check_output(command, cwd=checkout, env=environment))
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("book", type=Path)
+    parser.add_argument("--peer", required=True, help="a commit")
+    parser.add_argument("--language", default="en-us")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        checkouts = {"ours": ROOT, "peer": check_out(arguments.peer, Path(folder) / "peer")}
+        read = partial(_seconds, book=arguments.book, language=arguments.language)
+        seconds = in_turns(
+            {name: partial(read, at) for name, at in checkouts.items()}, arguments.rounds
+        )
+    print(f"{len(arguments.book.read_text(encoding='utf-8').split()):,} words")
+    for name, figures in seconds.items():
+        print(f"{name}: {spread(figures, '.1f')} s")
+    print(f"Times as long as the peer: {spread(ratios(*seconds.values()), '.2f')}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import random
+
+import pytest
+
+from fastspeech.errors import TextError
+from fastspeech.text import read_sentences
+from fastspeech.text.formats import format_of, read_document
+
+
+def spoken(text, text_format="auto", language="en-us"):
+    document = read_document(text, language, lambda speaker: 100.0, text_format)
+    words = [word for each in read_sentences(document, language, None, None) for word in each]
+    assert sum(len(word.written) for word in words) == document.length
+    return " ".join(word.text + word.pause for word in words)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# Weather\nRain is likely", "Weather. Rain is likely."),
+        ("Weather\n=======\nRain", "Weather. Rain."),
+        ("* red socks\n* blue hat\nThen go", "red socks, blue hat. Then go."),
+        ("- Wash the pan in hot water\n- Dry it", "Wash the pan in hot water. Dry it."),
+        ("Steps:\n1) Open it\n2) Close it", "Steps. one, Open it. two, Close it."),
+        ("## To do\n1. Eat\n1. Rest\n   - a nap", "To do. one, Eat. two, Rest. a nap."),
+        ("## To do\n3. Eat\n7. Rest", "To do. three, Eat. seven, Rest."),
+        ("Read [our *own* notes](https://example.org/a_(b)) first", "Read our own notes first."),
+        ("![a cat](cat.png) sleeps", "a cat sleeps."),
+        ("See [the map][1].\n\n[1]: http://example.net/m", "See the map."),
+        ("**Name:** Jo\n**Age:** 3", "Name, Jo. Age, three."),
+        ("un**believ**able ~~old~~ `a_b`", "unbelievable old a b."),
+        ("| Name | Age |\n|---|--:|\n| Jo | 3 |", "Name, Age. Jo, three."),
+        ("Run:\n```html\n<br/> one\ntwo\n```\nDone", "Run. br slash one. two. Done."),
+        ("> Be brief\n\n---\nSo<br/>long <!-- hidden -->", "Be brief. So. long."),
+        ("# Sum\n2*3*4 is a List<int>", "Sum. two times three times four is a List int."),
+        ("- >5 cats\n- -3 dogs", "greater than five cats, minus three dogs."),
+        ("# A&amp;B\nIt`s and that`s", "A and B. It's and that's."),
+    ],
+)
+def test_markdown_is_read_as_it_is_shown(text, expected):
+    assert format_of(text) == "markdown"
+    assert spoken(text) == spoken(text.replace("\n", "\r\n"), "markdown") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The com-\nmittee met on Tues- \r\n  day", "The committee met on Tuesday."),
+        ("an um\xad\nbrella", "an umbrella."),
+        ("a well-\nknown mother-in-\nlaw", "a well known mother in law."),
+        ("the Anglo-\nSaxon pre-\nand post-war years", "the Anglo Saxon pre and post war years."),
+        (
+            "Tom &amp; Ann&#39;s&nbsp;R&D &amp;amp; &foo; co",
+            "Tom and Ann's R and D and and foo, co.",
+        ),
+        ("I can´t, it`s John´ s", "I can't, it's John's."),
+        ("Pick:\n(a) Red\n(b) Green", "Pick. a, Red. b, Green."),
+        ("i. Red\nii. Green", "one, Red. two, Green."),
+        (
+            "It was in\n1990. Then on page\n3. Stop",
+            "It was in nineteen ninety. Then on page three. Stop.",
+        ),
+    ],
+)
+def test_plain_text_is_mended_where_it_was_copied(text, expected):
+    assert format_of(text) == "plain"
+    assert spoken(text) == expected
+
+
+def test_a_broken_word_is_joined_in_any_format_and_language():
+    assert spoken("# A\nsum-\nmer") == spoken("<s>A</s> sum-\nmer") == "A. summer."
+    assert spoken("Ein-\nund Aus-\ngang", language="de") == "Ein, und Ausgang."
+
+
+def test_the_format_can_be_chosen():
+    with pytest.raises(TextError, match="text_format=plain"):
+        spoken("Use the <p> tag.")
+    assert spoken("Use the <p> tag.", "plain") == "Use the p tag."
+    assert spoken("[a](b.md)", "plain") == "a, B dot M D,"
+    assert spoken("[a](b)", "markdown") == "a."
+    assert spoken("1. Red\n2. Green", "plain") == "one, Red. two, Green."
+    with pytest.raises(TextError, match="SSML"):
+        spoken("Wait&nbsp;here", "ssml")
+    assert format_of('* a <break time="1s"/>\n* b') == "ssml"
+
+
+def test_no_word_of_any_markdown_is_lost():
+    generator = random.Random(0)
+    marks = [*"*_`#>-|[]\n\n  ", "**", "\n\n", "\n- ", "\n# ", "\n> ", "\n    ", "~~", "\n---\n"]
+    for _ in range(300):
+        text = "".join(f"{''.join(generator.choices(marks, k=3))} word too " for _ in range(8))
+        assert spoken(f"Go {text}", "markdown").count("word") == 8, text
+    assert spoken("| a | b |\n|-|-|\n| c | d | more |", "markdown") == "a, b. c, d, more."
+    assert spoken(">" * 300 + " deep", "markdown") == "deep."
