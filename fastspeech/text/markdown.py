@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import SENTENCE
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _PARAGRAPH = "\n\n"
+_DEEPEST = 64  # a list is two levels; the parser drops what lies deeper
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
 _SIGNS = re.compile(
     r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|={3,} *$|\[[^\]\n]+\]: +\S+[/.]\S)"
@@ -40,8 +42,8 @@ def is_markdown(text: str) -> bool:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # An indented paragraph is prose far more often than code. Deeper nesting would be dropped.
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+    # An indented paragraph is prose far more often than code.
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST})
     return parser.enable(["table", "strikethrough"]).disable("code")
 
 
@@ -65,6 +67,8 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
 
 def _blocks(text: str) -> Iterator[str]:
     tokens, lines = _parser().parse(text), text.split("\n")
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        raise TextError("The Markdown nests its lists or quotes too deeply. Set text_format=plain.")
     cells: list[str] = []  # of a table's row, those not yet read
     numbers: list[int | None] = []  # for each open list, its next item's; None for bullets
     for index, token in enumerate(tokens):

@@ -91,4 +91,6 @@ def test_no_word_of_any_markdown_is_lost():
         text = "".join(f"{''.join(generator.choices(marks, k=3))} word too " for _ in range(8))
         assert spoken(f"Go {text}", "markdown").count("word") == 8, text
     assert spoken("| a | b |\n|-|-|\n| c | d | more |", "markdown") == "a, b. c, d, more."
-    assert spoken(">" * 300 + " deep", "markdown") == "deep."
+    assert spoken(">" * 40 + " deep", "markdown") == "deep."
+    with pytest.raises(TextError, match="too deeply"):
+        spoken("Top\n\n" + ">" * 300 + " deep", "markdown")
