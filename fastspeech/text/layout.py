@@ -6,12 +6,17 @@ from itertools import pairwise
 
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import SENTENCE
+from fastspeech.text.heteronyms import tagger
 from fastspeech.text.languages import family
 
 _ENTITY = re.compile(r"&(?:amp;)*(?:[A-Za-z]\w{1,31}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});")
-_BROKEN = re.compile(r"(?<![\w-])([\w-]*[^\W\d_])[-‐¬] *\n *([^\W\d_]+)(-?)")
-_CONJUNCTIONS = ("and", "or", "und", "oder", "en", "of", "och", "og")  # "pre- and post-war"
-_LABEL = re.compile(r"(?m)^ *(?:\(?(\d{1,3}|[A-Za-z]|[ivx]+|[IVX]+)[.)]|[-*•◦▪‣·]) +(?=\S)")
+_BROKEN = re.compile(r"(?<![\w-])([\w-]*[^\W\d_])[-‐¬] *\n *(?=([^\W\d_]+)(-(?! *\n))?)")
+_CONJUNCTIONS = {"en": ("and", "or"), "de": ("und", "oder"), "sv": ("och",), "da": ("og",)}
+_COMMON = 8000  # the rank of a word
+_ITEM = re.compile(
+    rf"(?m)^{SENTENCE}? *(?:\(?(?P<label>\d{{1,3}}|[A-Za-z]|[ivx]+|[IVX]+)[.)]|[-*•◦▪‣·]"
+    r"|(?=[A-Z][a-z]+ (?P<step>\d{1,3}):))(?(step)| +)(?P<text>\S.*)(?=(?P<end>\n[A-Z])?)"
+)
 
 
 def without_entities(text: str) -> str:
@@ -23,17 +28,18 @@ def without_entities(text: str) -> str:
     return _ENTITY.sub(character, text)
 
 
-def _is_compound(first: str, second: str, language: str) -> bool:
-    """Whether the hyphen would be there in the middle of a line too."""
+def _keeps_hyphen(first: str, second: str, language: str) -> bool:
+    """Whether it would be there in the middle of a line too: "well-known", "pre- and post-war"."""
     if "-" in first or (second[0].isupper() and not first.isupper()):
         return True
+    first, second = first.lower(), second.lower()
+    conjunction = second in _CONJUNCTIONS.get(family(language), ())
     if family(language) != "en":
-        return False
-    from fastspeech.text.heteronyms.tagger import vocabulary  # which reads words, as we do
-
-    first, second, known = first.lower(), second.lower(), vocabulary()
-    common = all(len(part) > 2 and known.get(part, 1e9) < 8000 for part in (first, second))
-    return common and first + second not in known
+        return conjunction
+    rank = tagger.vocabulary()
+    common = all(rank.get(part, _COMMON) < _COMMON for part in (first, second))
+    words = common and len(second) > 2 and (len(first) > 2 or first == "so")
+    return (words or conjunction) and first + second not in rank
 
 
 def unhyphenated(text: str, language: str) -> str:
@@ -41,10 +47,7 @@ def unhyphenated(text: str, language: str) -> str:
 
     def joined(match: re.Match[str]) -> str:
         first, second, more = match.groups()
-        if second in _CONJUNCTIONS and family(language) != "en":
-            return match[0]
-        compound = more or second in _CONJUNCTIONS[:2] or _is_compound(first, second, language)
-        return f"{first}{'-' * bool(compound)}{second}{more}"
+        return first + "-" if more or _keeps_hyphen(first, second, language) else first
 
     return _BROKEN.sub(joined, text) if re.search("[-‐¬] *\n", text) else text
 
@@ -54,18 +57,21 @@ def with_list_pauses(text: str) -> str:
 
     One such line alone is more often a sentence that happens to wrap there.
     """
-    labels = list(_LABEL.finditer(text))
-    items = set()
-    for label, following in pairwise(labels):
-        if _follows(label[1], following[1]):
-            items |= {label.start(), following.start()}
+    listed: set[int] = set()
+    for item, following in pairwise(_ITEM.finditer(text)):
+        label, next_label = (each["label"] or each["step"] for each in (item, following))
+        # Letters from elsewhere in the alphabet are initials.
+        opens = not label or label.isdecimal() or label in ("a", "A", "i", "I")
+        if (opens or item.start() in listed) and _follows(label, next_label):
+            listed |= {item.start(), following.start()}
 
-    def item(label: re.Match[str]) -> str:
-        if label.start() not in items:
-            return label[0]
-        return SENTENCE + (f"{label[1]}) " if label[1] else "")
+    def paused(item: re.Match[str]) -> str:
+        if item.start() not in listed:
+            return item[0]
+        label = f"{item['label']}) " if item["label"] else ""
+        return SENTENCE + label + item["text"] + (SENTENCE if item["end"] else "")
 
-    return _LABEL.sub(item, text)
+    return _ITEM.sub(paused, text)
 
 
 def _follows(label: str | None, following: str | None) -> bool:
@@ -74,5 +80,5 @@ def _follows(label: str | None, following: str | None) -> bool:
     if label.isdecimal() and following.isdecimal():
         return int(following) == int(label) + 1
     if len(label) == len(following) == 1:
-        return ord(following) == ord(label) + 1
+        return label != "I" and ord(following) == ord(label) + 1
     return not (label + following).lower().strip("ivx")

@@ -1,5 +1,6 @@
 """Markdown as the text that its reader sees, with pauses for its layout."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,29 +14,42 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
+log = logging.getLogger(__name__)
+
 _PARAGRAPH = "\n\n"
 _DEEPEST = 64  # a list is two levels; the parser drops what lies deeper
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
 _SIGNS = re.compile(
-    r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|={3,} *$|\[[^\]\n]+\]: +\S+[/.]\S)"
-    r"|^ *\|? *:?-+:? *\|[-:| ]*$|^-{3,} *$"  # a table's rule, and a heading's
-    r"|\]\([^\s()]*[/.#][^\s]*(?: \"[^\n]*\")?\)|\*\*[^\s*\d]|(?<!\w)`[^`\n']+`|~~\w"
+    r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|(?:={3,}|-{3,}) *$|\[[^\]\n]{1,99}\]: +\S{1,99}[/.]\S"
+    r"|(?:\| ?)?:?-{1,200}:? ?\|[-:| ]*$)"  # the rule in a table
+    r"|\]\((?=[^\s()]{0,200}[/.#])\S{1,2000}(?: \"[^\"\n]*\")?\)"
+    r"|(?<![\w*)])\*\*[^\s*]|(?<!\w)`[^`\n']+`|~~[\w$€£]|<br>"
 )
-_ITEM = re.compile(r"(?m)^ *(?:[-*+]|(\d{1,3})[.)]) +\S")
+_ITEM = re.compile(r"(?m)^ {0,12}(?:[-*+]|(\d{1,3})[.)]) +\S")
 CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
 # Only these are markup. In a chat, "List<String>" and "<your name>" are text.
 HTML = re.compile(
-    r"(?is)<!--.*?-->|</?(?:a|b|i|u|em|strong|span|div|code|kbd|mark|small|sup|img|details|summary"
-    r"|center|(br|hr))(?:\s+[-\w]+=[^<>]*)?\s*/?>"
+    r"(?is)<!--.*?-->|</?(?:a|b|i|u|em|strong|span|code|kbd|mark|small|sup|sub(?=>)|img"
+    r"|(br|hr|p|div|details|summary|center|ul|ol|li|h[1-6]|table|tr|td|th))"
+    r"(?:\s+[-\w]+=[^<>]*)?\s*/?>(?! (?:tag|element))"
 )
-_ARITHMETIC = re.compile(r"(?<=[\d)])\*(?=[\d(])|(?<!\S)>(?=[=$]?\d)")
+# The parser would take these for emphasis, a quotation and the target of a link, and drop them.
+_NOT_MARKUP = re.compile(
+    r"(?m)(?<=\d)\*(?=[\w(])|(?<=[\w)])\*(?=[\d(])|(?<!\S)>(?=[=$]?\d)"
+    r"|^\[(?=[^\]\n]{1,99}\]: +[^\s/.#]+\.?$)"
+)
+_FORMULA = re.compile(r"\$\$?([A-Za-z\\(][^$]{0,200}?(?<!\s))\$\$?(?!\d)")
 _PUNCTUATED = re.compile(r"[.,;:?!。，；：？！][\"'”’)\s]*$")
 
 
 def is_markdown(text: str) -> bool:
     """Whether it has a heading, a link, a list or the like. One numbered line is no list."""
     items = [item[1] for item in _ITEM.finditer(text)]
-    return bool(_SIGNS.search(text)) or items.count(None) > 1 or {"1", "2"} <= set(items)
+    return bool(_SIGNS.search(text)) or items.count(None) > 1 or _is_numbered(items)
+
+
+def _is_numbered(items: list[str | None]) -> bool:
+    return "1" in items and items.count("1") + items.count("2") > 1
 
 
 @cache
@@ -47,11 +61,22 @@ def _parser() -> "MarkdownIt":
     return parser.enable(["table", "strikethrough"]).disable("code")
 
 
+def _without_tags(text: str) -> str:
+    text = _FORMULA.sub(r"\1", re.sub(r"^\[[xX]\] ", "✓ ", text))
+    text = re.sub(r"<sup>(?=[-−]?\d)", "^", text)
+    return HTML.sub(lambda tag: SENTENCE if tag[1] else "", text)
+
+
 def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
     tokens = [token for token in tokens if token.type != "text" or token.content]
+    struck = False
     for index, token in enumerate(tokens):
-        if token.type == "text":
-            yield HTML.sub(lambda tag: SENTENCE * bool(tag[1]), clean(token.content))
+        if token.tag == "s":
+            struck = token.nesting > 0
+        elif struck and token.content:
+            log.warning(f"Leaving out text that is struck out: {token.content[:60]!r}")
+        elif token.type == "text":
+            yield _without_tags(clean(token.content))
         elif token.type == "code_inline":
             yield token.content.replace("\\*", "*")
         elif token.type == "image":
@@ -61,7 +86,9 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
             after = tokens[index + 1 : index + 3]
             opening = "".join(each.content for each in after)[:1]
             bold = "strong" in [each.tag for each in (tokens[index - 1], *after[:1])]
-            apart = token.type == "hardbreak" or (opening.isupper() and (bold or in_item))
+            apart = token.type == "hardbreak" or (
+                (opening.isupper() or opening.isdecimal()) and (bold or in_item)
+            )
             yield "\n" + SENTENCE * apart
 
 
@@ -86,7 +113,7 @@ def _blocks(text: str) -> Iterator[str]:
         elif token.type == "tr_open" and token.map:
             cells = re.split(r"(?<!\\)\|", lines[token.map[0]].strip(" >|"))
         elif token.type == "tr_close":  # the parser drops those that have no heading
-            yield ", ".join(["", *cells]) * any(cells) + SENTENCE
+            yield "".join(f", {cell}" for cell in cells if cell) + SENTENCE
         elif token.type == "table_close":
             yield _PARAGRAPH
         elif token.type == "inline":
@@ -104,5 +131,5 @@ def _blocks(text: str) -> Iterator[str]:
 
 def from_markdown(text: str) -> str:
     """A link is its label, a picture its description, and code is read a line at a time."""
-    escaped = _ARITHMETIC.sub(r"\\\g<0>", text)
+    escaped = _NOT_MARKUP.sub(r"\\\g<0>", text)
     return "".join(_blocks(escaped)).rstrip(f"\n{SENTENCE}")

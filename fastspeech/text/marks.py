@@ -57,11 +57,19 @@ def ignores_stress(word: str, language: str) -> bool:
     french = family(language) == "fr" or (family(language) == "en" and re.search("[éèà]", word))
     if not marked or len(vowels) < 2 or french:
         return False
+    if all(_reads(accent, language) for accent in (_ACUTE, _GRAVE) if accent in letters):
+        return False
     bare = unicodedata.normalize("NFC", letters.replace(_ACUTE, "").replace(_GRAVE, ""))
     sounds = word_sounds(word.lower(), language)
     stresses = [sounds[place][1] for place in _nuclei(sounds)]
     has_it = len(stresses) == len(vowels) and any(stresses[index] == 1 for index in marked)
     return not has_it and sounds == word_sounds(bare, language)
+
+
+def _reads(accent: str, language: str) -> bool:
+    """Whether eSpeak NG has rules for it, as in the languages whose spelling has it."""
+    words = (unicodedata.normalize("NFC", w) for w in (f"ba{accent}tata", f"batata{accent}"))
+    return len({word_sounds(word, language) for word in words}) > 1
 
 
 def _nuclei(sounds: Sequence[Sound]) -> list[int]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from fastspeech.errors import TextError
-from fastspeech.text import heteronyms, marks
+from fastspeech.text import marks
 from fastspeech.text.boundaries import share_out
+from fastspeech.text.heteronyms.choice import respellings
 from fastspeech.text.ipa import split_ipa
 from fastspeech.text.languages import CHARACTERS, family, letters
 from fastspeech.text.sounds import (
@@ -71,7 +72,7 @@ def _spellings(words: Sequence[Word], language: str) -> list[str]:
     if sum(len(text) > 1 for text in spellings) > 1 and "".join(spellings).isupper():
         spellings = [text.lower() for text in spellings]
     if family(language) == "en":
-        chosen = dict(heteronyms.respellings(words, language))
+        chosen = dict(respellings(words, language))
         return [chosen.get(index, text) for index, text in enumerate(spellings)]
     return [marks.respelled(text, language) for text in spellings]
 

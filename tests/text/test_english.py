@@ -70,6 +70,13 @@ Step 1 - 5 eggs, in 1990 - 5 died = Step one, five eggs, in nineteen ninety, fiv
 A 27" screen, 6' tall = A twenty-seven inch screen, six feet tall
 say "Route 66" or 'take 5' now = say Route sixty-six or take five now
 21ºC, 180º C, 30º = twenty-one degrees Celsius, one hundred eighty degrees Celsius, thirty degrees
+No. I left, at that point I, too = No. I left, at that point I, too
+Order 2-3 weeks ahead, Ind CMLI = Order two to three weeks ahead, Ind CMLI
+On 5 May Dr. Lee met Anna Ter Horst = On the fifth of May doctor Lee met Anna Ter Horst
+n=20-30, 10-3 is 7 = n equals twenty to thirty, ten minus three is seven
+In Texas 25000 died = In Texas twenty-five thousand died
+1-800-Flowers = one, eight zero zero, flowers
+555.010.4477 = five five five, zero one zero, four four seven seven
 a 403(b), 501(c)(3), 401k = a four oh three B, five oh one C three, four oh one K
 2023-11-20T19:05:00Z = November twentieth, twenty twenty-three, at nineteen oh five U T C
 """

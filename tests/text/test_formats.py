@@ -28,12 +28,17 @@ def spoken(text, text_format="auto", language="en-us"):
         ("![a cat](cat.png) sleeps", "a cat sleeps."),
         ("See [the map][1].\n\n[1]: http://example.net/m", "See the map."),
         ("**Name:** Jo\n**Age:** 3", "Name, Jo. Age, three."),
-        ("un**believ**able ~~old~~ `a_b`", "unbelievable old a b."),
+        ("un**believ**able ~~old~~ `a_b`", "unbelievable a b."),
         ("| Name | Age |\n|---|--:|\n| Jo | 3 |", "Name, Age. Jo, three."),
         ("Run:\n```html\n<br/> one\ntwo\n```\nDone", "Run. br slash one. two. Done."),
         ("> Be brief\n\n---\nSo<br/>long <!-- hidden -->", "Be brief. So. long."),
         ("# Sum\n2*3*4 is a List<int>", "Sum. two times three times four is a List int."),
         ("- >5 cats\n- -3 dogs", "greater than five cats, minus three dogs."),
+        ("**1. Speed**\nIt is fast\n**2. Cost**\nLow", "one, Speed. It is fast. two, Cost. Low."),
+        ("1. Red\n1. Blue", "one, Red. two, Blue."),
+        ("# Log\n\n[Error]: timeout", "Log. Error, timeout."),
+        ("# H<sub>2</sub>O\n10<sup>3</sup>", "H two O. ten to the power of three."),
+        ("**So** $y = 5*x + 3*z$", "So y equals five times x plus three times z."),
         ("# A&amp;B\nIt`s and that`s", "A and B. It's and that's."),
     ],
 )
@@ -55,6 +60,10 @@ def test_markdown_is_read_as_it_is_shown(text, expected):
         ),
         ("I can´t, it`s John´ s", "I can't, it's John's."),
         ("Pick:\n(a) Red\n(b) Green", "Pick. a, Red. b, Green."),
+        ("extra-\nordi-\nnary hum-\nor", "extraordinary humor."),
+        ("Pros:\n• Fast\n• Cheap\nCons", "Pros. Fast. Cheap. Cons."),
+        ("Step 1: Mix\nStep 2: Bake", "Step one, Mix. Step two, Bake."),
+        ("By\nJ. Smith and\nK. Jones", "By J Smith and K Jones."),
         ("i. Red\nii. Green", "one, Red. two, Green."),
         (
             "It was in\n1990. Then on page\n3. Stop",
@@ -69,7 +78,12 @@ def test_plain_text_is_mended_where_it_was_copied(text, expected):
 
 def test_a_broken_word_is_joined_in_any_format_and_language():
     assert spoken("# A\nsum-\nmer") == spoken("<s>A</s> sum-\nmer") == "A. summer."
-    assert spoken("Ein-\nund Aus-\ngang", language="de") == "Ein, und Ausgang."
+    assert spoken("Ein-\nund Aus-\ngang", language="de") == "Ein-und Ausgang."
+
+
+def test_struck_out_text_is_left_out_with_a_notice(caplog):
+    assert spoken("Now ~~$50~~ $30") == "Now thirty dollars."
+    assert "struck out: '$50'" in caplog.text
 
 
 def test_the_format_can_be_chosen():
@@ -86,7 +100,7 @@ def test_the_format_can_be_chosen():
 
 def test_no_word_of_any_markdown_is_lost():
     generator = random.Random(0)
-    marks = [*"*_`#>-|[]\n\n  ", "**", "\n\n", "\n- ", "\n# ", "\n> ", "\n    ", "~~", "\n---\n"]
+    marks = [*"*_`#>-|[]\n\n  ", "**", "\n\n", "\n- ", "\n# ", "\n> ", "\n    ", "\n---\n"]
     for _ in range(300):
         text = "".join(f"{''.join(generator.choices(marks, k=3))} word too " for _ in range(8))
         assert spoken(f"Go {text}", "markdown").count("word") == 8, text

@@ -36,6 +36,7 @@ def readings(words, word, language="en-us"):
         ("PLEASE RECORD THE SONG FOR THE RECORD.", "record", "ɹᵻkˈɔːɹd ɹˈɛkɚd"),
         ("She uses it, for it has many uses.", "uses", "jˈuːzᵻz jˈuːsᵻz"),
         ("We used to swim. It is used to cut wood.", "used", "jˈuːst jˈuːzd"),
+        ("These are the methods used to clean it. I am used to it.", "used", "jˈuːzd jˈuːst"),
         ("I polish shoes for a Polish family.", "polish", "pˈɑːlɪʃ pˈoʊlɪʃ"),
         ("The great houses stood empty.", "houses", "hˈaʊzᵻz"),
     ],
@@ -61,7 +62,9 @@ def test_a_lexicon_overrides_the_sentence(entry, word):
 def test_the_readings_of_each_word_sound_different(language):
     for word, choices in senses().items():
         forms = [sense.say.split()[0 if language == "en-us" else -1] for sense in choices]
-        assert len({word_sounds(f"[[{form}]]", language) for form in forms}) == len(forms), word
+        assert len({word_sounds(f"[[{form}]]", language) for form in forms}) == len(set(forms)), (
+            word
+        )
         assert all(set(sense.tags) <= set(tagger.TAGS) for sense in choices), word
 
 

@@ -41,12 +41,27 @@ def sounds(text, language):
         ("es", "Isabel II, siglo XIX", "Isabel segunda, siglo 19"),
         ("de", "Karl V. kam mit Otto II. an", "Karl der Fünfte kam mit Otto dem Zweiten an"),
         ("de", "im XIX. Jahrhundert", "im neunzehnten Jahrhundert"),
+        ("it", "la II guerra", "la seconda guerra"),
         ("ru", "в XIX веке", "в девятнадцатом веке"),
     ],
 )
 def test_numbers_are_read_as_their_language_writes_them(language, written, said):
     check_language(language)
     assert "".join(sounds(written, language)) == "".join(sounds(said, language))
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [("da", "Vil I have"), ("sv", "VI ÄR HÄR"), ("de", "Herr X kam"), ("de", "A 5 0020")],
+)
+def test_a_word_or_a_letter_is_not_a_numeral(language, text):
+    assert " ".join(word.text for word in split_words(text, language)[0]) == text
+
+
+def test_every_language_reads_measures_dates_and_prices_to_an_end():
+    for language in espeak._voices():
+        words, unspoken = split_words("25°C 3 km/h 5 m² 2024-03-09 4,50 € XIV", language)
+        assert len(words) >= 6 or unspoken, language
 
 
 def test_an_ordinal_does_not_end_a_sentence_and_a_number_may():

@@ -102,6 +102,7 @@ def test_an_accent_that_is_only_spelling_gets_no_notice(caplog):
         "en-us": "a café décor",
         "es": "también está aquí",
         "it": "perché città",
+        "pt": "razoável àquilo construído",
     }.items():
         split_words(text, language)
     assert not caplog.text

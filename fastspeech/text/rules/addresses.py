@@ -40,7 +40,7 @@ def _address(match: Match, language: str) -> str:
 
 @RULES.add(r"v(\d+(?:\.\d+)+)|(\d{1,9}(?:\.\d+){2,})")
 def _version(match: Match, language: str) -> str | None:
-    if re.fullmatch(r"\d\d?\.\d\d?\.(19|20)\d\d", match[0]):  # a date
-        return None
+    if re.fullmatch(r"\d\d?\.\d\d?\.(19|20)\d\d|(1\.)?\d{3}\.\d{3}\.\d{4}", match[0]):
+        return None  # a date, or a telephone number
     parts = [numbers.cardinal(part, language) for part in (match[1] or match[2]).split(".")]
     return ("version " if match[1] else "") + (" dot " if len(parts) > 3 else " point ").join(parts)

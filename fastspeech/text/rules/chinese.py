@@ -5,7 +5,7 @@ import unicodedata
 
 from fastspeech.text import espeak
 from fastspeech.text.rules import cldr
-from fastspeech.text.rules.rule import Match, Rules, text_before
+from fastspeech.text.rules.rule import Match, Rules, text_after, text_before
 
 RULES = Rules()
 LANGUAGES = ("cmn", "zh", "yue", "hak")
@@ -90,11 +90,12 @@ def _in_characters(number: str, language: str) -> str:
     return " ".join(said.replace("〇", "零") + ("点" + _by_digit(decimals) if decimals else ""))
 
 
-@RULES.add(
-    r"(?:1\d|20)\d\d(?= ?(?:[-–—~～至到] ?\d{4} ?)?(?:年(?![前后後来來]|的?[历歷]史)|[届屆]))"
-)
+@RULES.add(r"(?:1\d|20)\d\d(?= ?(?:[-–—~～至到] ?\d{4} ?)?(?:年(?!的?[历歷]史)|[届屆]))")
 def _year(match: Match, language: str) -> str | None:
-    if match[0].endswith("00") and re.search("[了有近达達] ?$", text_before(match)):
+    span = re.search("[了有近达達] ?$", text_before(match)) or re.match(
+        "年[前后後来來]", text_after(match)
+    )
+    if span and match[0].endswith("00"):
         return None  # "it has lasted 1200 years"
     return " ".join(match[0] if _is_hakka(language) else _by_digit(match[0]))
 
@@ -104,6 +105,6 @@ def _percentage(match: Match, language: str) -> str | None:
     return None if _is_hakka(language) else f"百 分 之 {_in_characters(match[1], language)}"
 
 
-@RULES.add(rf"{_NUMBER}(?![-/.:,]?\d| ?[$€£¥°º℃a-zA-Z])")
+@RULES.add(rf"{_NUMBER}(?![/.:,]?\d|-\d+-\d| ?[$€£¥°º℃a-zA-Z])")
 def _number(match: Match, language: str) -> str | None:
     return None if _is_hakka(language) else _in_characters(match[0], language)

@@ -114,8 +114,8 @@ def measure(amount: str, value: Decimal, symbol: str, language: str) -> str | No
     if not (locale := _locale(language)) or not (unit := _units(language).get(symbol)):
         return None
     said = format_unit(value, unit, "long", locale=locale)
-    if symbol in said.split():  # it has no longer name
-        return None
+    if said == format_unit(value, unit, "short", locale=locale) and said.replace("°", "").isascii():
+        return None  # the data has only its symbol
     return _sayable(said.replace(format_decimal(value, locale=locale), amount), language)
 
 

@@ -18,7 +18,9 @@ _STATES = (
     "Hampshire|Jersey|Mexico|York|Carolina|Dakota|Ohio|Oklahoma|Oregon|Pennsylvania|Island|"
     r"Tennessee|Texas|Utah|Vermont|Virginia|Washington|Wisconsin|Wyoming|D\.C\.|N\.Y\."
 )
-_AFTER_A_STATE = re.compile(rf"\b(?:{_STATES}),? +$")
+_AFTER_A_STATE = re.compile(
+    rf"\b(?:(?=[A-Z]\.?[A-Z])|[A-Z][a-z]+, (?:New |North |South |West |Rhode )?)(?:{_STATES}),? +$"
+)
 _NUMBER_OF = r"(?: number| no\.?| id)"
 _CODE = (
     r"(?:pin|zip|otp|cv[vc]|id|(?:pass|post|zip|(?<!to ))code|password|combination"
@@ -27,12 +29,13 @@ _CODE = (
 )
 _AFTER_A_CUE = re.compile(
     rf"(?i)\b(?:(?:{_CODE}{_NUMBER_OF}?(?: (?:for|of|to) (?:[\w']+ ){{0,2}}[\w']+(?= is| was))?"
-    r"(?: is| was| to| now|'s)*|ending in|ends in)[:=]?|call|dial|extension|ext\.?) *#?$"
+    r"(?: is| was| to| now|'s)*|ending in|ends in)[:=]?|call|dial|enter|extension|ext\.?) *#?$"
 )
 _BEFORE_A_CUE = re.compile(rf"(?i) (?:is|as) (?:your|the|my) (?:[\w-]+ ){{0,2}}{_CODE}\b")
 _AFTER_A_LABEL = re.compile(
-    r"(?i)\b(?:unit|room|rack|seat|model|form|case|flight|lot|apt|apartment|suite|bay|bin|gate|sku"
-    r"|figure|fig|table|order|invoice|ticket|docket|locker|number|no(?=\.))\.? *#?$"
+    r"\b(?:(?i:unit|room|rack|seat|model|form|flight|apt|apartment|suite|bay|bin|gate|sku"
+    r"|figure|fig|invoice|ticket|docket|locker|no(?=\.)"
+    r"|(?:case|order|part|lot) number)|Table|Case|Lot)\.? *#?$"
 )
 _EXTENSION = r"(?: ?x(?P<extension>\d{1,5}))?"
 
@@ -44,13 +47,13 @@ def digit_groups(text: str) -> str:
 
 @RULES.add(
     r"((?:\+?1[-. ]?\(?[2-9]\d\d|\(?8(?:00|33|44|55|66|77|88))\)?[-. ](?:\d{3}[-.])?)"
-    rf"((?=[\d-]*[A-Z]{{2}})[A-Z\d]+(?:-[A-Z\d]+)*){END}"
+    rf"((?=[\d-]{{0,8}}[A-Z][A-Za-z])[A-Za-z\d]+(?:-[A-Za-z\d]+)*){END}"
 )
 def _number_in_letters(match: Match, language: str) -> str | None:
     """A telephone number such as 1-800-FLOWERS."""
-    if len(re.sub(r"\W", "", match[0])) < 10 or not re.search(r"[-()]", match[0]):
+    if len(re.sub(r"\W", "", match[0])) < 10 or not re.search(r"[-()]", match[1]):
         return None
-    parts = re.findall(r"[A-Z]+|\d", match[2])
+    parts = re.findall(r"[A-Z]+|\d", match[2].upper())
     said = (
         part.lower() if re.search("[AEIOUY].|.[AEIOUY]", part) else spell(part) for part in parts
     )
@@ -89,14 +92,16 @@ def _british_or_canadian_postcode(match: Match, language: str) -> str:
     return ", ".join(map(spell, match[0].split()))
 
 
-@RULES.add(rf"(?=[A-Z-]*\d)[A-Z\d]{{1,8}}(?:-[A-Z\d]{{1,8}})+(?:-[a-z])?{END}(?![.,:/]\d|-[a-z]|%)")
+@RULES.add(
+    rf"(?=[A-Z-]{{0,20}}\d)[A-Z\d]{{1,8}}(?:-[A-Z\d]{{1,8}})+(?:-[a-z])?{END}(?![.,:/]\d|-[a-z]|%)"
+)
 def _hyphenated_code(match: Match, language: str) -> str | None:
     """With three parts, or with a word before it that says that it is no range."""
     parts = match[0].split("-")
     labelled = _AFTER_A_LABEL.search(text_before(match))
     if sum(bool(re.search(r"\d", part)) for part in parts) < 2 or is_sum(match):
         return None
-    if len(parts) < 3 and not labelled:
+    if len(parts) < 3 and (not labelled or counts_something(match)):
         return None
 
     def say(piece: str) -> str:

@@ -74,9 +74,8 @@ def _timestamp(match: Match, language: str) -> str | None:
     if zone := match["zone"]:
         hours, minutes = int(zone[1:3] or 0), int(zone[3:].lstrip(":") or 0)
         offset = [numbers.in_words(number, language) for number in (hours, minutes) if number]
-        said += " U T C " + " ".join(
-            ["plus" if zone[0] == "+" else "minus", *offset] * bool(offset)
-        )
+        sign = "plus" if zone[0] == "+" else "minus"
+        said += f" U T C {sign} {' '.join(offset)}" if offset else " U T C"
     return said
 
 

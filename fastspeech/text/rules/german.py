@@ -4,7 +4,7 @@ import re
 
 from fastspeech.text.document import Dot
 from fastspeech.text.rules.numbers import in_words
-from fastspeech.text.rules.numerals import NUMBERED, QUEENS, is_numeral
+from fastspeech.text.rules.numerals import HEADING, is_numeral
 from fastspeech.text.rules.roman import NUMERAL, value
 from fastspeech.text.rules.rule import (
     END,
@@ -15,6 +15,7 @@ from fastspeech.text.rules.rule import (
     text_before,
     word_before,
 )
+from fastspeech.text.rules.rulers import QUEENS, RULERS
 
 RULES = Rules()
 
@@ -55,24 +56,18 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     return _nth(match[0], ending), Dot.NEVER
 
 
-_RULERS = re.compile(
-    "(?:Karl|Ludwig|Friedrich|Wilhelm|Heinrich|Otto|Konrad|Ferdinand|Leopold|Maximilian|Joseph|Paul"
-    f"|Leo|Georg|Philipp|Rudolf|Peter|Alexander|Napoleon|Gregor|Benedikt|{QUEENS.pattern})(s?)"
-)
-
-
 @RULES.add(rf"({NUMERAL})(?=\.)")
 def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     """As in "im XIX. Jahrhundert", or after a name, whose case it takes: "unter Karl V."."""
     name, number = word_before(match), str(value(match[1]))
-    ruler, ending = _RULERS.fullmatch(name), _ending(match)
+    ruler, ending = re.fullmatch(f"(?:{RULERS})(s?)", name), _ending(match)
     if not match[1].isupper() or not (is_numeral(match) or (ruler and int(number) < 30)):
         return None
     if ending is not None or not name.istitle():
         return _nth(number, ending), Dot.NEVER
-    if NUMBERED.fullmatch(name):
+    if HEADING.fullmatch(name):
         return None
-    before, queen = text_before(match), bool(QUEENS.match(name))
+    before, queen = text_before(match), bool(re.match(QUEENS, name))
     governs = r"(?i:\b(?:{})) (?:[A-ZÄÖÜ]\w+ )+$".format
     if (ruler and ruler[1]) or re.search(governs("des|wegen"), before):
         article, ending = "der" if queen else "des", "n"

@@ -8,18 +8,17 @@ from fastspeech.text.rules.numbers import in_words
 from fastspeech.text.rules.others import ordinal
 from fastspeech.text.rules.roman import NUMERAL, is_clear, value
 from fastspeech.text.rules.rule import END, Match, Rules, text_after, word_before
+from fastspeech.text.rules.rulers import QUEENS, RULERS
 
 RULES = Rules()
 
-NUMBERED = re.compile(
+HEADING = re.compile(
     r"(?i)chapitre|tome|acte|scène|livre|partie|titre|article|volume|kapitel|band|teil|akt|buch"
     r"|abschnitt|artikel|siglos?|cap[ií]t[ou]lo|tomo|acto|atto|libro|livro|parte|séculos?|hoofdstuk|deel"
     r"|глава|том|часть"
 )
-QUEENS = re.compile(
-    "[EÉ]li[sz]abeth|Elisabetta|Isabel(?:la|le)?|Catherine|Catalina|Caterina|Katharina|Mar[ií][ae]"
-    "|Ann[ae]|Margrethe|Juana|Екатерина|Елизавета"
-)
+_ERA = re.compile(r"\.? (?:век|secolo|wiek|Jahrh|stolet|század)")
+_FEMININE = re.compile(f"{QUEENS}|(?i:la|della|nella|parte|глава|часть)")
 _ALWAYS_ORDINAL = {"it", "ru", "uk", "be", "bg", "pl", "cs", "sk", "hu", "ro", "hr", "sr", "tr"}
 _RUSSIAN_CASES = {"века": "genitive", "веке": "prepositional", "веку": "dative"}
 
@@ -29,13 +28,14 @@ def is_numeral(match: Match) -> bool:
     numeral, before = match[1], word_before(match)
     if not numeral.isascii() or (numeral.isupper() and is_clear(numeral)):
         return True
-    if NUMBERED.fullmatch(before) and value(numeral) < 50:
+    if HEADING.fullmatch(before) and value(numeral) < 50:
         return numeral.isupper() or len(numeral) > 1
     if not numeral.isupper() or value(numeral) >= 40:
         return False
-    era = re.match(r"\.? (?:век|secolo|wiek|Jahrh|stolet|század)", text_after(match))
-    initial = re.match(r"\.? ?[A-ZÀ-Þ]", text_after(match))
-    return bool(len(numeral) > 1 or era or (before.istitle() and len(before) > 2 and not initial))
+    if _ERA.match(text_after(match)) or numeral in ("IV", "XX"):
+        return True
+    initial = len(numeral) == 1 and re.match(r"\.? [A-ZÀ-Þ][a-z]+\b(?! [a-z])", text_after(match))
+    return bool(re.fullmatch(f"(?:{RULERS})s?", before)) and not initial
 
 
 @RULES.add(rf"({NUMERAL})(er|re|ère|e|ème|ᵉ|è){END}")
@@ -53,14 +53,20 @@ def _numeral(match: Match, language: str) -> tuple[str, Dot] | None:
     if not is_numeral(match):
         return None
     number, code, before = value(match[1]), family(language), word_before(match)
-    ruler = before.istitle() and not NUMBERED.fullmatch(before) and number < 30
+    ruler = before.istitle() and not HEADING.fullmatch(before) and number < 30
     said = None
     if number < 100 and code in _ALWAYS_ORDINAL:
         said = ordinal(number, language)
         if code == "ru" and (case := _RUSSIAN_CASES.get(text_after(match)[1:5])):
             said = in_words(number, language, "ordinal", case=case)
-    elif ruler and number <= {"es": 10, "pt": 10, "ca": 10, "fr": 1, "nl": 30}.get(code, 0):
+    elif (ruler or before == "la") and number <= {
+        "es": 10,
+        "pt": 10,
+        "ca": 10,
+        "fr": 1,
+        "nl": 30,
+    }.get(code, 0):
         said = "de " * (code == "nl") + (ordinal(number, language) or "")
-    if said and QUEENS.fullmatch(before):
+    if said and _FEMININE.fullmatch(before):
         said = re.sub("o$", "a", re.sub("ier$", "ière", re.sub("[ыо]й$", "ая", said)))
     return said or str(number), Dot.BEFORE_CAPITAL

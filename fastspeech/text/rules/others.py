@@ -141,7 +141,7 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     amount, symbol = _joined(match[1]), match[2].replace("º", "°").replace(" ", "")
     # The value only chooses the unit's form. Three digits after a mark are taken for thousands.
     value = re.sub(r"[.,](?=\d{3}\b)", "", amount).replace(",", ".")
-    year = symbol in ("г", "g") and re.fullmatch(r"1\d{3}|20\d\d", amount)
+    year = symbol == "г" and (text_after(match).startswith(".") or len(amount) == 4)
     if year or symbol == cldr.minus(language) or not re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
         return None
     said = cldr.measure(amount, Decimal(value), symbol, language)
@@ -161,8 +161,13 @@ def _negative_number(match: Match, language: str) -> str | None:
 
 
 @RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")
-def _minus(match: Match, language: str) -> str:
+def _minus(match: Match, language: str) -> str | None:
     """The sign itself where no word is known. It cannot be said, and so is reported."""
+    aside = match[0] == "–" and re.match(r"\d+ [^–\d]*\w–", text_after(match))
+    if aside or (
+        re.search(r"\b\d{4} $", text_before(match)) and re.match(r"\d{4}\b", text_after(match))
+    ):
+        return None  # a dash
     if re.search(r"\d ?$", text_before(match)) and family(language) in ("cmn", "zh", "yue"):
         return "减"
     return cldr.minus(language) or "-"
@@ -170,10 +175,13 @@ def _minus(match: Match, language: str) -> str:
 
 @RULES.add(r"(?:(?<=[\d%])|(?<=\d )(?=. ))[-–—~～](?= ?\d)")
 def _range(match: Match, language: str) -> str | None:
-    first = re.search(r"(?<![-\d])(\d{1,9})(?:[.,:]\d+)?%? ?$", text_before(match))
-    last = re.match(r" ?(\d{1,9})(?![-\d])", text_after(match))
-    rises = first and last and int(first[1]) < int(last[1]) and not first[1].startswith("0")
-    return _UP_TO.get(family(language)) if rises else None
+    """Not within a code or a telephone number. A score that rises is taken for a range."""
+    first = re.search(r"(?<![-\dA-Za-z])([1-9]\d{0,8})(?:[.,:]\d+)?%? ?$", text_before(match))
+    last = re.match(r" ?([1-9]\d{0,8})(?![-\d])", text_after(match))
+    if not (first and last and int(first[1]) < int(last[1])):
+        return None
+    dialled = len(last[1]) > max(len(first[1]), 3) and not last[1].endswith("0")
+    return None if dialled else _UP_TO.get(family(language))
 
 
 @RULES.add(r"[<>~](?= ?\d)|(?:(?<=\d)|(?<=\d ))[*^](?= ?\d)")

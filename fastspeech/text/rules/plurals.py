@@ -9,7 +9,8 @@ RULES = Rules()
 
 _BEFORE_A_TIME = re.compile(
     r"(?i)\b(?:after|for|every|within|in|by|than|under|over|about|to|at|is|was|took|takes?|waits?"
-    r"|waited|lasts?|lasted|(?:timeout|delay|time|duration) of) $|[:=~<>] ?$|\d ?(?:m|min) ?$"
+    r"|waited|ran|runs?|rest|hold|pause|sleep"
+    r"|lasts?|lasted|(?:timeout|delay|time|duration) of) $|[:=~<>] ?$|\d ?(?:m|min) ?$"
 )
 _AFTER_A_TIME = re.compile(
     r" (?:ago|later|flat|left|faster|slower|behind|ahead|of (?:rest|silence|audio|video|footage)"

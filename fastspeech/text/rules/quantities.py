@@ -66,7 +66,7 @@ _COUNTED = re.compile(
 def counts_something(match: Match) -> bool:
     """Whether a plural or a unit follows the number."""
     after = text_after(match)
-    return bool(_COUNTED.match(after) or re.match(rf" (?!in\b)(?:{_UNIT}){END}", after))
+    return bool(_COUNTED.match(after) or re.match(rf" (?!in\b)(?:{_UNIT}|bit){END}", after))
 
 
 def _amounts(match: Match, language: str) -> str:
@@ -143,7 +143,7 @@ def _height(match: Match, language: str) -> str:
     return f"{feet} foot {inches}"
 
 
-@RULES.add(rf"(?<=[\d{_VULGAR}])(\"|''|')(?![^\W_x]|x[a-z])")
+@RULES.add(rf"(?<=[\d{_VULGAR}])(\"|''|')(?![^\W_x]|x[a-z]| (?:s|ish)\b)")
 def _inches_or_feet(match: Match, language: str) -> str | None:
     """Unless the mark closes a quotation."""
     mark, before = match[1], text_before(match, 400).rpartition("\n\n")[2]
@@ -153,8 +153,10 @@ def _inches_or_feet(match: Match, language: str) -> str | None:
         before,
         re.DOTALL,
     )
-    before_noun = bool(_NOUN.match(text_after(match)))
-    if not amount or (quoted and not (before_noun and amount[1] in ("a", "an"))):
+    before_noun = bool(_NOUN.match(re.sub(r"^ ?[x×] ?[\d.]+['\"]", "", text_after(match))))
+    if not amount or re.fullmatch(r"1[5-9]\d\d|20\d\d", amount[2]):  # a year
+        return None
+    if quoted and not (before_noun and amount[1] in ("a", "an")):
         return None
     unit = "foot" if mark == "'" else "inch"
     part = re.fullmatch(rf"1|\d+/\d+|[{_VULGAR}]", amount[2]) and not (amount[1] or "").isdecimal()

@@ -5,6 +5,7 @@ import unicodedata
 
 from fastspeech.text.rules import numbers
 from fastspeech.text.rules.rule import END, Match, Rules, text_after, text_before
+from fastspeech.text.rules.rulers import RULERS
 
 RULES = Rules()
 
@@ -15,18 +16,11 @@ NUMERAL = rf"(?:{_CAPITALS}|{_CAPITALS.lower()}|[Ⅰ-ⅿ]+)"
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _ALSO_WORDS = ("IV", "VI", "XI", "XX", "XXX")
 _EARLIER = rf"(?:{NUMERAL}(?:,? (?:and|or|to|through|&) |, | ?[-–] ?))*$"
-_NUMBERED = re.compile(
+_AFTER_A_HEADING = re.compile(
     r"\b((?i:act|annex|appendi(?:x|ce)|article|book|bowl|canto|category|chapter|class|clause"
     r"|division|episode|grade|item|level|mark|page|paragraph|part|phase|plate|point|psalm|round"
     r"|scene|schedule|season|section|stage|step|table|tier|title|type|volume|war)[sS]?"
-    rf"|(?i:vols?|ch|chap|pp?|fig|no|pt|sec|mk)\.|Vol|Mk|Vatican|Apollo) {_EARLIER}"
-)
-RULERS = (
-    "Alexander|Alfonso|Amenhotep|Anne|Benedict|Boniface|Catherine|Charles|Christian|Clement|"
-    "Cleopatra|Constantine|Darius|David|Edward|Elizabeth|Felipe|Ferdinand|Francis|Frederick|George|"
-    "Gregory|Gustav|Harald|Henry|Innocent|Isabella|Ivan|James|John|Joseph|Julius|Leo|Leopold|Louis|"
-    "Ludwig|Mary|Mehmed|Napoleon|Nicholas|Otto|Paul|Peter|Philip|Pius|Ramesses|Ramses|Richard|"
-    "Robert|Thutmose|Urban|Wilhelm|William"
+    rf"|(?i:vols?|ch|chap|pp?|fig|pt|sec|mk)\.|Vol|Mk|Vatican|Apollo) {_EARLIER}"
 )
 _AFTER_A_RULER = re.compile(
     rf"\b(?:(?i:{RULERS})|(?:King|Queen|Pope|Tsar|Czar|Emperor|Empress|Sultan|Pharaoh|Prince|Kaiser)"
@@ -50,7 +44,8 @@ def is_clear(numeral: str) -> bool:
     if not numeral.isascii():
         return True
     small = len(numeral) > 1 and value(numeral) < 40 and numeral.upper() not in _ALSO_WORDS
-    return small or (len(numeral) > 3 and numeral.isupper()) or len(numeral) > 4
+    likely = len(numeral) == 4 and numeral.isupper() and not 400 <= value(numeral) < 1900
+    return small or likely or len(numeral) > 4
 
 
 def _is_label(match: Match) -> bool:
@@ -64,25 +59,26 @@ def _is_label(match: Match) -> bool:
 
 def _numbers_something(numeral: str, before: str, after: str) -> bool:
     """As in "chapter iv" and "Rocky IV", but not "the part I liked" or "the book CD"."""
-    if not (noun := _NUMBERED.search(before)):
+    if not (noun := _AFTER_A_HEADING.search(before)):
         return numeral in ("IV", "VI", "XI") and bool(_AFTER_A_NAME.search(before))
-    if numeral in "Ii":
+    if numeral in ("I", "i"):
         listed, titled = before[noun.end(1) :].strip(), noun[1].istitle() and numeral == "I"
-        verb_follows = re.match(r" (?!(?:and|or|to|through|of|is|in)\b)[a-z]", after)
-        return not verb_follows or (titled and not listed)
+        goes_on = re.match(r",? (?!(?:and|or|to|through|of|is|in|[ivx]+)\b)[a-z]", after)
+        return not goes_on or (titled and not listed)
     return value(numeral) < (50 if len(numeral) == 1 else 200)
 
 
 def _names_a_ruler(numeral: str, before: str, after: str) -> bool:
     ruler = _AFTER_A_RULER.search(before)
-    if not ruler or not numeral.isupper() or value(numeral) >= 30 or _NUMBERED.search(before):
+    if (
+        not ruler
+        or not numeral.isupper()
+        or value(numeral) >= 30
+        or _AFTER_A_HEADING.search(before)
+    ):
         return False
     pronoun = numeral == "I" and not re.match(r"'s|[,;]|\.(?!\w)| of | \(|$", after)
-    initial = (
-        numeral in "IVX"
-        and len(numeral) == 1
-        and (ruler["surname"] or re.match(r"\. [A-Z]", after))
-    )
+    initial = numeral in ("I", "V", "X") and (ruler["surname"] or re.match(r"\. [A-Z]", after))
     return not (pronoun or initial)
 
 
@@ -93,8 +89,8 @@ def _roman(match: Match, language: str) -> str | None:
     if _names_a_ruler(numeral, before, after):
         return f"the {numbers.in_words(number, language, 'ordinal')}{owner}"
     if match[3] or _BEFORE_AN_ERA.match(after):
-        counts = numeral.isupper() and number < 50
-        return numbers.in_words(number, language, "ordinal") if counts else None
+        nth = numbers.in_words(number, language, "ordinal")
+        return nth if numeral.isupper() and number < 50 and nth.endswith(match[3] or "") else None
     dated = is_clear(numeral) or (len(numeral) > 2 and _AFTER_A_DATE_WORD.search(before))
     if 1400 <= number <= 2100 and dated:
         return numbers.year(str(number), language) + owner

@@ -19,9 +19,12 @@ class Rule:
     raw: bool = False  # what it says is text for the other rules to read
 
     def read(self, match: Match, language: str) -> Reading | None:
-        if (said := self.say(match, language)) is None:
+        said = self.say(match, language)
+        if said is None:
             return None
         words, dot = (said, Dot.ALWAYS) if isinstance(said, str) else said
+        if self.raw and words == match[0]:  # it would be read for ever
+            return None
         return Reading(match.end(), words, dot, raw=self.raw)
 
 

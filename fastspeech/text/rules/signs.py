@@ -49,14 +49,28 @@ def is_sum(match: Match) -> bool:
 
 @RULES.add(r"(?:(?<=[\w)])|(?<=[\w)] ))[-–](?= ?(?:[$(.]?\d|\(|[a-z]\b))")
 def _subtraction(match: Match, language: str) -> str | None:
-    operand = re.search(r"(?:[\d)]|(?:\b|\d)[a-z]) ?$", text_before(match))
+    before, after = text_before(match), text_after(match)
+    first = re.search(r"(?:^|[^-+*/×÷\d\s] ?)(\d{1,9}) ?$", before)
+    if first and (last := re.match(r" ?(\d{1,9})\b(?! ?[-+*/×÷)]|\.\d)", after)):
+        rest, difference = after[last.end() :], int(first[1]) - int(last[1])
+        if re.match(rf" (?:is|makes|leaves|gives) {difference}\b", rest):
+            return "minus"
+        if difference < 0 and not re.match(r" ?(?:= ?(?:[-−?_]|$)|\?)", rest):
+            return None  # "n = 20-30"
+        if re.match(r" (?!equals)[a-z]", rest):
+            return None  # "What is 9-5 work?"
+    operand = re.search(r"(?:[\d)]|(?:\b|\d)[a-z]) ?$", before)
     return "minus" if operand and is_sum(match) else None
 
 
 @RULES.add(r"--?|[–—]")
 def _range(match: Match, language: str) -> str | None:
     before, after = text_before(match), text_after(match)
-    if before.endswith(" ") and not after.startswith(" ") and not re.search(r"[a-z] \d+ $", before):
+    if (
+        before.endswith(" ")
+        and not after.startswith(" ")
+        and not re.search(r"(?:s|from) \d+ $", before)
+    ):
         return None  # a minus sign
     for one, other in ((_CLOCK, r"\d|(?i:noon|midnight)\b"), (DAY_OR_MONTH, DAY_OR_MONTH)):
         if re.search(rf"{one}\.? ?$", before) and re.match(rf" ?(?:{other})", after):
@@ -67,7 +81,7 @@ def _range(match: Match, language: str) -> str | None:
         return "to"
     if not (end := _RANGE_END.match(after)):
         return None
-    if match[0] in "-–" and not start["space"] and not after.startswith(" "):
+    if match[0] in ("-", "–") and not start["space"] and not after.startswith(" "):
         return "to"
     # A dash that stands apart may be punctuation: "In 1990 - 5 years on - he left."
     first, last = (float(number.replace(",", "")) for number in (start["amount"], end[1]))
@@ -107,8 +121,13 @@ _sign(r"(?<=\d)º(?![^\W\d][^\W\d])", "degrees")
 _sign(r"(?<=[\"'] )[x×](?= \d)|(?<=[\"'])[x×](?=\d)", "by")
 _sign(r"[Nn][º°](?=\.? ?\d)", "number")
 _sign(r"(?<=\d):(?=\d)", "to")
-_sign(r"(?<=\d)[x*](?=\d)|(?<=\d )[x*](?= \d)|(?<=\d)x\b|(?<=[\w)] )\*(?= [\w(])", "times")
-_sign(r"(?<=\d)\^(?=[-−]?\d)", "to the power of")
+_sign(
+    r"(?<=\d)[x*](?=\d)|(?<=\d )[x*](?= \d)|(?<=\d)x\b(?! ?[-+=])"
+    r"|(?<=\d)\*(?=[a-z(])|(?<=[\w)] )\*(?= [\w(])",
+    "times",
+)
+_sign(r"!=(?!=)", "does not equal")
+_sign(r"(?<=[\w)])\^(?=[-−]?\d)", "to the power of")
 _sign(r"#(?= ?\d|[A-Z]{1,4}-?\d)", "number")
 _sign(r"(?<=\b[CF])#", "sharp")
 _sign(r"(?<!#)#(?=[^\W\d])", "hashtag")

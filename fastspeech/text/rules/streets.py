@@ -5,6 +5,7 @@ import re
 from fastspeech.text.document import Dot
 from fastspeech.text.pauses import OPENER
 from fastspeech.text.rules import numbers
+from fastspeech.text.rules.dates import DAY_OR_MONTH
 from fastspeech.text.rules.rule import (
     END,
     Match,
@@ -24,16 +25,16 @@ _KINDS = table(
     "Trl trail, Fwy freeway, Expy expressway, Tpke turnpike, Rte route, Cres crescent, Aly alley, "
     "Plz plaza, Hts heights, Gdns gardens, Jct junction"
 )
-_PARTS = table(
-    "Apt apartment, Ste suite, Bldg building, Rm room, Fl floor, Hwy highway, Rte route, Rt route"
-)
+_PARTS = table("Apt apartment, Ste suite, Bldg building, Rm room, Fl floor, Rte route, Rt route")
 _DIRECTIONS = table(
     "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
 )
 _KIND = rf"(?i:{either(*_KINDS, *_KINDS.values(), 'way', 'broadway')})\b"
 _NAME = r"(?:[A-Z][\w']*\.?|\d+(?:st|nd|rd|th))"
 _DIRECTION = either(*_DIRECTIONS)
-_NUMBERED = re.compile(rf"(?<!\b[Ii]n )\b\d+[A-Z]? (?:{_NAME} ){{1,4}}$")
+_AFTER_A_HOUSE = re.compile(
+    rf"(?<!\b[Ii]n )\b\d+[A-Z]? (?![AP]\.?M\b|{DAY_OR_MONTH})(?:{_NAME} ){{1,4}}$"
+)
 _MORE_ADDRESS = re.compile(rf"(?:{_DIRECTION}|{either(*_PARTS, 'Suite', 'Unit')})\b")
 _AFTER_A_STREET = re.compile(rf"\b{_NAME} (?=[A-Z]){_KIND}\.?,? $")
 
@@ -60,7 +61,7 @@ def _direction_after_a_street(match: Match, language: str) -> tuple[str, Dot] | 
     return (_DIRECTIONS[match[1]], Dot.BEFORE_CAPITAL) if named else None
 
 
-@RULES.add(rf"(?:{either(*_PARTS)}|APT|apt|STE|BLDG|HWY)(?=\.? #?(?:\d|[A-Z]\d*\b))")
+@RULES.add(rf"(?:{either(*_PARTS)}|APT|apt|STE|BLDG)(?=\.? #?(?:\d|[A-Z]\d*\b))")
 def _part(match: Match, language: str) -> tuple[str, Dot]:
     return _PARTS[match[0].title()], Dot.NEVER
 
@@ -69,12 +70,12 @@ def _part(match: Match, language: str) -> tuple[str, Dot]:
 def _kind(match: Match, language: str) -> tuple[str, Dot] | None:
     """After a name and before none, as in "Baker St. is long" or "Elm Dr. The house"."""
     name, after = word_before(match), text_after(match).lstrip(". ")
-    numbered = _NUMBERED.search(text_before(match))
+    numbered = _AFTER_A_HOUSE.search(text_before(match))
     if not (name[:1].isupper() or name[:1].isdigit()) or OPENER.match(name):
         return None
     if match[0].isupper() and not (numbered and name.isupper()):  # "a chest CT"
         return None
     name_follows = after[:1].isupper() and not (OPENER.match(after) or _MORE_ADDRESS.match(after))
-    if match[0] in ("St", "Dr") and name_follows and not numbered:  # a saint or a doctor
+    if match[0] in ("St", "Dr", "Ter") and name_follows and not numbered:  # a part of a name
         return None
     return _KINDS[match[0].title()], Dot.BEFORE_OPENER if numbered else Dot.BEFORE_CAPITAL
