@@ -1,6 +1,7 @@
 """The values of `data.language`."""
 
 import unicodedata
+from functools import cache
 
 from fastspeech.errors import TextError
 from fastspeech.text import espeak
@@ -17,6 +18,7 @@ def check_language(language: str) -> None:
         )
 
 
+@cache
 def family(language: str) -> str:
     """`pt` for `pt-br`."""
     return language.lower().replace("_", "-").partition("-")[0]

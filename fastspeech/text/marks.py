@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.nearest import has_vowel
@@ -18,6 +19,7 @@ _LOOKALIKES = str.maketrans(
     {latin: f"{vowel}{_ACUTE}" for latin, vowel in zip("áéóýÁÉÓÝ", "аеоуАЕОУ", strict=True)}
     | {composed: unicodedata.normalize("NFD", composed) for composed in "ѐѝЀЍ"}
 )
+_TONE_MARK = re.compile(f"[{TONE_MARKS}]")
 _LATIN_VOWELS = re.compile(r"(?:[aeiouyæø][\u0300-\u036f]*)+")
 
 
@@ -36,13 +38,14 @@ def as_marked(word: str, sounds: list[Sound], language: str) -> list[Sound]:
     if _CYRILLIC.search(word):
         return _stressed(word, sounds, language) or sounds
     sounds = list(sounds)
-    for mark in re.finditer(f"[{TONE_MARKS}]", word):
+    for mark in _TONE_MARK.finditer(word):
         before = sounds[: max(len(word_sounds(word[: mark.end()], language)), 1)]
         place = (_nuclei(before) or [len(before) - 1])[-1]
         sounds[place] = (sounds[place][0] + mark[0], sounds[place][1])
     return sounds
 
 
+@lru_cache(maxsize=4096)
 def ignores_stress(word: str, language: str) -> bool:
     """Whether an accent seems to ask for a stress that the word will not get."""
     if language == CHARACTERS or word.isascii():

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
 MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
 _OPENING_WORDS = 14
+_PLAIN = Style()
 
 _VISIBLE = re.compile(r"[^\s\x01-\x03]")
 _POSSESSIVE = re.compile(rf"{EDGE}?'s\b")
@@ -36,7 +37,7 @@ class Word:
     # With its punctuation and spaces. Of the words for "$4", the first has it all.
     written: str = field(default="", compare=False)
     ipa: str = ""  # its sounds, where they are not left to eSpeak NG
-    style: Style = field(default_factory=Style)
+    style: Style = _PLAIN
     ends_paragraph: bool = False
     silence_before: float | None = None  # seconds, in place of the usual pause
     silence_after: float | None = None
@@ -65,15 +66,20 @@ class Reader:
             opening = _OPENING.search(document.text, max(reading.end, stop - 8), stop)
             upto = opening.start() if token and opening else stop
             written = document.text[shown:upto].translate(WITHOUT_MARKS)
-            words[0] = replace(words[0], written=written, silence_before=before)
-            words[-1] = replace(
-                words[-1],
-                pause=pause_for(gap, reading.dot, text[stop : stop + 16]),
+            style, (*earlier, last) = document.style_at(start), words
+            for word in earlier:
+                yield replace(word, written=written, style=style, silence_before=before)
+                written, before = "", None
+            yield Word(
+                last.text,
+                pause_for(gap, reading.dot, text[stop : stop + 16]),
+                written,
+                last.ipa,
+                style,
                 ends_paragraph=bool(token) and ends_paragraph(gap),
+                silence_before=before,
                 silence_after=after,
             )
-            style = document.style_at(start)
-            yield from (replace(word, style=style) for word in words)
             shown, before = upto, None if after is None else 0.0
 
     def _tokens(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:
@@ -119,8 +125,7 @@ class Reader:
         if reading.ipa:
             return [Word(reading.text, ipa=reading.ipa)]
         if reading.raw:
-            words = replace(self, lexicon=None).words(Document(reading.text))
-            return [replace(word, written="") for word in words]
+            return list(replace(self, lexicon=None).words(Document(reading.text)))
         english = family(self.language) == "en"
         return [
             # eSpeak NG takes the letter for the article.
