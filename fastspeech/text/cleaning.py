@@ -12,6 +12,8 @@ _INVISIBLE = "\xad\u2060\ufeff"
 _NOT_VARIANTS = "ºªำຳ"  # NFKC would change how these are read
 _PLAIN = str.maketrans("’‘ʼ‛＇′″”“‐‑﹣－…\xa0\u2009\u202f％＄˚", "''''''\"\"\"----.   %$°")
 _SOFT_HYPHEN = re.compile(r"\xad *\n *")
+# Word processors indent a list, and set its marks off, with spaces that do not break.
+_LINE_OPENING = re.compile(r"(?m)^[ \xa0]*(?:[-*+•◦▪‣·>]|#{1,6}|\(?\w{1,4}[.)])[ \xa0]+")
 # Typed where a keyboard's apostrophe is hard to find. On some, it comes with a space after it.
 _APOSTROPHE = re.compile(
     r"(?<=[^\W\d_])(?:[´`ʹ](?=[^\W\d_])|´ (?=(?:s|t|d|m|ll|re|ve)\b))|(?<=\d)[´`](?=s\b)"
@@ -40,6 +42,7 @@ def clean(text: str) -> str:
     """What a reader sees, with "\\n" as the only control character."""
     text = _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
     text = _APOSTROPHE.sub("'", _SOFT_HYPHEN.sub("", text))
+    text = _LINE_OPENING.sub(lambda opening: opening[0].replace("\xa0", " "), text)
     return unicodedata.normalize("NFC", text.translate({ord(c): _cleaned(c) for c in set(text)}))
 
 

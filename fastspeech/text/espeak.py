@@ -20,6 +20,9 @@ _IGNORE_AUDIO = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ct
 # These name a tone by its contour, such as 55 or 51, of which the IPA has only the first digit.
 _WITH_CONTOURS = (b"cmn", b"chr")
 _JYUTPING = re.compile(r"\b[a-z]+[1-6]\b")
+# Its Mandarin has the phonemes of jiong, qiong and xiong, but no rule that leads to them.
+_IONG = re.compile(r"\b([jqx])iong([1-5])\b")
+_INITIALS, _CONTOURS = {"j": "tS;", "q": "tS;h", "x": "S;"}, ("55", "35", "214", "51", "11")
 _LANGUAGE_SWITCH = re.compile(r"\([A-Za-z0-9-]+\)")
 
 _lock = threading.Lock()  # the library's state is global
@@ -101,6 +104,10 @@ def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
     voice = voice_file(language)
     if voice.endswith(b"/yue") and _JYUTPING.search(phrase):  # which it would take for English
         voice = voice_file("yue-latn-jyutping")
+    if b"/cmn" in voice:
+        phrase = _IONG.sub(
+            lambda s: f"[[{_INITIALS[s[1]]}j'ong{_CONTOURS[int(s[2]) - 1]}]]", phrase
+        )
     with _lock:
         library, _ = _library()
         if voice != _voice:

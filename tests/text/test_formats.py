@@ -64,6 +64,8 @@ def test_markdown_is_read_as_it_is_shown(text, expected):
         ("Pros:\n• Fast\n• Cheap\nCons", "Pros. Fast. Cheap. Cons."),
         ("Step 1: Mix\nStep 2: Bake", "Step one, Mix. Step two, Bake."),
         ("By\nJ. Smith and\nK. Jones", "By J Smith and K Jones."),
+        ("\xa0\xa0a)\xa0Red\n\xa0\xa0b)\xa0Green", "a, Red. b, Green."),
+        ("1.\xa0Red\n2.\xa0\xa0Blue", "one, Red. two, Blue."),
         ("i. Red\nii. Green", "one, Red. two, Green."),
         (
             "It was in\n1990. Then on page\n3. Stop",

@@ -124,3 +124,10 @@ def test_a_whole_tone_starts_from_its_released_symbol():
     ]
     assert nearest("ɑ35", ["ɑ5", "ɑ2", "ɑɜ"]) == "ɑɜ"
     assert nearest("ɑ51", ["ɑ55", "ɒ51"]) == "ɒ51"
+
+
+def test_mandarin_has_the_syllables_that_espeak_ng_lacks():
+    assert said("熊猫", "cmn") == said("xióngmāo", "cmn") == said("xiong2 mao1", "cmn")
+    for syllable, initial in {"jiong": "tɕ", "qiong": "tɕh", "xiong": "ɕ"}.items():
+        for tone in "1234":
+            assert said(syllable + tone, "cmn") == initial + said(f"yong{tone}", "cmn")

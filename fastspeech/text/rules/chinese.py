@@ -14,6 +14,18 @@ _DIGITS = "零一二三四五六七八九"
 _NUMBER = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
 _TONES = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0300": "4"}
 _MARKED = "āáǎàēéěèīíǐìōóǒòūúǔùǖǘǚǜ"
+# The common characters for which eSpeak NG has no Mandarin.
+_UNKNOWN = {
+    character: syllable
+    for syllable, characters in {
+        "xiong1": "兄兇凶匈汹洶胸",
+        "xiong2": "熊雄",
+        "qiong2": "琼瓊穷窮",
+        "jiong3": "炯窘",
+        "er2": "兒",
+    }.items()
+    for character in characters
+}
 _SYLLABLE = re.compile(
     r"(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])?[aeiouv]{1,3}(?:ng(?![aeiouv])|[nr](?![aeiouv]))?"
 )
@@ -76,6 +88,11 @@ def _erhua(match: Match, language: str) -> str | None:
     return (
         "er5" if _is_mandarin(language) and espeak.falls_back_to_english(pair, language) else None
     )
+
+
+@RULES.add(f"[{''.join(_UNKNOWN)}]")
+def _unknown_character(match: Match, language: str) -> str | None:
+    return _UNKNOWN[match[0]] if _is_mandarin(language) else None
 
 
 def _by_digit(digits: str) -> str:
