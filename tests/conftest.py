@@ -1,4 +1,5 @@
 import ctypes
+import logging
 import multiprocessing
 import os
 import shutil
@@ -44,6 +45,13 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def default_log_level():
+    """A command sets it for the rest of its process, which here is the other tests'."""
+    yield
+    logging.getLogger("fastspeech").setLevel(logging.NOTSET)
 
 
 @pytest.fixture(params=["native", "reference"])
