@@ -99,12 +99,17 @@ def voice_file(language: str) -> bytes:
     )
 
 
+@cache
+def is_mandarin(language: str) -> bool:
+    return b"/cmn" in voice_file(language)
+
+
 def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
     global _voice
     voice = voice_file(language)
     if voice.endswith(b"/yue") and _JYUTPING.search(phrase):  # which it would take for English
         voice = voice_file("yue-latn-jyutping")
-    if b"/cmn" in voice:
+    if is_mandarin(language):
         phrase = _IONG.sub(
             lambda s: f"[[{_INITIALS[s[1]]}j'ong{_CONTOURS[int(s[2]) - 1]}]]", phrase
         )

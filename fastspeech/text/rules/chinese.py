@@ -31,10 +31,6 @@ _SYLLABLE = re.compile(
 )
 
 
-def _is_mandarin(language: str) -> bool:
-    return b"/cmn" in espeak.voice_file(language)
-
-
 def _is_hakka(language: str) -> bool:
     return espeak.voice_file(language).endswith(b"/hak")  # it has no characters
 
@@ -52,7 +48,7 @@ def _numbered_syllable(match: Match, language: str) -> str | None:
         match[1].isupper() and len(letters) == 1
     ):
         return None
-    if _is_mandarin(language):
+    if espeak.is_mandarin(language):
         letters, tone = "er" if letters == "r" else letters, tone.replace("0", "5")
         return _if_known([letters + tone], language) if tone != "6" else None
     return _if_known([letters + tone], language) if tone != "0" else None
@@ -61,7 +57,7 @@ def _numbered_syllable(match: Match, language: str) -> str | None:
 @RULES.add(rf"(?i)[a-zü{_MARKED}]+(?:'[a-zü{_MARKED}]+)*")
 def _marked_pinyin(match: Match, language: str) -> str | None:
     """A word with no mark has the neutral tone if pinyin comes before it: "nǐ hǎo ma"."""
-    if not _is_mandarin(language):
+    if not espeak.is_mandarin(language):
         return None
     follows = re.search(rf"(?i)(?:[{_MARKED}][a-z]*|[a-z][1-5]) ?$", text_before(match))
     letters = unicodedata.normalize("NFD", match[0].lower()).replace("u\u0308", "v")
@@ -86,13 +82,15 @@ def _erhua(match: Match, language: str) -> str | None:
     """eSpeak NG spells out its own entries for such words as 哪儿, in English."""
     pair = match.string[match.start() - 1 : match.end()]
     return (
-        "er5" if _is_mandarin(language) and espeak.falls_back_to_english(pair, language) else None
+        "er5"
+        if espeak.is_mandarin(language) and espeak.falls_back_to_english(pair, language)
+        else None
     )
 
 
 @RULES.add(f"[{''.join(_UNKNOWN)}]")
 def _unknown_character(match: Match, language: str) -> str | None:
-    return _UNKNOWN[match[0]] if _is_mandarin(language) else None
+    return _UNKNOWN[match[0]] if espeak.is_mandarin(language) else None
 
 
 def _by_digit(digits: str) -> str:
