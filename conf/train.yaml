@@ -15,6 +15,7 @@ seed: 1234           # for weights, batches and dropout
 run_dir: auto        # runs/<date-time>; a folder that holds a run resumes it, with its settings
 init_from: null      # a voice, checkpoint or run folder to fine-tune, or starter
 logger: tensorboard  # wandb or mlflow logs there as well; each needs its extra
+products: auto       # who multiplies a CPU's large matrices, native or torch; a run keeps its choice
 
 train:
   max_steps: auto           # the length of the schedule

@@ -22,9 +22,10 @@ struct Layout {
   const int64_t* lengths;  // [clips]
   int64_t rows, clips, directions, hidden;
 
-  // The index into [rows, directions] of a clip's nth step. Direction 1 runs backwards.
+  // The index into [rows, directions] of a clip's nth step. Odd directions run backwards,
+  // and more than two are those of several layers that read the same rows.
   FS_FORMULA int64_t cell(int64_t clip, int64_t direction, int64_t step) const {
-    return (starts[clip] + (direction ? lengths[clip] - 1 - step : step)) * directions + direction;
+    return (starts[clip] + (direction % 2 ? lengths[clip] - 1 - step : step)) * directions + direction;
   }
 };
 

@@ -1,6 +1,7 @@
 """From the precision mode that was asked for to the one in force on a device."""
 
 import logging
+import platform
 
 import torch
 
@@ -24,21 +25,30 @@ def build(mode: PrecisionConfig) -> Precision:
     return Precision(getattr(torch, mode.weights), mode.loss_scale, autocast, mode.tf32)
 
 
-def fastest_safe(device: torch.device) -> tuple[str, str]:
-    """Master modes spare autocast's casts of the weights, and bf16 cannot overflow as fp16 can."""
+def fastest_safe(device: torch.device, large_training: bool = False) -> tuple[str, str]:
+    """Master modes spare autocast's casts of the weights, and bf16 cannot overflow as fp16 can.
+
+    A CPU's bf16 units pay only in training a large model, and only where they beat Winograd's
+    method in fp32, which Arm's do not.
+    """
     if device.type != "cuda":
-        return "fp32", "it is the fastest on a CPU"
+        x86 = platform.machine().lower() in ("x86_64", "amd64")
+        if large_training and x86 and not shortfall("bf16", device):
+            return "bf16_amp", "this CPU has bf16 units"
+        return "fp32", "it is the fastest for this on this CPU"
     for half in ("bf16", "fp16"):
         if not shortfall(half, device):
             return f"{half}_master", f"{device} has {half} tensor cores"
     return "fp32", f"{device} has no tensor cores"
 
 
-def choose(asked: PrecisionConfig | None, device: torch.device) -> PrecisionConfig:
+def choose(
+    asked: PrecisionConfig | None, device: torch.device, large_training: bool = False
+) -> PrecisionConfig:
     """Log one line: the mode asked for (`None` is auto), the mode in force, and why they differ."""
     mode, why = asked, ""
     if mode is None:
-        name, why = fastest_safe(device)
+        name, why = fastest_safe(device, large_training)
         mode = named(name)
     if lacking := build(mode).shortfall(device):
         mode, why = named("fp32"), lacking

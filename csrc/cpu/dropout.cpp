@@ -1,4 +1,5 @@
 #include "draws.h"
+#include "jobs.h"
 
 namespace fastspeech {
 namespace {
@@ -6,7 +7,7 @@ namespace {
 template <typename T>
 void dropout(T* out, const T* x, const T* gate, const T* residual, int64_t size, uint64_t seed,
              int32_t threshold, Wide<T> scale) {
-#pragma omp parallel for schedule(static) if (size >= kParallelFrom)
+#pragma omp parallel for schedule(dynamic, kParallelFrom / kChunk) num_threads(threads()) if (size >= kParallelFrom)
   for (int64_t start = 0; start < size; start += kChunk) {
     const int64_t count = std::min(kChunk, size - start);
     Wide<T> first[kChunk], second[kChunk], kept[kChunk];

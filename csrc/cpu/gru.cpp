@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "jobs.h"
 #include "storage.h"
 
 namespace fastspeech {
@@ -28,7 +29,7 @@ template <typename T>
 void forward(T* out, T* saved, const T* input, const T* weight, const T* bias, const T* initial,
              Layout layout) {
   const int64_t H = layout.hidden;
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) num_threads(threads())
   for (int64_t job = 0; job < layout.directions * layout.clips; ++job) {
     const int64_t direction = job / layout.clips, clip = job % layout.clips;
     std::vector<T> projected(3 * H);
@@ -52,7 +53,7 @@ template <typename T>
 void backward(T* input_grad, T* hidden_grad, T* initial_grad, const T* out_grad, const T* saved,
               const T* weight, Layout layout) {
   const int64_t H = layout.hidden;
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) num_threads(threads())
   for (int64_t job = 0; job < layout.directions * layout.clips; ++job) {
     const int64_t direction = job / layout.clips, clip = job % layout.clips;
     T* carried = initial_grad + job * H;

@@ -8,25 +8,13 @@
 namespace fastspeech {
 namespace {
 
-// One row of a transform's matrix times channel i of its inputs, with the zeros compiled away.
-template <typename Transform, int kRow, int kColumn = 0, typename T>
-FS_FORMULA T row_times(const T* x, T sum = T(-0.0)) {
-  if constexpr (kColumn == Transform::kIn) {
-    return sum;
-  } else {
-    constexpr T kFactor = T(Transform::at(kRow, kColumn));
-    if constexpr (kFactor != 0) sum += kFactor * x[kColumn];
-    return row_times<Transform, kRow, kColumn + 1>(x, sum);
-  }
-}
-
 template <typename Transform, typename T, int... kColumns, int... kRows>
 FS_FORMULA void apply(const T* const* in, T* const* out, int64_t count,
                       std::integer_sequence<int, kColumns...>, std::integer_sequence<int, kRows...>) {
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
     const T x[] = {in[kColumns][i]...};
-    ((out[kRows][i] = row_times<Transform, kRows>(x)), ...);
+    ((out[kRows][i] = row_times<Transform, T, kRows>(x)), ...);
   }
 }
 

@@ -2,6 +2,8 @@
 // rows costs m + 2 matrix products, where a direct convolution costs 3m.
 #pragma once
 
+#include "../common.h"
+
 namespace fastspeech {
 
 constexpr int kTaps = 3;
@@ -18,7 +20,22 @@ struct F43 {  // at the points 0, ±1, ±2 and infinity
       {1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
 };
 
-struct F63 {  // and at ±1/2
+// At 0, ±5/8, ±3/2 and infinity. These magnify the rounding of the planes less, which bf16 needs.
+struct F43Balanced {
+  static constexpr int kTile = 4, kPlanes = 6;
+  static constexpr double a = 0.625, b = 1.5, A = a * a, B = b * b;
+  static constexpr double g = 1 / (2 * A * (A - B)), h = 1 / (2 * B * (B - A));
+  static constexpr double BT[kPlanes][kPlanes] = {
+      {A * B, 0, -A - B, 0, 1, 0}, {0, -a * B, -B, a, 1, 0}, {0, a * B, -B, -a, 1, 0},
+      {0, -b * A, -A, b, 1, 0},    {0, b * A, -A, -b, 1, 0}, {0, A * B, 0, -A - B, 0, 1}};
+  static constexpr double G[kPlanes][kTaps] = {
+      {1 / (A * B), 0, 0}, {g, g * a, g * A},  {g, -g * a, g * A},
+      {h, h * b, h * B},   {h, -h * b, h * B}, {0, 0, 1}};
+  static constexpr double AT[kTile][kPlanes] = {
+      {1, 1, 1, 1, 1, 0}, {0, a, -a, b, -b, 0}, {0, A, A, B, B, 0}, {0, a * A, -a * A, b * B, -b * B, 1}};
+};
+
+struct F63 {  // at 0, ±1, ±2, ±1/2 and infinity
   static constexpr int kTile = 6, kPlanes = 8;
   static constexpr double BT[kPlanes][kPlanes] = {
       {1, 0, -5.25, 0, 5.25, 0, -1, 0},      {0, 1, 1, -4.25, -4.25, 1, 1, 0},
@@ -76,5 +93,18 @@ struct WeightGradient {  // planes to taps
   static constexpr int kIn = F::kPlanes, kOut = kTaps;
   static constexpr double at(int out, int in) { return F::G[in][out]; }
 };
+
+// One row of a transform's matrix times its inputs, with the zeros compiled away. `T` is a
+// `Scalar`, or a vector of them.
+template <typename Transform, typename Scalar, int kRow, int kColumn = 0, typename T>
+FS_FORMULA T row_times(const T* x, T sum = -T{}) {
+  if constexpr (kColumn == Transform::kIn) {
+    return sum;
+  } else {
+    constexpr Scalar kFactor = Scalar(Transform::at(kRow, kColumn));
+    if constexpr (kFactor != 0) sum += kFactor * x[kColumn];
+    return row_times<Transform, Scalar, kRow, kColumn + 1>(x, sum);
+  }
+}
 
 }  // namespace fastspeech

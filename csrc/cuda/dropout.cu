@@ -1,12 +1,8 @@
-#include "../dropout.h"
-#include "elementwise.cuh"
+#include "draws.cuh"
 
 namespace fastspeech {
 namespace {
 
-static_assert(kPack == kDrawsPerBlock, "a thread draws one Philox block");
-
-// The seed is read on the device, so each replay of a CUDA graph draws a new mask.
 template <typename T>
 __global__ void __launch_bounds__(kPackThreads)
     dropout(T* out, const T* x, const T* gate, const T* residual, int64_t size, const int64_t* seed,
@@ -14,13 +10,7 @@ __global__ void __launch_bounds__(kPackThreads)
   const int64_t first = first_element(), left = size - first;
   if (left <= 0) return;
   const Pack<Wide<T>> values = load_pack(x + first, left);
-  uint64_t low = 0, high = 0;
-  if (threshold > 0) philox(uint64_t(*seed), uint64_t(first / kDrawsPerBlock), low, high);
-
-  Pack<Wide<T>> kept;
-#pragma unroll
-  for (int i = 0; i < kPack; ++i)
-    kept.at[i] = drop(values.at[i], uint16_t((i < 4 ? low : high) >> 16 * (i % 4)), threshold, scale);
+  Pack<Wide<T>> kept = drop_pack(values, seed, first, threshold, scale);
   if (gate) {
     const Pack<Wide<T>> gates = gate == x ? values : load_pack(gate + first, left);
 #pragma unroll

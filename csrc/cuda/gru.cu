@@ -60,7 +60,7 @@ struct Job {
     assert(layout.starts[clip] >= 0 && length >= 0 && length <= layout.rows - layout.starts[clip]);
     direction = blockIdx.x / unsigned(layout.clips);
     first = layout.cell(clip, direction, 0), end = layout.cell(clip, direction, length);
-    stride = int(direction ? -layout.directions : layout.directions);
+    stride = int(direction % 2 ? -layout.directions : layout.directions);
   }
 };
 

@@ -1,6 +1,6 @@
 """Settings as frozen dataclasses, each declared once. `None` stands for `auto`."""
 
-from fastspeech.config.common import KERNELS
+from fastspeech.config.common import KERNELS, PRODUCTS
 from fastspeech.config.compute import BuildConfig, ModelConfig, PrecisionConfig
 from fastspeech.config.data import LAYOUTS, AlignConfig, AuditConfig, DataConfig, PrepareConfig
 from fastspeech.config.evaluation import EvaluateConfig
@@ -11,6 +11,7 @@ from fastspeech.config.training import ScheduleConfig, TrainConfig
 
 __all__ = [
     "KERNELS",
+    "PRODUCTS",
     "LAYOUTS",
     "STARTER",
     "AlignConfig",

@@ -5,6 +5,7 @@ from typing import Any
 from fastspeech.config.settings import REQUIRED, setting
 
 KERNELS = ("auto", "native", "reference")
+PRODUCTS = ("auto", "native", "torch")
 
 
 def ckpt_key(default: Any = REQUIRED, more: str = " (required)") -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fastspeech.config.common import device_key, kernels_key, precision_key
+from fastspeech.config.common import PRODUCTS, device_key, kernels_key, precision_key
 from fastspeech.config.compute import ModelConfig, PrecisionConfig
 from fastspeech.config.data import DataConfig
 from fastspeech.config.settings import Auto, Settings, setting
@@ -137,4 +137,9 @@ class TrainConfig(Settings):
         "tensorboard",
         "wandb or mlflow logs there as well; each needs its extra",
         choices=("tensorboard", "wandb", "mlflow"),
+    )
+    products: str = setting(
+        "auto",
+        "who multiplies a CPU's large matrices, native or torch; a run keeps its choice",
+        choices=PRODUCTS,
     )

@@ -124,7 +124,7 @@ class PreparedCorpus:
         return list(self._layouts)
 
     def array(self, name: str, clip: PreparedClip) -> Array[np.ndarray]:
-        return Array(self._layouts[name].axis, np.asarray(self._maps[name][self._rows(name, clip)]))
+        return Array(self._layouts[name].axis, self._maps[name][self._rows(name, clip)])
 
     def mel(self, clip: PreparedClip) -> np.ndarray:
         """`[frames, bands]` in float16."""

@@ -1,6 +1,5 @@
 """Filling a cache folder: features of every clip, then the aligner, then phone-level averages."""
 
-import os
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from fastspeech.arrays import Array
 from fastspeech.corpus import cache
 from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.cpus import usable_cores
 from fastspeech.corpus.features import Features, Method, measure_clip
 from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.corpus.storage import ArrayWriter, Layout
@@ -44,8 +44,7 @@ class _Stored:
 @contextmanager
 def all_cores() -> Iterator[Executor]:
     """Threads are enough: decoding, FFTs, matrix products and Viterbi all release the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as pool:
         yield pool
 
 

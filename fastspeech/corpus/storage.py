@@ -37,7 +37,8 @@ class Layout:
         return cls(plain["axis"], dtype, tuple(plain["shape"]))
 
     def mapped(self, folder: Path, name: str, rows: int) -> np.ndarray:
-        return np.memmap(self.path(folder, name), self.dtype, "r", shape=(rows, *self.shape))
+        mapped = np.memmap(self.path(folder, name), self.dtype, "r", shape=(rows, *self.shape))
+        return np.asarray(mapped)  # slicing a plain array is several times faster
 
 
 class ArrayWriter(ExitStack):

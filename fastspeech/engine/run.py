@@ -14,6 +14,7 @@ from fastspeech import files
 from fastspeech.engine import run_dir as folder
 from fastspeech.engine.capture import accelerate
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints
+from fastspeech.engine.cores import fitted_threads
 from fastspeech.engine.distributed import Group
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.monitor import Logger, Monitor, OnMetrics, all_parts
@@ -127,16 +128,17 @@ class Run:
             folder.write_config(self.dir, settings or {})
         if on_start:
             on_start(self.dir)
-        self._begin(trainer, loader, loop)
 
         with ExitStack() as opened:
+            fit_threads = opened.enter_context(fitted_threads(self.device, task.short_steps))
+            self._begin(trainer, loader, loop)
             monitor = None
             if self.group.leads:
                 loggers = self._loggers(opened, loader.cursor.step, settings or {}, tracker)
                 parts = trainer, loader, self.checkpoints, settings or {}
                 monitor = Monitor(*parts, loggers, on_metrics)
                 opened.enter_context(monitor.running(loop.max_steps))
-            step = self._loop(trainer, loader, monitor, loop)
+            step = self._loop(trainer, loader, monitor, loop, fit_threads)
         self._stop.agreed(self.group)  # torchrun would cut the saving short if another left first
         return Outcome(self.dir, step, step >= loop.max_steps, self._stop.signal)
 
@@ -147,13 +149,21 @@ class Run:
         if loop.compile or graph:
             log.info(f"Step: {accelerate(trainer, loader.peek(2), loop.compile, graph)}.")
 
-    def _loop(self, trainer: Trainer, loader: Loader, monitor: Monitor | None, loop: Loop) -> int:
+    def _loop(
+        self,
+        trainer: Trainer,
+        loader: Loader,
+        monitor: Monitor | None,
+        loop: Loop,
+        fit_threads: Callable[[], None],
+    ) -> int:
         traced = loop.max_steps - loader.cursor.step if loop.profile and monitor else 0
         with closing(loader.steps(self.device)) as steps, profiling(self.dir, traced) as profiled:
             for step in steps:
                 with named_range("step", self.device):
                     losses = trainer.step(step.batches, step.seeds, self.group)
                 profiled()
+                fit_threads()
                 finished = step.number >= loop.max_steps
                 stopped = self._stop.agreed(self.group) and not finished
                 if monitor:

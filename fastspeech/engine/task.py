@@ -56,6 +56,8 @@ class Task(ABC):
     half_layers: tuple[type[nn.Module], ...] = (nn.Linear, nn.Conv1d)  # for the master modes
     # Over the batches of a step. With "sum", each loss is already its batch's share of the step's.
     reduction: Literal["mean", "sum"] = "mean"
+    # On a CPU: the work is many short calls of our own kernels, and little of it is torch's.
+    short_steps = False
 
     @abstractmethod
     def phases(self) -> Sequence[Phase]:

@@ -13,6 +13,7 @@ from fastspeech.engine.phase import PhaseState
 from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
 from fastspeech.engine.task import Batch, Task, Tensors
 from fastspeech.ops.record import to_device
+from fastspeech.ops.seeds import drawn_together
 from fastspeech.ops.tracing import named_range
 from fastspeech.utils import Precision
 
@@ -75,7 +76,8 @@ class Trainer:
         """Overwrite `phase.gradients`. Gives the losses, and the outputs for later phases."""
         batch, outputs = self._on_device(batch), dict(outputs)
         with named_range("forward", self.device), self.precision.forward(self.device):
-            losses = phase.loss(batch, outputs)
+            with drawn_together(self.device):
+                losses = phase.loss(batch, outputs)
         with named_range("backward", self.device):
             self.precision.backward(losses["loss"], phase.optimizer)
         phase.optimizer.zero_grad()  # a replayed graph runs no Python, so leave no state there

@@ -16,6 +16,8 @@ from fastspeech.model.batch import Batch, Frames, Phones
 from fastspeech.model.blocks import ConvFeedForward, SelfAttention, Stack
 from fastspeech.model.controls import Controls, traceable_ends, whole_frames
 from fastspeech.ops import FusedGRU, Linear, PackedConv, Packing, ZMDropout
+from fastspeech.ops.arithmetic import widen
+from fastspeech.ops.gru import run_together
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.text.symbols import PLACES, STRESSES
 from fastspeech.utils import average_vectors
@@ -36,6 +38,15 @@ class Predictor(nn.Module):
     def forward(self, encoded: Tensor, packing: Packing) -> Tensor:
         states, _ = self.gru.forward_packed(encoded, packing)
         return self.out(self.dropout.out_of_place(states)).squeeze(1)
+
+    @staticmethod
+    def together(predictors: Sequence["Predictor"], encoded: Tensor, packing: Packing) -> Tensor:
+        """`[rows, predictors]`, in the launches that one of them would take."""
+        weights = torch.cat([each.out.weight for each in predictors])
+        biases = torch.cat([each.out.bias for each in predictors])
+        states = run_together([each.gru for each in predictors], encoded.to(weights.dtype), packing)
+        kept = predictors[0].dropout.out_of_place(states)
+        return (widen(kept) * weights).sum(dim=2) + biases
 
 
 # What the master-weight modes store in half. Norms, residual sums and losses stay in fp32.
@@ -212,8 +223,12 @@ class AcousticModel(nn.Module, ABC):
         )
 
     def _predict(self, encoded: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
-        prosody = [self.pitch(encoded, packing), self.energy(encoded, packing)]
-        return self.duration(encoded, packing), torch.stack(prosody, dim=1)
+        predictors = self.duration, self.pitch, self.energy
+        if isinstance(packing, OneClip):
+            predicted = torch.stack([each(encoded, packing) for each in predictors], dim=1)
+        else:
+            predicted = Predictor.together(predictors, encoded, packing)
+        return predicted[:, 0], predicted[:, 1:]
 
     def _phone_losses(
         self, batch: Batch, log_durations: Tensor, prosody: Tensor

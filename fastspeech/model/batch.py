@@ -28,7 +28,7 @@ class Phones(Record):
     def of(
         cls, codes: Sequence[Tensor], speakers: Sequence[int], shape: Shape | None = None
     ) -> "Phones":
-        packing = Packing.of([len(clip) for clip in codes], shape=shape)
+        packing = Packing.of([clip.shape[0] for clip in codes], shape=shape)
         empty_clips = [0] * (len(packing.starts) - len(speakers))
         return cls(packing, packing.pack(codes), torch.tensor([*speakers, *empty_clips]))
 
@@ -45,10 +45,12 @@ class Frames(Record):
     @classmethod
     def of(cls, durations: Tensor, phones: Packing, shape: Shape | None = None) -> "Frames":
         """`durations` is `[phone rows]`, on the host."""
-        clips = [clip.numpy() for clip in phones.unpack(durations)]
-        packing = Packing.of([int(clip.sum()) for clip in clips], shape=shape)
-        repeats = np.concatenate([part for clip in clips for part in (clip, [1])])
-        repeats[-1] += packing.rows - repeats.sum()  # the last separator takes in the filler
+        real, keep = len(phones.sizes), phones.keep.numpy()
+        starts, repeats = phones.starts.numpy()[:real], np.where(keep, durations.numpy(), 0)
+        packing = Packing.of(np.add.reduceat(repeats, starts).tolist(), shape=shape)
+        separators = starts + phones.sizes
+        repeats[separators] = 1
+        repeats[separators[-1]] += packing.rows - repeats.sum()  # the last takes in the filler
         phone = np.arange(len(repeats)).repeat(repeats)
         offset = np.arange(len(phone)) - (repeats.cumsum() - repeats)[phone]
         return cls(packing, *map(torch.from_numpy, (phone, offset, repeats[phone])))
@@ -118,7 +120,7 @@ class Batch(Record):
         phones = Phones.of([e.codes for e in examples], [e.speaker for e in examples], phone_shape)
         durations = phones.packing.pack([e.durations for e in examples])
         frames = Frames.of(durations, phones.packing, frame_shape)
-        if frames.packing.sizes != tuple(len(e.mel) for e in examples):
+        if frames.packing.sizes != tuple(e.mel.shape[0] for e in examples):
             raise ValueError("A clip's durations do not add up to its frames.")
         if any(e.extras.keys() != examples[0].extras.keys() for e in examples):
             raise ValueError("The clips of a batch must all have the same features.")

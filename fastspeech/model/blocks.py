@@ -1,12 +1,14 @@
 """The feed-forward Transformer block, pre-norm, on packed rows."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fastspeech.config import ModelConfig
 from fastspeech.ops import Linear, PackedConv, Packing, ZMDropout, packed_attention
+from fastspeech.ops.arithmetic import product_type
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
@@ -17,6 +19,8 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
 
 
 class SelfAttention(nn.Module):
+    returns_half = True  # the residual sum widens it as it reads it
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self._shape = (3, config.heads, config.head_width)
@@ -28,6 +32,8 @@ class SelfAttention(nn.Module):
 
 
 class ConvFeedForward(nn.Module):
+    returns_half = True
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.expand = PackedConv(config.width, config.conv_width)
@@ -49,10 +55,15 @@ class Block(nn.Module):
         self.feed_forward = ConvFeedForward(config)
         self.dropout = ZMDropout(config.dropout)
 
+    def layers(self) -> list[tuple[nn.LayerNorm, nn.Module]]:
+        """Each with the norm that comes before it."""
+        attention = [(self.attention_norm, self.attention)] if self._attends else []
+        return [*attention, (self.feed_forward_norm, self.feed_forward)]
+
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
-        if self._attends:
-            x = self.dropout.add_to(x, self.attention(self.attention_norm(x), packing))
-        return self.dropout.add_to(x, self.feed_forward(self.feed_forward_norm(x), packing))
+        for norm, layer in self.layers():
+            x = self.dropout.add_to(x, layer(norm(x), packing))
+        return x
 
 
 class Stack(nn.Module):
@@ -62,12 +73,16 @@ class Stack(nn.Module):
         super().__init__()
         self._width = config.width  # read from a traced shape, it would round the sinusoids' rates
         self._needs_positions = bool(config.attention)
-        self.blocks = nn.ModuleList(Block(config) for _ in range(blocks))
+        self.blocks: Any = nn.ModuleList(Block(config) for _ in range(blocks))
         self.norm = nn.LayerNorm(config.width)
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         if self._needs_positions:
             x = x + sinusoids(packing.position, self._width)
+        # As each block in turn, but a layer's sum and the next layer's norm are one kernel.
+        dtype, result = product_type(x, self.blocks[0].feed_forward.expand.weight), None
         for block in self.blocks:
-            x = block(x, packing)
-        return self.norm(x)
+            for norm, layer in block.layers():
+                x, normed = block.dropout.add_and_norm(x, result, norm, dtype)
+                result = layer(normed, packing)
+        return block.dropout.add_and_norm(x, result, self.norm, x.dtype)[1]

@@ -29,10 +29,10 @@ class BandCritic(nn.Module):
         bands = _DETAIL_GAIN * bands + (_LEVEL_GAIN - _DETAIL_GAIN) * bands.mean(2, keepdim=True)
         shape, rows = bands.shape[:2], Rows(keep.repeat(len(bands)))  # the last row is a separator
         x = self.first(bands.flatten(0, 1), rows).unflatten(0, shape)
-        x = (x + self.band.to(x.dtype)).flatten(0, 1)
+        x = functional.leaky_relu(x + self.band.to(x.dtype), _SLOPE).flatten(0, 1)
         for layer in self.layers:
-            x = layer(functional.leaky_relu(x, _SLOPE), rows)
-        return self.out(functional.leaky_relu(x, _SLOPE)).view(shape).T
+            x = layer(x, rows, slope=_SLOPE)
+        return self.out(x).view(shape).T
 
 
 class Discriminator(nn.Module):

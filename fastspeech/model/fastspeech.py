@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fastspeech.config import ModelConfig
 from fastspeech.model.acoustic import AcousticModel, Prediction, detail, mean
 from fastspeech.model.batch import Batch, Frames
+from fastspeech.ops import Linear
 
 
 class Losses(NamedTuple):
@@ -23,7 +24,7 @@ class FastSpeech(AcousticModel):
 
     def __init__(self, config: ModelConfig, symbols: int, speakers: int, bands: int) -> None:
         super().__init__(config, symbols, speakers)
-        self.mel = nn.Linear(config.width, bands)
+        self.mel = Linear(config.width, bands)
         self.register_buffer("mel_mean", torch.zeros(bands))
 
     def forward(self, batch: Batch) -> Prediction:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from fastspeech.audio.envelope import ENVELOPE_POINTS
@@ -12,6 +12,7 @@ from fastspeech.model.acoustic import AcousticModel, Prediction, detail, mean
 from fastspeech.model.batch import Batch, Frames
 from fastspeech.model.controls import Controls
 from fastspeech.model.renderer import FEATURES, Features, Renderer
+from fastspeech.ops import Linear
 from fastspeech.ops.arithmetic import without_autocast
 
 SHARPENING = (0.25, 0.25)  # that a new voice is given
@@ -47,7 +48,7 @@ class SourceFilterFastSpeech(AcousticModel):
         self, config: ModelConfig, symbols: int, speakers: int, renderer: Renderer
     ) -> None:
         super().__init__(config, symbols, speakers)
-        self.features = nn.Linear(config.width, FEATURES)
+        self.features = Linear(config.width, FEATURES)
         self.register_buffer("usual", torch.zeros(speakers, FEATURES + 1))
         self.register_buffer("sharpening", torch.zeros(2))
         self.renderer = renderer

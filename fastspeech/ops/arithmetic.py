@@ -22,6 +22,12 @@ def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     return torch.autocast(x.device.type, enabled=False) if is_autocast(x) else nullcontext()
 
 
+def product_type(x: Tensor, weight: Tensor) -> torch.dtype:
+    """The type in which a layer with this weight takes `x`."""
+    autocast = is_autocast(x) and x.dtype != torch.float64
+    return torch.get_autocast_dtype(x.device.type) if autocast else weight.dtype
+
+
 def for_product(x: Tensor) -> Tensor:
     """`x` as a matrix product should get it. The caller rounds the result with `rounded`.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -13,7 +13,10 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastspeech.ops.arithmetic import for_product
+from fastspeech.ops.native.attention import attention
+from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Shape
+from fastspeech.ops.products import has_native_products
 from fastspeech.ops.tracing import constant_when_compiled
 from fastspeech.utils.capability import HALF_TYPES, shortfall
 
@@ -34,6 +37,9 @@ varlen_attn = _torchs_varlen_attn if find_spec("torch.nn.attention.varlen") else
 
 def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
     """`[rows, 3, heads, head_width]` to `[rows, heads * head_width]`."""
+    learning = qkv.requires_grad and qkv.dtype != torch.float64 and not isinstance(packing, OneClip)
+    if learning and has_native_products(qkv):
+        return attention(qkv, packing.spans).flatten(1).to(qkv.dtype)
     if packing.offsets is None:
         attend = _clip_by_clip
     elif _can_fuse(qkv.device, qkv.dtype, qkv.shape[3]):
@@ -59,9 +65,10 @@ def _clip_by_clip(qkv: Tensor, packing: Packing) -> Tensor:
 
 
 def _fused(qkv: Tensor, packing: Packing) -> Tensor:
-    query, key, value = qkv.unbind(1)
-    offsets, longest = packing.offsets, packing.longest
-    return varlen_attn(query, key, value, offsets, offsets, longest, longest)  # type: ignore[misc]
+    offsets, longest = cast(Tensor, packing.offsets), packing.longest + 1
+    filler = qkv.new_zeros((offsets.shape[0] - 1, *qkv.shape[1:]))
+    query, key, value = torch.cat([qkv, filler]).unbind(1)
+    return varlen_attn(query, key, value, offsets, offsets, longest, longest)[: packing.rows]  # type: ignore[misc]
 
 
 def _padded(qkv: Tensor, packing: Packing) -> Tensor:

@@ -11,10 +11,16 @@ import torch
 
 from fastspeech.config import KERNELS
 from fastspeech.errors import KernelError
-from fastspeech.ops import native, reference, selfcheck
+from fastspeech.ops import native, reference, selfcheck, stock
 from fastspeech.ops.tracing import constant_when_compiled
 
 log = logging.getLogger(__name__)
+
+_ON_A_GPU = "torch's own dropout and cuDNN's GRU"
+_LACKING = (
+    " The native kernels would halve a step's memory traffic, run its GRUs in one launch, and "
+    "let torch.compile take it."
+)
 
 _mode = "auto"
 _choosing = threading.RLock()  # so that threads which start together check the kernels once
@@ -34,8 +40,10 @@ def use_kernels(mode: str) -> Iterator[None]:
 
 
 def kernels_for(x: torch.Tensor) -> ModuleType:
-    """`native` or `reference`, which hold the same functions."""
-    return native if _is_native(_mode, x.device) else reference
+    """`native`, `reference` or `stock`, which hold the same functions."""
+    if _is_native(_mode, x.device):
+        return native
+    return reference if x.is_cpu or _mode == "reference" else stock
 
 
 def kernels_in_force(device: torch.device) -> str:
@@ -59,7 +67,8 @@ def _choose(mode: str, device: torch.device) -> bool:
     except KernelError as error:
         if mode == "native":
             raise KernelError(f"{error}\nkernels=reference runs without them.") from error
-        log.warning(f"{error}\nUsing the slower PyTorch references on {device}.")
+        instead = _ON_A_GPU if device.type == "cuda" else "the slower PyTorch references"
+        log.warning(f"{error}\nUsing {instead} on {device}." + _LACKING * (device.type == "cuda"))
         return False
     return True
 

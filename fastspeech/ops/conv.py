@@ -6,13 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastspeech.ops import native, reference
+from fastspeech.ops import native
 from fastspeech.ops.arithmetic import is_autocast
 from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.dropout import ZMDropout
-from fastspeech.ops.native import winograd
+from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Rows
+from fastspeech.ops.products import has_native_products
+from fastspeech.ops.reference import rectified
 
 
 class PackedConv(nn.Module):
@@ -35,22 +37,34 @@ class PackedConv(nn.Module):
             self._transformed = winograd.transformed(self.weight)
 
     def forward(
-        self, x: Tensor, packing: Packing | Rows, relu_then: ZMDropout | None = None
+        self,
+        x: Tensor,
+        packing: Packing | Rows,
+        relu_then: ZMDropout | None = None,
+        slope: float = 1.0,
     ) -> Tensor:
-        """`[rows, inputs]` to `[rows, outputs]`, then ReLU and a dropout if one is given."""
+        """`[rows, inputs]` to `[rows, outputs]`.
+
+        ReLU and a dropout follow if one is given, or else leaky ReLU if `slope` is below 1.
+        """
         if isinstance(packing, Packing) and packing.gap < 1 and len(packing.sizes) > 1:
             raise ValueError("A convolution needs a separator between clips.")
         if isinstance(packing, OneClip):
             y = functional.conv1d(x.T[None], self.weight.permute(2, 1, 0), self.bias, padding=1)
-            return y[0].T if relu_then is None else relu_then.after_relu(y[0].T)
-        layer = self.weight, self.bias, packing.keep
-        if x.is_cpu and not is_autocast(x):
-            kernels, dropout = kernels_for(x), relu_then.draw(x) if relu_then else ()
-            if self._transformed is not None and kernels is native and not x.requires_grad:
-                return winograd.convolve(x, self._transformed, self.bias, packing.keep, *dropout)
-            return (kernels.conv_relu_dropout if relu_then else kernels.conv)(x, *layer, *dropout)
-        # Winograd needs fp32 arithmetic. Tensor cores do better with one direct product of halves.
-        if is_autocast(x) and x.dtype != torch.float64:
-            x = x.to(torch.get_autocast_dtype(x.device.type))
-        y = reference.conv(x, *layer)
-        return y if relu_then is None else relu_then.after_relu(y)
+            return relu_then.after_relu(y[0].T) if relu_then else rectified(y[0].T, slope)
+        layer, kernels = (self.weight, self.bias, packing.keep), kernels_for(x)
+        autocast = is_autocast(x) and x.dtype != torch.float64
+        x = x.to(torch.get_autocast_dtype(x.device.type)) if autocast else x
+        dropout = relu_then.draw(x) if relu_then else ()
+        activation = (0.0, *dropout) if relu_then else (slope, 0.0, None)
+        frozen = None if x.requires_grad or kernels is not native else self._transformed
+        fusable = x.dtype == torch.bfloat16 if autocast else x.dtype != torch.float64
+        if frozen is None and fusable and has_native_products(x):
+            return fused_conv.conv(x, *layer, *activation)
+        if autocast or not x.is_cpu:  # tensor cores do best with one direct product of halves
+            return kernels.direct_conv(x, *layer, *activation)
+        if frozen is None:
+            y = (kernels.conv_relu_dropout if relu_then else kernels.conv)(x, *layer, *dropout)
+        else:
+            y = winograd.convolve(x, frozen, self.bias, packing.keep, *dropout)
+        return y if relu_then else rectified(y, slope)

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from fastspeech.ops.backend import kernels_for
+from fastspeech.ops.seeds import next_seed
 
 
 class ZMDropout(nn.Module):
     """Zero-memory dropout, in place. `p` is rounded to a multiple of 1/65536.
 
-    `after_relu` and `add_to` are fused forms. They work out of place, since the tensors that they
-    read are often needed by another layer's backward pass.
+    `after_relu`, `add_to` and `add_and_norm` are fused forms. They work out of place, since the
+    tensors that they read are often needed by another layer's backward pass.
     """
 
     def __init__(self, p: float = 0.5, inplace: bool = True) -> None:
@@ -32,7 +33,7 @@ class ZMDropout(nn.Module):
             raise TypeError(f"Dropout takes a floating type, not {x.dtype}.")
         if not self._active:
             return 0.0, torch.zeros(1, dtype=torch.int64, device=x.device)
-        return self.p, torch.randint(2**63 - 1, (1,), device=x.device)
+        return self.p, next_seed(x.device)
 
     def forward(self, x: Tensor) -> Tensor:
         return kernels_for(x).dropout_(x, *self.draw(x)) if self._active else x
@@ -52,6 +53,19 @@ class ZMDropout(nn.Module):
             raise ValueError(f"The shapes must agree, not {residual.shape} and {x.shape}.")
         dtype = torch.promote_types(x.dtype, residual.dtype)
         return kernels_for(x).dropout_add(x.to(dtype), residual.to(dtype), *self.draw(x))
+
+    def add_and_norm(
+        self, residual: Tensor, x: Tensor | None, norm: nn.LayerNorm, dtype: torch.dtype
+    ) -> tuple[Tensor, Tensor]:
+        """`residual + dropout(x)`, and `norm` of that as `dtype`, for `[rows, width]`.
+
+        `residual` and `norm` are fp32 or fp64. `dtype` is theirs or that of `x`.
+        """
+        if not self.training:  # in torch's own operators, which an export can follow
+            total = residual if x is None else residual + x
+            return total, norm(total).to(dtype)
+        layer = norm.weight, norm.bias, norm.eps
+        return kernels_for(residual).add_norm(residual, x, *layer, *self.draw(residual), dtype)
 
     def extra_repr(self) -> str:
         return f"p={self.p}"

@@ -1,5 +1,6 @@
 """A drop-in `torch.nn.GRU` whose recurrence is one kernel call a layer."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -89,7 +90,7 @@ class FusedGRU(nn.RNNBase):
             if layer:
                 x = functional.dropout(x, self.dropout, self.training)
             with without_autocast(x):  # rounding at every step of a recurrence would add up
-                output = kernels_for(x).gru(x, self._layer_weights(layer), initial, spans)
+                output = kernels_for(x).gru(x, _stacked_weights([self], layer), initial, spans)
             finals += [output[last_rows[d], d] for d in range(directions)]
             x = output.flatten(1)
         return x, torch.stack(finals)
@@ -102,18 +103,6 @@ class FusedGRU(nn.RNNBase):
         options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
         output, final = torch.gru(x[:, None], hx, weights, *options, batch_first=False)
         return output.squeeze(1), final
-
-    def _layer_weights(self, layer: int) -> list[Tensor]:
-        """The input and hidden weights, then their biases, each stacked over directions."""
-        suffixes = ("", "_reverse") if self.bidirectional else ("",)
-
-        def stacked(name: str) -> Tensor:
-            return torch.stack([getattr(self, f"{name}_l{layer}{suffix}") for suffix in suffixes])
-
-        weights = [stacked("weight_ih"), stacked("weight_hh")]
-        if self.bias:
-            return [*weights, stacked("bias_ih"), stacked("bias_hh")]
-        return weights + [weights[0].new_zeros(weights[0].shape[:2])] * 2
 
     def _forward_sequence(
         self, sequence: PackedSequence, hx: Tensor | None
@@ -135,3 +124,29 @@ class FusedGRU(nn.RNNBase):
         output, final = self._run(x, Spans(starts, lengths, steps), hx)
         result = PackedSequence(output.index_select(0, ours), batch_sizes, by_length, as_given)
         return result, self.permute_hidden(final, as_given)
+
+
+def _stacked_weights(layers: Sequence[FusedGRU], layer: int) -> list[Tensor]:
+    """The input and hidden weights, then their biases, each stacked over GRUs and directions."""
+    suffixes = ("", "_reverse") if layers[0].bidirectional else ("",)
+
+    def stacked(name: str) -> Tensor:
+        return torch.stack([getattr(gru, f"{name}_l{layer}{s}") for gru in layers for s in suffixes])
+
+    weights = [stacked("weight_ih"), stacked("weight_hh")]
+    if layers[0].bias:
+        return [*weights, stacked("bias_ih"), stacked("bias_hh")]
+    return weights + [weights[0].new_zeros(weights[0].shape[:2])] * 2
+
+
+def run_together(layers: Sequence[FusedGRU], x: Tensor, packing: Packing) -> Tensor:
+    """Bidirectional GRUs of one layer and one size over the same rows, in the launches of one.
+
+    `[rows, inputs]` to `[rows, GRUs, 2 * hidden]`.
+    """
+    if any(gru.num_layers != 1 or not gru.bidirectional for gru in layers):
+        raise ValueError("Only bidirectional GRUs of one layer can run together.")
+    initial = x.new_zeros((2 * len(layers), packing.starts.shape[0], layers[0].hidden_size))
+    with without_autocast(x):
+        states = kernels_for(x).gru(x, _stacked_weights(layers, 0), initial, packing.spans)
+    return states.reshape(x.shape[0], len(layers), -1)

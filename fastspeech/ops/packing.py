@@ -27,12 +27,17 @@ class Rows(NamedTuple):
     keep: Tensor  # [rows] false on separators
 
 
-def _segment_offsets(spans: np.ndarray, lengths: np.ndarray, shape: Shape) -> Tensor:
-    """Every row is in a segment: each clip, each separator, and the filler in short pieces."""
-    ends = spans.cumsum()
-    filler = ends[-1] + shape.longest * np.arange(1, -(-shape.rows // shape.longest) + 1)
-    offsets = [np.zeros(1), np.stack([ends - spans + lengths, ends], axis=1).flatten(), filler]
-    return torch.from_numpy(np.concatenate(offsets).clip(max=shape.rows).astype(np.int32))
+def _segment_offsets(starts: np.ndarray, lengths: np.ndarray, gap: int, shape: Shape) -> Tensor:
+    """Every row is in a segment: each clip, each separator, and the filler in even pieces.
+
+    Their number is fixed, and cuDNN before 9.25 takes no empty one. So the filler goes on past the
+    rows, by one for each segment, and no piece is then longer than `longest + 1`.
+    """
+    segments = 2 * shape.clips + -(-shape.rows // shape.longest)
+    bounds = np.unique([starts, starts + lengths, starts + lengths + gap])
+    pieces, filler = segments + 1 - len(bounds), shape.rows + segments - bounds[-1]
+    cuts = bounds[-1] + np.arange(1, pieces + 1) * filler // pieces
+    return torch.from_numpy(np.concatenate([bounds, cuts]).astype(np.int32))
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,15 @@ class Packing(Record):
         rows, clips, longest = shape or needed
         if needed.rows > rows or needed.clips > clips or needed.longest > longest:
             raise ValueError(f"These clips need {needed}, which does not fit in {shape}.")
-        lengths = np.pad(np.array(sizes, np.int64), (0, clips - len(sizes)))
-        spans = np.where(lengths, lengths + gap, 0)
-        starts = np.where(lengths, spans.cumsum() - spans, 0)
-        clip = np.pad(np.arange(clips).repeat(spans), (0, rows - needed.rows), "edge")
-        position = np.arange(rows) - starts[clip]
-        arrays = starts, lengths, clip, position, position < lengths[clip]
-        offsets = _segment_offsets(spans, lengths, shape) if shape else None
+        real = len(sizes)
+        starts, lengths, spans = np.zeros((3, clips), np.int64)
+        lengths[:real] = sizes
+        spans[:real] = lengths[:real] + gap
+        starts[1:real] = spans[: real - 1].cumsum()
+        spans[real - 1] += rows - needed.rows
+        clip, position = np.arange(clips).repeat(spans), np.arange(rows) - starts.repeat(spans)
+        arrays = starts.copy(), lengths.copy(), clip, position, position < lengths.repeat(spans)
+        offsets = _segment_offsets(starts[:real], lengths[:real], gap, shape) if shape else None
         return cls(tuple(sizes), gap, longest, *map(torch.from_numpy, arrays), offsets=offsets)  # type: ignore[misc]
 
     @property
@@ -86,9 +93,18 @@ class Packing(Record):
         """A `[length, ...]` tensor for each clip to `[rows, ...]`, with zero separators."""
         gaps = self._row_counts()[1::2]
         zeros = clips[0].new_zeros((gaps[-1], *clips[0].shape[1:]))
-        pairs = zip(clips, gaps, strict=True)
+        separators = [zeros[: self.gap]] * (len(gaps) - 1) + [zeros]
+        pairs = zip(clips, separators, strict=True)
         with without_autocast(zeros):  # under which `cat` refuses the other half type
-            return torch.cat([part for clip, gap in pairs for part in (clip, zeros[:gap])])
+            return torch.cat([part for pair in pairs for part in pair])
+
+    def pack_arrays(self, clips: Sequence[np.ndarray]) -> Tensor:
+        """`pack`, on the host. Each row may be several of an array's, as a frame is of samples."""
+        each = len(clips[0]) // self.sizes[0]
+        packed = np.zeros((self.rows * each, *clips[0].shape[1:]), clips[0].dtype)
+        for clip, size, start in zip(clips, self.sizes, self.starts.tolist(), strict=False):
+            packed[start * each : (start + size) * each] = clip
+        return torch.from_numpy(packed)
 
     def split(self, rows: Tensor) -> tuple[Tensor, ...]:
         """Views of the first clip, its separator, the second clip, and so on."""

@@ -40,6 +40,32 @@ def dropout_add(x: Tensor, residual: Tensor, p: float, seed: Tensor) -> Tensor:
     return (widen(residual) + _dropout(x, p, seed)).to(x.dtype)
 
 
+def norm_of(x: Tensor, weight: Tensor, bias: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
+    return functional.layer_norm(x, weight.shape, weight, bias, eps).to(dtype)
+
+
+def add_norm(
+    residual: Tensor,
+    x: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    p: float,
+    seed: Tensor,
+    dtype: torch.dtype,
+) -> tuple[Tensor, Tensor]:
+    """`residual + dropout(x)`, and its LayerNorm as `dtype`. Each row's mask starts a block of 8."""
+    total, width = residual, residual.shape[1]
+    if x is not None:
+        total = total + _dropout(functional.pad(x, (0, -width % 8)), p, seed)[:, :width]
+    return total, norm_of(total, weight, bias, eps, dtype)
+
+
+def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.bmm`, plus a `[batch, columns]` bias on every row."""
+    return torch.bmm(left, right) if bias is None else torch.baddbmm(bias[:, None], left, right)
+
+
 def conv(x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor) -> Tensor:
     """`x` is `[rows, inputs]`, `weight` `[3, inputs, outputs]` and `keep` `[rows]`."""
     padded = functional.pad(torch.where(keep[:, None], for_product(x), 0), (0, 0, 1, 1))
@@ -47,16 +73,39 @@ def conv(x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor) -> Tensor:
     return rounded(torch.addmm(for_product(bias), windows, for_product(weight).flatten(0, 1)), x)
 
 
+def rectified(x: Tensor, slope: float) -> Tensor:
+    return x if slope == 1 else functional.leaky_relu(x, slope) if slope else x.relu()
+
+
+def direct_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    keep: Tensor,
+    slope: float = 1.0,
+    p: float = 0.0,
+    seed: Tensor | None = None,
+) -> Tensor:
+    """`conv`, then leaky ReLU. Dropout needs a `slope` of 0, and a seed."""
+    y = rectified(conv(x, weight, bias, keep), slope)
+    return dropout(y, p, seed) if p and seed is not None else y
+
+
 def conv_relu_dropout(
     x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor, p: float, seed: Tensor
 ) -> Tensor:
-    y = conv(x, weight, bias, keep)
-    return relu_dropout(y, p, seed) if p else y.relu()
+    return direct_conv(x, weight, bias, keep, 0.0, p, seed)
 
 
 def gate_(target: Tensor, name: str, inputs: Sequence[Tensor]) -> None:
     # An input is copied if it is the target, since the backward pass may need its old values.
     target.copy_(GATES[name](*(widen(x.clone() if x is target else x) for x in inputs)))
+
+
+def _in_one_buffer(weights: list[Tensor]) -> list[Tensor]:
+    """As cuDNN wants them. Otherwise it copies them, with a warning."""
+    parts = torch.cat([weight.flatten() for weight in weights]).split([w.numel() for w in weights])
+    return [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
 
 
 def gru(x: Tensor, weights: Sequence[Tensor], initial: Tensor, spans: Spans) -> Tensor:
@@ -72,7 +121,7 @@ def gru(x: Tensor, weights: Sequence[Tensor], initial: Tensor, spans: Spans) -> 
         torch.gru(
             padded[:, direction].contiguous(),
             widen(initial[direction, None]).contiguous(),
-            [widen(weight[direction]) for weight in weights],
+            _in_one_buffer([widen(weight[direction]) for weight in weights]),
             has_biases=True,
             num_layers=1,
             dropout=0.0,

@@ -16,16 +16,26 @@ class Spans(NamedTuple):
         starts = torch.arange(clips, device=device) * length
         return cls(starts, torch.full_like(starts, length), length)
 
+    def checked(self, rows: int) -> "Spans":
+        """As a kernel may read them. On a GPU the kernel checks the values, which saves a wait."""
+        starts, lengths = self.starts, self.lengths
+        if {(x.shape, x.dtype) for x in (starts, lengths)} != {((starts.numel(),), torch.int64)}:
+            raise ValueError("starts and lengths must be [clips] of torch.int64.")
+        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True) if starts.is_cpu else ():
+            if not (0 <= start <= start + length <= rows and length <= self.longest):
+                raise ValueError(f"A clip lies outside the {rows} rows, or exceeds {self.longest}.")
+        return Spans(starts.contiguous(), lengths.contiguous(), self.longest)
+
     def cells(self, rows: int, directions: int) -> Tensor:
         """`[longest, directions, clips]` indices into `[rows + 1, directions]`, flattened.
 
-        Direction 1 runs backwards. Steps after a clip's last have the extra row.
+        Odd directions run backwards. Steps after a clip's last have the extra row.
         """
         steps = torch.arange(self.longest, device=self.starts.device)[:, None]
         offsets = torch.stack(torch.broadcast_tensors(steps, self.lengths - 1 - steps), dim=1)
         row = torch.where((steps < self.lengths)[:, None], self.starts + offsets, rows)
         direction = torch.arange(directions, device=row.device)[:, None]
-        return row[:, :directions] * directions + direction
+        return row[:, direction[:, 0] % 2] * directions + direction
 
 
 def by_step(by_row: Tensor, cells: Tensor) -> Tensor:

@@ -20,6 +20,14 @@ _PAUSE_STAND_INS = {
 _END_STAND_INS = (".", "!", "?", ",", PAUSE, START)
 
 
+def _places(words: np.ndarray, starts: np.ndarray | slice = slice(0)) -> np.ndarray:
+    """From the number of each phone's word. No word runs on into a clip that `starts`."""
+    opens = np.ones(len(words) + 1, bool)
+    opens[1:-1] = words[1:] != words[:-1]
+    opens[starts] = True
+    return np.where(words != NO_WORD, opens[:-1] + 2 * opens[1:], 0)
+
+
 class SymbolTable:
     def __init__(self, symbols: Iterable[str]) -> None:
         self.symbols = tuple(symbols)
@@ -31,15 +39,17 @@ class SymbolTable:
 
     def encode(self, phones: Sequence[Phone]) -> np.ndarray:
         """`[phones, 3]`: each phone's symbol, its stress and its place in its word."""
-        rows = []
-        for index, phone in enumerate(phones):
-            place = 0
-            if phone.word != NO_WORD:
-                first = index == 0 or phones[index - 1].word != phone.word
-                last = index == len(phones) - 1 or phones[index + 1].word != phone.word
-                place = first + 2 * last
-            rows.append((self._id(phone.symbol), phone.stress, place))
-        return np.array(rows, dtype=np.int64)
+        ids = [self._id(phone.symbol) for phone in phones]
+        stresses, words = [phone.stress for phone in phones], [phone.word for phone in phones]
+        return np.array([ids, stresses, _places(np.array(words))], dtype=np.int64).T.copy()
+
+    def encode_corpus(self, records: np.ndarray, symbols: Sequence[str], starts: np.ndarray) -> np.ndarray:
+        """`encode` for the phone records of clips that begin at `starts`. They index `symbols`."""
+        ids = np.zeros(len(symbols), np.int64)
+        for index in np.unique(records["symbol"]):
+            ids[index] = self._id(symbols[index])
+        places = _places(records["word"], starts)
+        return np.stack([ids[records["symbol"]], records["stress"], places], axis=1)
 
     def _id(self, symbol: str) -> int:
         if symbol not in self._ids and abridged(symbol) in self.symbols:

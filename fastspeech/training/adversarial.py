@@ -33,7 +33,10 @@ class Adversary:
         losses, predicted, true = self._model.losses_and_envelopes(batch)
         outputs |= {"predicted": predicted, "true": true}
         keep = batch.frames.packing.keep
-        fooling = mean(self.discriminator(predicted, keep, 1.0), keep, _frames(batch))
+        # Detached, or its layers would work out gradients that this phase does not use.
+        fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
+        misses = torch.func.functional_call(self.discriminator, fixed, (predicted, keep, 1.0))
+        fooling = mean(misses, keep, _frames(batch))
         total = losses.total + self._train.adversarial_weight * fooling
         return named(losses._replace(total=total)) | {"adversarial_loss": fooling}
 

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,10 +12,12 @@ import torch
 from fastspeech.arrays import Array
 from fastspeech.config import ModelConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
-from fastspeech.corpus.cache import FEATURES, MEL, PHONES
+from fastspeech.corpus.cache import FEATURES, MEL, PHONE_TYPE, PHONES
 from fastspeech.corpus.holding_out import MOST_HELD_OUT, held_out
 from fastspeech.model import Batch, BatchShape, Example
+from fastspeech.model.batch import Frames, Phones
 from fastspeech.model.source_filter import SHARPENING
+from fastspeech.ops import Packing
 from fastspeech.text import SymbolTable
 from fastspeech.voice import Speaker, VoiceFile
 from fastspeech.voice.architectures import ARCHITECTURES, SOURCE_FILTER, architecture_of
@@ -96,40 +99,68 @@ class Dataset:
         unused = {PHONES} if voice.architecture == SOURCE_FILTER else {PHONES, FEATURES}
         self._arrays = [name for name in corpus.array_names if name not in unused]
         self._extra = dict(enumerate(extra, start=len(clips)))
-        self._symbols = SymbolTable(voice.symbols)
-        self._speakers = {speaker.name: (i, speaker) for i, speaker in enumerate(voice.speakers)}
-        self._codes: dict[int, np.ndarray] = {}
+        numbers = {speaker.name: number for number, speaker in enumerate(voice.speakers)}
+        self._speakers = [numbers[clip.speaker] for clip in clips]
+
+        # All that is by phone is small, and is worked out here once, so that a batch only copies.
+        sizes = self.phone_counts[: len(clips)]
+        self._bounds: list[int] = np.cumsum([0, *sizes]).tolist()
+        records = np.empty(self._bounds[-1], PHONE_TYPE)
+        for clip, (start, end) in zip(clips, pairwise(self._bounds), strict=True):
+            records[start:end] = corpus.measurements(clip)
+        starts = np.array(self._bounds[:-1], np.int64)
+        self._codes = SymbolTable(voice.symbols).encode_corpus(records, corpus.symbols, starts)
+        self._durations = records["duration"].astype(np.int64)
+        self._prosody = _standard_prosody(records, voice.speakers, np.repeat(self._speakers, sizes))
+        heard = [np.count_nonzero(self._durations[a:b]) for a, b in pairwise(self._bounds)]
+        heard += [int(each.durations.count_nonzero()) for each in extra]
+        self._counts = np.array([self.lengths, self.phone_counts, heard], np.int64).T
 
     def batch(self, indices: Sequence[int], shape: BatchShape | None = None) -> Batch:
-        return Batch.of([self.example(index) for index in indices], shape)
+        """What `Batch.of` makes of these examples, with each value copied only once."""
+        if self._extra.keys() & indices:
+            return Batch.of([self.example(index) for index in indices], shape)
+        frame_shape, phone_shape = shape or (None, None)
+        packing = Packing.of([self.phone_counts[index] for index in indices], shape=phone_shape)
+        own = [slice(self._bounds[index], self._bounds[index + 1]) for index in indices]
+        codes, durations, prosody = (
+            packing.pack_arrays([values[phones] for phones in own])
+            for values in (self._codes, self._durations, self._prosody)
+        )
+        speakers = torch.zeros_like(packing.starts)
+        speakers.numpy()[: len(indices)] = [self._speakers[index] for index in indices]
+        frames, packed = Frames.of(durations, packing, frame_shape), {}
+        for name in self._arrays:
+            arrays = [self._corpus.array(name, self._clips[index]) for index in indices]
+            along = packing if arrays[0].axis == "phone" else frames.packing
+            packed[name] = along.pack_arrays([array.values for array in arrays])
+        phones = Phones(packing, codes, speakers)
+        return Batch(phones, frames, durations, prosody, packed.pop(MEL), extras=packed)
 
     def counts(self, indices: Sequence[int]) -> torch.Tensor:
-        """`Batch.counts` for a step of these clips. It reads none of their frames."""
-        durations = np.concatenate([self._durations(index) for index in indices])
-        return torch.tensor([durations.sum(), len(durations), np.count_nonzero(durations)])
-
-    def _durations(self, index: int) -> np.ndarray:
-        if index in self._extra:
-            return self._extra[index].durations.numpy()
-        return self._corpus.measurements(self._clips[index])["duration"].astype(np.int64)
+        """`Batch.counts` for a step of these clips."""
+        return torch.from_numpy(self._counts[list(indices)].sum(axis=0))
 
     def example(self, index: int) -> Example:
+        """Its tensors are this dataset's own, so do not change them."""
         if index in self._extra:
             return self._extra[index]
-        clip = self._clips[index]
-        phones = self._corpus.measurements(clip)
-        if index not in self._codes:  # the one slow part
-            self._codes[index] = self._symbols.encode(self._corpus.phones(clip)).astype(np.int16)
-        number, speaker = self._speakers[clip.speaker]
-        pitch = (phones["pitch"] - speaker.pitch_mean) / speaker.pitch_deviation
-        energy = (phones["energy"] - speaker.energy_mean) / speaker.energy_deviation
+        clip, phones = self._clips[index], slice(self._bounds[index], self._bounds[index + 1])
         stored = {name: self._corpus.array(name, clip) for name in self._arrays}
         arrays = {k: Array(v.axis, torch.from_numpy(v.values.copy())) for k, v in stored.items()}
         return Example(
-            codes=torch.from_numpy(self._codes[index].astype(np.int64)),
-            speaker=number,
-            durations=torch.from_numpy(self._durations(index)),
-            prosody=torch.from_numpy(np.nan_to_num(np.stack([pitch, energy], axis=1))),
+            codes=torch.from_numpy(self._codes[phones]),
+            speaker=self._speakers[index],
+            durations=torch.from_numpy(self._durations[phones]),
+            prosody=torch.from_numpy(self._prosody[phones]),
             mel=arrays.pop(MEL).values,
             extras=arrays,
         )
+
+
+def _standard_prosody(records: np.ndarray, speakers: Sequence[Speaker], of: np.ndarray) -> np.ndarray:
+    """`[phones, 2]` pitch and energy as standard scores. `of` is each phone's speaker."""
+    usual = [(s.pitch_mean, s.energy_mean, s.pitch_deviation, s.energy_deviation) for s in speakers]
+    means, deviations = np.split(np.array(usual, np.float32)[of.astype(np.int64)], 2, axis=1)
+    measured = np.stack([records["pitch"], records["energy"]], axis=1)
+    return np.nan_to_num((measured - means) / deviations)

@@ -12,6 +12,7 @@ from fastspeech.config import ModelConfig, TrainConfig, preset
 from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
+from fastspeech.ops.native.routes import fastest_products
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,10 @@ _AVERAGED_SHARE = 0.15  # of the steps
 _SHUFFLED_SHARE, _ENERGY_NOISE, _AUGMENTED_UP_TO = 0.9, 0.3, 3600  # in a corpus of fewer seconds
 _PLAIN_SHARE, _ADVERSARIAL_WEIGHT = 0.5, 0.15
 _BATCHES_WORTH_COMPILING = 20_000
+
+
+def is_small(model: ModelConfig) -> bool:
+    return model.width <= _SMALL_UP_TO_WIDTH
 
 
 def choose_recipe(
@@ -42,7 +47,7 @@ def choose_recipe(
     size = "base" if gpu and corpus.seconds >= 3600 * _BASE_FROM_HOURS else "small"
     usual = replace(ModelConfig(**preset("model", size)), output="source_filter")
     model = (config.model or usual).like(usual)
-    small, rendered = model.width <= _SMALL_UP_TO_WIDTH, model.output == "source_filter"
+    small, rendered = is_small(model), model.output == "source_filter"
     # With minutes of speech, attention and positions serve only to learn the sentences by heart.
     model = chosen["model"] = model.like(replace(model, attention=not (small and rendered)))
 
@@ -58,7 +63,9 @@ def choose_recipe(
     rarest = max((10_000 if gpu else 2000) // accumulate, 1)  # steps between checkpoints
     auto("train.checkpoint_every", min(max(math.ceil(steps / 5), 100), rarest))
     auto("train.log_every", min(max(steps // 100, 1), 100))
-    auto("train.compile", gpu and (steps - step) * accumulate >= _BATCHES_WORTH_COMPILING)
+    # Without the native kernels, the compiler would unroll every step of every GRU.
+    kernels, long = config.kernels != "reference", (steps - step) * accumulate >= _BATCHES_WORTH_COMPILING
+    auto("train.compile", gpu and kernels and long)
 
     auto("train.optimizer", "muon" if small else "adamw")
     auto("train.learning_rate", (3e-3 if small else 5e-4) / (3 if tuning else 1))
@@ -73,8 +80,14 @@ def choose_recipe(
         raise ConfigError("model.output=mel has no discriminator. Drop train.adversarial_weight.")
 
     auto("device", device.type)
+    precision = modes.choose(config.precision, device, large_training=not small)
+    route = auto("products", fastest_products(bool(precision.autocast)))
+    if route == "native" and (gpu or not kernels):
+        chosen["products"] = "torch"
+        if config.products == "native":
+            log.warning("Using products=torch, since native products need a CPU's native kernels.")
     chosen |= {
-        "precision": modes.choose(config.precision, device),
+        "precision": precision,
         "data.language": corpus.language,
         "data.sample_rate": corpus.settings.sample_rate,
     }

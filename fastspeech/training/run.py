@@ -16,6 +16,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
 from fastspeech.engine.trackers import find_tracker
 from fastspeech.errors import TrainingError
+from fastspeech.ops.native.routes import use_products
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
@@ -68,7 +69,7 @@ def train(
             if outcome := run.finished(config.train.max_steps):
                 return outcome
 
-            with _advice_on_memory(config, prepared, device):
+            with use_products(config.products), _advice_on_memory(config, prepared, device):
                 task = _task(run, config, prepared, tuned)
                 del tuned  # its weights
                 _announce(config, task, run)
@@ -134,7 +135,8 @@ def _announce(config: TrainConfig, task: FastSpeechTask, run: Run) -> None:
     parameters = sum(p.numel() for group in task.model.parameter_groups().values() for p in group)
     log.info(
         f"model={config.model.name} ({parameters / 1e6:.1f} M parameters) device={run.device} "
-        f"kernels={config.kernels} processes={run.group.size} run_dir={run.dir}"
+        f"kernels={config.kernels} products={config.products} processes={run.group.size} "
+        f"run_dir={run.dir}"
     )
     attention = str(config.model.attention).lower()
     log.info(f"model.output={config.model.output} model.attention={attention}")

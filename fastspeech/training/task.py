@@ -15,7 +15,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Phase, Task, Validation
 from fastspeech.engine.optimizers import adamw, warmup_stable_decay
 from fastspeech.engine.task import Items, Tensors
-from fastspeech.model import Batch
+from fastspeech.model import Batch, Example
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.discriminator import BandCritic
 from fastspeech.model.source_filter import SourceFilterFastSpeech
@@ -25,6 +25,7 @@ from fastspeech.training.augmentation import shuffled, with_noisy_energy
 from fastspeech.training.batches import FixedBudget, plan_epoch
 from fastspeech.training.dataset import Dataset, split
 from fastspeech.training.flops import FlopCount
+from fastspeech.training.recipe import is_small
 from fastspeech.training.validation import SpokenScores, Validator, measure_underflow, named
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.architectures import ARCHITECTURES
@@ -75,6 +76,7 @@ class FastSpeechTask(Task):
         )
         self.model.detail_weight = config.train.detail_weight
         self._train, self._seed, self._device = config.train, config.seed, device
+        self.short_steps = config.products == "native" and is_small(config.model)
         self._corpus, self._voice = corpus, replace(voice, weights={})
         self._clips, held_out = split(corpus)
         self._validator = Validator(
@@ -105,14 +107,21 @@ class FastSpeechTask(Task):
         return plan_epoch(self.data.lengths, budget, self._seed, epoch, self._fixed)
 
     def batch(self, items: Items, random: np.random.Generator, step: Sequence[Items]) -> Batch:
+        shape = self._fixed.shape if self._fixed else None
+        if self._train.shuffle_words or self._train.energy_noise:
+            batch = Batch.of(self._augmented(items, random), shape)
+        else:
+            batch = self.data.batch(items, shape)
+        return replace(batch, counts=self.data.counts([*chain(*step)])) if step[1:] else batch
+
+    def _augmented(self, items: Items, random: np.random.Generator) -> list[Example]:
         examples = [
             shuffled(example, random) if random.random() < self._train.shuffle_words else example
             for example in map(self.data.example, items)
         ]
         if deviation := self._train.energy_noise:
             examples = [with_noisy_energy(example, deviation, random) for example in examples]
-        batch = Batch.of(examples, self._fixed.shape if self._fixed else None)
-        return replace(batch, counts=self.data.counts([*chain(*step)])) if step[1:] else batch
+        return examples
 
     def validate(self) -> Validation:
         return self._validator(self.model)

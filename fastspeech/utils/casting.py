@@ -51,7 +51,8 @@ def _cast_inputs(layer: nn.Module, args: Any, kwargs: Any) -> Any:
 
 
 def _cast_outputs(layer: nn.Module, args: Any, output: Any) -> Any:
-    return _convert_all(output, torch.float32, []) if getattr(layer, _HALF_TYPE) else None
+    widens = getattr(layer, _HALF_TYPE) and not getattr(layer, "returns_half", False)
+    return _convert_all(output, torch.float32, []) if widens else None
 
 
 def _outermost(module: nn.Module, types: tuple[type[nn.Module], ...]) -> Iterator[nn.Module]:
@@ -70,8 +71,9 @@ def cast_model_to_half(
 ) -> Model:
     """Store the listed layers in `dtype`. Their inputs go in as that, and come out as float32.
 
-    A listed layer is cast whole, so whatever passes between its own parts stays half. The model
-    is changed in place, and its parameters stay the same objects.
+    A listed layer is cast whole, so whatever passes between its own parts stays half. So do the
+    outputs of a layer whose `returns_half` is true. The model is changed in place, and its
+    parameters stay the same objects.
     """
     check_half_type(dtype)
     types: Any = (op_list,) if isinstance(op_list, type) else tuple(op_list)

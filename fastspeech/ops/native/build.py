@@ -41,6 +41,8 @@ class Build:
             major, minor = torch.cuda.get_device_capability(device)
             return cls(architecture=10 * major + minor)
         level = torch.backends.cpu.get_cpu_capability().lower()
+        if level == "avx512" and torch.cpu._is_avx512_bf16_supported():
+            level = "avx512bf16"
         return cls(level if level in compilers.VECTOR_FLAGS else "baseline")
 
     @property

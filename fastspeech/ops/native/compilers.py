@@ -7,7 +7,10 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fastspeech import files
 from fastspeech.errors import KernelError
@@ -15,12 +18,14 @@ from fastspeech.errors import KernelError
 log = logging.getLogger(__name__)
 
 # Without -fno-trapping-math, GCC will not vectorise a choice between two floats.
-CXX_FLAGS = ("-std=c++17", "-O3", "-fno-trapping-math", "-fPIC", "-shared", "-fvisibility=hidden")
+CXX_FLAGS = ("-std=c++17", "-O3", "-fno-trapping-math", "-fPIC", "-fvisibility=hidden")
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
+_AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl")
 VECTOR_FLAGS = {
     "baseline": (),
     "avx2": _AVX2,
-    "avx512": (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl"),
+    "avx512": _AVX512,
+    "avx512bf16": (*_AVX512, "-mavx512bf16"),
 }
 # The CUDA runtime is linked statically, so the library needs only the driver and fits any PyTorch.
 NVCC_FLAGS = ("-std=c++17", "-O3", "-shared", "-Xcompiler=-fPIC,-fvisibility=hidden")
@@ -72,16 +77,24 @@ def _sources(pattern: str) -> list[str]:
     return [str(path) for path in sorted(files.bundled("csrc").glob(pattern))]
 
 
+def _compile_and_link(command: Sequence[str], target: Path) -> None:
+    sources = _sources("cpu/*.cpp")
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = [f"{folder}/{Path(source).stem}.o" for source in sources]
+        pairs = zip(sources, objects, strict=True)
+        commands = [[*command, "-c", source, "-o", made] for source, made in pairs]
+        list(pool.map(partial(_run, remedy=_CXX_REMEDY), commands))
+        _run([*command, "-shared", *objects, "-o", str(target)], _CXX_REMEDY)
+
+
 def compile_cpu(target: Path, level: str) -> None:
-    compiler = find_cxx()
-    flags = [*CXX_FLAGS, *VECTOR_FLAGS[level]]
-    command = [*compiler, *flags, *_sources("cpu/*.cpp"), "-o", str(target)]
+    command = [*find_cxx(), *CXX_FLAGS, *VECTOR_FLAGS[level]]
     log.info(f"Building the CPU kernels for {level} instructions, once.")
     try:
-        _run([*command, "-fopenmp"], _CXX_REMEDY)
+        _compile_and_link([*command, "-fopenmp"], target)
     except KernelError:
-        _run(command, _CXX_REMEDY)
-        log.warning(f"{compiler[0]} has no OpenMP, so the native kernels will use one thread.")
+        _compile_and_link(command, target)
+        log.warning(f"{command[0]} has no OpenMP, so the native kernels will use one thread.")
 
 
 def choose_architectures(architecture: int | None) -> list[int]:

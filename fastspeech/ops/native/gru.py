@@ -5,25 +5,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fastspeech.ops.arithmetic import widen
 from fastspeech.ops.native import gru_steps
 from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.matmul import bmm
 from fastspeech.ops.spans import Spans
 
 MOST_HIDDEN = 256  # of a recurrence in one launch; keep in step with csrc/cuda/gru.cu
 _SPANS = "Tensor starts, Tensor lengths, SymInt longest"
-
-
-def _checked(rows: int, starts: Tensor, lengths: Tensor, longest: int) -> Spans:
-    starts = require("starts", starts, (starts.numel(),), torch.int64)
-    lengths = require("lengths", lengths, starts.shape, torch.int64)
-    if starts.is_cpu:  # on a GPU the kernel checks this, since reading them here would wait for it
-        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
-            if not (0 <= start <= start + length <= rows and length <= longest):
-                raise ValueError(f"A clip lies outside the {rows} rows, or exceeds {longest}.")
-    return Spans(starts, lengths, longest)
 
 
 def _forward_results(projected: Tensor, weight: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
@@ -41,7 +31,7 @@ def _forward(
 ) -> tuple[Tensor, Tensor]:
     """The states, and for the backward pass each step's gates, candidate input and last state."""
     rows, dtype, (directions, _, hidden) = len(projected), projected.dtype, weight.shape
-    spans = _checked(rows, *where)
+    spans = Spans(*where).checked(rows)
     clips = len(spans.starts)
     projected = require("projected", projected, (rows, directions, 3 * hidden), dtype)
     weight = require("weight", weight, (directions, 3 * hidden, hidden), dtype)
@@ -70,7 +60,7 @@ def _backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of the input projection, the hidden projection and the initial state."""
     rows, directions, hidden = grad.shape
-    spans = _checked(rows, *where)
+    spans = Spans(*where).checked(rows)
     saved = require("saved", saved, (rows, directions, 5 * hidden), grad.dtype)
     weight = require("weight", weight, (directions, 3 * hidden, hidden), grad.dtype)
     if hidden > MOST_HIDDEN:
@@ -98,14 +88,14 @@ def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ..
     saved, weight, *where = ctx.saved_tensors
     projected_grad, hidden_grad, initial_grad = _backward(grad, saved, weight, *where, ctx.longest)
     previous = saved[..., -weight.shape[2] :]
-    weight_grad = hidden_grad.permute(1, 2, 0) @ previous.transpose(0, 1)
+    weight_grad = bmm(hidden_grad.permute(1, 2, 0), previous.transpose(0, 1))
     return projected_grad, weight_grad, hidden_grad.sum(dim=0), initial_grad, None, None, None
 
 
 def gru(x: Tensor, weights: Sequence[Tensor], initial: Tensor, spans: Spans) -> Tensor:
     input_weight, hidden_weight, input_bias, hidden_bias = map(widen, weights)
-    # A product for each direction: the gradient of `x` would round more as one sum over both.
-    wide, directions = widen(x), zip(input_weight.unbind(), input_bias.unbind(), strict=True)
-    projected = torch.stack([functional.linear(wide, *pair) for pair in directions], dim=1)
+    # A product for each direction: the gradient of `x` would round more as one sum over all.
+    rows = widen(x).expand(len(input_weight), -1, -1)
+    projected = bmm(rows, input_weight.mT, input_bias).transpose(0, 1)
     states, _ = _forward(projected, hidden_weight, hidden_bias, widen(initial), *spans)
     return states.to(x.dtype)

@@ -1,0 +1,27 @@
+// A layer's bias, then ReLU and dropout, or leaky ReLU. The backward pass needs one bit of each
+// element, and sums the bias's gradient as it goes. `width` is a multiple of 8.
+//
+//   fs_rectify                    fs_rectify_backward
+//   out     [rows, width]         x_grad  [rows, width]
+//   passed  [rows, width / 8]     shares  [parts, width] of the bias's gradient, in fp32 or fp64
+//   x       [rows, width]         grad    [rows, width]
+//   bias    [width]               passed  [rows, width / 8]
+#pragma once
+
+#include "dropout.h"
+
+namespace fastspeech {
+
+// NaN passes, as in torch.
+template <typename T>
+FS_FORMULA bool passes(T x, int32_t draw, int32_t threshold) {
+  return !(x <= T(0)) && draw >= threshold;
+}
+
+// The same for a value and for its gradient.
+template <typename T>
+FS_FORMULA T rectified(T x, bool passed, T slope, T scale) {
+  return passed ? x * scale : slope == T(0) ? T(0) : x * slope;
+}
+
+}  // namespace fastspeech

@@ -1,0 +1,79 @@
+"""A bias, then ReLU and dropout or leaky ReLU. It saves one bit of each element."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastspeech.ops.arithmetic import wide_type
+from fastspeech.ops.masks import threshold_and_scale
+from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+
+_GPU_THREADS, _CPU_PART_ROWS, _LEAST_PART_ROWS = 2**17, 128, 8
+
+
+def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | None:
+    """The seed, if these are ReLU with dropout or leaky ReLU."""
+    if not 0 <= slope <= 1 or (p and (slope or seed is None)):
+        raise ValueError("The slope must be from 0 to 1, and dropout needs 0 and a seed.")
+    return None if seed is None else require("seed", seed, (1,), torch.int64)
+
+
+def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    rows, width = x.shape
+    if width % 8 or not width:
+        raise ValueError(f"The width must be a multiple of 8, not {width}.")
+    return x.new_empty(x.shape), x.new_empty((rows, width // 8), dtype=torch.uint8)
+
+
+@operator(
+    "rectify(Tensor x, Tensor bias, float slope, float p, Tensor? seed) -> (Tensor, Tensor)",
+    _results,
+)
+def _forward(
+    x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    results, bias = _results(x), require("bias", bias, x.shape[1:], x.dtype)
+    dropout = require_activation(slope, p, seed), *threshold_and_scale(p)
+    call("rectify", x.dtype, *results, x.contiguous(), bias, *x.shape, slope, *dropout)
+    return results
+
+
+def _gradients(grad: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    rows, width = grad.shape
+    on_gpu = min(-(-rows // _LEAST_PART_ROWS), -(-8 * _GPU_THREADS // width))
+    parts = -(-rows // _CPU_PART_ROWS) if grad.is_cpu else on_gpu
+    return grad.new_empty(grad.shape), grad.new_empty((parts, width), dtype=wide_type(grad.dtype))
+
+
+@operator(
+    "rectify_backward(Tensor grad, Tensor passed, float slope, float p) -> (Tensor, Tensor)",
+    _gradients,
+)
+def _backward(grad: Tensor, passed: Tensor, slope: float, p: float) -> tuple[Tensor, Tensor]:
+    passed = require("passed", passed, (len(grad), passed.shape[-1]), torch.uint8)
+    grad = require("grad", grad, (len(grad), 8 * passed.shape[1]), grad.dtype)
+    results, factors = _gradients(grad), (slope, threshold_and_scale(p)[1])
+    call("rectify_backward", grad.dtype, *results, grad, passed, *grad.shape, len(results[1]), *factors)
+    return results
+
+
+no_gradient(_backward)
+
+
+def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
+    _, _, ctx.slope, ctx.p, _ = inputs
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(output[1])
+
+
+@gradient_of(_forward, _save)
+def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+    if grad is None:
+        return (None,) * 5
+    x_grad, shares = _backward(grad, *ctx.saved_tensors, ctx.slope, ctx.p)
+    return x_grad, shares.sum(dim=0).to(grad.dtype), None, None, None
+
+
+def rectify(x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None) -> Tensor:
+    return _forward(x, bias, slope, p, seed)[0]

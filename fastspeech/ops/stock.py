@@ -1,0 +1,64 @@
+"""What a GPU runs when the native kernels cannot load: torch's own dropout, and cuDNN's GRU.
+
+The reference's masks, which match ours bit for bit, would move more memory than the rest of a step.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fastspeech.ops.reference import bmm, conv, gate_, gru, norm_of, rectified
+
+__all__ = [
+    "add_norm",
+    "bmm",
+    "direct_conv",
+    "dropout",
+    "dropout_",
+    "dropout_add",
+    "gate_",
+    "gru",
+    "relu_dropout",
+]
+
+
+def dropout(x: Tensor, p: float, seed: Tensor) -> Tensor:
+    return functional.dropout(x, p)
+
+
+def dropout_(x: Tensor, p: float, seed: Tensor) -> Tensor:
+    return functional.dropout(x, p, inplace=True)
+
+
+def relu_dropout(x: Tensor, p: float, seed: Tensor) -> Tensor:
+    return functional.dropout(x.relu(), p)
+
+
+def dropout_add(x: Tensor, residual: Tensor, p: float, seed: Tensor) -> Tensor:
+    return residual + functional.dropout(x, p)
+
+
+def add_norm(
+    residual: Tensor,
+    x: Tensor | None,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    p: float,
+    seed: Tensor,
+    dtype: torch.dtype,
+) -> tuple[Tensor, Tensor]:
+    total = residual if x is None else dropout_add(x, residual, p, seed)
+    return total, norm_of(total, weight, bias, eps, dtype)
+
+
+def direct_conv(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    keep: Tensor,
+    slope: float = 1.0,
+    p: float = 0.0,
+    seed: Tensor | None = None,
+) -> Tensor:
+    return functional.dropout(rectified(conv(x, weight, bias, keep), slope), p)
