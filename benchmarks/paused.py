@@ -10,16 +10,29 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
 from peers import ROOT
 
 
+def environment_for(checkout: Path, cache: Path | None = None) -> dict[str, str]:
+    own = {"FASTSPEECH_CACHE": str(cache)} if cache else {}
+    return {**os.environ, "PYTHONPATH": str(checkout), **own}
+
+
 class PausedRun:
-    def __init__(self, run_dir: Path, keys: Sequence[str], checkout: Path = ROOT) -> None:
+    def __init__(
+        self, run_dir: Path, keys: Sequence[str], checkout: Path = ROOT, cache: Path | None = None
+    ) -> None:
         self._metrics, self._lines = run_dir / "metrics.jsonl", 0
         command = [sys.executable, str(checkout / "train.py"), *keys, f"run_dir={run_dir}"]
-        environment = os.environ | {"PYTHONPATH": str(checkout)}
+        environment = environment_for(checkout, cache)
         self._process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
         self._process.send_signal(signal.SIGSTOP)
+
+    @property
+    def max_steps(self) -> int:
+        """Once it has logged."""
+        return yaml.safe_load(self._metrics.with_name("config.yaml").read_bytes())["train"]["max_steps"]
 
     def next_line(self) -> tuple[dict[str, Any], float]:
         """Run until it logs again. Gives that line, and the seconds that it took."""

@@ -1,7 +1,10 @@
 """How the benchmarks give their help and their figures."""
 
 import argparse
+import platform
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 
 import torch
@@ -22,4 +25,13 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"torch {torch.__version__}, {torch.cuda.get_device_name(device)}"
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"torch {torch.__version__}, {torch.get_num_threads()} threads, {vectors}"
+    return f"torch {torch.__version__}, {_processor()}, {torch.get_num_threads()} threads, {vectors}"
+
+
+def _processor() -> str:
+    """A virtual machine may give only a maker, so the family and model are there too."""
+    path = Path("/proc/cpuinfo")
+    facts = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", path.read_text())) if path.exists() else {}
+    if "model name" not in facts:
+        return platform.processor() or platform.machine()
+    return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"

@@ -27,12 +27,6 @@ FS_FORMULA Floats exponential(Floats x) {
   return x < -80 ? Floats{} : series * Floats(Bits(shifted) << 23);
 }
 
-FS_FORMULA float sum_of(Floats values) {
-  float sum = 0;
-  for (int i = 0; i < kLanes; ++i) sum += values[i];
-  return sum;
-}
-
 struct Clips {
   const int64_t *starts, *lengths;
   int64_t clips, heads, width;

@@ -32,6 +32,12 @@ FS_FORMULA void write(void* target, Vector vector) {
   std::memcpy(target, &vector, sizeof vector);
 }
 
+FS_FORMULA float sum_of(Floats values) {
+  float sum = 0;
+  for (int i = 0; i < kLanes; ++i) sum += values[i];
+  return sum;
+}
+
 FS_FORMULA Bits extended(Shorts shorts) {
 #if defined(__AVX512F__)
   return Bits(_mm512_cvtepu16_epi32(__m256i(shorts)));

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.ops.products import bmm
+from fastspeech.ops.native import muon
+from fastspeech.ops.products import has_native_products
 from fastspeech.utils.tf32 import allow_tf32
 
 _MOMENTUM = 0.95
@@ -20,26 +21,24 @@ def orthogonalised(x: Tensor) -> Tensor:
     """`[matrices, rows, columns]`, no taller than wide, with the singular values brought near 1.
 
     Newton-Schulz steps multiply `x` by polynomials of `x @ x.T`. Their product is built from those
-    small square matrices alone, which needs true fp32, and applied once. The result lies in memory
-    as `x` does.
+    small square matrices alone, which needs true fp32, and applied once.
     """
     a, b, c = _POLYNOMIAL
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
     with allow_tf32(False):
-        gram, factors = bmm(x, x.mT), []
+        gram, factors = x @ x.mT, []
         for left in reversed(range(_ITERATIONS)):
-            factor = bmm(gram, gram).mul_(c).add_(gram, alpha=b)
+            factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
             factor.diagonal(dim1=1, dim2=2).add_(a)
             factors.append(factor)
-            gram = bmm(bmm(factor, gram), factor) if left else gram
-        whole = reduce(lambda product, factor: bmm(factor, product), factors)
-        return bmm(whole, x) if x.is_contiguous() else bmm(x.mT, whole.mT).mT
+            gram = factor @ gram @ factor if left else gram
+        return reduce(lambda product, factor: factor @ product, factors) @ x
 
 
-def _as_wide(weights: Tensor) -> Tensor:
-    """A `[weights, short side, taps, long side]` view of matrices, or of `[taps, i, o]` each."""
-    taps = weights.view(len(weights), -1, *weights.shape[-2:])
-    return taps.permute((0, 2, 1, 3) if taps.shape[2] <= taps.shape[3] else (0, 3, 1, 2))
+def _as_wide(weight: Tensor) -> Tensor:
+    """A `[short side, taps, long side]` view of a matrix, or of a convolution's `[taps, i, o]`."""
+    taps = weight.detach().view(-1, *weight.shape[-2:])
+    return taps.permute((1, 0, 2) if taps.shape[1] <= taps.shape[2] else (2, 0, 1))
 
 
 class MuonAdamW(torch.optim.AdamW):
@@ -54,27 +53,35 @@ class MuonAdamW(torch.optim.AdamW):
         finally:
             self.param_groups = groups
         for group in groups:
-            if group.get("muon"):
-                alike = defaultdict(list)
-                for weight in group["params"]:
+            if group.get("muon") and (weights := group["params"]):
+                for weight in weights:
                     if not self.state[weight]:
                         self.state[weight]["exp_avg"] = torch.zeros_like(weight)
-                    alike[weight.shape].append(weight)
-                for weights in alike.values():
-                    self._step_alike(weights, group["lr"], group["weight_decay"])
+                self._step_muon(weights, group["lr"], group["weight_decay"])
         return loss
 
-    def _step_alike(self, weights: list[Any], rate: Tensor, decay: float) -> None:
-        taken = 1 - vars(self).get("found_inf", 0.0)
-        gradients = torch.stack([weight.grad for weight in weights]).nan_to_num_(0, 0, 0)
-        share = (1 - _MOMENTUM) * taken
-        for weight, gradient in zip(weights, gradients, strict=True):
-            momentum = self.state[weight]["exp_avg"].lerp_(gradient, share)
+    def _step_muon(self, weights: list[Any], rate: Tensor, decay: float) -> None:
+        taken, gradients = 1 - vars(self).get("found_inf", 0.0), [w.grad for w in weights]
+        if all(map(muon.suits, [*weights, *gradients])) and has_native_products(weights[0]):
+            parts = rate * _ADAMS_SIZE, rate * decay, taken
+            factors = torch.stack([torch.as_tensor(part, dtype=torch.float64) for part in parts])
+            momenta = [self.state[weight]["exp_avg"] for weight in weights]
+            muon.muon_(weights, momenta, gradients, factors, _MOMENTUM, _POLYNOMIAL, _ITERATIONS)
+            return
+        alike = defaultdict(list)
+        for weight in weights:
+            alike[_as_wide(weight).shape].append(weight)
+        for same_shape in alike.values():
+            self._step_alike(same_shape, rate, decay, taken)
+
+    def _step_alike(self, weights: list[Any], rate: Tensor, decay: float, taken: Tensor) -> None:
+        momenta = [_as_wide(self.state[weight]["exp_avg"]) for weight in weights]
+        gradients = torch.stack([_as_wide(weight.grad) for weight in weights]).nan_to_num_(0, 0, 0)
+        for momentum, gradient in zip(momenta, gradients, strict=True):
+            momentum.lerp_(gradient, (1 - _MOMENTUM) * taken)
             gradient.mul_(taken).lerp_(momentum, _MOMENTUM)  # Nesterov's look ahead
-        wide = _as_wide(gradients)
-        updates = orthogonalised(wide.flatten(2))
-        size = rate * taken * _ADAMS_SIZE * updates.shape[2] ** 0.5
-        torch.mul(updates.view_as(wide), size, out=wide)  # back in the weights' own layout
+        updates = orthogonalised(gradients.flatten(2))
+        updates.mul_(rate * taken * _ADAMS_SIZE * updates.shape[2] ** 0.5)
         shrink = 1 - rate * taken * decay
-        for weight, update in zip(weights, gradients, strict=True):
-            weight.mul_(shrink).sub_(update)
+        for weight, update in zip(weights, updates.view_as(gradients), strict=True):
+            _as_wide(weight).mul_(shrink).sub_(update)

@@ -6,7 +6,9 @@ from torch.nn import functional
 
 from fastspeech.audio.envelope import ENVELOPE_POINTS
 from fastspeech.ops import Linear, PackedConv
+from fastspeech.ops.arithmetic import for_product, rounded
 from fastspeech.ops.packing import Rows
+from fastspeech.ops.products import bmm
 
 _SLOPE = 0.2
 _DETAIL_GAIN, _LEVEL_GAIN = 2.0, 0.5  # a band's shape varies much less than its level
@@ -15,21 +17,28 @@ _DETAIL_GAIN, _LEVEL_GAIN = 2.0, 0.5  # a band's shape varies much less than its
 class BandCritic(nn.Module):
     """Convolutions over time. Each band of `points` is judged alone, with the same weights."""
 
+    banding: Tensor  # [envelope points, bands * points]
+
     def __init__(self, points: int, stride: int, width: int, layers: int) -> None:
         super().__init__()
-        self._points, self._stride = points, stride
-        self.band = nn.Parameter(torch.zeros((ENVELOPE_POINTS - points) // stride + 1, 1, width))
+        self._points = points
+        bands = torch.eye(ENVELOPE_POINTS).unfold(1, points, stride)
+        bands = _DETAIL_GAIN * bands + (_LEVEL_GAIN - _DETAIL_GAIN) * bands.mean(2, keepdim=True)
+        self.register_buffer("banding", bands.flatten(1), persistent=False)
+        self.band = nn.Parameter(torch.zeros(bands.shape[1], 1, width))
         self.first = PackedConv(points, width)
         self.layers = nn.ModuleList(PackedConv(width, width) for _ in range(layers - 1))
         self.out = Linear(width, 1)
 
     def forward(self, envelopes: Tensor, keep: Tensor) -> Tensor:
         """`[rows, points]` to `[rows, bands]` scores: 1 is a recording, and 0 a prediction."""
-        bands = envelopes.unfold(1, self._points, self._stride).transpose(0, 1)
-        bands = _DETAIL_GAIN * bands + (_LEVEL_GAIN - _DETAIL_GAIN) * bands.mean(2, keepdim=True)
+        # One product does what several passes over the overlapping bands would.
+        bands = bmm(for_product(envelopes)[None], for_product(self.banding)[None])
+        bands = rounded(bands, envelopes)
+        bands = bands.view(envelopes.shape[0], -1, self._points).transpose(0, 1)
         shape, rows = bands.shape[:2], Rows(keep.repeat(len(bands)))  # the last row is a separator
         x = self.first(bands.flatten(0, 1), rows).unflatten(0, shape)
-        x = functional.leaky_relu(x + self.band.to(x.dtype), _SLOPE).flatten(0, 1)
+        x = functional.leaky_relu_(x + self.band.to(x.dtype), _SLOPE).flatten(0, 1)
         for layer in self.layers:
             x = layer(x, rows, slope=_SLOPE)
         return self.out(x).view(shape).T

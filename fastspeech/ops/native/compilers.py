@@ -78,7 +78,7 @@ def _sources(pattern: str) -> list[str]:
 
 
 def _compile_and_link(command: Sequence[str], target: Path) -> None:
-    sources = _sources("cpu/*.cpp")
+    sources = sorted(_sources("cpu/*.cpp"), key=os.path.getsize, reverse=True)  # slowest first
     with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = [f"{folder}/{Path(source).stem}.o" for source in sources]
         pairs = zip(sources, objects, strict=True)

@@ -1,0 +1,54 @@
+"""The whole default `train.py`, beside an earlier commit's: from an empty cache to the voice.
+
+python benchmarks/time_to_voice.py OUT --peer 7f7d7e7 data.path=CORPUS precision=fp16_master
+
+The two take turns, a line of their logs each. Both build their kernels and prepare the corpus. The
+voices stay in OUT/ours and OUT/peer, for `python -m fastspeech evaluate`.
+"""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import torch
+from paused import PausedRun, environment_for
+from peers import ROOT, check_out
+from reporting import describe, parser_for
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("out", type=Path, help="a new folder")
+    parser.add_argument("--peer", required=True, help="a commit")
+    parser.add_argument("keys", nargs="*", help="for train.py")
+    given = parser.parse_intermixed_args()
+    given.out.mkdir()
+
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        checkouts, runs = {"ours": ROOT, "peer": check_out(given.peer, folder / "peer")}, {}
+        for side, checkout in checkouts.items():  # so that neither compiles its Python when timed
+            data = [key for key in given.keys if key.startswith("data.")]
+            command = [sys.executable, "-P", "-m", "fastspeech", "prepare", *data]
+            environment = environment_for(checkout, folder / f"{side}-warm")
+            subprocess.run(command, env=environment, capture_output=True, check=True)
+            run = PausedRun(given.out / side, given.keys, checkout, folder / f"{side}-cache")
+            runs[side] = stack.enter_context(closing(run))
+        first = {side: run.next_line()[1] for side, run in runs.items()}
+        seconds, running = dict(first), dict(runs)
+        while running:
+            for side, run in list(running.items()):
+                line, taken = run.next_line()
+                seconds[side] += taken
+                if line["step"] == run.max_steps:
+                    seconds[side] += running.pop(side).finish()
+    print(describe(torch.device("cpu")))
+    for side in runs:
+        print(f"{side}: {seconds[side]:.0f} s, of which {first[side]:.0f} s up to its first line")
+    print(f"Ours takes {seconds['ours'] / seconds['peer']:.1%} of the peer's time.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Muon's update of fp32 weights on a CPU, in one call."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from fastspeech.ops.native.library import call, operator
+
+
+@operator(
+    "muon_(Tensor(a!)[] weights, Tensor(b!)[] momenta, Tensor[] gradients, Tensor factors,"
+    " float momentum, float[] polynomial, int iterations) -> ()",
+    lambda *_: None,
+    ["CPU"],
+)
+def muon_(
+    weights: list[Tensor],
+    momenta: list[Tensor],
+    gradients: list[Tensor],
+    factors: Tensor,
+    momentum: float,
+    polynomial: list[float],
+    iterations: int,
+) -> None:
+    """`factors` is the rate, the share that decays, and 0 if the step is to be skipped."""
+    rate, decay, taken = factors.tolist()
+    trios = list(zip(weights, momenta, gradients, strict=True))
+    if not all(suits(x) and x.shape == trio[0].shape for trio in trios for x in trio):
+        raise ValueError("Each weight, momentum and gradient must be contiguous fp32 matrices alike.")
+    if taken:
+        addresses = torch.tensor([[x.data_ptr() for x in trio] for trio in trios])
+        shapes = torch.tensor([(math.prod(w.shape[:-2]), *w.shape[-2:]) for w in weights])
+        a, b, c = polynomial
+        settings = momentum, rate, decay, a, b, c, max(iterations, 1)
+        call("muon", torch.float32, addresses, shapes, len(trios), *settings)
+        torch.autograd.graph.increment_version([*weights, *momenta])
+
+
+def suits(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and x.dim() > 1 and x.is_contiguous()
