@@ -1,20 +1,24 @@
 """All that needs a GPU, in one command that ends in one table: `make gpu-check`.
 
-It installs and downloads nothing, and needs no audio library, eSpeak NG or Hydra. Each check has a
-process of its own, since a fault in a kernel spoils every later CUDA call of its process.
+It installs and downloads nothing. Each check has a process of its own, since a fault in a kernel
+spoils every later CUDA call of its process. The most telling come first, and each has a deadline, so
+the table is there within ten minutes whatever fails or hangs.
 """
 
 import argparse
 import os
-import subprocess
+import signal
 import sys
 import tempfile
 import time
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from subprocess import PIPE, CompletedProcess, Popen, TimeoutExpired
+from typing import Any, NamedTuple
 
 import synthetic
 import torch
@@ -24,10 +28,26 @@ from fastspeech import modes
 
 _ROOT = Path(__file__).resolve().parent.parent
 _MODES = modes.names()
-_CHECKS = ["doctor", "tests", *_MODES, "kernels", "step"]
-_TIME_LIMIT = 600  # seconds, for one check
+_CHECKS = ["doctor", "tests", *_MODES, "compiled", "synthesis", "commands", "processes"]
+_CHECKS += ["step", "speed", "kernels"]
+# Seconds from the start: for the build, for the checks that run side by side, and for the timings.
+_DEADLINES = {"cuda": (150, 400, 580), "cpu": (300, 1500, 1800)}
+_OF_COMMANDS = ("hydra", "librosa", "espeakng_loader")
 _SHOWN_LINES = 40
-_THREADS_A_CHECK, _GIB_A_CHECK = 2, 12
+_THREADS_A_CHECK, _GIB_A_CHECK = 2, 8
+_COMMANDS = """
+import sys
+from fastspeech.cli import main
+device, run = f"device={sys.argv[1]}", sys.argv[2]
+code = main(["train", device, f"run_dir={run}", "train.max_steps=100"])
+sys.exit(code or main(["infer", device, f"ckpt={run}", f"out={run}/speech.wav"]))
+"""
+
+
+class Check(NamedTuple):
+    name: str
+    arguments: tuple[object, ...]  # of Python
+    lacking: str | None = None  # why it is skipped
 
 
 class Row(NamedTuple):
@@ -47,21 +67,27 @@ def _parts(output: str) -> list[Row]:
     ]
 
 
-def _run(name: str, *arguments: object, threads: int | None = None) -> list[Row]:
-    print(f"Started: {name}", file=sys.stderr, flush=True)
+def _finish(command: list[str], threads: int | None, seconds: float) -> "CompletedProcess[str]":
     limits = {"OMP_NUM_THREADS": str(threads)} if threads else {}
+    options: dict[str, Any] = {"stdout": PIPE, "stderr": PIPE, "start_new_session": True}
+    with Popen(command, cwd=_ROOT, env=os.environ | limits, text=True, **options) as process:
+        try:
+            output = process.communicate(timeout=seconds)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # its workers too
+    return CompletedProcess(command, process.returncode, *output)
+
+
+def _run(name: str, *arguments: object, until: float, threads: int | None = None) -> list[Row]:
     start, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+    if start >= until:
+        return [Row(name, "FAILED", "0", "No time was left. Run it alone, with ONLY=.")]
+    print(f"Started: {name}", file=sys.stderr, flush=True)
     try:
-        done = subprocess.run(
-            command,
-            cwd=_ROOT,
-            env=os.environ | limits,
-            capture_output=True,
-            text=True,
-            timeout=_TIME_LIMIT,
-        )
-    except subprocess.TimeoutExpired:
-        return [Row(name, "FAILED", str(_TIME_LIMIT), "It ran out of time.")]
+        done = _finish(command, threads, until - start)
+    except TimeoutExpired:
+        return [Row(name, "FAILED", f"{until - start:.0f}", "It ran out of time.")]
     seconds = f"{time.perf_counter() - start:.0f}"
     if done.returncode:
         errors = done.stderr.splitlines()[-_SHOWN_LINES:]
@@ -75,15 +101,10 @@ def _run(name: str, *arguments: object, threads: int | None = None) -> list[Row]
     ]:
         return [Row(name, "FAILED", seconds, notices[0]), *_parts(done.stdout)]
     parts = _parts(done.stdout)
-    return [Row(name, "ok", seconds, "" if parts else done.stdout.splitlines()[-1]), *parts]
-
-
-def _train(mode: str, device: torch.device, size: str, folder: Path) -> list[Row]:
-    name = f"train {size} in {mode}"
-    if lacking := modes.build(modes.named(mode)).shortfall(device):
-        return [Row(name, "skipped", "", lacking)]
-    options = "--device", device, "--precision", mode, "--model", size
-    return _run(name, "benchmarks/short_run.py", folder / mode, *options, threads=_THREADS_A_CHECK)
+    return [
+        Row(name, "ok", seconds, "" if parts else "".join(done.stdout.splitlines()[-1:])),
+        *parts,
+    ]
 
 
 def _room_for(device: torch.device) -> int:
@@ -94,43 +115,65 @@ def _room_for(device: torch.device) -> int:
     return max(1, min(by_memory, len(os.sched_getaffinity(0)) // _THREADS_A_CHECK))
 
 
-def _tests(device: torch.device) -> list[Row]:
+def _untimed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
+    run = "benchmarks/short_run.py", "--device", device
+    half, compiled = modes.fastest_safe(device)[0], ("--compile", "--output", "mel")
     chosen = ["-m", "gpu"] if device.type == "cuda" else ["-k", "cpu", "-m", "not gpu"]
     pytest = "-m", "pytest", "tests/ops", "-q", "--tb=short", "-p", "no:cacheprovider"
-    return _run("tests", *pytest, *chosen, threads=_THREADS_A_CHECK)
+    checks = {"tests": Check("the kernels' tests", (*pytest, *chosen))}
+    for mode in _MODES:
+        options = folder / mode, "--model", size, "--precision", mode
+        lacking = modes.build(modes.named(mode)).shortfall(device)
+        checks[mode] = Check(f"train {size} in {mode}", (*run, *options), lacking)
+    best = "--model", size, "--precision", half
+    checks["compiled"] = Check(
+        "resume a compiled run", (*run, folder / "compiled", *best, *compiled)
+    )
+    checks["synthesis"] = Check("synthesis", ("benchmarks/speaking.py", "--device", device))
+    missing = ", ".join(name for name in _OF_COMMANDS if not find_spec(name))
+    commands = "-c", _COMMANDS, device, folder / "demo"
+    checks["commands"] = Check("train and infer", commands, missing and f"needs {missing}")
+    torchrun = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
+    alone = device.type == "cuda" and torch.cuda.device_count() < 2
+    checks["processes"] = Check(
+        "two processes", (*torchrun, *run, folder / "two", *best), "needs two GPUs" * alone
+    )
+    return checks
+
+
+def _timed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
+    gpu, lengths = device.type == "cuda", folder / "lengths.tsv"
+    clips = 28 if gpu else 3  # a batch of the default size
+    synthetic.write_lengths(synthetic.write_corpus(folder / "features", clips), lengths)
+    half, where = modes.fastest_safe(device)[0], ("--device", device)
+    contenders = ["padded", half] + [f"{half}_compiled"] * (half == "bf16_master")
+    step = "benchmarks/train_step.py", lengths, *where, "--model", size, "--clips", clips
+    run = "benchmarks/short_run.py", folder / "speed", *where, "--model", size, "--precision", half
+    layers = "benchmarks/layers.py", *where, "--sizes", size, "--rounds", 7, "--dtypes", "float32"
+    return {
+        "step": Check(f"a step of {size}", (*step, "--contenders", *contenders)),
+        "speed": Check("the default architecture", (*run, "--clips", 1000, "--steps", 300)),
+        "kernels": Check("the layers", (*layers, *["float16"] * gpu)),
+    }
 
 
 def _checks(device: torch.device, wanted: Collection[str], folder: Path) -> Iterator[list[Row]]:
-    size = "base" if device.type == "cuda" else "small"
+    size, start = "base" if device.type == "cuda" else "small", time.perf_counter()
+    built, checked, timed = (start + seconds for seconds in _DEADLINES[device.type])
+
+    def take(check: Check, until: float, threads: int | None = None) -> list[Row]:
+        if check.lacking:
+            return [Row(check.name, "skipped", "", check.lacking)]
+        return _run(check.name, *check.arguments, until=until, threads=threads)
+
     if "doctor" in wanted:
-        yield _run("doctor", "-m", "fastspeech", "doctor")
-
-    jobs = [partial(_tests, device)] if "tests" in wanted else []
-    jobs += [partial(_train, mode, device, size, folder) for mode in _MODES if mode in wanted]
+        yield take(Check("doctor", ("-m", "fastspeech", "doctor")), built)
+    untimed = [check for key, check in _untimed(device, size, folder).items() if key in wanted]
     with ThreadPoolExecutor(_room_for(device)) as pool:
-        yield from pool.map(lambda job: job(), jobs)
-
-    if "kernels" in wanted:
-        types = ["float32", "float16"] if device.type == "cuda" else ["float32"]
-        options = ["--device", device, "--sizes", size, "--rounds", 7, "--dtypes", *types]
-        yield _run("kernels", "benchmarks/layers.py", *options)
-    if "step" in wanted:
-        lengths = folder / "lengths.tsv"
-        clips = 28 if device.type == "cuda" else 3  # a batch of the default size
-        synthetic.write_lengths(synthetic.write_corpus(folder / "features", clips), lengths)
-        contenders = ["padded", "fp32", "fp16_master", "bf16_master"]
-        contenders += ["bf16_master_compiled"] if device.type == "cuda" else []
-        options = [
-            "--device",
-            device,
-            "--model",
-            size,
-            "--clips",
-            clips,
-            "--contenders",
-            *contenders,
-        ]
-        yield _run(f"a step of {size}", "benchmarks/train_step.py", lengths, *options)
+        yield from pool.map(partial(take, until=checked, threads=_THREADS_A_CHECK), untimed)
+    for key, check in _timed(device, size, folder).items():
+        if key in wanted:
+            yield take(check, timed)
 
 
 def main() -> int:

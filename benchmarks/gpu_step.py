@@ -40,7 +40,15 @@ from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask
 
 _CLIPS, _FRAMES, _PROCESSES = 2000, 16_000, 8
-_ALLOCATING = {"empty", "empty_like", "new_empty", "empty_strided", "new_empty_strided", "_unsafe_view", "resize_"}
+_ALLOCATING = {
+    "empty",
+    "empty_like",
+    "new_empty",
+    "empty_strided",
+    "new_empty_strided",
+    "_unsafe_view",
+    "resize_",
+}
 _FILLING = {"zeros_like", "ones_like", "new_zeros", "zero_", "fill_", "copy_", "_foreach_copy_"}
 
 
@@ -61,7 +69,10 @@ class Traffic(TorchDispatchMode):
         name, kwargs = operator.__name__.partition(".")[0], kwargs or {}
         # torch has no meta kernel for it. It reads four lists, and writes all but the gradients.
         if name == "_fused_adamw_":
-            result, written = None, [args[0], args[2], args[3], args[1] * (kwargs.get("grad_scale") is not None)]
+            result, written = (
+                None,
+                [args[0], args[2], args[3], args[1] * (kwargs.get("grad_scale") is not None)],
+            )
         else:
             result = operator(*args, **kwargs)
             written = args[0] if result is None else result
@@ -75,7 +86,9 @@ class Traffic(TorchDispatchMode):
 def _task(corpus: PreparedCorpus, output: str) -> FastSpeechTask:
     """As on a GPU, every batch has one shape."""
     model = replace(ModelConfig(**preset("model", "base")), output=output)
-    train = ScheduleConfig(1000, batch_frames=_FRAMES, compile=True, shuffle_words=0, energy_noise=0)
+    train = ScheduleConfig(
+        1000, batch_frames=_FRAMES, compile=True, shuffle_words=0, energy_noise=0
+    )
     asked = TrainConfig(model=model, precision=modes.named("bf16_master"), train=train)
     config = choose_recipe(asked, corpus, torch.device("cpu"))
     return FastSpeechTask(config, corpus, new_voice(corpus, config.model), torch.device("meta"))
@@ -140,7 +153,9 @@ def main() -> None:
         for number in range(given.rounds):
             for side, checkout in checkouts.items():
                 command = [sys.executable, __file__, "--worker", str(corpus.folder), str(number)]
-                printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(checkout)})
+                printed = subprocess.check_output(
+                    command, env=os.environ | {"PYTHONPATH": str(checkout)}
+                )
                 for figure, value in json.loads(printed).items():
                     found.setdefault(figure, {}).setdefault(side, []).append(value)
     print(f"{describe(torch.device('cpu'))}\n\n| | {' | '.join(checkouts)} |")

@@ -21,10 +21,16 @@ def environment_for(checkout: Path, cache: Path | None = None) -> dict[str, str]
 
 class PausedRun:
     def __init__(
-        self, run_dir: Path, keys: Sequence[str], checkout: Path = ROOT, cache: Path | None = None
+        self,
+        run_dir: Path,
+        keys: Sequence[str],
+        checkout: Path = ROOT,
+        cache: Path | None = None,
+        python: Sequence[str] = (),
     ) -> None:
+        """`python` is for the interpreter, before the script."""
         self._metrics, self._lines = run_dir / "metrics.jsonl", 0
-        command = [sys.executable, str(checkout / "train.py"), *keys, f"run_dir={run_dir}"]
+        command = [sys.executable, *python, str(checkout / "train.py"), *keys, f"run_dir={run_dir}"]
         environment = environment_for(checkout, cache)
         self._process = subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
         self._process.send_signal(signal.SIGSTOP)
@@ -32,7 +38,9 @@ class PausedRun:
     @property
     def max_steps(self) -> int:
         """Once it has logged."""
-        return yaml.safe_load(self._metrics.with_name("config.yaml").read_bytes())["train"]["max_steps"]
+        return yaml.safe_load(self._metrics.with_name("config.yaml").read_bytes())["train"][
+            "max_steps"
+        ]
 
     def next_line(self) -> tuple[dict[str, Any], float]:
         """Run until it logs again. Gives that line, and the seconds that it took."""

@@ -25,7 +25,9 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"torch {torch.__version__}, {torch.cuda.get_device_name(device)}"
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"torch {torch.__version__}, {_processor()}, {torch.get_num_threads()} threads, {vectors}"
+    return (
+        f"torch {torch.__version__}, {_processor()}, {torch.get_num_threads()} threads, {vectors}"
+    )
 
 
 def _processor() -> str:

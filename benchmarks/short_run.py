@@ -6,6 +6,8 @@ python benchmarks/short_run.py OUT --device cuda --precision bf16_master
 import argparse
 import json
 import logging
+import os
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from fastspeech.training.dataset import Dataset
 from fastspeech.vocoders import GriffinLim
 from fastspeech.voice import VoiceFile
 
-_CLIPS, _LOGGED_LINES = 100, 10
+_LOGGED_LINES, _STOPPED_AT = 10, 0.6  # so it resumes from trained weights, with a discriminator
 _MOST_LOSS_LEFT = 0.7  # of the first line's
 
 
@@ -44,20 +46,37 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--model", default="base")
     parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--output", default="auto", help="as model.output")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--clips", type=int, default=100)
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
-    corpus, steps = synthetic.write_corpus(arguments.out / "features", _CLIPS), arguments.steps
+    features, steps = arguments.out / f"features-{os.getenv('RANK', '0')}", arguments.steps
+    corpus, every = synthetic.write_corpus(features, arguments.clips), steps // _LOGGED_LINES or 1
     config = TrainConfig(
-        model=ModelConfig(**preset("model", arguments.model)),
+        model=replace(ModelConfig(**preset("model", arguments.model)), output=arguments.output),
         precision=modes.named(arguments.precision),
-        train=ScheduleConfig(steps, checkpoint_every=steps, log_every=steps // _LOGGED_LINES or 1),
+        train=ScheduleConfig(
+            steps, checkpoint_every=steps, log_every=every, compile=arguments.compile
+        ),
         kernels="native",
         device=arguments.device,
         run_dir=arguments.out / "run",
     )
-    train(replace(config, train=replace(config.train, max_minutes=0)), corpus)
+
+    asked: list[float] = []
+
+    def stop_once(line: dict[str, float]) -> None:
+        if line["step"] >= _STOPPED_AT * steps and not asked:
+            asked.append(line["step"])
+            signal.raise_signal(signal.SIGUSR1)
+
+    if train(config, corpus, on_metrics=stop_once).finished:
+        raise SystemExit("It finished before it could be stopped, so nothing was resumed.")
     run_dir = train(config, corpus).run_dir
+    if os.getenv("RANK", "0") != "0":
+        return
     _speak(config, run_dir, corpus)
 
     lines = [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
@@ -67,7 +86,9 @@ def main() -> None:
     )
     if last["step"] != steps or not last["loss"] < _MOST_LOSS_LEFT * first["loss"]:
         raise SystemExit(f"It did not learn in {last['step']} steps: {summary}")
-    print(summary)
+    # The best of the later half, since some of its lines hold a capture or a checkpoint.
+    rate = max(line["frames_per_second"] for line in lines[len(lines) // 2 :])
+    print(f"{summary}, {rate:,.0f} frames a second")
 
 
 if __name__ == "__main__":

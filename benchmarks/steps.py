@@ -19,6 +19,7 @@ from fastspeech.engine import Phase, Task
 from fastspeech.engine.capture import accelerate
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech
+from fastspeech.ops.native.routes import use_products
 from fastspeech.training.batches import FixedBudget
 from fastspeech.training.task import acoustic_phase
 
@@ -83,8 +84,11 @@ def ours(
     kernels: str = "native",
     model: str = "base",
     compile: bool = False,
+    products: str = "auto",
 ) -> Contender:
     """The step that `train.py` takes. On a CPU it includes batching, which a GPU overlaps."""
+    if precision == "auto":
+        precision = modes.fastest_safe(device, large_training=model == "base")[0]
     with ops.use_kernels(kernels):
         trainer, batch = new_trainer(model, precision, device), None
         if device.type == "cuda":
@@ -98,7 +102,7 @@ def ours(
     def step() -> Tensor:
         nonlocal taken
         taken += 1
-        with ops.use_kernels(kernels):
+        with ops.use_kernels(kernels), use_products(products):
             return trainer.step([batch or Batch.of(clips)])[0]["loss"]
 
     def check() -> None:

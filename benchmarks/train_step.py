@@ -30,12 +30,17 @@ CONTENDERS: dict[str, Callable[..., steps.Contender]] = {
     "padded": steps.plain,
     "fp32": steps.ours,
     "fp32_stock_allocator": steps.ours,
+    "fp32_torch_products": partial(steps.ours, products="torch"),
+    "auto": partial(steps.ours, precision="auto"),
+    "bf16_amp": partial(steps.ours, precision="bf16_amp"),
+    "bf16_amp_torch_products": partial(steps.ours, precision="bf16_amp", products="torch"),
     "fp16_master": partial(steps.ours, precision="fp16_master"),
     "bf16_master": partial(steps.ours, precision="bf16_master"),
     "bf16_master_compiled": partial(steps.ours, precision="bf16_master", compile=True),
     "reference": partial(steps.ours, kernels="reference"),
 }
 _STOCK_ALLOCATOR = ("espnet", "padded", "fp32_stock_allocator")
+_SAME_ALLOCATOR = "espnet_our_allocator"
 _GPU_STEPS_A_ROUND = 20
 _contender: steps.Contender  # of this worker process
 
@@ -80,7 +85,7 @@ def main() -> None:
         "--contenders",
         nargs="+",
         choices=CONTENDERS,
-        default=["espnet", "espnet_our_allocator", "fp32", "fp32_stock_allocator"],
+        default=["espnet", "espnet_our_allocator", "fp32", "auto"],
         help="ratios are to the first",
     )
     arguments = parser.parse_args()
@@ -120,6 +125,10 @@ def main() -> None:
             f"| {name} | {parameters[name] / 1e6:.1f} M | {rates} | {spread(speeds, '.2f')} "
             f"| {memory[name]:.1f} GB |"
         )
+    if _SAME_ALLOCATOR in names[1:]:
+        print(f"\nRatios to {_SAME_ALLOCATOR}:")
+        for name in [name for name in names if name not in (*_STOCK_ALLOCATOR, _SAME_ALLOCATOR)]:
+            print(f"{name}: {spread(ratios(seconds[_SAME_ALLOCATOR], seconds[name]), '.2f')}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from fastspeech.errors import KernelError
 from fastspeech.ops import selfcheck
 from fastspeech.ops.native import compilers
 from fastspeech.ops.native.build import Build
+from fastspeech.ops.native.routes import fastest_products
 from fastspeech.utils.capability import cpu_has_bf16_units
 
 
@@ -52,17 +53,23 @@ def _precision(device: torch.device) -> str:
     names = modes.names()
     lacks = {name: modes.build(modes.named(name)).shortfall(device) for name in names}
     usable = ", ".join(name for name in names if not lacks[name])
-    lines = [f"{usable}; auto is {modes.fastest_safe(device)[0]}"]
+    usual, large = (modes.fastest_safe(device, training)[0] for training in (False, True))
+    lines = [f"{usable}; auto is {usual}" + f", and {large} to train base" * (large != usual)]
     return "\n".join(lines + [f"not {name}: {why}" for name, why in lacks.items() if why])
 
 
 def _table(results: list[selfcheck.Result]) -> str:
     """Each kernel's worst error in each type, as a share of the largest value."""
-    rows = {"error in": [str(dtype).removeprefix("torch.") for dtype in selfcheck.TOLERANCES]}
+    rows = {
+        "error in": {dtype: str(dtype).removeprefix("torch.") for dtype in selfcheck.TOLERANCES}
+    }
     for result in results:
         cell = f"{result.error:.0e}" if result.error else "0"
-        rows.setdefault(result.kernel, []).append(cell if result.passed else f"{cell} WRONG")
-    lines = [f"{name:22}" + "".join(f"{cell:13}" for cell in row) for name, row in rows.items()]
+        row = rows.setdefault(result.kernel, dict.fromkeys(selfcheck.TOLERANCES, "-"))
+        row[result.dtype] = cell if result.passed else f"{cell} WRONG"
+    lines = [
+        f"{name:22}" + "".join(f"{cell:13}" for cell in row.values()) for name, row in rows.items()
+    ]
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -95,8 +102,12 @@ def examine() -> bool:
         print(f"\nDevice {device}")
         _show("hardware", _hardware(device))
         _show("precision", _precision(device))
+        if device.type == "cpu":
+            _show(
+                "products", f"{fastest_products(False)}; under autocast, {fastest_products(True)}"
+            )
         if not _check_kernels(device):
             failed.append(str(device))
     if failed:
-        print(f"\nOn {', '.join(failed)}, kernels=auto will use the slower PyTorch references.")
+        print(f"\nOn {', '.join(failed)}, kernels=auto will use PyTorch's slower operators.")
     return not failed

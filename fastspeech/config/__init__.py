@@ -11,8 +11,8 @@ from fastspeech.config.training import ScheduleConfig, TrainConfig
 
 __all__ = [
     "KERNELS",
-    "PRODUCTS",
     "LAYOUTS",
+    "PRODUCTS",
     "STARTER",
     "AlignConfig",
     "AuditConfig",

@@ -18,10 +18,10 @@ from fastspeech.arrays import Array
 from fastspeech.corpus import cache
 from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.cpus import usable_cores
 from fastspeech.corpus.features import Features, Method, measure_clip
 from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.corpus.storage import ArrayWriter, Layout
+from fastspeech.cpus import usable_cores
 from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
 

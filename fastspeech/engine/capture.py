@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from fastspeech.engine.exchange import GradientExchange
 from fastspeech.engine.task import Batch, Tensors
 from fastspeech.engine.trainer import Passes, Trainer
+from fastspeech.errors import TrainingError
 from fastspeech.ops.record import map_tensors, tensors_in
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,10 @@ _WARM_UP_STEPS = 2
 # Of the losses and of the gradients, then of how far the weights move. A compiler rounds half
 # types at other places; a wrong mask or a stale input is many times further out.
 _MOST_ERROR = {"losses": 0.02, "gradients": 0.1, "updates": 0.1}
+
+
+class CaptureError(TrainingError):
+    """A failure after which no step can run, eager or not."""
 
 
 def accelerate(trainer: Trainer, batches: list[Batch], compile: bool, graph: bool) -> str:
@@ -40,6 +46,8 @@ def accelerate(trainer: Trainer, batches: list[Batch], compile: bool, graph: boo
         try:
             trainer.passes = make()
             why_not = _difference(_outcome(trainer, batches), expected)
+        except CaptureError:
+            raise
         except Exception as error:  # a compiler may raise anything, and the eager step still works
             why_not = f"it failed with {type(error).__name__}: {str(error).strip()[:300]}"
         if why_not:
@@ -69,8 +77,15 @@ def capture(
     torch.cuda.current_stream().wait_stream(side)
     # Other threads use CUDA meanwhile: NCCL's watchdog, for one.
     recording = torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local")
-    with _capturable(optimizer.param_groups if optimizer else []), recording:
-        result = run()
+    try:
+        with _capturable(optimizer.param_groups if optimizer else []), recording:
+            result = run()
+    except Exception as error:
+        raise CaptureError(
+            f"The step could not be recorded as a CUDA graph ({str(error).strip()[:300]}), which "
+            "leaves this process's stream and random generator unusable.\n"
+            "Run the same command with train.cuda_graph=false."
+        ) from error
 
     def replay() -> Result:
         graph.replay()
@@ -81,8 +96,9 @@ def capture(
 
 def _compiled(trainer: Trainer) -> list[Passes]:
     log.info("Compiling the step, which takes a minute or two.")
-    # With torch's own random numbers, dropout draws the masks that the eager step does.
-    options: Any = {"fallback_random": True}
+    # The first is for a task's own random numbers, since ZMDropout's are drawn outside the graph.
+    # With the second left on, torch 2.13 reads the length regulator's gradient before summing it.
+    options: Any = {"fallback_random": True, "reorder_for_peak_memory": False}
     faster = []
     for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
         twin = copy.copy(phase)
@@ -95,10 +111,22 @@ def _graphed(trainer: Trainer, batch: Batch) -> list[Passes]:
     faster, outputs = [], Tensors()
     with _undone(trainer):
         for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
-            differentiate = _with_inputs(passes.differentiate, (batch, outputs), trainer.device)
+            marks: list[Any] = []
+            marked = _marked(passes.differentiate, phase.exchange, marks)
+            differentiate = _with_inputs(marked, (batch, outputs), trainer.device)
             _, outputs = differentiate(batch, outputs)
-            faster.append(Passes(differentiate, capture(passes.update, phase.optimizer)))
+            faster.append(Passes(differentiate, capture(passes.update, phase.optimizer), marks))
     return faster
+
+
+def _marked(
+    differentiate: Callable[..., Result], exchange: GradientExchange | None, marks: list[Any]
+) -> Callable[..., Result]:
+    if exchange and not exchange.can_mark():
+        log.warning("Gradients are exchanged after the graph, since overlapping needs torch 2.8.")
+    elif exchange:
+        return exchange.marking(marks)(differentiate)
+    return differentiate
 
 
 def _with_inputs(
@@ -137,6 +165,9 @@ def _undone(trainer: Trainer) -> Iterator[None]:
     ]
     try:
         yield
+    except CaptureError:
+        saved = []  # to touch the device now would hide this error behind another
+        raise
     finally:
         for phase in trainer.phases:
             phase.optimizer.zero_grad()

@@ -16,9 +16,9 @@ from fastspeech.ops.native.threads import choose_threads
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_BETWEEN_LOOKS = 0.25
 _SHARED = 0.3  # of a core; a thread still pays on one that others use less than this
-_LOOKS_BEFORE_NOTICE = 6
+_LOOKS_BEFORE_NOTICE = 20
 
 
 class ThreadGovernor:
@@ -26,13 +26,16 @@ class ThreadGovernor:
 
     def __init__(self, most: int) -> None:
         self.threads, self._most, self._last, self._short_looks = most, most, Usage.now(), 0
+        self._free = float(most)
         choose_threads(most)
 
     def __call__(self) -> None:
         if self._most == 1 or time.monotonic() - self._last.time < _SECONDS_BETWEEN_LOOKS:
             return
         before, self._last = self._last, Usage.now()
-        self.threads = min(max(int(self._last.free_since(before) + _SHARED), 1), self._most)
+        earlier, self._free = self._free, self._last.free_since(before)
+        free = max(earlier, self._free)  # a single busy look is a burst, or this process was paused
+        self.threads = min(max(int(free + _SHARED), 1), self._most)
         choose_threads(self.threads)
         self._short_looks += self.threads < self._most
         if self._short_looks == _LOOKS_BEFORE_NOTICE and self.threads < self._most:

@@ -114,6 +114,12 @@ class Group:
             with _contact():
                 distributed.all_reduce(tensor)
 
+    def start_all_reduce(self, tensor: Tensor) -> Callable[[], None]:
+        """The same, beside other work. Call the result before reading `tensor`."""
+        with _contact():
+            work = distributed.all_reduce(tensor, async_op=True)
+        return _contact()(work.wait)
+
     def all_max(self, values: Sequence[int]) -> list[int]:
         """Of each value, over the processes. None returns before all have called."""
         if self.size == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from fastspeech.engine.exchange import GradientExchange
 from fastspeech.engine.state import WeightAverage
 from fastspeech.engine.task import Phase, Tensors
 from fastspeech.utils import MasterWeightOptimizer
@@ -14,6 +15,7 @@ class PhaseState:
         self.optimizer, self.masters, self.start = optimizer, masters, phase.start
         self.gradients = optimizer.flat_gradients()
         self.average = WeightAverage(masters, phase.average_steps)
+        self.exchange: GradientExchange | None = None  # with several processes
         self._schedule = phase.schedule
         self._peaks = [float(group["lr"]) for group in optimizer.param_groups]
         for group in optimizer.param_groups if phase.schedule else ():

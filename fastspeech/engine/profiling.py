@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from fastspeech.engine.run_dir import TRACE_NAME
+from fastspeech.ops.products import bmm
 from fastspeech.utils import Precision
 
 log = logging.getLogger(__name__)
@@ -22,13 +23,13 @@ def product_rate(precision: Precision, device: torch.device) -> float:
     size, wait = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
     dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
     generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
-    x = torch.randn(size, size, dtype=dtype, device=device, generator=generator)
-    out, seconds = torch.empty_like(x), []
+    x = torch.randn(1, size, size, dtype=dtype, device=device, generator=generator)
+    seconds = []
     with precision.arithmetic():
         for _ in range(_PRODUCT_TRIES):
             wait(device)
             start = time.perf_counter()
-            torch.mm(x, x, out=out)
+            bmm(x, x)
             wait(device)
             seconds.append(time.perf_counter() - start)
             if sum(seconds) > _PRODUCT_SECONDS:  # as in a type that the device only emulates

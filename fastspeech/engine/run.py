@@ -123,6 +123,7 @@ class Run:
             task.model.load_state_dict(self.group.broadcast(lambda: map_tensors(Tensor.cpu, own)))
         trainer = Trainer(task, precision, self.device)
         loader = Loader(task, loop.seed, loop.accumulate, self.group.rank, self.group.size)
+        trainer.connect(self.group)
         self._restore(trainer, loader)
         if self.group.leads:
             folder.write_config(self.dir, settings or {})

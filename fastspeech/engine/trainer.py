@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from fastspeech.engine.distributed import Group
+from fastspeech.engine.exchange import GradientExchange
 from fastspeech.engine.phase import PhaseState
 from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
 from fastspeech.engine.task import Batch, Task, Tensors
@@ -26,6 +27,7 @@ class Passes(NamedTuple):
 
     differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
     update: Callable[[], None]
+    marks: Sequence[Any] = ()  # events in a graph, at which buckets of the gradients are whole
 
 
 class Trainer:
@@ -43,6 +45,13 @@ class Trainer:
         self.weights = Weights(self.model, optimizers)
         self.begin(0)
 
+    def connect(self, group: Group) -> None:
+        """Prepare to share steps with these processes. A graph must be captured after this."""
+        for phase in self.all_phases if group.size > 1 else ():
+            phase.exchange = phase.exchange or GradientExchange(
+                phase.optimizer.flat_buffers(), group
+            )
+
     def begin(self, step: int) -> None:
         """Set up, in their plain forms, the phases that run once `step` steps are taken."""
         self.phases = [phase for phase in self.all_phases if phase.start <= step]
@@ -58,12 +67,18 @@ class Trainer:
         """Learn from this process's batches, never waiting for the device. Gives phases' losses."""
         outputs: list[Tensors] = [{} for _ in batches]
         reported = []
+        if group:
+            self.connect(group)
         for number, (phase, passes) in enumerate(zip(self.phases, self.passes, strict=True)):
             losses = []
             for index, batch in enumerate(batches):
                 if seeds:
                     seed_generator(self.device, seeds[index] + number)
-                with phase.accumulating(index > 0):
+                if group and phase.exchange and index == len(batches) - 1:
+                    summing = phase.exchange.during(index > 0, passes.marks)
+                else:
+                    summing = phase.accumulating(index > 0)
+                with summing:
                     found, outputs[index] = passes.differentiate(batch, outputs[index])
                 losses.append(found)
             reported.append(self._reduce(phase.gradients, losses, group))
@@ -100,11 +115,10 @@ class Trainer:
             return losses[0]
         first, *others = (torch.stack([*each.values()]) for each in losses)
         total = sum(others, first)
-        for tensor in (gradients, total):
-            if group:
-                group.all_reduce(tensor)
-            if self.task.reduction == "mean":
-                tensor.div_(batches)
+        if group:
+            group.all_reduce(total)
+        for tensor in (gradients, total) if self.task.reduction == "mean" else ():
+            tensor.div_(batches)
         return dict(zip(losses[0], total, strict=True))
 
     def scaled_loss(self, phase: PhaseState, batch: Batch) -> Tensor:

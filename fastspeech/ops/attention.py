@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import for_product
 from fastspeech.ops.native.attention import attention
 from fastspeech.ops.one_clip import OneClip
@@ -41,27 +42,14 @@ def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
     if learning and has_native_products(qkv):
         return attention(qkv, packing.spans).flatten(1).to(qkv.dtype)
     if packing.offsets is None:
-        attend = _clip_by_clip
+        attend = reference.attention
     elif _can_fuse(qkv.device, qkv.dtype, qkv.shape[3]):
         attend = _fused
     else:
         attend = _padded
     # cuDNN's attention would spend half a second on a plan for every new length.
-    with sdpa_kernel(_BACKENDS) if qkv.is_cuda and attend is _clip_by_clip else nullcontext():
+    with sdpa_kernel(_BACKENDS) if qkv.is_cuda and attend is reference.attention else nullcontext():
         return attend(for_product(qkv), packing).flatten(1).to(qkv.dtype)
-
-
-def _clip_by_clip(qkv: Tensor, packing: Packing) -> Tensor:
-    """No padding and no mask, but other shapes for every batch."""
-    results = []
-    for index, segment in enumerate(packing.split(qkv)):
-        if index % 2:  # a separator attends to itself alone, which gives its own value
-            results.append(segment[:, 2])
-        else:
-            query, key, value = (part.transpose(0, 1)[None] for part in segment.unbind(1))
-            attended = functional.scaled_dot_product_attention(query, key, value)
-            results.append(attended.squeeze(0).transpose(0, 1))
-    return torch.cat(results)
 
 
 def _fused(qkv: Tensor, packing: Packing) -> Tensor:

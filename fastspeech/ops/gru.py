@@ -131,7 +131,9 @@ def _stacked_weights(layers: Sequence[FusedGRU], layer: int) -> list[Tensor]:
     suffixes = ("", "_reverse") if layers[0].bidirectional else ("",)
 
     def stacked(name: str) -> Tensor:
-        return torch.stack([getattr(gru, f"{name}_l{layer}{s}") for gru in layers for s in suffixes])
+        return torch.stack(
+            [getattr(gru, f"{name}_l{layer}{s}") for gru in layers for s in suffixes]
+        )
 
     weights = [stacked("weight_ih"), stacked("weight_hh")]
     if layers[0].bias:

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from fastspeech.ops.arithmetic import for_product, rounded, widen
 from fastspeech.ops.masks import keep_mask, threshold_and_scale
+from fastspeech.ops.packing import Packing
 from fastspeech.ops.spans import Spans, by_row, by_step
 
 GATES: dict[str, Callable[..., Tensor]] = {
@@ -95,6 +96,19 @@ def conv_relu_dropout(
     x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor, p: float, seed: Tensor
 ) -> Tensor:
     return direct_conv(x, weight, bias, keep, 0.0, p, seed)
+
+
+def attention(qkv: Tensor, packing: Packing) -> Tensor:
+    """Clip by clip: no padding and no mask, but other shapes for every batch."""
+    results = []
+    for index, segment in enumerate(packing.split(qkv)):
+        if index % 2:  # a separator attends to itself alone, which gives its own value
+            results.append(segment[:, 2])
+        else:
+            query, key, value = (part.transpose(0, 1)[None] for part in segment.unbind(1))
+            attended = functional.scaled_dot_product_attention(query, key, value)
+            results.append(attended.squeeze(0).transpose(0, 1))
+    return torch.cat(results)
 
 
 def gate_(target: Tensor, name: str, inputs: Sequence[Tensor]) -> None:

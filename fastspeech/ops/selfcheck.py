@@ -10,6 +10,10 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops import native, reference
+from fastspeech.ops.arithmetic import widen
+from fastspeech.ops.native import fused_conv
+from fastspeech.ops.native.attention import attention
+from fastspeech.ops.native.matmul import matmul
 from fastspeech.ops.packing import Packing
 from fastspeech.utils.tf32 import borrow_tf32, cpu_products_are_exact
 
@@ -53,14 +57,47 @@ def _gru(kernels: ModuleType, x: Tensor, initial: Tensor, *weights: Tensor) -> T
     return kernels.gru(x, tame, initial, Packing.of(_LENGTHS).to(x.device).spans)
 
 
+def _apart(bias: Tensor) -> Tensor:
+    """It keeps ReLU's inputs away from zero, where rounding would decide the gradient."""
+    return bias + 4 * (-1) ** torch.arange(len(bias), device=bias.device)
+
+
 def _conv(keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    # ReLU's inputs are kept away from zero, where rounding would decide the gradient.
-    apart = bias + 4 * (-1) ** torch.arange(len(bias))
-    fused = kernels.conv_relu_dropout(x, weight / 4, apart, keep, 0.3, _seed(x))
+    fused = kernels.conv_relu_dropout(x, weight / 4, _apart(bias), keep, 0.3, _seed(x))
     return torch.cat([kernels.conv(x, weight, bias, keep), fused])
 
 
-def _cases(device: torch.device) -> Iterator[_Case]:
+def _direct_conv(
+    keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
+) -> Tensor:
+    return kernels.direct_conv(x, weight / 4, _apart(bias), keep.to(x.device), 0.0, 0.3, _seed(x))
+
+
+def _fused_conv(
+    keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
+) -> Tensor:
+    conv = fused_conv.conv if kernels is native else reference.direct_conv
+    return conv(x, weight / 4, _apart(bias), keep, 0.0, 0.3, _seed(x))
+
+
+def _add_norm(kernels: ModuleType, x: Tensor, *others: Tensor) -> Tensor:
+    residual, weight, bias = map(widen, others)
+    total, normed = kernels.add_norm(residual, x, weight, bias, 1e-5, 0.3, _seed(x), x.dtype)
+    return torch.cat([total.to(x.dtype), normed])
+
+
+def _matmul(kernels: ModuleType, left: Tensor, right: Tensor, bias: Tensor) -> Tensor:
+    return (matmul if kernels is native else reference.bmm)(left, right.mT, bias)
+
+
+def _attention(kernels: ModuleType, qkv: Tensor) -> Tensor:
+    packing = Packing.of([*_LENGTHS, 101])
+    if kernels is native:
+        return attention(qkv, packing.spans)
+    return reference.attention(qkv, packing) * packing.keep[:, None, None]
+
+
+def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
     """The sizes are odd, and cover more than one block of threads."""
     keep = Packing.of(_LENGTHS).keep
     x, wide = (len(keep), 37), (len(keep), 137)
@@ -73,11 +110,19 @@ def _cases(device: torch.device) -> Iterator[_Case]:
         gates = (2, 3 * hidden)
         shapes = [x, (2, len(_LENGTHS), hidden), (*gates, 37), (*gates, hidden), gates, gates]
         yield _Case(f"gru of {hidden}", _gru, shapes)
+    yield _Case("add_norm", _add_norm, [(len(keep), 267)] * 2 + [(267,)] * 2)
+    for name, outputs in (("widening", 120), ("narrowing", 11)):
+        yield _Case(f"{name} conv", partial(_direct_conv, keep), [x, (3, 37, outputs), (outputs,)])
     if device.type == "cpu":
         for tile, repeats in ((4, 1), (6, 53)):
             kept = keep.repeat(repeats)
             shapes = [(len(kept), 37), (3, 37, 11), (11,)]
             yield _Case(f"conv F({tile},3)", partial(_conv, kept), shapes)
+            if dtype != torch.float64:
+                yield _Case(f"fused conv F({tile},3)", partial(_fused_conv, kept), shapes)
+    if device.type == "cpu" and dtype == torch.float32:
+        yield _Case("matmul", _matmul, [(2, 199, 37), (2, 83, 37), (2, 83)])
+        yield _Case("attention", _attention, [(len(keep) + 102, 3, 2, 21)])
 
 
 def _error(case: _Case, dtype: torch.dtype, device: torch.device) -> float:
@@ -114,5 +159,5 @@ def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list
         return [
             Result(case.kernel, dtype, _error(case, dtype, device))
             for dtype in dtypes
-            for case in _cases(device)
+            for case in _cases(device, dtype)
         ]

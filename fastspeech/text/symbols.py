@@ -43,7 +43,9 @@ class SymbolTable:
         stresses, words = [phone.stress for phone in phones], [phone.word for phone in phones]
         return np.array([ids, stresses, _places(np.array(words))], dtype=np.int64).T.copy()
 
-    def encode_corpus(self, records: np.ndarray, symbols: Sequence[str], starts: np.ndarray) -> np.ndarray:
+    def encode_corpus(
+        self, records: np.ndarray, symbols: Sequence[str], starts: np.ndarray
+    ) -> np.ndarray:
         """`encode` for the phone records of clips that begin at `starts`. They index `symbols`."""
         ids = np.zeros(len(symbols), np.int64)
         for index in np.unique(records["symbol"]):

@@ -158,7 +158,9 @@ class Dataset:
         )
 
 
-def _standard_prosody(records: np.ndarray, speakers: Sequence[Speaker], of: np.ndarray) -> np.ndarray:
+def _standard_prosody(
+    records: np.ndarray, speakers: Sequence[Speaker], of: np.ndarray
+) -> np.ndarray:
     """`[phones, 2]` pitch and energy as standard scores. `of` is each phone's speaker."""
     usual = [(s.pitch_mean, s.energy_mean, s.pitch_deviation, s.energy_deviation) for s in speakers]
     means, deviations = np.split(np.array(usual, np.float32)[of.astype(np.int64)], 2, axis=1)

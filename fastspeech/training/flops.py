@@ -7,6 +7,7 @@ from fastspeech import ops
 from fastspeech.model import Batch, FastSpeech
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.blocks import SelfAttention
+from fastspeech.ops.native import routes
 from fastspeech.ops.native.winograd import share_of_products
 
 
@@ -15,7 +16,10 @@ class FlopCount:
 
     def __init__(self, model: AcousticModel, device: torch.device, autocast: bool) -> None:
         native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
-        self._winograd = native and not autocast
+        self._winograd, self._in_bf16 = (
+            native and (not autocast or routes.is_native(True)),
+            autocast,
+        )
         head = model.get_submodule("mel" if isinstance(model, FastSpeech) else "features")
         on_frames = nn.ModuleList([model.decoder, model.timing, head])
         on_phones = nn.ModuleList([model.encoder, model.duration, model.pitch, model.energy])
@@ -33,6 +37,6 @@ class FlopCount:
         for packing, (matrices, taps, heads) in zip(
             (batch.frames.packing, batch.phones.packing), self._sizes, strict=True
         ):
-            share = share_of_products(packing.rows) if self._winograd else 1
+            share = share_of_products(packing.rows, self._in_bf16) if self._winograd else 1
             products += sum(n * (matrices + share * taps + 2 * n * heads) for n in packing.sizes)
         return 2 * 3 * products  # a multiplication and a sum, once forward and twice backward

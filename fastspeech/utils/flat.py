@@ -34,18 +34,20 @@ class FlatBuffers:
         self.gradients, views = _buffer_for(trained, torch.float32)
         half_of = {master: half for half, master in masters.items()}
         self._slots = [(half_of.get(t, t), t, view) for t, view in zip(trained, views, strict=True)]
+        self.parameters = [parameter for parameter, _, _ in self._slots]  # the model's own
+        self.starts = [*(int(view.storage_offset()) for view in views), len(self.gradients)]
         self._copies = []
         for dtype in dict.fromkeys(half.dtype for half in masters):
             halves = [half for half in masters if half.dtype == dtype]
             wide = [masters[half] for half in halves]
             self._copies.append((_move_together(halves), _move_together(wide)))
 
-    def collect_gradients(self) -> None:
+    def collect_gradients(self, slots: slice = slice(None)) -> None:
         """Make each trained tensor's gradient its view, summing half gradients in fp32."""
         moves: defaultdict[tuple[bool, torch.dtype], list[tuple[Tensor, Tensor]]] = defaultdict(
             list
         )
-        for parameter, trained, view in self._slots:
+        for parameter, trained, view in self._slots[slots]:
             grad = parameter.grad
             if grad is None and trained.grad is None:
                 view.zero_()  # or an earlier step's would count in the norm

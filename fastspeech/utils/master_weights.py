@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.utils import get_total_norm
 
 from fastspeech.utils.flat import FlatBuffers
 from fastspeech.utils.loss_scale import LossScale
@@ -18,6 +17,12 @@ _STATE_VERSION = 1
 def _multiply(tensors: list[Tensor], factor: Tensor) -> None:
     for device in {tensor.device for tensor in tensors}:
         torch._foreach_mul_([t for t in tensors if t.device == device], factor.to(device))
+
+
+def _total_norm(tensors: list[Tensor], norm_type: float = 2.0) -> Tensor:
+    """As torch's `get_total_norm`, which the torch of the V100's image does not have."""
+    norms = [torch.linalg.vector_norm(x, norm_type).to(tensors[0].device) for x in tensors]
+    return torch.linalg.vector_norm(torch.stack(norms), norm_type) if norms else torch.tensor(0.0)
 
 
 class MasterWeightOptimizer(torch.optim.Optimizer):
@@ -69,14 +74,20 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._refresh()
         return self._masters.of.get(parameter, parameter)
 
+    def flat_buffers(self) -> FlatBuffers:
+        self._refresh()
+        if self._masters.flat is None:
+            raise RuntimeError("This optimizer was not made with flat=True.")
+        return self._masters.flat
+
     def flat_gradients(self) -> Tensor:
         """With `flat`, the buffer of all gradients. It outlasts `zero_grad`."""
-        return self._flat().gradients
+        return self.flat_buffers().gradients
 
     def use_flat_gradients(self) -> None:
         """Take that buffer as the result of `backward`: a sum of such results, for one."""
         self.zero_grad()
-        self._flat().attach()
+        self.flat_buffers().attach()
         self._scaled = True
 
     def copy_masters_to_model(self) -> None:
@@ -111,7 +122,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         """Clip the unscaled gradients. Returns their norm before that: not finite on overflow."""
         norm = self._unscale()
         if norm_type != 2:
-            norm = get_total_norm(self._gradients(), norm_type)
+            norm = _total_norm(self._gradients(), norm_type)
         # A NaN would stay for ever in the gaps of a flat buffer, which no backward pass overwrites.
         _multiply(self._gradients(), (max_norm / (norm + 1e-6)).clamp(max=1).nan_to_num(1))
         return norm
@@ -201,12 +212,6 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
                     self.applied_steps = self.applied_steps.to(group["params"][0].device)
                     break
 
-    def _flat(self) -> FlatBuffers:
-        self._refresh()
-        if self._masters.flat is None:
-            raise RuntimeError("This optimizer was not made with flat=True.")
-        return self._masters.flat
-
     def _gradients(self) -> list[Tensor]:
         """Dense views, through which the gradients can be changed."""
         if self._masters.flat:
@@ -237,7 +242,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
             if self._needs_backward:
                 _multiply(self._gradients(), self.scale.value.reciprocal())
             flat = self._masters.flat
-            norm = flat.norm() if flat else get_total_norm(self._gradients())
+            norm = flat.norm() if flat else _total_norm(self._gradients())
             self._norm = norm.to(self.applied_steps.device)
             self._stepped = False
         return self._norm

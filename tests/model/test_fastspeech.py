@@ -91,7 +91,7 @@ def test_activations_stay_half_within_a_layer_and_losses_are_fp32():
     model, batch, seen = build("small").eval(), Batch.of([example(20)]), set()
     exact = model.losses(batch)
     for layer in cast_model_to_half(model, HALF_LAYERS).modules():
-        if isinstance(layer, ops.Linear | ops.PackedConv):
+        if isinstance(layer, ops.Linear | ops.PackedConv) and layer is not model.mel:
             layer.register_forward_hook(lambda _, x, y: seen.update([x[0].dtype, y.dtype]))
     losses = model.losses(batch)
     assert seen == {torch.float16}

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 
@@ -22,6 +24,43 @@ def gru_case():
             for kernels in (native, reference)
         ]
         return *calls, inputs
+
+    return make
+
+
+@pytest.fixture
+def conv_case():
+    """The same for a convolution. Its bias keeps ReLU's inputs from zero, where rounding decides."""
+
+    def make(lengths, inputs, outputs, slope=1.0, p=0.0, kernel=native.direct_conv, device="cpu"):
+        keep, seed = Packing.of(lengths).keep.to(device), torch.tensor([99], device=device)
+        weight = torch.randn(3, inputs, outputs) / (3 * inputs) ** 0.5
+        bias = torch.randn(outputs) + 10 * (slope < 1) * (-1) ** torch.arange(outputs)
+        calls = [
+            lambda *tensors, conv=conv: conv(*tensors, keep, slope, p, seed)
+            for conv in (kernel, reference.direct_conv)
+        ]
+        return *calls, [x.to(device) for x in (torch.randn(len(keep), inputs), weight, bias)]
+
+    return make
+
+
+@pytest.fixture
+def norm_case():
+    """The same for `add_norm`. A stack's first has nothing to add, and its last stays wide."""
+
+    def call(kernels, form, residual, x, weight, bias):
+        wide, seed = torch.promote_types(x.dtype, torch.float32), torch.tensor([7], device=x.device)
+        residual, weight, bias = (each.to(wide) for each in (residual, weight, bias))
+        residual, added = (residual + x, None) if form == "first" else (residual, x)
+        dtype = wide if form == "last" else x.dtype
+        total, normed = kernels.add_norm(residual, added, weight, bias, 1e-5, 0.3, seed, dtype)
+        assert (total.dtype, normed.dtype) == (wide, dtype)
+        return (normed if form == "last" else torch.cat([total, normed])).to(x.dtype)
+
+    def make(rows, width, form, device="cpu"):
+        inputs = [torch.randn(shape).to(device) for shape in [(rows, width)] * 2 + [(width,)] * 2]
+        return partial(call, native, form), partial(call, reference, form), inputs
 
     return make
 

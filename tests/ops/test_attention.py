@@ -5,8 +5,16 @@ import torch
 from torch.nn import functional
 
 from fastspeech.ops import Packing, Shape, attention, packed_attention
+from fastspeech.ops.native.routes import use_products
 
 SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
+
+
+@pytest.fixture(autouse=True)
+def torchs_attention():
+    """As on a GPU. `test_products.py` has the CPU's own."""
+    with use_products("torch"):
+        yield
 
 
 def results(qkv, shape=None):
@@ -29,9 +37,17 @@ def test_a_fixed_shape_gives_what_each_clip_gets_alone(device, dtype):
 def segment_by_segment(query, key, value, offsets, _, longest, __):
     """`varlen_attn` as its documentation defines it."""
     assert offsets.dtype == torch.int32 and (offsets[0], offsets[-1]) == (0, len(query))
-    assert 0 <= offsets.diff().min() <= offsets.diff().max() <= longest
+    assert 1 <= offsets.diff().min() <= offsets.diff().max() <= longest
     parts = [[x[a:b].transpose(0, 1) for x in (query, key, value)] for a, b in pairwise(offsets)]
     return torch.cat([functional.scaled_dot_product_attention(*p).transpose(0, 1) for p in parts])
+
+
+@pytest.mark.parametrize("sizes", [[1], [40], [1] * 6, [40, 40, 40, 40, 33, 1], [39] * 5])
+def test_the_segments_are_as_many_for_any_clips_and_none_is_empty(sizes):
+    offsets, usual = (Packing.of(each, shape=SHAPE).offsets for each in (sizes, SIZES))
+    assert (len(offsets), offsets[-1]) == (len(usual), usual[-1])
+    assert 1 <= offsets.diff().min() <= offsets.diff().max() <= SHAPE.longest + 1
+    assert offsets.diff()[: 2 * len(sizes) : 2].tolist() == sizes
 
 
 def test_the_fused_kernel_is_given_a_segment_for_every_row(monkeypatch):

@@ -1,10 +1,14 @@
 import ctypes
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from fastspeech import ops
 from fastspeech.errors import KernelError
+from fastspeech.model import Batch, Example, FastSpeech
+from fastspeech.ops import backend, reference, stock
 from fastspeech.ops.native import build, library
 
 CPU = torch.device("cpu")
@@ -24,6 +28,29 @@ def test_no_compiler_falls_back_with_one_notice_or_fails(unloaded, monkeypatch, 
     assert caplog.text.count("No C++ compiler") == 1
     with ops.use_kernels("native"), pytest.raises(KernelError, match="kernels=reference"):
         ops.kernels_in_force(CPU)
+
+
+def test_a_gpu_with_no_nvcc_gets_torchs_dropout_and_is_told_what_it_lacks(
+    unloaded, hardware, monkeypatch, tmp_path, caplog
+):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    gpu = hardware("9.0")
+    monkeypatch.setattr(backend, "_load", library.load)
+    x = SimpleNamespace(device=gpu, is_cpu=False)
+    assert backend.kernels_for(x) is stock
+    assert all(part in caplog.text for part in ("No nvcc", "cuDNN's GRU", "memory traffic"))
+    with ops.use_kernels("reference"):
+        assert backend.kernels_for(x) is reference
+
+
+def test_the_stock_kernels_train_the_model_without_drawing_our_masks(monkeypatch, tiny_model):
+    model = FastSpeech(replace(tiny_model, dropout=1e-9), 5, 1, 4).to("meta")
+    codes, durations = torch.ones(3, 3, dtype=torch.int64), torch.tensor([1, 2, 1])
+    batch = Batch.of([Example(codes, 0, durations, torch.ones(3, 2), torch.ones(4, 4))])
+    monkeypatch.setattr(backend, "_is_native", lambda *_: False)
+    monkeypatch.delattr(reference, "keep_mask")
+    model.losses(batch.to("meta")).total.backward()
+    assert all(parameter.grad is not None for parameter in model.parameters())
 
 
 def test_a_failed_build_shows_the_compilers_error(edit_source):

@@ -55,7 +55,7 @@ def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(b
     compiled = re.findall(r"Compiling entry function '(\w+)' for 'sm_(\d+)'", output)
     kernels, architectures = ({row[column] for row in compiled} for column in (0, 1))
     assert architectures == set(map(str, compilers.choose_architectures(None))) >= {"75", "90"}
-    assert len(kernels) == 16 and len(compiled) == 16 * len(architectures)
+    assert len(kernels) == 40 and len(compiled) == 40 * len(architectures)
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", output)
     assert frames == [("0", "0")] * len(compiled)
     assert "warning" not in output.lower()
@@ -64,7 +64,8 @@ def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(b
 def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built):
     assert "cudart" not in subprocess.check_output(["ldd", built[0]], text=True)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", built[0]], text=True)
-    names = {"dropout", "gate", "gru_forward", "gru_backward", "error_text"}
+    names = {"dropout", "gate", "gru_forward", "gru_backward", "error_text", "spread", "gather"}
+    names |= {"add_norm", "add_norm_backward", "rectify", "rectify_backward"}
     assert {line.split()[-1] for line in symbols.splitlines()} == {f"fs_{name}" for name in names}
 
 

@@ -16,14 +16,15 @@ import pytest
 import torch
 
 from fastspeech import files
-from fastspeech.ops import Packing, native, reference
-from fastspeech.ops.native import compilers, library
+from fastspeech.ops import FusedGRU, Packing, gru, native, reference
+from fastspeech.ops.native import compilers, library, norm, rectifier
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's sanitizers")
 
 HOST = Path(__file__).with_name("host")
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
-KERNELS = ["dropout", "gate", "gru_forward", "gru_backward"]
+KERNELS = ["dropout", "gate", "gru_forward", "gru_backward", "add_norm", "add_norm_backward"]
+KERNELS += ["rectify", "rectify_backward", "spread", "gather"]
 SEED = torch.tensor([2**62 + 12345])
 
 
@@ -44,7 +45,9 @@ def run_in(process, report, device, name, arguments):
         request += words(address % 16, size) + ctypes.string_at(address, size)
     request += words(len(arguments) + 1)
     for value, span in zip(arguments, spans, strict=True):
-        request += words(buffers.index(span), 0) if span else words(-1, value or 0)
+        request += (
+            words(buffers.index(span), 0) if span else words(-1, 0 if value is None else value)
+        )
     process.stdin.write(request + words(-1, 0))  # the last is the stream
     process.stdin.flush()
     if not (status := process.stdout.read(8)):
@@ -127,6 +130,69 @@ def test_gates(on_host, dtype, size, shift):
 def test_gru(on_host, gru_case, differentiate, dtype, hidden):
     *calls, inputs = gru_case(hidden, lengths=[3, 1])
     torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+
+
+def test_several_grus_in_one_launch(on_host):
+    layers = [FusedGRU(3, 5, bidirectional=True) for _ in range(3)]
+    packing, x = Packing.of([3, 2]), torch.randn(7, 3, requires_grad=True)
+    found = []
+    for kernels in (native, reference):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(gru, "kernels_for", lambda _, kernels=kernels: kernels)
+            states = gru.run_together(layers, x, packing)
+        found.append([states, torch.autograd.grad(states.sin().sum(), x)])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rows", "width", "form"),
+    [
+        (torch.bfloat16, 5, 384, "within"),
+        (torch.float16, 9, 27, "last"),
+        (torch.float32, 3, 777, "first"),
+        (torch.float64, 2, 2048, "within"),
+    ],
+)
+@pytest.mark.parametrize("parts", [2, 100])
+def test_add_norm(
+    on_host, monkeypatch, norm_case, differentiate, compare_errors, dtype, rows, width, form, parts
+):
+    monkeypatch.setattr(norm, "_CPU_PART_ROWS", -(-rows // parts))
+    *calls, inputs = norm_case(rows, width, form)
+    if dtype == torch.float64:
+        torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+    else:
+        compare_errors(*calls, inputs, dtype, 2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sizes", "activation"),
+    [
+        (torch.float64, (13, 264), (0.0, 0.3)),
+        (torch.float32, (16, 24), (0.2, 0.0)),
+        (torch.float32, (300, 261), (1.0, 0.0)),
+    ],
+)
+def test_direct_conv(on_host, monkeypatch, conv_case, differentiate, dtype, sizes, activation):
+    monkeypatch.setattr(rectifier, "_CPU_PART_ROWS", 4)
+    *calls, inputs = conv_case([5, 1, 2], *sizes, *activation)
+    torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_the_convolutions_kernels_in_half_give_their_twins_bits(driver, differentiate, dtype):
+    keep, kernels = Packing.of([5, 1, 2]).keep, torch.ops.fastspeech
+
+    def chain(x, bias):
+        tripled = kernels.spread(x, keep, False)
+        return kernels.gather(
+            rectifier.rectify(tripled, bias, 0.0, 0.3, SEED), bias[:8], keep, True
+        )
+
+    inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 8), (24,)]]
+    expected = differentiate(chain, inputs, dtype)
+    with kernels_run_by(driver):
+        torch.testing.assert_close(differentiate(chain, inputs, dtype), expected, rtol=0, atol=0)
 
 
 def test_the_gru_kernel_itself_refuses_a_clip_outside_the_rows(on_host, monkeypatch):

@@ -6,6 +6,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence
 
 from fastspeech.ops import FusedGRU, Packing
+from fastspeech.ops.gru import run_together
 
 
 def twins(device, hidden=7, **options):
@@ -95,3 +96,15 @@ def test_wrong_inputs_never_reach_a_pointer():
         layer.forward_packed(x, packing, torch.zeros(1, 2, 7, device="meta"))
     with pytest.raises(ValueError, match="5 features"):
         layer(torch.zeros(2, 2, 4))
+
+
+def test_several_layers_together_give_what_each_gives_alone(kernels, device):
+    layers = [FusedGRU(4, 3, bidirectional=True).to(device) for _ in range(3)]
+    packing, x = Packing.of([5, 1, 3]).to(device), torch.randn(12, 4, device=device)
+    alone = torch.stack([layer.forward_packed(x, packing)[0] for layer in layers], dim=1)
+    weights = [weight for layer in layers for weight in layer.parameters()]
+    found = [
+        (y, torch.autograd.grad(y.sin().sum(), weights))
+        for y in (run_together(layers, x, packing), alone)
+    ]
+    torch.testing.assert_close(*found)

@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_sequence
 
 from fastspeech import ops
-from fastspeech.ops import backend
+from fastspeech.ops import backend, seeds
 from fastspeech.ops.native import gru_steps
 from fastspeech.utils import cast_model_to_half
 
@@ -59,10 +59,30 @@ def test_every_operator_passes_opcheck(device):
         "conv": (x, random(3, 4, 5), random(5), keep, 0.3, seed),
         "conv_backward": (plain(7, 5), plain(7, 4), plain(3, 4, 5), keep, plain(7, 5), 0.3),
     }
+    layer, statistics = (random(4), random(4), 1e-5, 0.3, seed), (plain(7, 2), plain(4), 0.3, seed)
+    bits = torch.ones(7, 1, dtype=torch.uint8, device=device)
+    calls |= {
+        "add_norm": (x, random(7, 4), *layer, torch.float32),
+        "add_norm_backward": (*(plain(7, 4) for _ in range(3)), *statistics, torch.float32),
+        "spread": (x, keep, False),
+        "gather": (random(7, 12), random(4), keep, True),
+        "rectify": (random(7, 8), random(8), 0.0, 0.3, seed),
+        "rectify_backward": (plain(7, 8), bits, 0.2, 0.0),
+    }
+    attended = plain(7, 2, 4), plain(7, 3, 2, 4), plain(7, 2, 4), plain(7, 2)
+    of_the_cpu = {
+        "fused_conv": (*calls["conv"][:4], 0.0, 0.3, seed),
+        "fused_conv_backward": (*calls["conv_backward"][:5], 0.0, 0.3, True, True),
+        "matmul": (random(2, 3, 4), random(2, 5, 4).mT, random(2, 5)),
+        "attention": (random(7, 3, 2, 4), *spans[:2]),
+        "attention_backward": (*attended, *spans[:2]),
+        "muon_": (*([plain(3, 4)] for _ in range(3)), plain(3), 0.9, [3.0, -4.0, 2.0], 5),
+    }
+    calls |= of_the_cpu
     assert set(calls) == set(torch.ops.fastspeech) - {"name"}
     wide = (random(7, 1, 771), 0.05 * random(1, 771, 257), random(1, 771), random(1, 2, 257))
     for name, arguments in [*calls.items(), ("gru", (*wide, *spans))]:
-        if device.type == "cpu" or not name.startswith("conv"):
+        if device.type == "cpu" or not (name.startswith("conv") or name in of_the_cpu):
             outcome = torch.library.opcheck(getattr(torch.ops.fastspeech, name), arguments)
             assert set(outcome.values()) == {"SUCCESS"}
 
@@ -116,3 +136,20 @@ def test_the_stepwise_gru_makes_no_stray_tensor_and_never_waits():
 def test_a_cast_model_compiles_whole():
     model, x = cast_model_to_half(nn.Sequential(nn.Linear(2, 2), nn.Tanh())), torch.randn(3, 2)
     assert torch.equal(torch.compile(model, fullgraph=True, backend="eager")(x), model(x))
+
+
+def test_a_compiled_pass_draws_nothing_itself_and_has_the_eager_masks(device):
+    first, second, graphs = ops.ZMDropout(0.5), ops.ZMDropout(0.5), []
+
+    def both(x):
+        return first.out_of_place(x) + 2 * second.out_of_place(x)
+
+    compiled = torch.compile(both, fullgraph=True, backend=lambda g, _: graphs.append(g) or g)
+    found = []
+    for run, seed in ((both, 1), (compiled, 1), (compiled, 2)):
+        torch.manual_seed(seed)
+        with seeds.drawn_together(torch.empty(0, device=device).device):
+            found.append(run(torch.ones(1000, device=device)))
+    assert set(found[0].tolist()) == {0, 2, 4, 6}
+    assert torch.equal(found[0], found[1]) and not torch.equal(found[1], found[2])
+    assert len(graphs) == 1 and "randint" not in graphs[0].code

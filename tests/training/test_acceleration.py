@@ -2,8 +2,10 @@
 
 import json
 import threading
-from contextlib import nullcontext
+from collections import Counter
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -13,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 
 from fastspeech.engine import capture, loader
 from fastspeech.engine.capture import accelerate
+from fastspeech.errors import TrainingError
 from fastspeech.training import train
 
 CPU, META = torch.device("cpu"), torch.device("meta")
@@ -36,7 +39,7 @@ def step(trainer, batch):
 @pytest.fixture
 def traced(monkeypatch):
     """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-    monkeypatch.setattr(capture, "capture", lambda run, _=None: make_fx(run)())
+    monkeypatch.setattr(capture, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)()))
 
 
 def test_every_batch_has_one_shape_and_the_losses_of_its_clips_alone(setting):
@@ -54,7 +57,7 @@ class OneDevice(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.operators = set()
+        self.operators = Counter()
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         # It changes tensors in place, and torch has no meta kernel for it.
@@ -62,7 +65,7 @@ class OneDevice(TorchDispatchMode):
         result = None if adamw else operator(*args, **(kwargs or {}))
         tensors = [x for x in tree_leaves([args, kwargs, result]) if torch.is_tensor(x)]
         assert all(x.is_meta for x in tensors), operator
-        self.operators.add(operator.__name__.partition(".")[0])
+        self.operators[operator.__name__.partition(".")[0]] += 1
         return result
 
 
@@ -72,7 +75,8 @@ def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeyp
     trainer, batch = setting.trainer(mode, META), setting.batches[0].to(META)
     with OneDevice() as seen:
         assert step(trainer, batch).is_meta
-    assert {"_fused_adamw_", "gru_backward", "relu_dropout"} <= seen.operators
+    assert {"_fused_adamw_", "add_norm_backward", "rectify", "gather"} <= set(seen.operators)
+    assert [seen.operators[name] for name in ("gru", "gru_backward", "randint")] == [1, 1, 1]
     assert ("_varlen_attn_backward" in seen.operators) == (mode != "fp32")
 
 
@@ -121,6 +125,26 @@ def test_a_wrong_or_failed_graph_is_announced_and_leaves_no_trace(
     assert accelerate(trainer, setting.batches[:2], False, True) == "eager"
     assert "without CUDA graphs" in caplog.text and why in caplog.text
     assert torch.equal(setting.curve(trainer), expected)
+
+
+def test_a_capture_that_fails_stops_the_run_and_names_the_key(setting, monkeypatch):
+    @contextmanager
+    def failing(*_, **__):
+        yield
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    for name in (
+        "Stream",
+        "CUDAGraph",
+        "current_stream",
+        "stream",
+        "get_sync_debug_mode",
+        "set_sync_debug_mode",
+    ):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    monkeypatch.setattr(torch.cuda, "graph", failing)
+    with pytest.raises(TrainingError, match=r"(?s)not permitted.*train\.cuda_graph=false"):
+        accelerate(setting.trainer(), setting.batches[:2], False, True)
 
 
 def test_prefetched_batches_are_pinned_by_a_thread_and_keep_their_order(setting, monkeypatch):

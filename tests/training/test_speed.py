@@ -1,7 +1,23 @@
+from dataclasses import replace
+from itertools import cycle
+
+import pytest
+import torch
+import yaml
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fastspeech import ops
+from fastspeech.corpus import prepare
+from fastspeech.engine import cores
+from fastspeech.engine.muon import MuonAdamW
+from fastspeech.model import Batch
+from fastspeech.ops.native import routes
+from fastspeech.ops.native.threads import choose_threads
+from fastspeech.text import SymbolTable
+from fastspeech.training import recipe, train
+from fastspeech.training.batches import FixedBudget
+from fastspeech.training.dataset import split
 
 
 def test_the_count_of_flops_agrees_with_torchs(make_setting):
@@ -14,3 +30,91 @@ def test_the_count_of_flops_agrees_with_torchs(make_setting):
         batch = trainer.task.data.batch([0])
         trainer.differentiate(trainer.phases[0], batch, {})
         assert 0.98 < trainer.task.work([batch], [[0]])["flops"] / counter.get_total_flops() < 1.02
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_batch_straight_from_the_corpus_is_that_of_its_examples(
+    make_setting, rendered_model, fixed
+):
+    setting = make_setting(rendered_model)
+    data, clips = setting.task().data, [4, 0, 7]
+    shape = FixedBudget.of(data.lengths, data.phone_counts, 4000).shape if fixed else None
+    examples = [data.example(clip) for clip in clips]
+    found, expected = data.batch(clips, shape), Batch.of(examples, shape)
+    torch.testing.assert_close([*found.tensors()], [*expected.tensors()], rtol=0, atol=0)
+    heard = sum(int(each.durations.count_nonzero()) for each in examples)
+    assert data.counts(clips).tolist() == [
+        found.real_frames,
+        sum(found.phones.packing.sizes),
+        heard,
+    ]
+    symbols = SymbolTable(setting.voice.symbols)
+    training, _ = split(setting.corpus)
+    for clip, example in zip(clips, examples, strict=True):
+        assert (
+            example.codes.tolist() == symbols.encode(setting.corpus.phones(training[clip])).tolist()
+        )
+
+
+@pytest.mark.parametrize("shape", [(3, 20, 70), (3, 70, 20), (33, 33), (100, 7)])
+def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
+    start, gradients, ends = torch.randn(shape), torch.randn(4, *shape), []
+    gradients[1, 0, 0] = torch.inf
+    for route in ("native", "torch"):
+        weight = torch.nn.Parameter(start.clone())
+        optimizer = MuonAdamW([{"params": [weight], "muon": True}], lr=0.1, weight_decay=0.2)
+        for step, weight.grad in enumerate(gradients):
+            optimizer.found_inf = torch.tensor(float(step == 1))
+            with routes.use_products(route):
+                optimizer.step()
+        ends.append([weight.detach() - start, optimizer.state[weight]["exp_avg"]])
+    for ours, plain in zip(*ends, strict=True):
+        assert (ours - plain).norm() < 2e-3 * plain.norm()
+
+
+def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
+    configure, runs, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recipe, "fastest_products", lambda _: "torch")
+    whole = train(configure(tmp_path / "whole")).run_dir
+    train(configure(tmp_path / "resumed", {"max_minutes": 0}))
+    monkeypatch.setattr(recipe, "fastest_products", lambda _: "native")
+    runs.assert_same_voice(whole, train(configure(tmp_path / "resumed")).run_dir)
+    other = train(configure(tmp_path / "other")).run_dir
+    with pytest.raises(AssertionError):
+        runs.assert_same_voice(whole, other)
+    configs = [yaml.safe_load((run / "config.yaml").read_text()) for run in (whole, other)]
+    assert [config["products"] for config in configs] == ["torch", "native"]
+
+
+def test_the_machines_load_changes_no_weight(
+    configure, runs, tmp_path, monkeypatch, rendered_model
+):
+    model, counts = replace(rendered_model, width=64, attention=True), cycle([1, 3, 2])
+    steady = train(configure(tmp_path / "steady", model=model, products="native")).run_dir
+    monkeypatch.setattr(cores.ThreadGovernor, "__call__", lambda _: choose_threads(next(counts)))
+    runs.assert_same_voice(
+        steady, train(configure(tmp_path / "shaken", model=model, products="native")).run_dir
+    )
+
+
+@pytest.mark.parametrize(
+    ("machine", "width", "mode"),
+    [("cpu+bf16", 384, "bf16_amp"), ("cpu+bf16", 128, "fp32"), ("cpu", 384, "fp32")],
+)
+def test_auto_takes_a_cpus_bf16_units_for_a_large_model(
+    configure, tiny_model, hardware, monkeypatch, machine, width, mode
+):
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    config = configure(None, model=replace(tiny_model, width=width))
+    chosen = recipe.choose_recipe(config, prepare(config.data), hardware(machine))
+    assert chosen.precision.name == mode
+
+
+@pytest.mark.parametrize("asked", [None, True])
+def test_a_gpu_without_the_kernels_does_not_compile(configure, hardware, caplog, asked):
+    config = configure(None, {"max_steps": 10**6, "compile": asked})
+    corpus, gpu = prepare(config.data), hardware("9.0")
+    assert recipe.choose_recipe(config, corpus, gpu).train.compile
+    assert not recipe.choose_recipe(replace(config, kernels="reference"), corpus, gpu).train.compile
+    assert ("without torch.compile" in caplog.text) == bool(asked)

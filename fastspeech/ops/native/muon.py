@@ -27,7 +27,9 @@ def muon_(
     rate, decay, taken = factors.tolist()
     trios = list(zip(weights, momenta, gradients, strict=True))
     if not all(suits(x) and x.shape == trio[0].shape for trio in trios for x in trio):
-        raise ValueError("Each weight, momentum and gradient must be contiguous fp32 matrices alike.")
+        raise ValueError(
+            "Each weight, momentum and gradient must be contiguous fp32 matrices alike."
+        )
     if taken:
         addresses = torch.tensor([[x.data_ptr() for x in trio] for trio in trios])
         shapes = torch.tensor([(math.prod(w.shape[:-2]), *w.shape[-2:]) for w in weights])

@@ -54,7 +54,16 @@ def _backward(grad: Tensor, passed: Tensor, slope: float, p: float) -> tuple[Ten
     passed = require("passed", passed, (len(grad), passed.shape[-1]), torch.uint8)
     grad = require("grad", grad, (len(grad), 8 * passed.shape[1]), grad.dtype)
     results, factors = _gradients(grad), (slope, threshold_and_scale(p)[1])
-    call("rectify_backward", grad.dtype, *results, grad, passed, *grad.shape, len(results[1]), *factors)
+    call(
+        "rectify_backward",
+        grad.dtype,
+        *results,
+        grad,
+        passed,
+        *grad.shape,
+        len(results[1]),
+        *factors,
+    )
     return results
 
 

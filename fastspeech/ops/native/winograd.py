@@ -16,9 +16,10 @@ def tile_for(rows: int) -> int:
     return 6 if rows >= _LONG_TILES_FROM else 4
 
 
-def share_of_products(rows: int) -> float:
+def share_of_products(rows: int, in_bf16: bool = False) -> float:
     """Of a direct convolution's."""
-    return (tile_for(rows) + 2) / (3 * tile_for(rows))
+    tile = 4 if in_bf16 else tile_for(rows)
+    return (tile + 2) / (3 * tile)
 
 
 def _checked(x: Tensor, weight: Tensor, keep: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -12,6 +12,9 @@
 #include "cuda/dropout.cu"
 #include "cuda/gates.cu"
 #include "cuda/gru.cu"
+#include "cuda/norm.cu"
+#include "cuda/rectifier.cu"
+#include "cuda/windows.cu"
 
 int64_t next() {
   int64_t value;
@@ -46,7 +49,13 @@ int main() {
     const int64_t status = kernel == 0   ? invoke(fs_dropout, words)
                            : kernel == 1 ? invoke(fs_gate, words)
                            : kernel == 2 ? invoke(fs_gru_forward, words)
-                                         : invoke(fs_gru_backward, words);
+                           : kernel == 3 ? invoke(fs_gru_backward, words)
+                           : kernel == 4 ? invoke(fs_add_norm, words)
+                           : kernel == 5 ? invoke(fs_add_norm_backward, words)
+                           : kernel == 6 ? invoke(fs_rectify, words)
+                           : kernel == 7 ? invoke(fs_rectify_backward, words)
+                           : kernel == 8 ? invoke(fs_spread, words)
+                                         : invoke(fs_gather, words);
     std::fwrite(&status, sizeof status, 1, stdout);
     for (const auto& buffer : buffers) std::fwrite(buffer.data(), 1, buffer.size(), stdout);
     std::fflush(stdout);

@@ -1,0 +1,53 @@
+"""The convolution of a GPU, whose kernels have twins on the CPU."""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from fastspeech.ops import PackedConv, Packing, ZMDropout
+
+SIZES = [(37, 136), (136, 37), (21, 21), (24, 600)]
+ACTIVATIONS = [(1.0, 0.0), (0.0, 0.0), (0.0, 0.3), (0.2, 0.0)]
+
+
+@pytest.mark.parametrize("sizes", SIZES)
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_it_is_the_references_convolution(conv_case, differentiate, device, sizes, activation):
+    *calls, inputs = conv_case([20, 1, 139], *sizes, *activation, device=device)
+    found = [differentiate(call, inputs, torch.float64) for call in calls]
+    torch.testing.assert_close(*found, rtol=1e-12, atol=1e-12)
+
+
+# A GPU rounds each tap's product, where the reference rounds only their sum.
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("sizes", SIZES)
+@pytest.mark.parametrize("activation", [(1.0, 0.0), (0.0, 0.3)])
+def test_it_is_at_most_twice_as_far_from_fp64(
+    conv_case, compare_errors, device, dtype, sizes, activation
+):
+    compare_errors(*conv_case([70, 1, 131], *sizes, *activation, device=device), dtype, 2)
+
+
+@pytest.mark.parametrize("sizes", SIZES[:2])
+def test_what_a_separator_holds_reaches_no_row(conv_case, device, sizes):
+    call, _, (x, *layer) = conv_case([3, 1, 4], *sizes, device=device)
+    spoilt = x.clone()
+    spoilt[[3, 5, 10]] = torch.nan
+    assert torch.equal(call(spoilt, *layer), call(x, *layer))
+
+
+def test_no_tensor_is_wider_than_the_wide_side():
+    widths = set()
+
+    class Widths(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            result = operator(*args, **(kwargs or {}))
+            widths.update(x.numel() / 1001 for x in tree_leaves(result) if 1001 in x.shape)
+            return result
+
+    packing, x = Packing.of([1000]).to("meta"), torch.empty(1001, 8, device="meta")
+    expand, contract = PackedConv(8, 32).to("meta"), PackedConv(32, 8).to("meta")
+    with Widths():
+        contract(expand(x.requires_grad_(), packing, ZMDropout(0.1)), packing).sum().backward()
+    assert max(widths) == 32
