@@ -80,6 +80,9 @@ struct Source {
       Floats values[kCount];
       if (end - at >= kLanes) {
         FS_EACH(k, kCount) values[k] = load_vector(own[k] + at, kLanes);
+        // For the next tile. Pieces of rows are too short for the processor to foresee.
+        FS_EACH(k, kCount) __builtin_prefetch(own[k] + kCount * channels + at, 0, 2);
+        if (gated) FS_EACH(k, kCount) __builtin_prefetch(gates[k] + kCount * channels + at, 0, 2);
         if (gated) FS_EACH(k, kCount) values[k] = rectify(values[k], load_vector(gates[k] + at, kLanes));
       } else {
         Floats last[kCount];

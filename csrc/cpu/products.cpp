@@ -46,6 +46,7 @@ void multiply_block(const Block& block) {
 #pragma GCC unroll 2
   for (int64_t k = 0; k != end; k += stride, right += kVectors * kLanes, ahead += 16) {
     __builtin_prefetch(ahead, 0, 2);
+    __builtin_prefetch(left[kBlockRows - 1] + k + 16, 0, 2);
     Floats columns[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) columns[v] = read<Floats>(right + v * kLanes);
