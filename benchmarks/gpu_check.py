@@ -1,8 +1,8 @@
 """All that needs a GPU, in one command that ends in one table: `make gpu-check`.
 
 It installs and downloads nothing. Each check has a process of its own, since a fault in a kernel
-spoils every later CUDA call of its process. The most telling come first, and each has a deadline, so
-the table is there within ten minutes whatever fails or hangs.
+spoils every later CUDA call of its process. The most telling come first, and each has a deadline,
+so the table is there within ten minutes whatever fails or hangs.
 """
 
 import argparse

@@ -90,9 +90,12 @@ class Trainer:
     ) -> tuple[Tensors, Tensors]:
         """Overwrite `phase.gradients`. Gives the losses, and the outputs for later phases."""
         batch, outputs = self._on_device(batch), dict(outputs)
-        with named_range("forward", self.device), self.precision.forward(self.device):
-            with drawn_together(self.device):
-                losses = phase.loss(batch, outputs)
+        with (
+            named_range("forward", self.device),
+            self.precision.forward(self.device),
+            drawn_together(self.device),
+        ):
+            losses = phase.loss(batch, outputs)
         with named_range("backward", self.device):
             self.precision.backward(losses["loss"], phase.optimizer)
         phase.optimizer.zero_grad()  # a replayed graph runs no Python, so leave no state there

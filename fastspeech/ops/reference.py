@@ -55,7 +55,7 @@ def add_norm(
     seed: Tensor,
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    """`residual + dropout(x)`, and its LayerNorm as `dtype`. Each row's mask starts a block of 8."""
+    """`residual + dropout(x)`, and its LayerNorm as `dtype`. A row's mask starts a block of 8."""
     total, width = residual, residual.shape[1]
     if x is not None:
         total = total + _dropout(functional.pad(x, (0, -width % 8)), p, seed)[:, :width]

@@ -30,7 +30,7 @@ def gru_case():
 
 @pytest.fixture
 def conv_case():
-    """The same for a convolution. Its bias keeps ReLU's inputs from zero, where rounding decides."""
+    """The same for a convolution. Its bias keeps ReLU's input from zero, where rounding decides."""
 
     def make(lengths, inputs, outputs, slope=1.0, p=0.0, kernel=native.direct_conv, device="cpu"):
         keep, seed = Packing.of(lengths).keep.to(device), torch.tensor([99], device=device)
