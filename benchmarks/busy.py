@@ -39,7 +39,8 @@ def main() -> None:
     keys += [f"train.log_every={_STEPS_A_LINE}", "device=cpu"]
 
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
-        folder, runs = Path(name), {}
+        folder = Path(name)
+        runs: dict[tuple[str, bool], PausedRun] = {}
         busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
         stack.callback(busy.kill)
         busy.send_signal(signal.SIGSTOP)

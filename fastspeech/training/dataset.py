@@ -112,7 +112,7 @@ class Dataset:
         self._codes = SymbolTable(voice.symbols).encode_corpus(records, corpus.symbols, starts)
         self._durations = records["duration"].astype(np.int64)
         self._prosody = _standard_prosody(records, voice.speakers, np.repeat(self._speakers, sizes))
-        heard = [np.count_nonzero(self._durations[a:b]) for a, b in pairwise(self._bounds)]
+        heard = [int(np.count_nonzero(self._durations[a:b])) for a, b in pairwise(self._bounds)]
         heard += [int(each.durations.count_nonzero()) for each in extra]
         self._counts = np.array([self.lengths, self.phone_counts, heard], np.int64).T
 

@@ -17,7 +17,7 @@ def _layout(qkv: Tensor, starts: Tensor, lengths: Tensor) -> tuple[Any, ...]:
 
 
 def _results(qkv: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    rows, _, heads, width = qkv.shape
+    rows, heads, width = len(qkv), *qkv.shape[2:]
     return qkv.new_zeros((rows, heads, width)), qkv.new_zeros((rows, heads))
 
 
