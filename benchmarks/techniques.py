@@ -22,9 +22,10 @@ from torch.nn import functional
 from fastspeech.engine.profiling import product_rate
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.ops import native, reference
+from fastspeech.ops import native, reference, stock
 from fastspeech.ops.device import keep_freed_memory
-from fastspeech.ops.native import winograd
+from fastspeech.ops.native import fused_conv, winograd
+from fastspeech.ops.native.routes import use_products
 from fastspeech.training.flops import FlopCount
 
 _WHOLE, _PADDED = "Nothing", "Packing (each clip padded to the longest)"
@@ -35,16 +36,20 @@ def _padded(clips: Sequence[Example]) -> list[Example]:
     return [longest] * len(clips)
 
 
-def _apart(conv: Callable[..., Tensor], drop: Callable[..., Tensor]) -> dict[str, Any]:
-    return {"conv": conv, "conv_relu_dropout": lambda *a: drop(conv(*a[:4]), *a[4:])}
+def _conv_then_dropout(conv: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    *layer, slope, p, _ = arguments
+    return functional.dropout(reference.rectified(conv(*layer, 1.0, 0.0, None), slope), p)
 
 
 def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
-    stock_dropout = {
-        **_apart(native.conv, lambda x, p, _: functional.dropout(x.relu(), p)),
-        "dropout": lambda x, p, _: functional.dropout(x, p),
-        "dropout_add": lambda x, residual, p, _: residual + functional.dropout(x, p),
-    }
+    @contextmanager
+    def stock_dropout() -> Iterator[None]:
+        names = "dropout", "dropout_add", "add_norm"
+        with (
+            patch.multiple(native, **{name: getattr(stock, name) for name in names}),
+            patch.object(fused_conv, "conv", partial(_conv_then_dropout, fused_conv.conv)),
+        ):
+            yield
 
     @contextmanager
     def plain_optimizer() -> Iterator[None]:
@@ -53,19 +58,14 @@ def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager
                 patches.enter_context(patch.dict(group, fused=False))
             yield
 
-    def kernels(**functions: Any) -> Callable[[], AbstractContextManager[Any]]:
-        return lambda: patch.multiple(native, **functions)
-
     return {
         _WHOLE: nullcontext,
         _PADDED: nullcontext,
-        "Winograd": kernels(**_apart(reference.conv, native.relu_dropout)),
+        "Winograd": lambda: patch.object(fused_conv, "conv", native.direct_conv),
+        "Our own products (products=torch)": partial(use_products, "torch"),
         "F(6,3), keeping F(4,3)": lambda: patch.object(winograd, "tile_for", lambda _: 4),
-        "ReLU and dropout inside the transforms": kernels(
-            **_apart(native.conv, native.relu_dropout)
-        ),
-        "ZMDropout altogether": kernels(**stock_dropout),
-        "FusedGRU": kernels(gru=reference.gru),
+        "Fused dropout and LayerNorm": stock_dropout,
+        "FusedGRU": lambda: patch.object(native, "gru", reference.gru),
         "Fused AdamW": plain_optimizer,
     }
 

@@ -16,10 +16,8 @@ class FlopCount:
 
     def __init__(self, model: AcousticModel, device: torch.device, autocast: bool) -> None:
         native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
-        self._winograd, self._in_bf16 = (
-            native and (not autocast or routes.is_native(True)),
-            autocast,
-        )
+        self._winograd = native and (not autocast or routes.is_native(autocast))
+        self._in_bf16 = autocast
         head = model.get_submodule("mel" if isinstance(model, FastSpeech) else "features")
         on_frames = nn.ModuleList([model.decoder, model.timing, head])
         on_phones = nn.ModuleList([model.encoder, model.duration, model.pitch, model.energy])

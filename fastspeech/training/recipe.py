@@ -64,10 +64,8 @@ def choose_recipe(
     auto("train.checkpoint_every", min(max(math.ceil(steps / 5), 100), rarest))
     auto("train.log_every", min(max(steps // 100, 1), 100))
     # Without the native kernels, the compiler would unroll every step of every GRU.
-    kernels, long = (
-        config.kernels != "reference",
-        (steps - step) * accumulate >= _BATCHES_WORTH_COMPILING,
-    )
+    kernels = config.kernels != "reference"
+    long = (steps - step) * accumulate >= _BATCHES_WORTH_COMPILING
     if auto("train.compile", gpu and kernels and long) and gpu and not kernels:
         chosen["train.compile"] = False
         log.warning("Going on without torch.compile, since on a GPU it needs the native kernels.")
