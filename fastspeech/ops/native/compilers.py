@@ -77,12 +77,22 @@ def _sources(pattern: str) -> list[str]:
     return [str(path) for path in sorted(files.bundled("csrc").glob(pattern))]
 
 
+def _translation_units() -> list[list[str]]:
+    """The CPU's sources, in a group for each core: the headers take a third of a file's time."""
+    sources = sorted(_sources("cpu/*.cpp"), key=os.path.getsize, reverse=True)
+    units: list[list[str]] = [[] for _ in sources[: os.cpu_count() or 1]]
+    for source in sources:
+        min(units, key=lambda unit: sum(map(os.path.getsize, unit))).append(source)
+    return units
+
+
 def _compile_and_link(command: Sequence[str], target: Path) -> None:
-    sources = sorted(_sources("cpu/*.cpp"), key=os.path.getsize, reverse=True)  # slowest first
-    with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = [f"{folder}/{Path(source).stem}.o" for source in sources]
-        pairs = zip(sources, objects, strict=True)
-        commands = [[*command, "-c", source, "-o", made] for source, made in pairs]
+    units = _translation_units()
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(len(units)) as pool:
+        objects, commands = [f"{folder}/{number}.o" for number in range(len(units))], []
+        for (*others, last), made in zip(units, objects, strict=True):
+            included = [word for source in others for word in ("-include", source)]
+            commands.append([*command, *included, "-c", last, "-o", made])
         list(pool.map(partial(_run, remedy=_CXX_REMEDY), commands))
         _run([*command, "-shared", *objects, "-o", str(target)], _CXX_REMEDY)
 
