@@ -9,11 +9,6 @@
 namespace fastspeech {
 
 template <typename T>
-FS_FORMULA T sigmoid(T x) {
-  return T(1) / (T(1) + std::exp(-x));
-}
-
-template <typename T>
 FS_FORMULA T u_gate(T prev_ht, T u, T hc) {
   return u * prev_ht + (T(1) - u) * hc;
 }

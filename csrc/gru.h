@@ -13,6 +13,7 @@
 // `input` is already projected; `weight` and `bias` project the state.
 #pragma once
 
+#include "activations.h"
 #include "gates.h"
 
 namespace fastspeech {
@@ -54,7 +55,7 @@ struct StepGradient {
 template <typename T>
 FS_FORMULA Step<T> gru_step(Gates<T> input, Gates<T> hidden, T previous) {
   const T reset = sigmoid(input.reset + hidden.reset), update = sigmoid(input.update + hidden.update);
-  const T candidate = std::tanh(input.candidate + reset * hidden.candidate);
+  const T candidate = hyperbolic_tangent(input.candidate + reset * hidden.candidate);
   return {{reset, update, candidate}, hidden.candidate, previous};
 }
 

@@ -8,6 +8,7 @@
 // Rows outside every clip are left as they are.
 #include <cmath>
 
+#include "../activations.h"
 #include "jobs.h"
 #include "products.h"
 
@@ -16,16 +17,8 @@ namespace {
 
 constexpr int64_t kQueries = 96;
 
-// Of values that are at most a little over 0, to within two roundings.
-FS_FORMULA Floats exponential(Floats x) {
-  // Adding this leaves the nearest whole number, and an exponent's bias, in the low bits.
-  constexpr float kRounding = 0x1.8p23f + 127;
-  const Floats shifted = x * 1.44269504f + kRounding, twos = shifted - kRounding;
-  const Floats rest = x - twos * 0.693359375f + twos * 2.12194440e-4f;  // log(2), in two parts
-  Floats series = Floats{} + 1.f / 5040;
-  for (const float factorial : {720.f, 120.f, 24.f, 6.f, 2.f, 1.f, 1.f}) series = series * rest + 1 / factorial;
-  return x < -80 ? Floats{} : series * Floats(Bits(shifted) << 23);
-}
+// Of values that are at most a little over 0.
+FS_FORMULA Floats exponential(Floats x) { return x < -80 ? Floats{} : Exponential<Floats, Bits>(x).value(); }
 
 struct Clips {
   const int64_t *starts, *lengths;

@@ -38,6 +38,7 @@ void forward(T* out, T* saved, const T* input, const T* weight, const T* bias, c
       const int64_t cell = layout.cell(clip, direction, step);
       std::copy_n(bias + direction * 3 * H, 3 * H, projected.data());
       add_product(projected.data(), previous, weight + direction * 3 * H * H, H, 3 * H);
+#pragma GCC ivdep
       for (int64_t unit = 0; unit < H; ++unit) {
         const Step<T> taken = gru_step(read_gates(input + cell * 3 * H + unit, H),
                                        read_gates(projected.data() + unit, H), previous[unit]);
@@ -60,6 +61,7 @@ void backward(T* input_grad, T* hidden_grad, T* initial_grad, const T* out_grad,
     std::fill_n(carried, H, T(0));
     for (int64_t step = layout.lengths[clip] - 1; step >= 0; --step) {
       const int64_t cell = layout.cell(clip, direction, step);
+#pragma GCC ivdep
       for (int64_t unit = 0; unit < H; ++unit) {
         const StepGradient<T> grads = gru_step_gradient(read_step(saved + cell * 5 * H + unit, H),
                                                         carried[unit] + out_grad[cell * H + unit]);
