@@ -2,8 +2,8 @@
 
 python benchmarks/time_to_voice.py OUT --peer 7f7d7e7 data.path=CORPUS precision=fp16_master
 
-The two take turns, a line of their logs each. Both build their kernels and prepare the corpus. The
-voices stay in OUT/ours and OUT/peer, for `python -m fastspeech evaluate`.
+The two take turns, a line of their logs each. Both prepare the corpus, and unless --built they
+build their kernels too. The voices stay in OUT/ours and OUT/peer, for `evaluate`.
 """
 
 import subprocess
@@ -22,6 +22,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("--peer", required=True, help="a commit")
+    parser.add_argument("--built", action="store_true", help="as from a user's second run on")
     parser.add_argument("keys", nargs="*", help="for train.py")
     given = parser.parse_intermixed_args()
     given.out.mkdir()
@@ -34,7 +35,12 @@ def main() -> None:
             command = [sys.executable, "-P", "-m", "fastspeech", "prepare", *data]
             environment = environment_for(checkout, folder / f"{side}-warm")
             subprocess.run(command, env=environment, capture_output=True, check=True)
-            run = PausedRun(given.out / side, given.keys, checkout, folder / f"{side}-cache")
+            cache = folder / f"{side}-cache"
+            if given.built:
+                command = [sys.executable, "-P", "-m", "fastspeech", "doctor"]
+                environment = environment_for(checkout, cache)
+                subprocess.run(command, env=environment, capture_output=True, check=True)
+            run = PausedRun(given.out / side, given.keys, checkout, cache)
             runs[side] = stack.enter_context(closing(run))
         first = {side: run.next_line()[1] for side, run in runs.items()}
         seconds, running = dict(first), dict(runs)
