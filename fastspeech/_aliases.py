@@ -12,6 +12,9 @@ from typing import Any
 
 # By old module and old name, within the package: the new module, and the new name if it changed.
 MOVED = {
+    "ops.native.library": dict.fromkeys(
+        ["gradient_of", "no_gradient", "operator"], "ops.native.operators"
+    ),
     "text.ssml": {"read_document": "text.formats"},
     "training.loop": {"Outcome": "engine.run", "train": "training.run"},
     "training.muon": {"MuonAdamW": "engine.muon", "orthogonalised": "engine.muon"},

@@ -1,9 +1,10 @@
 """A linear layer that is also fast on a CPU, in half precision too."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastspeech.ops.arithmetic import for_product, rounded
+from fastspeech.ops.arithmetic import for_product, is_autocast, rounded
 from fastspeech.ops.native import matmul
 from fastspeech.ops.products import bmm
 
@@ -15,4 +16,8 @@ class Linear(nn.Linear):
         if self.training and x.dim() == 2 and matmul.suits(x, weight.T):
             product = bmm(x[None], weight.T[None], None if bias is None else bias[None])
             return rounded(product.squeeze(0), input)
+        if self.training and x.dim() == 2 and len(weight) == 1 and x.is_cpu and not is_autocast(x):
+            # As a matrix product its gradient has a depth of one, at which MKL is ten times slower.
+            product = torch.mv(x, weight[0])[:, None]
+            return rounded(product if bias is None else product + bias, input)
         return rounded(functional.linear(x, weight, bias), input)

@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
 from fastspeech.ops.spans import Spans
 
 

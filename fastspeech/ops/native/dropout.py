@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops.masks import threshold_and_scale
-from fastspeech.ops.native.library import call, gradient_of, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, operator
 
 
 def _launch(

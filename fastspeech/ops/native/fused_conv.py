@@ -7,7 +7,8 @@ from torch import Tensor
 
 from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native import winograd
-from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
 from fastspeech.ops.native.rectifier import require_activation
 
 

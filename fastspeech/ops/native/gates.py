@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from fastspeech.ops.native.library import call, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import operator
 
 # In the order of `Gate` in csrc/gates.h, each with its number of inputs.
 _GATES = {

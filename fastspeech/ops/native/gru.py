@@ -7,8 +7,9 @@ from torch import Tensor
 
 from fastspeech.ops.arithmetic import widen
 from fastspeech.ops.native import gru_steps
-from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.matmul import bmm
+from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
 from fastspeech.ops.spans import Spans
 
 MOST_HIDDEN = 256  # of a recurrence in one launch; keep in step with csrc/cuda/gru.cu

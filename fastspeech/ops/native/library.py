@@ -1,21 +1,23 @@
-"""Calling the C interface of `csrc/`, and registering such calls as PyTorch operators."""
+"""Calling the C interface of `csrc/`."""
 
 import ctypes
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from fastspeech._aliases import moved
 from fastspeech.errors import KernelError
 from fastspeech.ops.native.build import Build
+
+__getattr__ = partial(moved, __name__)
 
 Argument = Tensor | int | float | None
 
 TYPE_CODES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 3}
 _UNSUPPORTED_TYPE = -1
-_operators = torch.library.Library("fastspeech", "FRAGMENT")
 
 
 @cache
@@ -75,40 +77,3 @@ def require(name: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtyp
             f"not {tuple(tensor.shape)} of {tensor.dtype}."
         )
     return tensor.contiguous()
-
-
-def operator(
-    schema: str, fake: Callable[..., Any], back_ends: Sequence[str] = ("CPU", "CUDA")
-) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function as `torch.ops.fastspeech.<name>`; `fake` gives its results' shapes."""
-    name = schema.partition("(")[0]
-
-    def register(function: Callable[..., Any]) -> Any:
-        _operators.define(schema, tags=[torch.Tag.pt2_compliant_tag])
-        for back_end in back_ends:
-            _operators.impl(name, function, back_end)
-        torch.library.register_fake(f"fastspeech::{name}", fake, lib=_operators)
-        return getattr(torch.ops.fastspeech, name).default
-
-    return register
-
-
-def gradient_of(forward: Any, save: Callable[..., None]) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function as an operator's backward pass; `save` keeps what it needs."""
-
-    def register(backward: Callable[..., Any]) -> Any:
-        torch.library.register_autograd(forward, backward, setup_context=save, lib=_operators)
-        return backward
-
-    return register
-
-
-def no_gradient(backward: Any) -> None:
-    """Make a second derivative an error. Left alone, torch would only warn and give a wrong one."""
-
-    def refuse(*_: Any) -> None:
-        raise RuntimeError(
-            f"{backward} has no derivative. For one, use fastspeech.ops.use_kernels('reference')."
-        )
-
-    torch.library.register_autograd(backward, refuse, lib=_operators)

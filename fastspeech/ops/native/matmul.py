@@ -8,7 +8,8 @@ from torch import Tensor
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import is_autocast
 from fastspeech.ops.native import routes
-from fastspeech.ops.native.library import call, gradient_of, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, operator
 
 _WORTH_A_CALL, _LEAST_SIDE = 2**21, 16  # multiplications; rows, depth and columns
 

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from fastspeech.ops.native.library import call, operator
+from fastspeech.ops.native.library import call
+from fastspeech.ops.native.operators import operator
 
 
 @operator(

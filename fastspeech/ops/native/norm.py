@@ -8,7 +8,8 @@ from torch import Tensor
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
 from fastspeech.ops.masks import threshold_and_scale
-from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
 
 MOST_WIDTH = 2048  # keep in step with csrc/cuda/norm.cu
 _GPU_PARTS, _CPU_PART_ROWS = 1024, 128

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from fastspeech.ops.arithmetic import wide_type
 from fastspeech.ops.masks import threshold_and_scale
-from fastspeech.ops.native.library import call, gradient_of, no_gradient, operator, require
+from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
 
 _LONG_TILES_FROM = 1000  # rows; with fewer, transforming the weights costs more than F(6,3) saves
 
