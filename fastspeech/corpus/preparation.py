@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -27,10 +28,13 @@ from fastspeech.text import check_language, espeak
 log = logging.getLogger(__name__)
 
 
-def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
+def prepare(
+    config: DataConfig, *, strict: bool = True, on_start: Callable[[], object] = lambda: None
+) -> PreparedCorpus:
     """Return the corpus's features, computing them unless the cache has them.
 
     Most rows being unusable is an error if `strict`. If not, the result may even have no clips.
+    `on_start` is called before the features are computed, once the corpus has been found readable.
     """
     check_language(config.language)  # a wrong language is one error, not one for each clip
     root = config.cache_dir or files.cache_root() / "features"
@@ -57,6 +61,7 @@ def prepare(config: DataConfig, *, strict: bool = True) -> PreparedCorpus:
         folder = root / _digest([content, method, boundaries])
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
+                on_start()
                 with building(folder) as partial:
                     extraction = Extraction(
                         partial,

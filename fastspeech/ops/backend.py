@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import ModuleType
 
@@ -12,6 +12,7 @@ import torch
 from fastspeech.config import KERNELS
 from fastspeech.errors import KernelError
 from fastspeech.ops import native, reference, selfcheck, stock
+from fastspeech.ops.native.build import Build
 from fastspeech.ops.tracing import constant_when_compiled
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,21 @@ def kernels_in_force(device: torch.device) -> str:
     return "native" if _is_native(_mode, with_index) else "reference"
 
 
+def build_in_background(device: torch.device) -> None:
+    """Start to build the kernels, if they are wanted. Their first use waits, or gives the error."""
+
+    def build() -> None:
+        with suppress(KernelError, OSError):
+            Build.of(device).path()
+
+    if _mode != "reference" and _has_kernels(device):
+        threading.Thread(target=build, name="kernels").start()
+
+
+def _has_kernels(device: torch.device) -> bool:
+    return device.type == "cpu" or (device.type == "cuda" and not torch.version.hip)
+
+
 @constant_when_compiled
 def _is_native(mode: str, device: torch.device) -> bool:
     with _choosing:
@@ -77,7 +93,7 @@ def _choose(mode: str, device: torch.device) -> bool:
 def _load(device: torch.device) -> None:
     if device.type == "meta":  # the operators give their shapes, with no library
         return
-    if device.type not in ("cpu", "cuda") or (device.type == "cuda" and torch.version.hip):
+    if not _has_kernels(device):
         raise KernelError(f"There are native kernels for CPUs and NVIDIA GPUs, not for {device}.")
     for result in selfcheck.compare_kernels(device, (torch.float32, torch.float16)):
         if not result.passed:

@@ -16,6 +16,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
 from fastspeech.engine.trackers import find_tracker
 from fastspeech.errors import TrainingError
+from fastspeech.ops.backend import build_in_background
 from fastspeech.ops.native.routes import use_products
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.dataset import new_voice
@@ -52,9 +53,9 @@ def train(
     # Whatever can be refused at once is, since preparing may take long.
     device, tracker = group.device(asked.device), find_tracker(asked.logger)
     tuned = VoiceFile.load(asked.init_from) if asked.init_from and not earlier.saved else None
-    prepared = corpus or _prepare(asked)
 
     with ops.use_kernels(asked.kernels):
+        prepared = corpus or _prepare(asked, device)
         kernels = ops.kernels_in_force(device)  # built now, while no process waits on an exchange
         with run.on(device):
             corpus_identity.require_one(group, prepared)
@@ -78,10 +79,11 @@ def train(
                 return run.fit(*parts, tracker, on_start, on_metrics)
 
 
-def _prepare(config: TrainConfig) -> PreparedCorpus:
+def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
+    """Under a lock, so by one process of those that share a cache."""
     from fastspeech.corpus import prepare
 
-    return prepare(config.data)  # under a lock, so by one process of those that share a cache
+    return prepare(config.data, on_start=partial(build_in_background, device))
 
 
 def _task(

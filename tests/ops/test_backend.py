@@ -1,4 +1,6 @@
 import ctypes
+import threading
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -9,7 +11,7 @@ from fastspeech import ops
 from fastspeech.errors import KernelError
 from fastspeech.model import Batch, Example, FastSpeech
 from fastspeech.ops import backend, reference, stock
-from fastspeech.ops.native import build, library
+from fastspeech.ops.native import build, compilers, library
 
 CPU = torch.device("cpu")
 
@@ -57,6 +59,45 @@ def test_a_failed_build_shows_the_compilers_error(edit_source):
     edit_source("common.h", "#pragma once", "#error planted fault")
     with ops.use_kernels("native"), pytest.raises(KernelError, match="planted fault"):
         ops.kernels_in_force(CPU)
+
+
+@pytest.mark.parametrize(
+    ("complaint", "retried"),
+    [
+        ("clang: error: unsupported option '-fopenmp'", True),
+        ("fatal error: 'omp.h' file not found", True),
+        ("ld: cannot find -lomp", True),
+        ("cannot read spec file 'libgomp.spec'", True),
+        ("Killed signal terminated program cc1plus; compilation terminated", False),
+    ],
+)
+def test_only_a_lack_of_openmp_gives_kernels_with_one_thread(
+    tmp_path, monkeypatch, caplog, complaint, retried
+):
+    script = tmp_path / "compiler.sh"
+    script.write_text(f'case "$*" in *-fopenmp*) echo "{complaint}"; exit 1;; esac')
+    monkeypatch.setenv("CXX", f"sh {script}")
+    with nullcontext() if retried else pytest.raises(KernelError, match="Killed"):
+        compilers.compile_cpu(tmp_path / "kernels.so", "baseline")
+    assert ("will use one thread" in caplog.text) == retried
+
+
+@pytest.mark.parametrize(("mode", "builds"), [("auto", 1), ("reference", 0)])
+def test_a_build_in_the_background_keeps_its_error_for_the_first_use(monkeypatch, mode, builds):
+    builders = []
+
+    def fail(_):
+        builders.append(threading.current_thread())
+        raise KernelError("planted fault")
+
+    monkeypatch.setattr(build.Build, "path", fail)
+    monkeypatch.setattr(threading, "excepthook", builders.append)
+    with ops.use_kernels(mode):
+        backend.build_in_background(CPU)
+    for thread in threading.enumerate():
+        if thread.name == "kernels":
+            thread.join()
+    assert len(builders) == builds and threading.current_thread() not in builders
 
 
 def test_a_wrong_kernel_is_caught_on_loading(edit_source, caplog):

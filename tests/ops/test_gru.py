@@ -108,3 +108,13 @@ def test_several_layers_together_give_what_each_gives_alone(kernels, device):
         for y in (run_together(layers, x, packing), alone)
     ]
     torch.testing.assert_close(*found)
+
+
+def test_saturated_gates_stay_finite_and_right(device):
+    ours, theirs = (layer.float() for layer in twins(device))
+    x = (
+        torch.randn(12, 3, 5, device=device)
+        * torch.logspace(-4, 7, 12, device=device)[:, None, None]
+    )
+    with torch.backends.cudnn.flags(enabled=False):
+        torch.testing.assert_close(ours(x), theirs(x), rtol=0, atol=1e-4)

@@ -7,7 +7,7 @@ from torch.nn.utils.rnn import pack_sequence
 
 from fastspeech import ops
 from fastspeech.ops import backend, seeds
-from fastspeech.ops.native import gru_steps
+from fastspeech.ops.native import gru_steps, operators
 from fastspeech.utils import cast_model_to_half
 
 
@@ -85,6 +85,13 @@ def test_every_operator_passes_opcheck(device):
         if device.type == "cpu" or not (name.startswith("conv") or name in of_the_cpu):
             outcome = torch.library.opcheck(getattr(torch.ops.fastspeech, name), arguments)
             assert set(outcome.values()) == {"SUCCESS"}
+
+
+def test_a_plain_call_gives_the_bits_that_the_dispatcher_does(monkeypatch):
+    model, cpu = Everything(), torch.device("cpu")
+    direct = results(model, cpu)
+    monkeypatch.setattr(operators, "_is_plain", lambda _: False)
+    torch.testing.assert_close(results(model, cpu), direct, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])

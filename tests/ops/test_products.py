@@ -186,3 +186,15 @@ def test_wrong_shapes_and_types_never_reach_a_pointer():
     ]:
         with pytest.raises(ValueError, match=r"must be|outside"):
             call()
+
+
+@pytest.mark.parametrize(("rows", "outputs"), [(9, 1), (9, 5), (3000, 1), (3000, 96)])
+def test_a_linear_layer_in_training_is_torchs(rows, outputs):
+    ours, theirs = ops.Linear(64, outputs), torch.nn.Linear(64, outputs)
+    theirs.load_state_dict(ours.state_dict())
+    x, grad = torch.randn(rows, 64, requires_grad=True), torch.randn(rows, outputs)
+    found = [
+        (y := layer(x), torch.autograd.grad(y, [x, *layer.parameters()], grad))
+        for layer in (ours, theirs)
+    ]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)

@@ -37,6 +37,7 @@ _NVCC_REMEDY = (
     "supports, or name its folder in CUDA_HOME."
 )
 _ERROR_LINES = 20
+_OF_OPENMP = re.compile(r"openmp|\b(lib|l)?[gi]?omp5?\b", re.IGNORECASE)
 
 
 def find_cxx() -> list[str]:
@@ -102,7 +103,9 @@ def compile_cpu(target: Path, level: str) -> None:
     log.info(f"Building the CPU kernels for {level} instructions, once.")
     try:
         _compile_and_link([*command, "-fopenmp"], target)
-    except KernelError:
+    except KernelError as error:
+        if not _OF_OPENMP.search(str(error)):  # an interrupted compiler must not cost the threads
+            raise
         _compile_and_link(command, target)
         log.warning(f"{command[0]} has no OpenMP, so the native kernels will use one thread.")
 
