@@ -21,6 +21,7 @@ _SMALL_UP_TO_WIDTH = 256
 _AVERAGED_SHARE = 0.15  # of the steps
 _SHUFFLED_SHARE, _ENERGY_NOISE, _AUGMENTED_UP_TO = 0.9, 0.3, 3600  # in a corpus of fewer seconds
 _PLAIN_SHARE, _ADVERSARIAL_WEIGHT = 0.5, 0.15
+_PLAIN_SHARE_ON_A_CPU = 0.72  # for `small` from scratch, whose step the discriminator doubles
 _BATCHES_WORTH_COMPILING = 20_000
 
 
@@ -78,7 +79,8 @@ def choose_recipe(
     auto("train.shuffle_words", _SHUFFLED_SHARE * scarce)
     auto("train.energy_noise", _ENERGY_NOISE * (scarce and rendered))
 
-    auto("train.adversarial_from", round(_PLAIN_SHARE * steps))
+    plain = _PLAIN_SHARE_ON_A_CPU if small and not (gpu or tuning) else _PLAIN_SHARE
+    auto("train.adversarial_from", round(plain * steps))
     if auto("train.adversarial_weight", _ADVERSARIAL_WEIGHT * rendered) and not rendered:
         raise ConfigError("model.output=mel has no discriminator. Drop train.adversarial_weight.")
 
@@ -102,7 +104,7 @@ def _steps(corpus_frames: int, step_frames: int, small: bool, tuning: bool, brie
     if tuning:  # longer, and it forgets how to say what the new recordings lack
         frames = min(max(350_000 if brief else 1_200_000, 20 * corpus_frames), 100 * corpus_frames)
     elif small:  # a fixed amount of work for minutes of audio, and more for hours
-        least, epochs = (2_000_000, 14) if brief else (4_000_000, 30)
+        least, epochs = (1_750_000, 14) if brief else (4_000_000, 30)
         frames = min(max(least, epochs * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames
