@@ -47,6 +47,21 @@ double look_ahead(float* ahead, float* momentum, const float* gradient, int64_t 
   return squares;
 }
 
+// Copy the upper triangle to the lower.
+void mirror(Matrix<float> matrix, int64_t side) {
+  for (int64_t row = 0; row < side; row += kLanes) {
+    const int64_t rows = std::min<int64_t>(kLanes, side - row);
+    for (int64_t column = 0; column < row; column += kLanes) {
+      Floats square[kLanes];
+      for (int i = 0; i < kLanes; ++i) square[i] = load_vector(matrix.at(column + i, row), rows);
+      transpose(square);
+      for (int i = 0; i < rows; ++i) write(matrix.at(row + i, column), square[i]);
+    }
+    for (int64_t i = row; i < row + rows; ++i)
+      for (int64_t j = row; j < i; ++j) *matrix.at(i, j) = *matrix.at(j, i);
+  }
+}
+
 void update(float* weight, float* momentum, const float* gradient, Shape shape, Settings settings) {
   const int64_t N = shape.side(), row = staggered(N), size = staggered(shape.size());
   const int64_t panels_size = staggered(N) * staggered(shape.length());
@@ -54,28 +69,38 @@ void update(float* weight, float* momentum, const float* gradient, Shape shape, 
   float *result = room + panels_size, *squares = result + panels_size;
   Matrix<float> gram{squares, row}, factor = gram.from(N, 0), whole = gram.from(2 * N, 0), spare = gram.from(3 * N, 0);
   const auto product = [&](Matrix<float> out, Matrix<const float> left, Matrix<const float> right,
-                           int64_t rows, int64_t depth, int64_t columns, bool add = false) {
+                           int64_t rows, int64_t depth, int64_t columns) {
     const Panels panels{room, depth, columns};
     pack(panels, right);
-    multiply(kFloats, out, left, panels, rows, add);
+    multiply(kFloats, out, left, panels, rows);
+  };
+  // Every [N, N] matrix here is a polynomial in the Gram matrix, so half of it gives the rest.
+  const auto symmetric = [&](Matrix<float> out, Matrix<const float> left, Matrix<const float> right,
+                             int64_t depth, bool add = false) {
+    for (int64_t column = 0; column < N; column += kPanel) {
+      const Panels panel{room, depth, std::min<int64_t>(kPanel, N - column)};
+      pack(panel, right.from(0, column));
+      multiply(kFloats, out.from(0, column), left, panel, column + panel.columns, add);
+    }
+    mirror(out, N);
   };
 
   const double norm = std::sqrt(look_ahead(x, momentum, gradient, shape.size(), settings.momentum));
   const float inverse = float(1 / (norm + 1e-12));
   for (int64_t i = 0; i < shape.size(); ++i) x[i] *= inverse;
   for (int64_t tap = 0; tap < shape.taps; ++tap)
-    product(gram, shape.piece(x, tap), shape.piece(x, tap).transposed(), N, shape.length(), N, tap > 0);
+    symmetric(gram, shape.piece(x, tap), shape.piece(x, tap).transposed(), shape.length(), tap > 0);
 
   for (int64_t iteration = 0; iteration < settings.iterations; ++iteration) {
-    product(factor, gram, gram, N, N, N);
+    symmetric(factor, gram, gram, N);
     for (int64_t i = 0; i < N; ++i) {
       float *own = factor.at(i, 0), *of_gram = gram.at(i, 0);
       for (int64_t j = 0; j < N; ++j) own[j] = settings.c * own[j] + settings.b * of_gram[j];
       own[i] += settings.a;
     }
-    if (iteration + 1 < settings.iterations) product(spare, factor, gram, N, N, N), product(gram, spare, factor, N, N, N);
+    if (iteration + 1 < settings.iterations) symmetric(spare, factor, gram, N), symmetric(gram, spare, factor, N);
     if (iteration == 0) std::swap(whole, factor);
-    else product(spare, factor, whole, N, N, N), std::swap(whole, spare);
+    else symmetric(spare, factor, whole, N), std::swap(whole, spare);
   }
 
   const int64_t count = shape.inputs * shape.outputs;

@@ -56,7 +56,7 @@ def test_a_batch_straight_from_the_corpus_is_that_of_its_examples(
         )
 
 
-@pytest.mark.parametrize("shape", [(3, 20, 70), (3, 70, 20), (33, 33), (100, 7)])
+@pytest.mark.parametrize("shape", [(3, 20, 70), (3, 70, 20), (33, 33), (100, 7), (150, 170)])
 def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
     start, gradients, ends = torch.randn(shape), torch.randn(4, *shape), []
     gradients[1, 0, 0] = torch.inf
