@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
@@ -51,6 +51,12 @@ def _even_start(mel: np.ndarray, graph: Graph) -> np.ndarray:
     return owners
 
 
+def _with_own_models(graph: Graph) -> tuple[Graph, np.ndarray]:
+    """The graph with its models numbered among themselves, and those models: no other is scored."""
+    models, numbers = np.unique(graph.model, return_inverse=True)
+    return replace(graph, model=numbers), models
+
+
 def _decorrelation(features: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """The linear discriminant axes, along which diagonal Gaussians fit the models best."""
     sums = np.stack([np.bincount(owners, column) for column in features.T], axis=1)
@@ -76,13 +82,15 @@ class Aligner:
         owners = np.concatenate(
             [_even_start(u.mel, g) for u, g in zip(sample, graphs, strict=True)]
         )
+        own_graphs, own_models = zip(*map(_with_own_models, graphs), strict=True)
         for number, components in enumerate(tqdm(_COMPONENTS, desc="Fitting aligner", unit="pass")):
             if number in _DECORRELATE_AT:
                 self._axes = self._axes @ _decorrelation(frames[:, : len(self._mean)], owners)
                 frames, mixtures = self._project(features), flat
             mixtures = mixtures.refit(frames, owners, components)
             self._form = mixtures.linear_form()
-            owners = np.concatenate(list(pool.map(self._owners, np.split(frames, cuts), graphs)))
+            found = pool.map(self._owners, np.split(frames, cuts), own_graphs, own_models)
+            owners = np.concatenate(list(found))
 
     def align(self, utterance: Utterance) -> Alignment:
         graph = build_graph(utterance.phones, self._models, utterance.windows)
@@ -100,5 +108,6 @@ class Aligner:
     def _project(self, features: np.ndarray) -> np.ndarray:
         return expand((features - self._mean) @ self._axes)
 
-    def _owners(self, frames: np.ndarray, graph: Graph) -> np.ndarray:
-        return graph.model[best_path(graph, log_likelihoods(frames, self._form))]
+    def _owners(self, frames: np.ndarray, graph: Graph, models: np.ndarray) -> np.ndarray:
+        scores = log_likelihoods(frames, self._form.take(models, axis=1))
+        return models[graph.model[best_path(graph, scores)]]
