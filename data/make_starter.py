@@ -16,7 +16,7 @@ from fastspeech.cli import main as fastspeech
 HERE = Path(__file__).parent
 # Each speaker's Piper voice, and the step through the sentences that it reads.
 SYNTHETIC = {"default": ("en_US-ljspeech-medium", 1), "john": ("en_US-john-medium", 2)}
-KEYS = ["model=small", "train.max_steps=10000"]
+KEYS = ["model=small", "train.max_steps=10000", "train.adversarial_from=5000"]
 
 
 def _synthesise(folder: Path, voice: str, step: int) -> None:
