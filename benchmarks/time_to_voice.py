@@ -2,8 +2,8 @@
 
 python benchmarks/time_to_voice.py OUT --peer 7f7d7e7 data.path=CORPUS precision=fp16_master
 
-The two take turns, a line of their logs each. Both prepare the corpus, and unless --built they
-build their kernels too. The voices stay in OUT/ours and OUT/peer, for `evaluate`.
+The two take turns: seconds each at first, and then a line of their logs each. Both prepare the
+corpus, and unless --built they build their kernels too. The voices stay in OUT/ours and OUT/peer.
 """
 
 import subprocess
@@ -16,6 +16,8 @@ import torch
 from paused import PausedRun, environment_for
 from peers import ROOT, check_out
 from reporting import describe, parser_for
+
+_STARTING_TURN = 2.0  # seconds
 
 
 def main() -> None:
@@ -42,7 +44,10 @@ def main() -> None:
                 subprocess.run(command, env=environment, capture_output=True, check=True)
             run = PausedRun(given.out / side, given.keys, checkout, cache)
             runs[side] = stack.enter_context(closing(run))
-        first = {side: run.next_line()[1] for side, run in runs.items()}
+        first = dict.fromkeys(runs, 0.0)
+        while starting := [side for side, run in runs.items() if not run.has_line]:
+            for side in starting:
+                first[side] += runs[side].take_turn(_STARTING_TURN)
         seconds, running = dict(first), dict(runs)
         while running:
             for side, run in list(running.items()):
