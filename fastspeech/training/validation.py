@@ -36,7 +36,8 @@ _PREVIEW_ITERATIONS = 12  # of Griffin-Lim: as good as librosa's usual 32
 
 def named(losses: Any) -> dict[str, Tensor]:
     """By their keys in `metrics.jsonl`."""
-    names = ["loss", *(f"{name}_loss" for name in losses._fields[1:])]
+    fields = type(losses)._fields  # torch 2.6 cannot compile the instance's
+    names = ["loss", *(f"{name}_loss" for name in fields[1:])]
     return dict(zip(names, losses, strict=True))
 
 

@@ -124,6 +124,7 @@ def test_compiled_dropout_draws_anew_and_backward_draws_the_same(kernels, device
     assert torch.equal(torch.autograd.grad(first.sum(), x)[0], first)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="torch 2.6 cannot trace a PackedSequence")
 def test_a_packed_sequence_compiles_whole(device):
     layer = ops.FusedGRU(4, 3, bidirectional=True).to(device)
     clips = pack_sequence([torch.randn(n, 4) for n in (2, 5, 1)], enforce_sorted=False).to(device)
