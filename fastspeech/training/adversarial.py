@@ -31,14 +31,14 @@ class Adversary:
 
     def generator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
         losses, predicted, true = self._model.losses_and_envelopes(batch)
-        outputs |= {"predicted": predicted, "true": true}
+        outputs["predicted"], outputs["true"] = predicted, true
         keep = batch.frames.packing.keep
         # Detached, or its layers would work out gradients that this phase does not use.
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         misses = torch.func.functional_call(self.discriminator, fixed, (predicted, keep, 1.0))
         fooling = mean(misses, keep, _frames(batch))
         total = losses.total + self._train.adversarial_weight * fooling
-        return named(losses._replace(total=total)) | {"adversarial_loss": fooling}
+        return {**named(losses), "loss": total, "adversarial_loss": fooling}
 
     def _discriminator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
         keep = batch.frames.packing.keep
