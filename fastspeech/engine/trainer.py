@@ -1,7 +1,7 @@
 """A training step, and the state that it changes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from fastspeech.engine.exchange import GradientExchange
 from fastspeech.engine.phase import PhaseState
 from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
 from fastspeech.engine.task import Batch, Task, Tensors
+from fastspeech.ops import ZMDropout
 from fastspeech.ops.record import to_device
 from fastspeech.ops.seeds import drawn_together
 from fastspeech.ops.tracing import named_range
@@ -43,6 +44,8 @@ class Trainer:
         ]
         _require_apart(self.all_phases)
         self.weights = Weights(self.model, optimizers)
+        # With none, a task's own random numbers stay those of a plain loop.
+        self._has_dropout = any(isinstance(layer, ZMDropout) for layer in self.model.modules())
         self.begin(0)
 
     def connect(self, group: Group) -> None:
@@ -90,11 +93,8 @@ class Trainer:
     ) -> tuple[Tensors, Tensors]:
         """Overwrite `phase.gradients`. Gives the losses, and the outputs for later phases."""
         batch, outputs = self._on_device(batch), dict(outputs)
-        with (
-            named_range("forward", self.device),
-            self.precision.forward(self.device),
-            drawn_together(self.device),
-        ):
+        seeds = drawn_together(self.device) if self._has_dropout else nullcontext()
+        with named_range("forward", self.device), self.precision.forward(self.device), seeds:
             losses = phase.loss(batch, outputs)
         with named_range("backward", self.device):
             self.precision.backward(losses["loss"], phase.optimizer)
