@@ -90,12 +90,13 @@ def test_the_install_keeps_torch_and_then_trains_with_no_compiler_or_home(tmp_pa
 def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
     needs = (
         "charset-normalizer filelock matplotlib numpy pytest pyyaml safetensors tensorboard tqdm"
+        " joblib psutil"  # only on a CPU
     )
     python = environment_with(tmp_path / "env", "torch", *needs.split()) / "python"
     only = "ONLY=doctor fp16_master tf32 kernels"
     bare = {"cwd": ROOT, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
     table = run(["make", "gpu-check", f"PYTHON={python}", "DEVICE=cpu", only], **bare)
-    for check in ("doctor", "train small in fp16_master", "kernels"):
+    for check in ("doctor", "train small in fp16_master", "the layers"):
         assert f"| {check} | ok |" in table
     assert "| train small in tf32 | skipped |" in table and "Times as fast" in table
     collect = [python, "-m", "pytest", "tests/ops", "-m", "gpu", "--collect-only", "-q"]

@@ -20,7 +20,7 @@ from fastspeech.export.graph import Port, trace
 from fastspeech.export.network import CONTROLS
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.model import Controls, FastSpeech, Phones
-from fastspeech.model.blocks import Block, Stack
+from fastspeech.model.blocks import ConvFeedForward, Stack
 from fastspeech.model.controls import traceable_ends, whole_frames
 from fastspeech.ops import FusedGRU, Packing
 from fastspeech.ops.one_clip import OneClip
@@ -154,10 +154,10 @@ def test_the_documented_halves_give_the_same_mel(exported, documented):
 
 
 def test_a_change_to_the_model_reaches_the_file(random_voice, exported, tmp_path, monkeypatch):
-    def changed(*arguments, original=Block.forward):
+    def changed(*arguments, original=ConvFeedForward.forward):
         return original(*arguments).tanh()
 
-    monkeypatch.setattr(Block, "forward", changed)
+    monkeypatch.setattr(ConvFeedForward, "forward", changed)
     write_onnx(random_voice, path := tmp_path / "voice.onnx")
     assert Comparison(random_voice, path).run(20, Settings()).mel < 1e-3
     assert Comparison(random_voice, exported).run(20, Settings()).mel > 1e-3

@@ -7,6 +7,7 @@ from fastspeech import ops
 from fastspeech.config import ModelConfig, preset
 from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech, Phones
 from fastspeech.model.batch import Frames
+from fastspeech.model.blocks import sinusoids
 from fastspeech.utils import cast_model_to_half
 
 
@@ -25,6 +26,18 @@ def build(size):
         if not parameter.any():
             torch.nn.init.normal_(parameter, std=0.1)
     return model
+
+
+def test_a_stack_gives_what_its_blocks_give_in_turn():
+    stack, packing = build("small").decoder, ops.Packing.of([5, 9])
+    x = torch.randn(len(packing.position), len(stack.norm.weight))
+    torch.manual_seed(1)
+    found = stack(x, packing)
+    torch.manual_seed(1)  # the same masks
+    x = x + sinusoids(packing.position, x.shape[1])
+    for block in stack.blocks:
+        x = block(x, packing)
+    torch.testing.assert_close(found, stack.norm(x))
 
 
 @pytest.mark.parametrize(("size", "least", "most"), [("small", 1, 3), ("base", 44, 48)])

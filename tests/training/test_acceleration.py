@@ -9,7 +9,6 @@ from unittest.mock import MagicMock
 
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -34,12 +33,6 @@ def setting(make_setting):
 def step(trainer, batch):
     [losses] = trainer.step([batch], [batch.real_frames])
     return torch.stack([*losses.values()])
-
-
-@pytest.fixture
-def traced(monkeypatch):
-    """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-    monkeypatch.setattr(capture, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)()))
 
 
 def test_every_batch_has_one_shape_and_the_losses_of_its_clips_alone(setting):

@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from fastspeech import Voice, modes
 from fastspeech.audio.pitch import track_pitch
@@ -78,8 +77,7 @@ def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch):
         torch.testing.assert_close(found.gradients, wanted.gradients)
 
 
-def test_both_phases_can_be_recorded_and_replayed(setting, monkeypatch):
-    monkeypatch.setattr(capture, "capture", lambda run, _=None: make_fx(run)())
+def test_both_phases_can_be_recorded_and_replayed(setting, traced):
     eager, trainer = setting.trainer("fp16_master"), setting.trainer("fp16_master")
     batches = Loader(trainer.task, seed=1).peek(5)
     assert capture.accelerate(trainer, batches[:2], compile=False, graph=True) == "CUDA graphs"

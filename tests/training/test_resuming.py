@@ -56,7 +56,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
         model.output=source_filter model.attention=false train.energy_noise=0.1
         train.mos_sentences=lines.txt
         train.wer_sentences=lines.txt kernels=reference device=cpu seed=7 init_from={tmp_path}/old
-        logger=wandb
+        logger=wandb products=torch
     """.split()
     given = values(parse("train", *arguments, "run_dir=broken", "train.max_minutes=0"))
     assert [name for name, key in keys(TrainConfig).items() if given[name] == key.default] == []
