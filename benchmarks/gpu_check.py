@@ -29,9 +29,10 @@ from fastspeech import modes
 _ROOT = Path(__file__).resolve().parent.parent
 _MODES = modes.names()
 _CHECKS = ["doctor", "tests", *_MODES, "compiled", "synthesis", "commands", "processes"]
-_CHECKS += ["step", "speed", "kernels"]
+_CHECKS += ["compiled_default", "step", "speed", "kernels"]
 # Seconds from the start: for the build, for the checks that run side by side, and for the timings.
 _DEADLINES = {"cuda": (150, 400, 580), "cpu": (300, 1500, 1800)}
+_KEPT_A_CHECK = 20  # seconds, so that one which hangs leaves time for those that wait for it
 _OF_COMMANDS = ("hydra", "librosa", "espeakng_loader")
 _SHOWN_LINES = 40
 _THREADS_A_CHECK, _GIB_A_CHECK = 2, 8
@@ -138,6 +139,10 @@ def _untimed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
     checks["processes"] = Check(
         "two processes", (*torchrun, *run, folder / "two", *best), "needs two GPUs" * alone
     )
+    checks["compiled_default"] = Check(
+        "compile the default architecture",
+        (*run, folder / "default", "--model", "small", "--precision", half, "--compile"),
+    )
     return checks
 
 
@@ -157,6 +162,10 @@ def _timed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
     }
 
 
+def _deadlines(checks: int, at_once: int, end: float) -> list[float]:
+    return [end - _KEPT_A_CHECK * (later // at_once) for later in reversed(range(checks))]
+
+
 def _checks(device: torch.device, wanted: Collection[str], folder: Path) -> Iterator[list[Row]]:
     size, start = "base" if device.type == "cuda" else "small", time.perf_counter()
     built, checked, timed = (start + seconds for seconds in _DEADLINES[device.type])
@@ -169,11 +178,11 @@ def _checks(device: torch.device, wanted: Collection[str], folder: Path) -> Iter
     if "doctor" in wanted:
         yield take(Check("doctor", ("-m", "fastspeech", "doctor")), built)
     untimed = [check for key, check in _untimed(device, size, folder).items() if key in wanted]
-    with ThreadPoolExecutor(_room_for(device)) as pool:
-        yield from pool.map(partial(take, until=checked, threads=_THREADS_A_CHECK), untimed)
-    for key, check in _timed(device, size, folder).items():
-        if key in wanted:
-            yield take(check, timed)
+    with ThreadPoolExecutor(room := _room_for(device)) as pool:
+        ends = _deadlines(len(untimed), room, checked)
+        yield from pool.map(partial(take, threads=_THREADS_A_CHECK), untimed, ends)
+    timings = [check for key, check in _timed(device, size, folder).items() if key in wanted]
+    yield from map(take, timings, _deadlines(len(timings), 1, timed))
 
 
 def main() -> int:

@@ -104,6 +104,19 @@ def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
     assert "--device" in run([python, "benchmarks/train_step.py", "--help"], **bare)
 
 
+def test_a_check_that_hangs_leaves_time_for_the_next(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    import gpu_check
+
+    codes = {"hangs": "import time; time.sleep(999)", "fine": "print('done')"}
+    checks = {name: gpu_check.Check(name, ("-c", code)) for name, code in codes.items()}
+    monkeypatch.setitem(gpu_check._DEADLINES, "cpu", (0, gpu_check._KEPT_A_CHECK + 2, 0))
+    monkeypatch.setattr(gpu_check, "_untimed", lambda *_: checks)
+    monkeypatch.setattr(gpu_check, "_timed", lambda *_: {})
+    rows = gpu_check._checks(torch.device("cpu"), checks, tmp_path)
+    assert [row.detail for (row,) in rows] == ["It ran out of time.", "done"]
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 def test_gpu_check_fails_with_no_gpu():
     make = ["make", "gpu-check", f"PYTHON={sys.executable}"]
