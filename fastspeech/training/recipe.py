@@ -12,7 +12,7 @@ from fastspeech.config import ModelConfig, TrainConfig, preset
 from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
-from fastspeech.ops.native.routes import fastest_products
+from fastspeech.ops.native.routes import fastest_products, has_threads
 
 log = logging.getLogger(__name__)
 
@@ -86,11 +86,8 @@ def choose_recipe(
 
     auto("device", device.type)
     precision = modes.choose(config.precision, device, large_training=not small)
-    route = auto("products", fastest_products(bool(precision.autocast)))
-    if route == "native" and (gpu or not kernels):
-        chosen["products"] = "torch"
-        if config.products == "native":
-            log.warning("Using products=torch, since native products need a CPU's native kernels.")
+    one_thread = kernels and device.type == "cpu" and not has_threads()
+    auto("products", "torch" if one_thread else fastest_products(bool(precision.autocast)))
     chosen |= {
         "precision": precision,
         "data.language": corpus.language,

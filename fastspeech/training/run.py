@@ -70,11 +70,12 @@ def train(
             if outcome := run.finished(config.train.max_steps):
                 return outcome
 
+            record = as_record(config, asked, run) | {"corpus": facts}
+            config = _with_usable_products(config, asked, device)
             with use_products(config.products), _advice_on_memory(config, prepared, device):
                 task = _task(run, config, prepared, tuned)
                 del tuned  # its weights
                 _announce(config, task, run)
-                record = as_record(config, asked, run) | {"corpus": facts}
                 parts = task, modes.build(config.precision), _loop(config), record
                 return run.fit(*parts, tracker, on_start, on_metrics)
 
@@ -84,6 +85,17 @@ def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
     from fastspeech.corpus import prepare
 
     return prepare(config.data, on_start=partial(build_in_background, device))
+
+
+def _with_usable_products(
+    config: TrainConfig, asked: TrainConfig, device: torch.device
+) -> TrainConfig:
+    """For this command alone. The run keeps its own route for when it has a CPU's kernels again."""
+    if device.type == "cpu" and config.kernels == "native":
+        return config
+    if device.type == "cpu" and asked.products == "native":
+        log.warning("Using products=torch for now, since native products need the native kernels.")
+    return replace(config, products="torch")
 
 
 def _task(

@@ -31,9 +31,10 @@ def build(size):
 def test_a_stack_gives_what_its_blocks_give_in_turn():
     stack, packing = build("small").decoder, ops.Packing.of([5, 9])
     x = torch.randn(len(packing.position), len(stack.norm.weight))
-    torch.manual_seed(1)
+    for layer in stack.modules():
+        if isinstance(layer, ops.ZMDropout):
+            layer.p = 0.0  # in training, for the fused kernel
     found = stack(x, packing)
-    torch.manual_seed(1)  # the same masks
     x = x + sinusoids(packing.position, x.shape[1])
     for block in stack.blocks:
         x = block(x, packing)

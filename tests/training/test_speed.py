@@ -87,6 +87,29 @@ def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
     assert [config["products"] for config in configs] == ["torch", "native"]
 
 
+def test_a_command_without_the_kernels_does_not_change_a_runs_route(configure, tmp_path, caplog):
+    train(configure(tmp_path / "run", {"max_minutes": 0}, products="native"))
+    with caplog.at_level("INFO"):
+        train(configure(tmp_path / "run", {"max_minutes": 0}, kernels="reference"))
+        assert "products=torch for now" in caplog.text
+        assert "kernels=reference products=torch" in caplog.text
+        caplog.clear()
+        train(configure(tmp_path / "run", kernels="native"))
+    assert "kernels=native products=native" in caplog.text
+
+
+def test_kernels_with_one_thread_leave_the_products_to_torch(
+    configure, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(routes, "_vector_level", lambda: "avx2")
+    monkeypatch.setattr(routes, "_links_openmp", routes._links_openmp.__wrapped__)
+    assert routes.is_native(False)
+    monkeypatch.setattr(routes, "load", lambda _: object())
+    assert not routes.is_native(False) and "without OpenMP" in caplog.text
+    run = train(configure(tmp_path / "run", {"max_minutes": 0})).run_dir
+    assert yaml.safe_load((run / "config.yaml").read_text())["products"] == "torch"
+
+
 def test_the_machines_load_changes_no_weight(
     configure, runs, tmp_path, monkeypatch, rendered_model
 ):

@@ -3,6 +3,7 @@
 The two round differently, so the choice follows from the processor and never from a timing.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +12,10 @@ import torch
 
 from fastspeech.config import PRODUCTS
 from fastspeech.ops.native.build import Build
+from fastspeech.ops.native.library import load
 from fastspeech.ops.tracing import constant_when_compiled
+
+log = logging.getLogger(__name__)
 
 _route = "auto"
 
@@ -41,7 +45,22 @@ def fastest_products(autocast: bool) -> str:
 
 
 def is_native(autocast: bool) -> bool:
-    return (fastest_products(autocast) if _route == "auto" else _route) == "native"
+    if _route == "auto":
+        return fastest_products(autocast) == "native" and has_threads()
+    return _route == "native"
+
+
+@constant_when_compiled
+def has_threads() -> bool:
+    """Whether the CPU's kernels were built with OpenMP. They must be in force."""
+    return _links_openmp()
+
+
+@cache
+def _links_openmp() -> bool:
+    if not (linked := hasattr(load(torch.device("cpu")), "omp_get_max_threads")):
+        log.warning("The kernels were built without OpenMP, so products=auto is torch.")
+    return linked
 
 
 @cache
