@@ -12,7 +12,7 @@ from fastspeech.config import ModelConfig, TrainConfig, preset
 from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
-from fastspeech.ops.native.routes import fastest_products, has_threads
+from fastspeech.ops.native.routes import fastest_products
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +86,7 @@ def choose_recipe(
 
     auto("device", device.type)
     precision = modes.choose(config.precision, device, large_training=not small)
-    one_thread = kernels and device.type == "cpu" and not has_threads()
-    auto("products", "torch" if one_thread else fastest_products(bool(precision.autocast)))
+    auto("products", fastest_products(bool(precision.autocast), kernels and device.type == "cpu"))
     chosen |= {
         "precision": precision,
         "data.language": corpus.language,

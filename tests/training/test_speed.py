@@ -75,10 +75,10 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
 def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
     configure, runs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(recipe, "fastest_products", lambda _: "torch")
+    monkeypatch.setattr(recipe, "fastest_products", lambda *_: "torch")
     whole = train(configure(tmp_path / "whole")).run_dir
     train(configure(tmp_path / "resumed", {"max_minutes": 0}))
-    monkeypatch.setattr(recipe, "fastest_products", lambda _: "native")
+    monkeypatch.setattr(recipe, "fastest_products", lambda *_: "native")
     runs.assert_same_voice(whole, train(configure(tmp_path / "resumed")).run_dir)
     other = train(configure(tmp_path / "other")).run_dir
     with pytest.raises(AssertionError):

@@ -34,26 +34,21 @@ def use_products(route: str) -> Iterator[None]:
 
 
 @constant_when_compiled
-def fastest_products(autocast: bool) -> str:
-    """With AMX, and on Arm, torch's libraries reach matrix units that our kernels do not use."""
+def fastest_products(autocast: bool, loaded: bool = False) -> str:
+    """With AMX, and on Arm, torch's libraries reach matrix units that our kernels do not use.
+
+    If the CPU's kernels are `loaded`, they must also have threads.
+    """
     level = _vector_level()
     if autocast:
         ours = level == "avx512bf16" and not torch.cpu._is_amx_tile_supported()
     else:
         ours = level != "baseline"
-    return "native" if ours else "torch"
+    return "native" if ours and (not loaded or _links_openmp()) else "torch"
 
 
 def is_native(autocast: bool) -> bool:
-    if _route == "auto":
-        return fastest_products(autocast) == "native" and has_threads()
-    return _route == "native"
-
-
-@constant_when_compiled
-def has_threads() -> bool:
-    """Whether the CPU's kernels were built with OpenMP. They must be in force."""
-    return _links_openmp()
+    return (fastest_products(autocast, loaded=True) if _route == "auto" else _route) == "native"
 
 
 @cache
