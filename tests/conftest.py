@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from fastspeech import files, ops
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig
+from fastspeech.engine import capture
 from fastspeech.ops import backend
 from fastspeech.ops.native import compilers, library
 from fastspeech.training import train
@@ -262,3 +264,9 @@ def parse():
         return jobs[0].config
 
     return settings_of
+
+
+@pytest.fixture
+def traced(monkeypatch):
+    """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
+    monkeypatch.setattr(capture, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)()))

@@ -5,7 +5,6 @@ import json
 import pytest
 import torch
 from safetensors.torch import load_file
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from fastspeech import modes
 from fastspeech.engine import Loop, Phase, Run, capture
@@ -112,13 +111,7 @@ def test_any_optimizer_resumes(toy, tmp_path):
     assert lines(tmp_path / "broken")[-1]["lr"] == pytest.approx(0.01 / 9)
 
 
-def test_recorded_phases_pass_their_outputs_on_for_each_batch(toy, monkeypatch):
-    """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-
-    def record(run, optimizer=None):
-        return make_fx(run)()
-
-    monkeypatch.setattr(capture, "capture", record)
+def test_recorded_phases_pass_their_outputs_on_for_each_batch(toy, traced):
     results = []
     for graph in (False, True):
         trainer = Trainer(task := toy.ToyGan(), HALF, CPU)

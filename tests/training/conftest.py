@@ -4,11 +4,9 @@ from dataclasses import asdict, replace
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from fastspeech import modes, ops
 from fastspeech.corpus import prepare
-from fastspeech.engine import capture
 from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.trainer import Trainer
 from fastspeech.training.dataset import new_voice
@@ -113,9 +111,3 @@ def before_each_step(monkeypatch):
         monkeypatch.setattr(Trainer, "step", lambda *given: action(*given[:2]) or step(*given))
 
     return install
-
-
-@pytest.fixture
-def traced(monkeypatch):
-    """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-    monkeypatch.setattr(capture, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)()))
