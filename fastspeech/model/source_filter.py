@@ -86,6 +86,7 @@ class SourceFilterFastSpeech(AcousticModel):
         total = weighted + sum(_WEIGHTS.get(name, 1) * value for name, value in means.items())
         if self.detail_weight:
             total = total + self.detail_weight * detail(misses, *of_frames)
+        # Not `_make`, which torch 2.6 cannot compile.
         losses = SourceFilterLosses(*[total, *means.values(), *per_phone])
         return losses, ours.envelope, true_envelope
 

@@ -31,7 +31,7 @@ class Adversary:
 
     def generator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
         losses, predicted, true = self._model.losses_and_envelopes(batch)
-        outputs["predicted"], outputs["true"] = predicted, true
+        outputs["predicted"], outputs["true"] = predicted, true  # torch 2.6 cannot compile |=
         keep = batch.frames.packing.keep
         # Detached, or its layers would work out gradients that this phase does not use.
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
