@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Probe:
 def probe(path: str | Path) -> Probe:
     """What the header says. Raises `AudioError` with the cause if there is nothing to decode."""
     with _opened(files.as_path(path)) as (stream, claimed):
-        return Probe(stream.rate, stream.channels, claimed)
+        return Probe(stream.codec_context.rate, stream.codec_context.channels, claimed)
 
 
 def blocks(path: str | Path, sample_rate: int | None = None) -> Iterator[np.ndarray]:
@@ -142,6 +142,8 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
     """The first sound track, and the seconds that the header gives it."""
     import av
 
+    # A tag need not be UTF-8. PyAV 19 accepts any, and 18, the last for Python 3.11, must be told.
+    any_tags: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
     try:
         if path.stat().st_size == 0:
             raise AudioError("empty audio", f"{path.name} has 0 bytes")
@@ -154,7 +156,7 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
         if (missing := missing_bytes(file)) is not None and missing > 0:
             raise _cut_short(path, "ends early: its recording or copying did not finish")
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+            container = av.open(file, "r", container_options=_OPTIONS, **any_tags)
         except (av.FFmpegError, OSError) as error:
             raise _unreadable(path, "is not audio or video of a known kind") from error
         with container:
@@ -163,7 +165,8 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
                     "no audio stream", f"{path.name} has no sound track; export it with one"
                 )
             stream = container.streams.audio[0]
-            if not (stream.codec_context and stream.rate and stream.channels):
+            codec = stream.codec_context
+            if not (codec and codec.rate and codec.channels):
                 raise _unreadable(path, "has no sound that can be decoded")
             sized = missing is not None and -missing < path.stat().st_size / 16
             yield stream, _claimed_seconds(stream, sized)

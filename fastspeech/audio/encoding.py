@@ -17,7 +17,8 @@ _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_
 _OPUS_RATES = (8000, 12_000, 16_000, 24_000, 48_000)
 _BLOCK = 1 << 15  # samples
 # No version string or random serial number, and nothing held back from a listener.
-_MUXER = {"fflags": "+bitexact", "flush_packets": "1", "page_duration": "200000"}
+_MUXER = {"fflags": "+bitexact", "flush_packets": "1"}
+_OGG_MUXER = {"page_duration": "200000"}
 
 
 class Format(NamedTuple):
@@ -133,16 +134,35 @@ def _ffmpeg(file: Any, parts: Iterable[np.ndarray], format: Format, rate: int) -
     """Yields when it has written each part, and the end."""
     import av
 
-    with av.open(file, "w", format.container, container_options=dict(_MUXER)) as container:
+    options = _MUXER | (_OGG_MUXER if format.container == "ogg" else {})
+    with av.open(file, "w", format.container, container_options=options) as container:
         stream: Any = container.add_stream(format.codec, rate, layout="mono")
-        stream.bit_rate, samples = round(format.bits_a_sample * rate), 0
+        stream.codec_context.bit_rate, samples = round(format.bits_a_sample * rate), 0
+
+        def mux(frame: av.AudioFrame | None) -> None:
+            for packet in stream.encode(frame):
+                if format.container == "mp3":
+                    _state_whole_delay(packet)
+                container.mux(packet)
+
         for part in parts:
             frame = av.AudioFrame.from_ndarray(part[None], "s16", "mono")
             frame.sample_rate, frame.pts, samples = rate, samples, samples + len(part)
-            container.mux(stream.encode(frame))
+            mux(frame)
             yield
-        container.mux(stream.encode(None))
+        mux(None)
     yield
+
+
+def _state_whole_delay(packet: Any) -> None:
+    """Have a packet from before time zero ask for all samples up to that time to be skipped.
+
+    FFmpeg 9.1 spreads the encoder's delay over the packets, but its MP3 muxer takes the header's
+    delay from the first alone. Below 32 kHz, players would then start 529 samples late.
+    """
+    if packet.pts < 0 and (skip := packet.get_sidedata("skip_samples")):
+        skip.update((-packet.pts).to_bytes(4, "little") + bytes(skip)[4:])
+        packet.set_sidedata(skip)
 
 
 def _vorbis(file: Any, parts: Iterable[np.ndarray], format: Format, rate: int) -> Iterator[None]:

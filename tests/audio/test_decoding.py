@@ -53,7 +53,7 @@ def encode(path, muxer, codec, tracks=1):
                 (sound, av.AudioFrame.from_ndarray(SWEEP[None], "flt", "mono")) for sound in sounds
             ]
             for sound, frame in work:
-                sound.bit_rate, frame.rate, frame.pts = 96_000, RATE, 0
+                sound.codec_context.bit_rate, frame.rate, frame.pts = 96_000, RATE, 0
             if "video" in path.name:
                 video = container.add_stream("mpeg4", 25, width=16, height=16)
                 work.append((video, av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))))
@@ -118,6 +118,14 @@ def test_an_inverted_channel_does_not_cancel_the_speech(tmp_path, gains):
     streamed = np.concatenate(list(decoding.blocks(tmp_path / "a.wav")))
     for samples in (read_audio(tmp_path / "a.wav", RATE), streamed):
         assert np.std(samples - SWEEP * np.abs(gains).mean()) < 0.003
+
+
+def test_a_tag_that_is_not_utf_8_does_not_stop_the_reading(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.wav", "w", RATE, 1) as file:
+        file.title = "Cafe"
+        file.write(SWEEP)
+    path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("cp1252"), 1))
+    assert len(read_audio(path, RATE)) == len(SWEEP)
 
 
 def test_a_video_with_no_sound_says_so(tmp_path):

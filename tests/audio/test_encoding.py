@@ -8,6 +8,8 @@ import soundfile
 from fastspeech.audio.encoding import FORMATS, encode, encode_stream, output_rate
 from fastspeech.errors import ConfigError
 
+pytestmark = pytest.mark.filterwarnings("error")  # PyAV warns of an option that it did not use
+
 RATE = 22_050
 TONE = (0.5 * np.sin(2 * np.pi * 440 * np.arange(2 * RATE) / RATE)).astype(np.float32)
 
@@ -41,6 +43,15 @@ def test_every_format_holds_the_sound_whole_and_streamed(format, sample_rate):
 @pytest.mark.parametrize("format", ["wav", "flac", "mp3", "ogg"])
 def test_a_whole_file_states_its_exact_length(format):
     assert soundfile.info(io.BytesIO(encode([TONE], format, RATE))).frames == len(TONE)
+
+
+@pytest.mark.parametrize("rate", [8000, 22_050, 24_000, 44_100])
+@pytest.mark.parametrize("format", ["mp3", "ogg", "opus"])
+def test_a_lossy_file_starts_on_time(format, rate):
+    click = np.zeros(rate, np.float32)
+    click[rate // 2] = 0.9
+    samples, heard_at = decoded(encode([click], format, rate), format, rate)
+    assert samples.argmax() / heard_at == pytest.approx(0.5, abs=5e-4)
 
 
 @pytest.mark.parametrize("format", sorted(FORMATS.keys() - {"ogg"}))  # its serial number is random
