@@ -182,7 +182,7 @@ class AcousticModel(nn.Module, ABC):
         ]
         if fixed is not None:
             durations = [f.where(f > 0, d) for f, d in zip(unpack(fixed), durations, strict=True)]
-        frames = Frames.of(phones.packing.pack(durations), phones.packing)
+        frames = Frames.of(phones.packing.pack(durations), phones.packing.to("cpu"))
         rows = self._speak(encoded, frames.to(encoded.device))
         return list(zip(frames.packing.unpack(rows), durations, strict=True))
 
