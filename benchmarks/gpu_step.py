@@ -1,30 +1,13 @@
-"""A GPU's step with no GPU: the memory that it moves, and the time to build its batch.
+"""A GPU's default step with no GPU: its memory traffic and launches, and the time for its batch.
 
-python benchmarks/gpu_step.py --peer 7f7d7e7
+python benchmarks/gpu_step.py --peer 7a380d1
 
-The step of `base` runs on the `meta` device, uncompiled. Each operator counts as reading its inputs
-and writing its results once, with no credit for the GPU's cache.
+The step runs uncompiled on the `meta` device, in bf16_master and with a GPU's default batch, before
+and after the discriminator joins. traffic.py says how it is counted.
 
-In bf16_master at 16,000 frames:
-
-                                    Ours                          That peer
-    Moved, with model.output=mel    14.9 GB in 706 operators      30.1 GB in 1,186
-    Moved, by default               22.0 GB in 1,008 operators    41.9 GB in 1,602
-    A batch on one Zen 3 thread     0.7 ms                        3.6 ms (7.3 in the first epoch)
-
-THE REST ARE ESTIMATES, NOT MEASUREMENTS. As a CUDA graph on an H100, the mel model's step would
-take about 12 ms: 4.3 ms for 2.43 TFLOP of products, 3.9 ms for the other 10.1 GB at 2.6 TB/s,
-2.8 ms for attention, the predictors and the update, and 0.8 ms between kernels. The goal of
-2 million frames a second needs 8 ms.
-
-In a ring of N GPUs, each sends 2(N-1)/N times the 184 MB of gradients. With a step of 8 ms (about
-2.5 TFLOP at an assumed 300 TFLOP/s) and no overlap:
-
-    GPUs and link           Assumed bandwidth    All-reduce    Speed-up    With train.accumulate=4
-    8, NVLink               300 GB/s             1.1 ms        7.1         7.7
-    8, PCIe                 20 GB/s              16 ms         2.7         5.3
-    16, InfiniBand          100 GB/s             3.5 ms        11          14
-    16, 25 Gbit Ethernet    3 GB/s               115 ms        1.0         3.5
+THE TIMES ON AN H100 ARE ESTIMATES, NOT MEASUREMENTS. Each operator is given the longer of its
+memory traffic and its products at the rates that traffic.py assumes, plus a launch. That leaves out
+attention's arithmetic and the GRU's latency, so a real step will take longer.
 """
 
 import argparse
@@ -33,12 +16,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -46,9 +27,7 @@ import synthetic
 import torch
 from peers import ROOT, check_out, environment_for
 from reporting import describe, parser_for, spread
-from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from traffic import Traffic
 
 from fastspeech import modes
 from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
@@ -59,71 +38,42 @@ from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask
 
-_CLIPS, _FRAMES, _PROCESSES = 2000, 16_000, 8
-_ALLOCATING = {
-    "empty",
-    "empty_like",
-    "new_empty",
-    "empty_strided",
-    "new_empty_strided",
-    "_unsafe_view",
-    "resize_",
-}
-_FILLING = {"zeros_like", "ones_like", "new_zeros", "zero_", "fill_", "copy_", "_foreach_copy_"}
+_CLIPS, _PROCESSES, _STEPS = 2000, 8, 1000
+_FRAMES = {"small": 3200, "base": 16_000}  # a GPU's default batches
+_SHOWN_OPERATORS = 8
 
 
-def _bytes(value: Any) -> int:
-    """What is broadcast is read once."""
-    tensors = [x for x in tree_leaves(value) if isinstance(x, Tensor)]
-    sizes = [[n for n, stride in zip(x.shape, x.stride(), strict=True) if stride] for x in tensors]
-    return sum(int(np.prod(size)) * x.itemsize for size, x in zip(sizes, tensors, strict=True))
-
-
-class Traffic(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.moved: Counter[str] = Counter()
-        self.calls = 0
-
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = operator.__name__.partition(".")[0], kwargs or {}
-        # torch has no meta kernel for it. It reads four lists, and writes all but the gradients.
-        if name == "_fused_adamw_":
-            result, written = (
-                None,
-                [args[0], args[2], args[3], args[1] * (kwargs.get("grad_scale") is not None)],
-            )
-        else:
-            result = operator(*args, **kwargs)
-            written = args[0] if result is None else result
-        if not operator.is_view and name not in _ALLOCATING:
-            read = args[1:] if name in _FILLING else args, {**kwargs, "out": None}
-            self.moved[name] += _bytes(read) + _bytes(written)
-            self.calls += 1
-        return result
-
-
-def _task(corpus: PreparedCorpus, output: str) -> FastSpeechTask:
-    """As on a GPU, every batch has one shape."""
-    model = replace(ModelConfig(**preset("model", "base")), output=output)
-    train = ScheduleConfig(
-        1000, batch_frames=_FRAMES, compile=True, shuffle_words=0, energy_noise=0
-    )
-    asked = TrainConfig(model=model, precision=modes.named("bf16_master"), train=train)
+def _task(corpus: PreparedCorpus, size: str) -> FastSpeechTask:
+    """Make the default task. As on a GPU, every batch has one shape."""
+    train = ScheduleConfig(_STEPS, batch_frames=_FRAMES[size], compile=True)
+    model, precision = ModelConfig(**preset("model", size)), modes.named("bf16_master")
+    asked = TrainConfig(model=model, precision=precision, train=train)
     config = choose_recipe(asked, corpus, torch.device("cpu"))
     return FastSpeechTask(config, corpus, new_voice(corpus, config.model), torch.device("meta"))
 
 
-def _traffic(task: FastSpeechTask) -> Traffic:
+def _traffic(task: FastSpeechTask, step: int) -> Traffic:
     meta, items = torch.device("meta"), task.plan(0)[0]
     batch = task.batch(items, np.random.default_rng(0), [items]).to(meta)
     with patch.object(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", id):
         trainer = Trainer(task, modes.build(modes.named("bf16_master")), meta)
-        trainer.begin(1000)
+        trainer.begin(step)
         for _ in range(2):  # the first makes the optimizer's state
             with Traffic() as traffic:
                 trainer.step([batch])
     return traffic
+
+
+def _counts(corpus: PreparedCorpus) -> Iterator[tuple[str, float]]:
+    for size, frames in _FRAMES.items():
+        for stage, step in (("alone", 0), ("with the discriminator", _STEPS)):
+            traffic, name = _traffic(_task(corpus, size), step), f"{size}, {stage}"
+            yield f"{name}: GB moved", traffic.moved.total() / 1e9
+            yield f"{name}: launches", traffic.launches.total()
+            yield f"{name}: estimated million frames a second", frames / traffic.seconds / 1e6
+            most = traffic.moved.most_common(_SHOWN_OPERATORS)
+            print(f"{name}:", *(f"{op} {n / 1e9:.2f} GB," for op, n in most), file=sys.stderr)
+            print(f"{name}:", traffic.launches.most_common(_SHOWN_OPERATORS), file=sys.stderr)
 
 
 def _batch_milliseconds(task: FastSpeechTask, epoch: int, processes: int) -> float:
@@ -138,20 +88,14 @@ def _batch_milliseconds(task: FastSpeechTask, epoch: int, processes: int) -> flo
 def _figures(corpus: PreparedCorpus, count: bool) -> dict[str, float]:
     torch.set_num_threads(1)
     keep_freed_memory()
-    task = _task(corpus, "mel")
+    task = _task(corpus, "base")
     timed = partial(_batch_milliseconds, task)
     figures = {
-        "Building a batch in the first epoch, ms": timed(0, 1),
+        "Building a batch of base in the first epoch, ms": timed(0, 1),
         "The same later, ms": timed(1, 1),
         f"The same with {_PROCESSES} processes, ms": timed(2, _PROCESSES),
     }
-    for output in ("mel", "source_filter") if count else ():
-        traffic = _traffic(task if output == "mel" else _task(corpus, output))
-        figures[f"Memory moved with model.output={output}, GB"] = traffic.moved.total() / 1e9
-        figures[f"Operators with model.output={output}"] = traffic.calls
-        for name, size in traffic.moved.most_common(12):
-            print(f"{output}: {name} {size / 1e9:.2f} GB", file=sys.stderr)
-    return figures
+    return figures | dict(_counts(corpus) if count else ())
 
 
 def main() -> None:

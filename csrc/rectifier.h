@@ -6,6 +6,8 @@
 //   passed  [rows, width / 8]     shares  [parts, width] of the bias's gradient, in fp32 or fp64
 //   x       [rows, width]         grad    [rows, width]
 //   bias    [width]               passed  [rows, width / 8]
+//
+// Unless it is null, `keep` [rows] is false on rows whose results and gradients are to be zero.
 #pragma once
 
 #include "dropout.h"
@@ -23,5 +25,8 @@ template <typename T>
 FS_FORMULA T rectified(T x, bool passed, T slope, T scale) {
   return passed ? x * scale : slope == T(0) ? T(0) : x * slope;
 }
+
+// A row that is not kept passes nothing, and has no slope.
+FS_FORMULA bool is_kept(const bool* keep, int64_t row) { return !keep || keep[row]; }
 
 }  // namespace fastspeech

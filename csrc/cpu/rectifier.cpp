@@ -7,8 +7,8 @@ namespace fastspeech {
 namespace {
 
 template <typename T, typename W = Wide<T>>
-void rectify(T* out, uint8_t* passed, const T* x, const T* bias, int64_t rows, int64_t width, W slope,
-             const int64_t* seed, int32_t threshold, W scale) {
+void rectify(T* out, uint8_t* passed, const T* x, const T* bias, const bool* keep, int64_t rows,
+             int64_t width, W slope, const int64_t* seed, int32_t threshold, W scale) {
   run_parts(rows, 1 + kParallelFrom / width, [&](int64_t first, int64_t end) {
     for (int64_t row = first; row < end; ++row)
       for (int64_t column = 0; column < width; column += kChunk) {
@@ -16,11 +16,13 @@ void rectify(T* out, uint8_t* passed, const T* x, const T* bias, int64_t rows, i
         W widened[kChunk], wide_bias[kChunk], staged[kChunk], *results = staging(out + at, staged);
         const W *values = load(x + at, widened, count), *shifts = load(bias + column, wide_bias, count);
         const Draws draws(threshold ? *seed : 0, at, count);
+        const bool kept = is_kept(keep, row);
+        const W leak = kept ? slope : W(0);
         uint8_t through[kChunk];
 #pragma omp simd
         for (int64_t i = 0; i < count; ++i) {
-          const bool own = passes(values[i] + shifts[i], draws[i], threshold);
-          results[i] = rectified(values[i] + shifts[i], own, slope, scale), through[i] = own;
+          const bool own = kept & passes(values[i] + shifts[i], draws[i], threshold);
+          results[i] = rectified(values[i] + shifts[i], own, leak, scale), through[i] = own;
         }
         store(out + at, results, count);
         for (int64_t i = 0; i < count; i += 8) {
@@ -33,8 +35,8 @@ void rectify(T* out, uint8_t* passed, const T* x, const T* bias, int64_t rows, i
 }
 
 template <typename T, typename W = Wide<T>>
-void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed, int64_t rows,
-                      int64_t width, int64_t parts, W slope, W scale) {
+void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed, const bool* keep,
+                      int64_t rows, int64_t width, int64_t parts, W slope, W scale) {
   run_jobs(parts, [&](int64_t part) {
     W* sums = shares + part * width;
     std::fill_n(sums, width, W(0));
@@ -43,6 +45,7 @@ void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed
         const int64_t at = row * width + column, count = std::min(kChunk, width - column);
         W widened[kChunk], staged[kChunk], *results = staging(x_grad + at, staged);
         const W* values = load(grad + at, widened, count);
+        const W leak = is_kept(keep, row) ? slope : W(0);
         uint8_t through[kChunk];
         for (int64_t i = 0; i < count; i += 8) {
           const uint64_t eight = passed[(at + i) / 8] * 0x0101010101010101u & 0x8040201008040201u;
@@ -50,7 +53,7 @@ void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed
         }
 #pragma omp simd
         for (int64_t i = 0; i < count; ++i)
-          sums[column + i] += results[i] = rectified(values[i], through[i], slope, scale);
+          sums[column + i] += results[i] = rectified(values[i], through[i], leak, scale);
         store(x_grad + at, results, count);
       }
   });
@@ -59,22 +62,22 @@ void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed
 }  // namespace
 
 FS_API int fs_rectify(int64_t dtype, void* out, uint8_t* passed, const void* x, const void* bias,
-                      int64_t rows, int64_t width, double slope, const int64_t* seed,
+                      const bool* keep, int64_t rows, int64_t width, double slope, const int64_t* seed,
                       int64_t threshold, double scale) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    rectify<T>((T*)out, passed, (const T*)x, (const T*)bias, rows, width, Wide<T>(slope), seed,
-               int32_t(threshold), Wide<T>(scale));
+    rectify<T>((T*)out, passed, (const T*)x, (const T*)bias, keep, rows, width, Wide<T>(slope),
+               seed, int32_t(threshold), Wide<T>(scale));
   });
 }
 
 FS_API int fs_rectify_backward(int64_t dtype, void* x_grad, void* shares, const void* grad,
-                               const uint8_t* passed, int64_t rows, int64_t width, int64_t parts,
-                               double slope, double scale) {
+                               const uint8_t* passed, const bool* keep, int64_t rows, int64_t width,
+                               int64_t parts, double slope, double scale) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    rectify_backward<T>((T*)x_grad, (Wide<T>*)shares, (const T*)grad, passed, rows, width, parts,
-                        Wide<T>(slope), Wide<T>(scale));
+    rectify_backward<T>((T*)x_grad, (Wide<T>*)shares, (const T*)grad, passed, keep, rows, width,
+                        parts, Wide<T>(slope), Wide<T>(scale));
   });
 }
 

@@ -1,5 +1,8 @@
 """Telling a recording's envelopes from predicted ones, which an L1 loss leaves blurred."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -34,8 +37,21 @@ class BandCritic(nn.Module):
         """`[rows, points]` to `[rows, bands]` scores: 1 is a recording, and 0 a prediction."""
         # One product does what several passes over the overlapping bands would.
         bands = bmm(for_product(envelopes)[None], for_product(self.banding)[None])
-        bands = rounded(bands, envelopes)
-        bands = bands.view(envelopes.shape[0], -1, self._points).transpose(0, 1)
+        bands = rounded(bands, envelopes).view(envelopes.shape[0], -1, self._points)
+        score = self._bands_end_to_end if bands.is_cpu else self._bands_side_by_side
+        return score(bands, keep)
+
+    def _bands_side_by_side(self, bands: Tensor, keep: Tensor) -> Tensor:
+        """Score `[rows, bands, points]` with the least memory traffic, for a GPU."""
+        x = torch.where(keep[:, None, None], bands, 0)
+        x = self.first.on_bands(x, keep, _SLOPE, self.band.squeeze(1))
+        for layer in cast(Iterable[PackedConv], self.layers):
+            x = layer.on_bands(x, keep, _SLOPE)
+        return self.out(x).squeeze(2)
+
+    def _bands_end_to_end(self, bands: Tensor, keep: Tensor) -> Tensor:
+        """Give the same scores from one long sequence, on which a CPU uses Winograd's method."""
+        bands = bands.transpose(0, 1)
         shape, rows = bands.shape[:2], Rows(keep.repeat(len(bands)))  # the last row is a separator
         x = self.first(bands.flatten(0, 1), rows).unflatten(0, shape)
         x = functional.leaky_relu_(x + self.band.to(x.dtype), _SLOPE).flatten(0, 1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fastspeech.ops import native
-from fastspeech.ops.arithmetic import is_autocast
+from fastspeech.ops.arithmetic import for_product, is_autocast, rounded
 from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.dropout import ZMDropout
 from fastspeech.ops.native import fused_conv, winograd
@@ -68,3 +68,23 @@ class PackedConv(nn.Module):
         else:
             y = winograd.convolve(x, frozen, self.bias, packing.keep, *dropout)
         return y if relu_then else rectified(y, slope)
+
+    def on_bands(
+        self, x: Tensor, keep: Tensor, slope: float, shifts: Tensor | None = None
+    ) -> Tensor:
+        """Convolve each band of `[rows, bands, inputs]` over its rows, and apply leaky ReLU.
+
+        Separators must hold zeros, and do in the `[rows, bands, outputs]` result. `shifts` is a
+        further `[bands, outputs]` bias.
+
+        This suits narrow layers on a GPU, whose time goes on memory. cuDNN reads the rows where
+        they lie, as a channels-last image, where `forward` first writes each of them three times.
+        """
+        (rows, bands, _), last = x.shape, torch.channels_last
+        image = for_product(x)[None].permute(0, 3, 1, 2)
+        kernel = for_product(self.weight).permute(2, 1, 0)[..., None].contiguous(memory_format=last)
+        y = rounded(functional.conv2d(image, kernel, padding=(1, 0)), x)
+        bias = self.bias.expand(bands, -1) if shifts is None else self.bias + shifts
+        y = y.permute(0, 2, 3, 1).reshape(rows, -1)
+        y = kernels_for(y).rectify_kept(y, bias.flatten().to(y.dtype), keep, slope)
+        return y.view(rows, bands, -1)

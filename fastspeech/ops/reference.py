@@ -78,6 +78,11 @@ def rectified(x: Tensor, slope: float) -> Tensor:
     return x if slope == 1 else functional.leaky_relu(x, slope) if slope else x.relu()
 
 
+def rectify_kept(x: Tensor, bias: Tensor, keep: Tensor, slope: float) -> Tensor:
+    """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows that are not kept."""
+    return torch.where(keep[:, None], rectified(widen(x) + bias, slope), 0).to(x.dtype)
+
+
 def direct_conv(
     x: Tensor,
     weight: Tensor,

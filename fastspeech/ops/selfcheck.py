@@ -73,6 +73,10 @@ def _direct_conv(
     return kernels.direct_conv(x, weight / 4, _apart(bias), keep.to(x.device), 0.0, 0.3, _seed(x))
 
 
+def _rectify_kept(keep: Tensor, kernels: ModuleType, x: Tensor, bias: Tensor) -> Tensor:
+    return kernels.rectify_kept(x, _apart(bias), keep.to(x.device), 0.2)
+
+
 def _fused_conv(
     keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
 ) -> Tensor:
@@ -111,6 +115,7 @@ def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
         shapes = [x, (2, len(_LENGTHS), hidden), (*gates, 37), (*gates, hidden), gates, gates]
         yield _Case(f"gru of {hidden}", _gru, shapes)
     yield _Case("add_norm", _add_norm, [(len(keep), 267)] * 2 + [(267,)] * 2)
+    yield _Case("rectify_kept", partial(_rectify_kept, keep), [(len(keep), 136), (136,)])
     for name, outputs in (("widening", 120), ("narrowing", 11)):
         yield _Case(f"{name} conv", partial(_direct_conv, keep), [x, (3, 37, outputs), (outputs,)])
     if device.type == "cpu":

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.ops.reference import bmm, conv, gate_, gru, norm_of, rectified
+from fastspeech.ops.reference import bmm, conv, gate_, gru, norm_of, rectified, rectify_kept
 
 __all__ = [
     "add_norm",
@@ -18,6 +18,7 @@ __all__ = [
     "dropout_add",
     "gate_",
     "gru",
+    "rectify_kept",
     "relu_dropout",
 ]
 

@@ -66,8 +66,8 @@ def test_every_operator_passes_opcheck(device):
         "add_norm_backward": (*(plain(7, 4) for _ in range(3)), *statistics, torch.float32),
         "spread": (x, keep, False),
         "gather": (random(7, 12), random(4), keep, True),
-        "rectify": (random(7, 8), random(8), 0.0, 0.3, seed),
-        "rectify_backward": (plain(7, 8), bits, 0.2, 0.0),
+        "rectify": (random(7, 8), random(8), keep, 0.0, 0.3, seed),
+        "rectify_backward": (plain(7, 8), bits, keep, 0.2, 0.0),
     }
     attended = plain(7, 2, 4), plain(7, 3, 2, 4), plain(7, 2, 4), plain(7, 2)
     of_the_cpu = {

@@ -6,6 +6,7 @@ from fastspeech.ops.native.gates import gate_
 from fastspeech.ops.native.gru import gru
 from fastspeech.ops.native.matmul import bmm
 from fastspeech.ops.native.norm import add_norm
+from fastspeech.ops.native.rectifier import rectify_kept
 from fastspeech.ops.native.winograd import conv, conv_relu_dropout
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "dropout_add",
     "gate_",
     "gru",
+    "rectify_kept",
     "relu_dropout",
 ]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
 from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native.library import call, require
@@ -20,6 +21,10 @@ def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | 
     return None if seed is None else require("seed", seed, (1,), torch.int64)
 
 
+def _checked(keep: Tensor | None, rows: Tensor) -> Tensor | None:
+    return None if keep is None else require("keep", keep, rows.shape[:1], torch.bool)
+
+
 def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     rows, width = x.shape
     if width % 8 or not width:
@@ -28,15 +33,17 @@ def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
 
 
 @operator(
-    "rectify(Tensor x, Tensor bias, float slope, float p, Tensor? seed) -> (Tensor, Tensor)",
+    "rectify(Tensor x, Tensor bias, Tensor? keep, float slope, float p, Tensor? seed)"
+    " -> (Tensor, Tensor)",
     _results,
 )
 def _forward(
-    x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None
+    x: Tensor, bias: Tensor, keep: Tensor | None, slope: float, p: float, seed: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     results, bias = _results(x), require("bias", bias, x.shape[1:], x.dtype)
     dropout = require_activation(slope, p, seed), *threshold_and_scale(p)
-    call("rectify", x.dtype, *results, x.contiguous(), bias, *x.shape, slope, *dropout)
+    inputs = x.contiguous(), bias, _checked(keep, x)
+    call("rectify", x.dtype, *results, *inputs, *x.shape, slope, *dropout)
     return results
 
 
@@ -48,10 +55,13 @@ def _gradients(grad: Tensor, *_: object) -> tuple[Tensor, Tensor]:
 
 
 @operator(
-    "rectify_backward(Tensor grad, Tensor passed, float slope, float p) -> (Tensor, Tensor)",
+    "rectify_backward(Tensor grad, Tensor passed, Tensor? keep, float slope, float p)"
+    " -> (Tensor, Tensor)",
     _gradients,
 )
-def _backward(grad: Tensor, passed: Tensor, slope: float, p: float) -> tuple[Tensor, Tensor]:
+def _backward(
+    grad: Tensor, passed: Tensor, keep: Tensor | None, slope: float, p: float
+) -> tuple[Tensor, Tensor]:
     passed = require("passed", passed, (len(grad), passed.shape[-1]), torch.uint8)
     grad = require("grad", grad, (len(grad), 8 * passed.shape[1]), grad.dtype)
     results, factors = _gradients(grad), (slope, threshold_and_scale(p)[1])
@@ -61,6 +71,7 @@ def _backward(grad: Tensor, passed: Tensor, slope: float, p: float) -> tuple[Ten
         *results,
         grad,
         passed,
+        _checked(keep, grad),
         *grad.shape,
         len(results[1]),
         *factors,
@@ -72,18 +83,24 @@ no_gradient(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
-    _, _, ctx.slope, ctx.p, _ = inputs
+    _, _, keep, ctx.slope, ctx.p, _ = inputs
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(output[1])
+    ctx.save_for_backward(output[1], keep)
 
 
 @gradient_of(_forward, _save)
 def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if grad is None:
-        return (None,) * 5
+        return (None,) * 6
     x_grad, shares = _backward(grad, *ctx.saved_tensors, ctx.slope, ctx.p)
-    return x_grad, shares.sum(dim=0).to(grad.dtype), None, None, None
+    return x_grad, shares.sum(dim=0).to(grad.dtype), None, None, None, None
 
 
 def rectify(x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None) -> Tensor:
-    return _forward(x, bias, slope, p, seed)[0]
+    return _forward(x, bias, None, slope, p, seed)[0]
+
+
+def rectify_kept(x: Tensor, bias: Tensor, keep: Tensor, slope: float) -> Tensor:
+    if x.shape[1] % 8:
+        return reference.rectify_kept(x, bias, keep, slope)
+    return _forward(x, bias, keep, slope, 0.0, None)[0]
