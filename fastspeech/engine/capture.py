@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from fastspeech.engine.compiling import compiled
 from fastspeech.engine.exchange import GradientExchange
 from fastspeech.engine.task import Batch, Tensors
 from fastspeech.engine.trainer import Passes, Trainer
@@ -96,13 +97,10 @@ def capture(
 
 def _compiled(trainer: Trainer) -> list[Passes]:
     log.info("Compiling the step, which takes a minute or two.")
-    # The first is for a task's own random numbers, since ZMDropout's are drawn outside the graph.
-    # With the second left on, torch 2.13 reads the length regulator's gradient before summing it.
-    options: Any = {"fallback_random": True, "reorder_for_peak_memory": False}
     faster = []
     for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
         twin = copy.copy(phase)
-        twin.loss = torch.compile(phase.loss, fullgraph=True, dynamic=False, options=options)
+        twin.loss = compiled(phase.loss, phase.exchange)
         faster.append(Passes(partial(trainer.differentiate, twin), passes.update))
     return faster
 

@@ -2,7 +2,7 @@
 
 The all-reduces stay outside a CUDA graph and wait on events within it. So half gradients are never
 summed in half, the order of the sum is the same after a resume, and one process can fall back from
-its graph alone. Nothing overlaps under torch.compile, which gives all its gradients at the end.
+its graph alone. Under torch.compile, `compiling.py` cuts the graph between the buckets.
 """
 
 import inspect
@@ -46,6 +46,14 @@ class GradientExchange:
         for number, bucket in enumerate(self._buckets):
             for parameter in flat.parameters[bucket.slots]:
                 parameter.register_post_accumulate_grad_hook(partial(self._arrived, number))
+
+    def bucket_numbers(self) -> dict[Tensor, int]:
+        """Return each parameter's bucket. Bucket 0 is sent first."""
+        return {
+            parameter: number
+            for number, bucket in enumerate(self._buckets)
+            for parameter in self._flat.parameters[bucket.slots]
+        }
 
     @contextmanager
     def during(self, accumulated: bool, marks: Sequence[Any] = ()) -> Iterator[None]:

@@ -86,13 +86,14 @@ def test_both_phases_can_be_recorded_and_replayed(setting, traced):
     assert len(found[0]) == 2
 
 
-def test_both_phases_compile_whole(setting):
-    trainer = setting.trainer()
-    batch, outputs = Loader(trainer.task, seed=1).peek(1)[0], {}
+@pytest.mark.parametrize("device", ["cpu", "meta"])  # which takes a GPU's branches
+def test_both_phases_compile_whole(setting, monkeypatch, device):
+    monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", id)
+    trainer = setting.trainer("bf16_master", torch.device(device))
+    batch, outputs = Loader(trainer.task, seed=1).peek(1)[0].to(device), {}
     for phase in trainer.phases:
-        assert (
-            torch.compile(phase.loss, fullgraph=True, backend="eager")(batch, outputs)["loss"] > 0
-        )
+        loss = torch.compile(phase.loss, fullgraph=True, backend="eager")(batch, outputs)["loss"]
+        assert loss.requires_grad and (loss.is_meta or loss > 0)
 
 
 def test_neither_phase_waits_for_the_device(setting, monkeypatch):

@@ -1,0 +1,67 @@
+"""Compiling a loss so that its gradients can still be exchanged during the backward pass.
+
+A compiled graph is a single node to autograd, and gives all its gradients at its end. So with
+several processes the graph is cut wherever it first uses a weight of another bucket, and each piece
+is compiled alone. A bucket then leaves while the pieces before it are still being differentiated.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, fx, nn
+
+from fastspeech.engine.exchange import GradientExchange
+
+Loss = TypeVar("Loss", bound=Callable[..., Any])
+
+# The first is for a task's own random numbers, since ZMDropout's are drawn outside the graph.
+# With the second left on, torch 2.13 reads the length regulator's gradient before summing it.
+_OPTIONS: dict[str, Any] = {"fallback_random": True, "reorder_for_peak_memory": False}
+
+
+def compiled(loss: Loss, exchange: GradientExchange | None) -> Loss:
+    """Return `loss` under torch.compile, for one fixed shape."""
+    compile_whole: Any = partial(torch.compile, loss, fullgraph=True, dynamic=False)
+    if exchange is None:
+        return compile_whole(options=_OPTIONS)
+    return compile_whole(backend=partial(_in_pieces, exchange.bucket_numbers()))
+
+
+def _in_pieces(
+    buckets: Mapping[Tensor, int], graph: fx.GraphModule, inputs: Sequence[Any]
+) -> fx.GraphModule:
+    from torch.fx.passes.split_module import split_module
+
+    placeholders = [node for node in graph.graph.nodes if node.op == "placeholder"]
+    bucket_of = {
+        node: buckets[value]
+        for node, value in zip(placeholders, inputs, strict=True)
+        if isinstance(value, Tensor) and value in buckets
+    }
+    # Buckets are numbered as they leave, so the forward pass meets them from the highest down.
+    last, piece_of, piece = max(buckets.values()), {}, 0
+    for node in graph.graph.nodes:
+        used = [last - bucket_of[each] for each in node.all_input_nodes if each in bucket_of]
+        piece = piece_of[node] = max([piece, *used])
+
+    pieces = split_module(graph, graph, piece_of.__getitem__, keep_original_order=True)
+    for name, child in list(pieces.named_children()):
+        if isinstance(child, fx.GraphModule):
+            setattr(pieces, name, _Piece(child))
+    return pieces
+
+
+class _Piece(nn.Module):
+    """Part of a graph. It is compiled at its first call, when its inputs' strides are known."""
+
+    def __init__(self, graph: fx.GraphModule) -> None:
+        super().__init__()
+        self._graph = graph
+        self._compiled: Callable[..., Any] | None = None
+
+    def forward(self, *inputs: Any) -> Any:
+        if self._compiled is None:
+            self._compiled = torch._inductor.compile(self._graph, list(inputs), _OPTIONS)
+        return self._compiled(*inputs)
