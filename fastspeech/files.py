@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,18 +42,22 @@ def is_writable(folder: Path) -> bool:
         return False
 
 
-def _user_cache() -> Path:
+def home() -> Path:
     try:
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return Path.home()
     except RuntimeError:  # a user id with no account has no home
         return Path(os.devnull)
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or home() / ".cache")
 
 
 @cache
 def cache_root() -> Path:
     """The user's cache folder, or a private temporary one where that is read-only."""
     chosen = os.environ.get("FASTSPEECH_CACHE")
-    root = Path(chosen) if chosen else _user_cache() / "fastspeech"
+    root = Path(chosen) if chosen else user_cache() / "fastspeech"
     if is_writable(root):
         return root
     # Compiled kernels are loaded from here, so it must not be a folder that others can fill.
@@ -64,13 +68,6 @@ def cache_root() -> Path:
         "Set FASTSPEECH_CACHE to keep a cache between commands."
     )
     return fallback
-
-
-def move_unwritable_caches() -> None:
-    """With a read-only home, numba fails and matplotlib complains. Call before importing them."""
-    if not is_writable(_user_cache()):
-        for variable, name in (("NUMBA_CACHE_DIR", "numba"), ("MPLCONFIGDIR", "matplotlib")):
-            os.environ.setdefault(variable, str(cache_root() / name))
 
 
 @contextmanager
@@ -85,8 +82,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         _flush(partial)
         partial.replace(path)
-        with suppress(OSError):  # not every file system can flush a folder
-            _flush(path.parent)
+        _flush(path.parent)
     finally:
         lock.release()
         shutil.rmtree(folder, ignore_errors=True)
@@ -114,8 +110,11 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    """Windows flushes only a file that is open for writing, and not every system a folder."""
+    folder = path.is_dir()
+    with suppress(OSError) if folder else nullcontext():
+        descriptor = os.open(path, os.O_RDONLY if folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fastspeech.caches import move_unwritable_caches
+
 MEL_FLOOR = 1e-5
 SILENT_MEL, MEL_PER_DECIBEL = math.log(MEL_FLOOR), math.log(10) / 20
 
@@ -37,6 +39,7 @@ class MelSettings:
 
 def mel_filterbank(settings: MelSettings) -> np.ndarray:
     """`[bands, bins]` Slaney filters. A voice stores them, so inference never imports librosa."""
+    move_unwritable_caches()  # librosa cannot be imported unless numba has somewhere to write
     import librosa.filters
 
     return librosa.filters.mel(

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from fastspeech import files
+from fastspeech.caches import move_unwritable_caches
 from fastspeech.cli import commands
 from fastspeech.cli.console import exit_code_of
 from fastspeech.cli.help import help_text, usage, version
@@ -26,7 +26,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     if _HELP & set(arguments):
         print(help_text(name))
         return 0
-    files.move_unwritable_caches()
+    move_unwritable_caches()
     return getattr(commands, name)(arguments)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from fastspeech import files, notices
+from fastspeech.caches import move_unwritable_caches
 from fastspeech.errors import ConfigError, FastSpeechError
 from fastspeech.recognition.draws import OwnDraws
 from fastspeech.text import CHARACTERS
@@ -147,6 +148,7 @@ def _whisper_prompt(name: str, settings: Any, language: str, key: str) -> dict[s
 
 
 def _transformers() -> Any:
+    move_unwritable_caches()
     try:
         import transformers
     except ImportError as error:

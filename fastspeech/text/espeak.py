@@ -3,6 +3,7 @@
 import ctypes
 import difflib
 import re
+import shutil
 import tempfile
 import threading
 from functools import cache
@@ -50,9 +51,12 @@ def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
     data, folder = Path(espeakng_loader.get_data_path()), None
     if len(bytes(data)) > 120:  # it builds file names in buffers of 160 bytes
         folder = tempfile.TemporaryDirectory()
-        link = Path(folder.name) / data.name
-        link.symlink_to(data)
-        data = link
+        short = Path(folder.name) / data.name
+        try:
+            short.symlink_to(data)
+        except OSError:  # Windows lets few users make links
+            shutil.copytree(data, short)
+        data = short
     if library.espeak_Initialize(_NO_PLAYBACK, 0, bytes(data), _DO_NOT_EXIT) <= 0:
         raise TextError(f"eSpeak NG cannot read {data}. Reinstall espeakng-loader.")
     # Only a call to speak can turn on [[phonemes]] in a text. The setting then stays.

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from fastspeech import modes, ops
+from fastspeech.caches import move_unwritable_caches
 from fastspeech.config import TrainConfig
 from fastspeech.config.settings import values
 from fastspeech.corpus import PreparedCorpus
@@ -46,6 +47,7 @@ def train(
     `on_start` gets the folder, before the first step. `on_metrics` gets each line of
     `metrics.jsonl`, between steps, on the first process alone.
     """
+    move_unwritable_caches()
     run = Run(config.run_dir, config.train.max_minutes, VOICE_NAME, migrate)
     earlier, group = EarlierSettings(run), run.group
     asked = earlier.combined_with(config, given, needs_corpus=corpus is None)
