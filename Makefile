@@ -3,14 +3,16 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEVICE ?= cuda
 
-.PHONY: install demo test lint conf gpu-check
+.PHONY: install demo test lint conf constraints
+.PHONY: gpu-check newest-check image-check slurm-check arm-check
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+# As variables, the constraints also reach the environment in which pip builds the package.
+$(INSTALLED): pyproject.toml constraints.txt constraints-libraries.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -r constraints.txt
-	$(BIN)/python -m pip install -c constraints.txt -e ".[dev]"
+	PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
+		$(BIN)/python -m pip install -e ".[dev]"
 	touch $@
 
 demo: $(INSTALLED)
@@ -31,7 +33,24 @@ lint: $(INSTALLED)
 conf: $(INSTALLED)
 	$(BIN)/python -m fastspeech.config.conf_files
 
+# After a change to the dependencies, or to take their newest versions. It needs uv.
+constraints:
+	tools/constraints.sh
+
 # It installs nothing, and uses the Python that it finds. DEVICE=cpu rehearses it with no GPU.
 gpu-check:
 	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" \
 		$(PYTHON) benchmarks/gpu_check.py --device $(DEVICE) --only $(ONLY)
+
+newest-check:
+	tools/newest_check.sh
+
+# These three need root on Debian, and install the system packages that they use.
+image-check:
+	$(PYTHON) -m tools.image_check
+
+slurm-check: $(INSTALLED)
+	$(BIN)/python -m tools.slurm_check
+
+arm-check:
+	tools/arm_check.sh

@@ -32,6 +32,7 @@ WHOLE = {
     "a.w64": ("w64", "pcm_s16le"),
     "a.wma": ("asf", "wmav2"),
     "video.avi": ("avi", "pcm_s16le"),
+    "a.wv": ("wv", "wavpack"),
     "misnamed.wav": ("ipod", "aac"),
 }
 # These state no length, so no reader can tell that one was cut between two frames.
@@ -41,6 +42,9 @@ STREAMED = {
     "piped.wav": ("wav", "pcm_s16le"),
     "piped.webm": ("webm", "libopus"),
     "video.mpg": ("mpeg", "mp2"),
+    "video.ts": ("mpegts", "aac"),
+    "a.ac3": ("ac3", "ac3"),
+    "a.flv": ("flv", "aac"),
 }
 
 
@@ -96,6 +100,23 @@ def test_a_truncated_file_is_named_as_cut_short(encoded, name, tmp_path):
     (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
     with pytest.raises(AudioError, match=rf"audio cut short \({name} .*copy it again"):
         list(decoding.blocks(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "format"), [("a.sph", "NIST"), ("a.ogg", "OGG"), ("a.rf64", "RF64")]
+)
+def test_the_kinds_that_pyav_cannot_write_are_read_too(tmp_path, name, format):
+    soundfile.write(tmp_path / name, SWEEP, RATE, format=format)
+    samples = read_audio(tmp_path / name, RATE)
+    assert len(samples) == len(SWEEP) and np.std(samples - SWEEP) < 0.1 * SWEEP.std()
+
+
+def test_a_telephones_amr_is_read(tmp_path):
+    """There is no encoder at hand, but any 31 bytes after a frame's header are 20 ms of sound."""
+    random = np.random.default_rng(0)
+    frames = b"".join(b"\x3c" + random.bytes(31) for _ in range(50))
+    (tmp_path / "a.amr").write_bytes(b"#!AMR\n" + frames)
+    assert len(read_audio(tmp_path / "a.amr", 8000)) == 8000
 
 
 def test_a_variable_rate_mp3_with_no_length_header_is_read_to_its_end(tmp_path):
