@@ -53,4 +53,4 @@ slurm-check: $(INSTALLED)
 	$(BIN)/python -m tools.slurm_check
 
 arm-check:
-	tools/arm_check.sh
+	$(PYTHON) -m tools.arm_check

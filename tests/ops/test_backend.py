@@ -75,11 +75,23 @@ def test_only_a_lack_of_openmp_gives_kernels_with_one_thread(
     tmp_path, monkeypatch, caplog, complaint, retried
 ):
     script = tmp_path / "compiler.sh"
-    script.write_text(f'case "$*" in *-fopenmp*) echo "{complaint}"; exit 1;; esac')
+    script.write_text(f'case "$*" in *"-fopenmp "*) echo "{complaint}"; exit 1;; esac')
     monkeypatch.setenv("CXX", f"sh {script}")
     with nullcontext() if retried else pytest.raises(KernelError, match="Killed"):
         compilers.compile_cpu(tmp_path / "kernels.so", "baseline")
     assert ("will use one thread" in caplog.text) == retried
+
+
+def test_kernels_built_without_openmp_match_their_references(unloaded, monkeypatch, tmp_path):
+    script = tmp_path / "compiler.sh"
+    refusal = "echo unsupported option -fopenmp; exit 1"
+    script.write_text(f'case "$*" in *"-fopenmp "*) {refusal};; esac; exec c++ "$@"')
+    monkeypatch.setenv("CXX", f"sh {script}")
+    monkeypatch.setenv("FASTSPEECH_CACHE", str(tmp_path))
+    with ops.use_kernels("native"):
+        assert ops.kernels_in_force(CPU) == "native"
+    [library] = tmp_path.rglob("*.so")
+    assert b"GOMP_parallel" not in library.read_bytes()
 
 
 @pytest.mark.parametrize(("mode", "builds"), [("auto", 1), ("reference", 0)])

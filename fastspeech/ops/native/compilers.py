@@ -106,7 +106,7 @@ def compile_cpu(target: Path, level: str) -> None:
     except KernelError as error:
         if not _OF_OPENMP.search(str(error)):  # an interrupted compiler must not cost the threads
             raise
-        _compile_and_link(command, target)
+        _compile_and_link([*command, "-fopenmp-simd"], target)  # which needs no library
         log.warning(f"{command[0]} has no OpenMP, so the native kernels will use one thread.")
 
 
