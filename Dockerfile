@@ -8,8 +8,8 @@ RUN chmod -R a+rX /opt/fastspeech \
     && mkdir -p /workspace \
     && chmod 1777 /workspace
 
-# torch looks up the user's name, which a user id with no account does not have.
-ENV USER=fastspeech
+# A user id with no account has no home for caches, and no name for torch to look up.
+ENV FASTSPEECH_CACHE=/workspace/cache USER=fastspeech
 WORKDIR /workspace
 # For `fastspeech serve host=0.0.0.0`.
 EXPOSE 8000
