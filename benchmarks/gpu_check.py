@@ -3,9 +3,13 @@
 It installs and downloads nothing. Each check has a process of its own, since a fault in a kernel
 spoils every later CUDA call of its process. The most telling come first, and each has a deadline,
 so the table is there within ten minutes whatever fails or hangs.
+
+The dry run, `--device cpu`, makes the same checks of the same models on tools/simulated_cuda, with
+smaller batches and fewer steps. What that cannot simulate runs on the CPU, and its row says so.
 """
 
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -26,22 +30,22 @@ from reporting import describe, parser_for
 
 from fastspeech import modes
 
-_MODES = modes.names()
-_CHECKS = ["doctor", "tests", *_MODES, "compiled", "synthesis", "commands", "processes"]
-_CHECKS += ["compiled_default", "step", "speed", "kernels"]
+_MODES, _SIZES = modes.names(), ("small", "base")
+_CHECKS = ["doctor", "tests", "commands", "small", *_MODES, "synthesis", "processes", "compiled"]
+_CHECKS += ["speed", "step", "kernels"]
 # Seconds from the start: for the build, for the checks that run side by side, and for the timings.
-_DEADLINES = {"cuda": (150, 400, 580), "cpu": (300, 1500, 1800)}
+_DEADLINES = {"cuda": (150, 400, 580), "cpu": (300, 4800, 6000)}
 _KEPT_A_CHECK = 20  # seconds, so that one which hangs leaves time for those that wait for it
-_OF_COMMANDS = ("hydra", "librosa", "espeakng_loader")
+_OF_COMMANDS = ("av", "espeakng_loader", "hydra", "librosa")
 _SHOWN_LINES = 40
 _THREADS_A_CHECK, _GIB_A_CHECK = 2, 8
-_COMMANDS = """
-import sys
-from fastspeech.cli import main
-device, run = f"device={sys.argv[1]}", sys.argv[2]
-code = main(["train", device, f"run_dir={run}", "train.max_steps=100"])
-sys.exit(code or main(["infer", device, f"ckpt={run}", f"out={run}/speech.wav"]))
-"""
+_GPU, _CPU = torch.device("cuda"), torch.device("cpu")
+_SIMULATED = ("-m", "tools.simulated_cuda")
+_TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2")
+_DRY_RUN_STEPS, _DRY_RUN_FRAMES = 20, 1100
+_FALLBACK = re.compile(
+    r"^(Going on without|Using torch's own|Attention is .* (failed|differs)).*", re.M
+)
 
 
 class Check(NamedTuple):
@@ -96,10 +100,8 @@ def _run(name: str, *arguments: object, until: float, threads: int | None = None
     if name == "doctor":
         print(done.stdout, file=sys.stderr, flush=True)
         return [Row(name, "ok", seconds, "Every kernel matches its reference.")]
-    if notices := [
-        line for line in done.stderr.splitlines() if line.startswith("Going on without")
-    ]:
-        return [Row(name, "FAILED", seconds, notices[0]), *_parts(done.stdout)]
+    if fallback := _FALLBACK.search(done.stderr):
+        return [Row(name, "FAILED", seconds, fallback[0]), *_parts(done.stdout)]
     parts = _parts(done.stdout)
     return [
         Row(name, "ok", seconds, "" if parts else "".join(done.stdout.splitlines()[-1:])),
@@ -115,50 +117,82 @@ def _room_for(device: torch.device) -> int:
     return max(1, min(by_memory, len(os.sched_getaffinity(0)) // _THREADS_A_CHECK))
 
 
-def _untimed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
-    run = "benchmarks/short_run.py", "--device", device
-    half, compiled = modes.fastest_safe(device)[0], ("--compile", "--output", "mel")
-    chosen = ["-m", "gpu"] if device.type == "cuda" else ["-k", "cpu", "-m", "not gpu"]
-    pytest = "-m", "pytest", "tests/ops", "-q", "--tb=short", "-p", "no:cacheprovider"
-    checks = {"tests": Check("the kernels' tests", (*pytest, *chosen))}
-    for mode in _MODES:
-        options = folder / mode, "--model", size, "--precision", mode
-        lacking = modes.build(modes.named(mode)).shortfall(device)
-        checks[mode] = Check(f"train {size} in {mode}", (*run, *options), lacking)
-    best = "--model", size, "--precision", half
-    checks["compiled"] = Check(
-        "resume a compiled run", (*run, folder / "compiled", *best, *compiled)
-    )
-    checks["synthesis"] = Check("synthesis", ("benchmarks/speaking.py", "--device", device))
-    missing = ", ".join(name for name in _OF_COMMANDS if not find_spec(name))
-    commands = "-c", _COMMANDS, device, folder / "demo"
-    checks["commands"] = Check("train and infer", commands, missing and f"needs {missing}")
-    torchrun = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
-    alone = device.type == "cuda" and torch.cuda.device_count() < 2
-    checks["processes"] = Check(
-        "two processes", (*torchrun, *run, folder / "two", *best), "needs two GPUs" * alone
-    )
-    checks["compiled_default"] = Check(
-        "compile the default architecture",
-        (*run, folder / "default", "--model", "small", "--precision", half, "--compile"),
-    )
-    return checks
+class Plan:
+    """The checks, by the names that select them. A dry run is for a machine with no GPU."""
 
+    def __init__(self, dry_run: bool, folder: Path) -> None:
+        self._dry_run, self._folder = dry_run, folder
+        self._half = "bf16_master" if dry_run else modes.fastest_safe(_GPU)[0]
+        self._on_gpu = _SIMULATED if dry_run else ()
+        # For what the simulation lacks: torch.compile, child processes and the CUDA sources.
+        self._real_device, self._note = (_CPU, ", on the CPU") if dry_run else (_GPU, "")
 
-def _timed(device: torch.device, size: str, folder: Path) -> dict[str, Check]:
-    gpu, lengths = device.type == "cuda", folder / "lengths.tsv"
-    clips = 28 if gpu else 3  # a batch of the default size
-    synthetic.write_lengths(synthetic.write_corpus(folder / "features", clips), lengths)
-    half, where = modes.fastest_safe(device)[0], ("--device", device)
-    contenders = ["padded", half] + [f"{half}_compiled"] * (half == "bf16_master")
-    step = "benchmarks/train_step.py", lengths, *where, "--model", size, "--clips", clips
-    run = "benchmarks/short_run.py", folder / "speed", *where, "--model", size, "--precision", half
-    layers = "benchmarks/layers.py", *where, "--sizes", size, "--rounds", 7, "--dtypes", "float32"
-    return {
-        "step": Check(f"a step of {size}", (*step, "--contenders", *contenders)),
-        "speed": Check("the default architecture", (*run, "--clips", 1000, "--steps", 300)),
-        "kernels": Check("the layers", (*layers, *["float16"] * gpu)),
-    }
+    def doctor(self) -> Check:
+        return Check("doctor", (*self._on_gpu, "-m", "fastspeech", "doctor"))
+
+    def untimed(self) -> Iterator[tuple[str, Check]]:
+        half, real = self._half, self._real_device
+        chosen = ["-k", "cpu", "-m", "not gpu"] if self._dry_run else ["-m", "gpu"]
+        pytest = "-m", "pytest", "tests/ops", "-q", "--tb=short", "-p", "no:cacheprovider"
+        yield "tests", Check(f"the kernels' tests{self._note}", (*pytest, *chosen))
+        for size in _SIZES:
+            yield "commands", self._commands(size)
+        for mode in dict.fromkeys([half, "fp16_master"]):
+            yield "small", self._training("small", mode)
+        for mode in _MODES:
+            yield mode, self._training("base", mode)
+        yield "synthesis", Check("synthesis", (*self._on_gpu, "benchmarks/speaking.py"))
+
+        alone = not self._dry_run and torch.cuda.device_count() < 2
+        lacking = "needs two GPUs" if alone else None
+        run = *self._on_gpu, *self._short_run("two", "base", half)
+        yield "processes", Check("base in two processes", (*_TORCHRUN, *run), lacking)
+        # With a second GPU, the graph is cut between the buckets of its all-reduce.
+        run = *self._short_run("compiled", "base", half), "--compile", "--device", real
+        launcher, where = ((), "") if alone else (_TORCHRUN, " in two processes")
+        yield "compiled", Check(f"base compiled{where}{self._note}", (*launcher, *run))
+
+    def timed(self) -> Iterator[tuple[str, Check]]:
+        half, where = self._half, ("--device", self._real_device)
+        for size in _SIZES:
+            longer = () if self._dry_run else ("--clips", 1000, "--steps", 300)
+            run = *self._on_gpu, *self._short_run(f"speed-{size}", size, half), *longer
+            yield "speed", Check(f"the speed of {size}", run)
+
+        clips, lengths = 3 if self._dry_run else 28, self._folder / "lengths.tsv"
+        synthetic.write_lengths(synthetic.write_corpus(self._folder / "features", clips), lengths)
+        contenders = ["padded", half] + [f"{half}_compiled"] * (half == "bf16_master")
+        step = "benchmarks/train_step.py", lengths, *where, "--clips", clips, "--contenders"
+        yield "step", Check(f"a step of the mel model{self._note}", (*step, *contenders))
+        types = ["float32"] if self._dry_run else ["float32", "float16"]
+        layers = (
+            "benchmarks/layers.py",
+            *where,
+            "--sizes",
+            "base",
+            "--rounds",
+            7,
+            "--dtypes",
+            *types,
+        )
+        yield "kernels", Check(f"the layers{self._note}", layers)
+
+    def _short_run(self, name: str, size: str, mode: str) -> tuple[object, ...]:
+        brief = ("--steps", _DRY_RUN_STEPS, "--batch-frames", _DRY_RUN_FRAMES) * self._dry_run
+        model = "--model", size, "--precision", mode
+        return "benchmarks/short_run.py", self._folder / name, *model, *brief
+
+    def _training(self, size: str, mode: str) -> Check:
+        lacking = None if self._dry_run else modes.build(modes.named(mode)).shortfall(_GPU)
+        run = *self._on_gpu, *self._short_run(f"{size}-{mode}", size, mode)
+        return Check(f"{size} in {mode}", run, lacking)
+
+    def _commands(self, size: str) -> Check:
+        missing = ", ".join(name for name in _OF_COMMANDS if not find_spec(name))
+        keys = [f"model={size}", f"train.max_steps={_DRY_RUN_STEPS if self._dry_run else 100}"]
+        keys += [f"train.batch_frames={_DRY_RUN_FRAMES}"] * self._dry_run
+        run = *self._on_gpu, "benchmarks/train_and_speak.py", self._folder / f"demo-{size}", *keys
+        return Check(f"train.py and infer.py with {size}", run, missing and f"needs {missing}")
 
 
 def _deadlines(checks: int, at_once: int, end: float) -> list[float]:
@@ -166,7 +200,7 @@ def _deadlines(checks: int, at_once: int, end: float) -> list[float]:
 
 
 def _checks(device: torch.device, wanted: Collection[str], folder: Path) -> Iterator[list[Row]]:
-    size, start = "base" if device.type == "cuda" else "small", time.perf_counter()
+    plan, start = Plan(device.type == "cpu", folder), time.perf_counter()
     built, checked, timed = (start + seconds for seconds in _DEADLINES[device.type])
 
     def take(check: Check, until: float, threads: int | None = None) -> list[Row]:
@@ -175,12 +209,13 @@ def _checks(device: torch.device, wanted: Collection[str], folder: Path) -> Iter
         return _run(check.name, *check.arguments, until=until, threads=threads)
 
     if "doctor" in wanted:
-        yield take(Check("doctor", ("-m", "fastspeech", "doctor")), built)
-    untimed = [check for key, check in _untimed(device, size, folder).items() if key in wanted]
+        yield take(plan.doctor(), built)
+    untimed = [check for key, check in plan.untimed() if key in wanted]
     with ThreadPoolExecutor(room := _room_for(device)) as pool:
         ends = _deadlines(len(untimed), room, checked)
-        yield from pool.map(partial(take, threads=_THREADS_A_CHECK), untimed, ends)
-    timings = [check for key, check in _timed(device, size, folder).items() if key in wanted]
+        threads = min(_THREADS_A_CHECK, torch.get_num_threads())
+        yield from pool.map(partial(take, threads=threads), untimed, ends)
+    timings = [check for key, check in plan.timed() if key in wanted]
     yield from map(take, timings, _deadlines(len(timings), 1, timed))
 
 
@@ -198,7 +233,8 @@ def main() -> int:
     start = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="gpu-check-") as folder:
         rows = [row for part in _checks(device, wanted, Path(folder)) for row in part]
-    print(f"\n{describe(device)}, {time.perf_counter() - start:.0f} s in all\n")
+    dry_run = "A dry run on a simulated GPU, whose speeds mean nothing. " * (device.type == "cpu")
+    print(f"\n{dry_run}{describe(device)}, {time.perf_counter() - start:.0f} s in all\n")
     for row in [("Check", "Result", "Seconds", "Detail"), ["---"] * 4, *rows]:
         print(f"| {' | '.join(row)} |")
     return int(any(row.result == "FAILED" for row in rows))

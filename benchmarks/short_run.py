@@ -1,42 +1,29 @@
 """A short run of the real training loop on synthetic features: stopped, resumed, then spoken from.
 
 python benchmarks/short_run.py OUT --device cuda --precision bf16_master
+
+It trains the default architecture, whose discriminator joins before the stop. It fails unless both
+learn, and unless the voice then speaks on the device as it does on the CPU.
 """
 
 import json
 import logging
 import os
 import signal
-from dataclasses import replace
 from pathlib import Path
 
 import synthetic
 import torch
 from reporting import parser_for
+from speaking import compare_with_cpu
 
-from fastspeech import modes, ops
+from fastspeech import modes
 from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
-from fastspeech.corpus import PreparedCorpus
 from fastspeech.training import train
-from fastspeech.training.dataset import Dataset
-from fastspeech.vocoders import GriffinLim
 from fastspeech.voice import VoiceFile
 
 _LOGGED_LINES, _STOPPED_AT = 10, 0.6  # so it resumes from trained weights, with a discriminator
 _MOST_LOSS_LEFT = 0.7  # of the first line's
-
-
-def _speak(config: TrainConfig, run_dir: Path, corpus: PreparedCorpus) -> None:
-    device, voice = torch.device(config.device), VoiceFile.load(run_dir)
-    precision = modes.build(modes.choose(config.precision, device))
-    model = voice.load_model(precision).eval().to(device)
-    batch = Dataset(corpus, corpus.clips, voice).batch([0])
-    with torch.inference_mode(), ops.use_kernels(config.kernels):
-        with precision.forward(device):
-            [(mel, _)] = model.infer(batch.phones.to(device), batch.durations.clamp(max=1))
-        audio = GriffinLim(voice.mel, voice.filterbank.to(device))(mel)
-    if not audio.isfinite().all():
-        raise SystemExit("The voice gives NaN.")
 
 
 def main() -> None:
@@ -46,7 +33,7 @@ def main() -> None:
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--model", default="base")
     parser.add_argument("--steps", type=int, default=60)
-    parser.add_argument("--output", default="auto", help="as model.output")
+    parser.add_argument("--batch-frames", type=int, help="the device's default if not given")
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--clips", type=int, default=100)
     arguments = parser.parse_args()
@@ -55,10 +42,15 @@ def main() -> None:
     features, steps = arguments.out / f"features-{os.getenv('RANK', '0')}", arguments.steps
     corpus, every = synthetic.write_corpus(features, arguments.clips), steps // _LOGGED_LINES or 1
     config = TrainConfig(
-        model=replace(ModelConfig(**preset("model", arguments.model)), output=arguments.output),
+        model=ModelConfig(**preset("model", arguments.model)),
         precision=modes.named(arguments.precision),
         train=ScheduleConfig(
-            steps, checkpoint_every=steps, log_every=every, compile=arguments.compile
+            steps,
+            batch_frames=arguments.batch_frames,
+            checkpoint_every=steps,
+            log_every=every,
+            compile=arguments.compile,
+            adversarial_from=0 if arguments.compile else steps // 2,  # or it would compile twice
         ),
         kernels="native",
         device=arguments.device,
@@ -77,14 +69,17 @@ def main() -> None:
     run_dir = train(config, corpus).run_dir
     if os.getenv("RANK", "0") != "0":
         return
-    _speak(config, run_dir, corpus)
+    compare_with_cpu(VoiceFile.load(run_dir), torch.device(config.device), [arguments.precision])
 
     lines = [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
     first, last = lines[0], lines[-1]
+    judged = [line["discriminator_loss"] for line in lines if "discriminator_loss" in line]
     summary = (
-        f"loss {first['loss']:.2f} to {last['loss']:.2f}, {last['skipped_steps']} steps skipped"
+        f"loss {first['loss']:.2f} to {last['loss']:.2f}, the discriminator's {judged[0]:.2f} to "
+        f"{judged[-1]:.2f}, {last['skipped_steps']} steps skipped"
     )
-    if last["step"] != steps or not last["loss"] < _MOST_LOSS_LEFT * first["loss"]:
+    learnt = last["loss"] < _MOST_LOSS_LEFT * first["loss"] and judged[-1] < judged[0]
+    if last["step"] != steps or not learnt:
         raise SystemExit(f"It did not learn in {last['step']} steps: {summary}")
     # The best of the later half, since some of its lines hold a capture or a checkpoint.
     rate = max(line["frames_per_second"] for line in lines[len(lines) // 2 :])

@@ -5,6 +5,8 @@ python benchmarks/speaking.py --device cuda
 It starts from made-up phones, so it needs no eSpeak NG.
 """
 
+from collections.abc import Iterable
+
 import torch
 from reporting import parser_for
 from torch import Tensor
@@ -31,14 +33,14 @@ def _frames(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
     return torch.cat([frames for frames, _ in said]).cpu()
 
 
-def main() -> None:
-    parser = parser_for(__doc__)
-    parser.add_argument("--device", type=torch.device, default="cuda")
-    device, voice = parser.parse_args().device, VoiceFile.load(STARTER)
+def compare_with_cpu(
+    voice: VoiceFile, device: torch.device, names: Iterable[str]
+) -> dict[str, float]:
+    """Return each part's mean error on `device`, in these modes. Exit if one is too large."""
     renderer, expected = Renderer(voice.mel, voice.filterbank), _frames(voice, "fp32", _CPU)
     errors = {
         f"the model in {mode}": (_frames(voice, mode, device) - expected).abs().mean()
-        for mode in modes.names()
+        for mode in names
         if not modes.build(modes.named(mode)).shortfall(device)
     }
     mel = renderer.mel(renderer(expected))
@@ -49,12 +51,20 @@ def main() -> None:
         for d in (device, _CPU)
     ]
     errors["Griffin-Lim"] = (misses[0].mean() - misses[1].mean()).abs()
+    if wrong := [
+        f"{name} {error:.1e}" for name, error in errors.items() if not error <= _MOST_ERROR
+    ]:
+        raise SystemExit(f"More than {_MOST_ERROR} from the CPU's: {', '.join(wrong)}.")
+    return {name: float(error) for name, error in errors.items()}
 
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--device", type=torch.device, default="cuda")
+    errors = compare_with_cpu(VoiceFile.load(STARTER), parser.parse_args().device, modes.names())
     print("| Part | Mean error |\n| --- | --- |")
     for name, error in errors.items():
         print(f"| {name} | {error:.1e} |")
-    if wrong := [name for name, error in errors.items() if not error <= _MOST_ERROR]:
-        raise SystemExit(f"More than {_MOST_ERROR} from the CPU's: {', '.join(wrong)}.")
 
 
 if __name__ == "__main__":

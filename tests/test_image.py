@@ -131,12 +131,17 @@ def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
         " joblib psutil"  # only on a CPU
     )
     python = environment_with(tmp_path / "env", "torch", *needs.split()) / "python"
-    only = "ONLY=doctor fp16_master tf32 kernels"
+    only = "ONLY=doctor small commands kernels"
     bare = {"cwd": ROOT, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
     table = run(["make", "gpu-check", f"PYTHON={python}", "DEVICE=cpu", only], **bare)
-    for check in ("doctor", "train small in fp16_master", "the layers"):
+    for check in (
+        "doctor",
+        "small in bf16_master",
+        "small in fp16_master",
+        "the layers, on the CPU",
+    ):
         assert f"| {check} | ok |" in table
-    assert "| train small in tf32 | skipped |" in table and "Times as fast" in table
+    assert "| train.py and infer.py with base | skipped |" in table and "Times as fast" in table
     collect = [python, "-m", "pytest", "tests/ops", "-m", "gpu", "--collect-only", "-q"]
     assert "test_gpu.py" in run(collect, **bare)
     assert "--device" in run([python, "benchmarks/train_step.py", "--help"], **bare)
@@ -149,8 +154,8 @@ def test_a_check_that_hangs_leaves_time_for_the_next(monkeypatch, tmp_path):
     codes = {"hangs": "import time; time.sleep(999)", "fine": "print('done')"}
     checks = {name: gpu_check.Check(name, ("-c", code)) for name, code in codes.items()}
     monkeypatch.setitem(gpu_check._DEADLINES, "cpu", (0, gpu_check._KEPT_A_CHECK + 2, 0))
-    monkeypatch.setattr(gpu_check, "_untimed", lambda *_: checks)
-    monkeypatch.setattr(gpu_check, "_timed", lambda *_: {})
+    monkeypatch.setattr(gpu_check.Plan, "untimed", lambda _: checks.items())
+    monkeypatch.setattr(gpu_check.Plan, "timed", lambda _: ())
     rows = gpu_check._checks(torch.device("cpu"), checks, tmp_path)
     assert [row.detail for (row,) in rows] == ["It ran out of time.", "done"]
 

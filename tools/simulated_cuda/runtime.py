@@ -84,6 +84,8 @@ def install() -> None:
         nvtx=SimpleNamespace(range=nullcontext),
     )
     vars(torch)["Generator"] = Generator
+    # A CUDA build of torch would otherwise look for its driver, at each step of an optimizer.
+    vars(torch.accelerator)["current_accelerator"] = _returning(None)
 
     start_group = distributed.init_process_group
     vars(distributed)["init_process_group"] = lambda _, **rest: start_group("gloo", **rest)
