@@ -9,7 +9,7 @@ defaults:
 ckpt: starter         # a run folder, a checkpoint or a voice file; starter is the bundled voice
 host: 127.0.0.1       # 0.0.0.0 lets other machines connect
 port: 8000            # 0 takes any free one
-api_key: null         # a key that clients must send; or set FASTSPEECH_API_KEY
+api_key: null         # a key that clients must send; or set FASTSPEECH_API_KEY. One is made if other machines can connect, unless this is none
 max_characters: 4096  # the longest text of a request
 max_seconds: 1200.0   # the longest audio of a request
 max_requests: 32      # how many may be in progress or waiting
@@ -20,3 +20,5 @@ vocoder: auto         # the voice's renderer if it has one; griffin_lim; or a Hi
 kernels: auto         # native (fail if they cannot load) or reference (plain PyTorch)
 device: auto          # cpu, cuda or cuda:N
 threads: 1            # for the voice on a CPU; more pay only on idle cores
+allow_origins: null   # web pages that may call the API, with commas between: http://localhost:5173
+allow_hosts: null     # names by which a reverse proxy reaches a loopback server, with commas between

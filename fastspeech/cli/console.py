@@ -14,6 +14,8 @@ from tqdm import tqdm
 
 from fastspeech.errors import ConfigError, FastSpeechError
 
+_KILLED_BY_SIGPIPE = 141
+
 
 class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -34,9 +36,13 @@ class _Unbreakable:
             self._stream.write(text)
             self._stream.flush()
         except OSError:
-            with Path(os.devnull).open("w") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
+            _discard(self._stream)
         return len(text)
+
+
+def _discard(stream: TextIO) -> None:
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 class _Terminated(KeyboardInterrupt):
@@ -64,7 +70,12 @@ def exit_code_of(action: Callable[[], int]) -> int:
         log.addHandler(handler)
     try:
         with redirect_stderr(cast(TextIO, _Unbreakable(sys.stderr))), _cleaning_up_on_sigterm():
-            return action()
+            code = action()
+            sys.stdout.flush()
+            return code
+    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
+        _discard(sys.stdout)
+        return _KILLED_BY_SIGPIPE
     except FastSpeechError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError) else 1

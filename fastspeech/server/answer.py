@@ -50,8 +50,9 @@ class Answer:
                 task.cancel()
         request, took = self._job.request, time.monotonic() - began
         spoken = f"{len(request.input):,} characters, {self._job.seconds:.1f} s of audio"
+        kinds = ", ".join(f"{kind} ({count})" for kind, count in self._job.kinds.copy().items())
         if failure is None:
-            log.info(f"Spoke {spoken}, in {took:.2f} s.")
+            log.info(f"Spoke {spoken}, in {took:.2f} s.{f' Notices: {kinds}.' if kinds else ''}")
         elif isinstance(failure, ConnectionError):
             log.info(f"Stopped at {spoken}. {failure}")
         elif self._started is None:
@@ -94,7 +95,7 @@ class Answer:
 
     async def _break_off(self, send: Send, error: ApiError) -> None:
         """Plain audio has no place for an error. With no last chunk, it cannot pass as whole."""
-        log.warning(f"Broke off a stream: {error}")
+        log.warning(f"Broke off a stream: {error.code}.")
         if self._started == EVENTS:
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
@@ -115,7 +116,10 @@ def _as_api_error(failure: BaseException) -> ApiError:
         return ApiError(400, "invalid_value", str(failure))
     if isinstance(failure, FastSpeechError):
         return ApiError(500, "synthesis_failed", str(failure))
-    log.error("".join(traceback.format_exception(failure)))
+    # Its message may quote the client's text.
+    log.error(
+        f"{type(failure).__name__} at:\n{''.join(traceback.format_tb(failure.__traceback__))}"
+    )
     return ApiError(500, "internal_error", "Speaking failed. The server's log has the cause.")
 
 
@@ -124,6 +128,6 @@ def _as_header(notices: list[str]) -> str:
     shown: list[str] = []
     for notice in notices:
         if len(json.dumps([*shown, notice])) > _LONGEST_HEADER:
-            return json.dumps([*shown, f"The server's log has {len(notices) - len(shown)} more."])
+            return json.dumps([*shown, f"There are {len(notices) - len(shown)} more."])
         shown.append(notice)
     return json.dumps(shown)

@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,10 +19,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fastspeech.config.serving import ServeConfig
 from fastspeech.pages import fill_template
 from fastspeech.server import answer, bodies
+from fastspeech.server.access import Gate
 from fastspeech.server.protocol import MODEL, ApiError, SpeechRequest
 from fastspeech.server.worker import Job, Worker
-
-log = logging.getLogger(__name__)
 
 _HERE = Path(__file__).parent
 _PAGE_HEADERS = {
@@ -35,7 +33,7 @@ _BYTES_A_CHARACTER, _OTHER_BYTES = 12, 2**16  # JSON may write an emoji as two \
 
 
 class Api:
-    def __init__(self, worker: Worker, config: ServeConfig) -> None:
+    def __init__(self, worker: Worker, config: ServeConfig, loopback: bool = True) -> None:
         self._worker, self._config = worker, config
         self._requests = 0  # in progress or waiting; only the event loop touches it
         self._encoders = ThreadPoolExecutor(config.max_requests, "fastspeech-request")
@@ -53,7 +51,7 @@ class Api:
             language=worker.voice.language,
         )
         script = (_HERE / "studio.js").read_bytes()
-        self.app = Starlette(
+        routed = Starlette(
             routes=[
                 Route("/", _fixed(page, "text/html")),
                 Route("/studio.js", _fixed(script, "text/javascript")),
@@ -68,6 +66,7 @@ class Api:
             ],
             exception_handlers={ApiError: _refuse, HTTPException: _no_route},
         )
+        self.app = Gate(routed, config, loopback)
 
     def give_up(self) -> None:
         """End every request that is in progress."""
@@ -170,8 +169,6 @@ def _fixed(content: str | bytes, media_type: str) -> Callable[[Request], Any]:
 
 
 async def _refuse(request: Request, error: Any) -> Response:
-    # The message may quote the client's text, which is not for the log.
-    log.info(f"Refused a request: {error.status} {error.code}.")
     return error.response()
 
 

@@ -4,27 +4,60 @@ import asyncio
 import ctypes
 import errno
 import gc
-import ipaddress
 import logging
 import platform
+import secrets
 import signal
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from fastspeech.config.serving import KEY_VARIABLE, ServeConfig
+from fastspeech.config.serving import KEY_VARIABLE, NO_KEY, ServeConfig
 from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5  # for requests to finish in; `docker stop` waits for 10
+HEADER_SECONDS = 10.0  # for a request's headers to arrive in
 # uvicorn's words for an answer that we broke off, and have reported with its reason.
 _REPORTED = ("ASGI callable returned without completing", "Cancel 0 running")
 _M_ARENA_MAX = -8
+
+
+class _Connection(H11Protocol):
+    """uvicorn's own would wait for ever for a request's headers."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_a_request()
+
+    def on_response_complete(self) -> None:
+        self._expect_a_request()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _expect_a_request(self) -> None:
+        last = self.cycle
+
+        def close_if_none_came() -> None:
+            if self.cycle is last:
+                self.transport.close()
+
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(HEADER_SECONDS, close_if_none_came)
 
 
 class Server(uvicorn.Server):
@@ -36,6 +69,8 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 app,
+                http=_Connection,
+                ws="none",
                 lifespan="off",
                 log_config=None,
                 access_log=False,  # a client may have put the key in its URL
@@ -72,17 +107,27 @@ def _serve(config: ServeConfig, listener: socket.socket) -> None:
     import torch  # only now, so that a port in use is reported at once
 
     from fastspeech import ops
+    from fastspeech.server.access import is_loopback
     from fastspeech.server.app import Api
     from fastspeech.server.worker import Worker
 
+    host, port = listener.getsockname()[:2]
+    made_key = None if config.api_key or is_loopback(host) else secrets.token_urlsafe(24)
+    key = made_key or config.api_key
+    config = replace(config, api_key=None if str(key).lower() == NO_KEY else key)
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(config.threads)
         stack.enter_context(ops.use_kernels(config.kernels))
-        api = Api(stack.enter_context(Worker(config)), config)
+        api = Api(stack.enter_context(Worker(config)), config, is_loopback(host))
         stack.callback(gc.unfreeze)
         gc.freeze()  # so that a collection need not visit all that torch has made
-        _announce(config, *listener.getsockname()[:2])
+        _announce(config, host, port)
+        if made_key:
+            log.warning(
+                f"Other machines can connect, so clients must send this key: {made_key}\n"
+                f"Set {KEY_VARIABLE} to keep one key across restarts, or api_key={NO_KEY} for none."
+            )
         Server(api.app, api.give_up, callback_notify=_collect, timeout_notify=1).run([listener])
 
 
@@ -126,5 +171,3 @@ def _announce(config: ServeConfig, host: str, port: int) -> None:
         f"Limits: {config.max_characters:,} characters and {config.max_seconds:g} s of audio "
         f"a request, and {config.max_requests} requests at once."
     )
-    if not config.api_key and not ipaddress.ip_address(host).is_loopback:
-        log.warning(f"Anyone who can reach this port may use it. Set {KEY_VARIABLE} to stop that.")

@@ -1,10 +1,13 @@
 """OpenAI's speech request and its errors, with our own fields beside its."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from starlette.responses import JSONResponse
+
+log = logging.getLogger(__name__)
 
 MODEL = "fastspeech"
 OPENAI_VOICES = {
@@ -34,6 +37,8 @@ class ApiError(Exception):
         return {"error": error}
 
     def response(self) -> JSONResponse:
+        # The message may quote the client's text, which is not for the log.
+        log.info(f"Refused a request: {self.status} {self.code}.")
         return JSONResponse(self.body, self.status, self._headers)
 
 
@@ -82,13 +87,16 @@ class SpeechRequest(BaseModel):
             problem = first["msg"].removeprefix("Input ").lower()  # "input" is also a field
             raise ApiError(400, code, f"{name}: {problem}.", name) from error
 
-    def ignored(self) -> list[str]:
-        """A notice for each thing that was asked for and has no effect."""
-        notices = []
+    def ignored(self) -> dict[str, str]:
+        """Return a notice, by its kind, for each thing that was asked for and has no effect."""
+        notices = {}
         if self.model != MODEL:
-            notices.append(f"This server has one model, {MODEL}, and uses it for every name.")
+            notices["another model"] = (
+                f"This server has one model, {MODEL}, and uses it for every name."
+            )
         if self.instructions:
-            notices.append("instructions is ignored. Use speed, pitch, energy or SSML.")
+            notices["instructions"] = "instructions is ignored. Use speed, pitch, energy or SSML."
         if self.model_extra:
-            notices.append(f"Ignoring unknown fields: {', '.join(self.model_extra)[:100]!r}.")
+            names = ", ".join(self.model_extra)[:100]
+            notices["unknown fields"] = f"Ignoring unknown fields: {names!r}."
         return notices

@@ -1,22 +1,20 @@
 """The one thread that runs the voice, and a request's speech from it."""
 
-import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
 from typing import Self, TypeVar
 
 from fastspeech.config.serving import ServeConfig
 from fastspeech.errors import ConfigError, TextError
+from fastspeech.notices import counting
 from fastspeech.server.protocol import OPENAI_VOICES, ApiError, SpeechRequest
 from fastspeech.synthesis import Speech, Voice
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.text import Lexicon
 from fastspeech.text.formats import read_document
-
-log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -63,10 +61,9 @@ class Job:
         self.request, self.sample_rate = request, worker.voice.sample_rate
         self.seconds, self.frames = 0.0, 0  # so far
         self._worker, self._cancelled = worker, threading.Event()
-        self.notices = request.ignored()
+        ignored = request.ignored()
+        self.notices, self.kinds = list(ignored.values()), Counter(ignored.keys())
         self._speaker = self._choose_speaker(request.voice)
-        for notice in self.notices:
-            _log_once(notice)
 
     def cancel(self) -> None:
         """From any thread. Whoever is reading `parts` gets `CancelledError`."""
@@ -85,7 +82,8 @@ class Job:
         def unless_cancelled() -> Result:
             if self._cancelled.is_set():
                 raise CancelledError
-            return step()
+            with counting(self.kinds):
+                return step()
 
         return self._worker.run(unless_cancelled)
 
@@ -93,7 +91,7 @@ class Job:
         request, worker = self.request, self._worker
         text_format = request.text_format or worker.config.text_format
         if "<break" in request.input or "<prosody" in request.input:
-            with suppress(TextError):  # the voice reports the mistake
+            with suppress(TextError), counting(Counter()):  # the voice reports what it finds
                 self._check_markup(text_format)
         return worker.voice.stream(
             request.input,
@@ -112,6 +110,7 @@ class Job:
             return default
         if name.lower() in OPENAI_VOICES and name not in known:
             self.notices.append(f"There is no speaker {name!r}; speaking as {default!r}.")
+            self.kinds["another speaker"] += 1
             return default
         try:
             find_speakers(name, known)
@@ -137,9 +136,3 @@ class Job:
                 "or raise the server's max_seconds.",
                 "input",
             )
-
-
-@lru_cache(maxsize=256)
-def _log_once(notice: str) -> None:
-    """A client sends the same voice and model every time."""
-    log.warning(notice)

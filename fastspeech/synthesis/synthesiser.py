@@ -129,7 +129,7 @@ class Synthesiser:
             raise VoiceError("The audio is not finite. Lower pitch, pitch_range or energy.")
         if np.abs(speech.audio).max() >= _LIMITED_PEAK:
             with collecting(speech.notices):
-                notify(log, _LIMITED, self._logged)
+                notify(log, "too loud", _LIMITED, self._logged)
         return rendered
 
     def _hurried(self, mel: Tensor) -> Tensor:

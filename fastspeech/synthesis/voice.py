@@ -21,18 +21,11 @@ from fastspeech.synthesis.speakers import Speakers, find_speakers
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.synthesiser import BATCH_PHONES, Synthesiser
 from fastspeech.synthesis.utterance import Utterance
-from fastspeech.text import (
-    CHARACTERS,
-    Lexicon,
-    SymbolTable,
-    Word,
-    read_sentences,
-    transcribe,
-    warm_up,
-)
+from fastspeech.text import CHARACTERS, Lexicon, SymbolTable, Word, read_sentences, warm_up
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.decoding import as_lines
 from fastspeech.text.formats import read_document
+from fastspeech.text.sentences import transcribe_in_pieces
 from fastspeech.utils import Precision
 from fastspeech.vocoders.loading import AUTO
 from fastspeech.voice import VoiceFile
@@ -206,11 +199,15 @@ class Voice:
                 with collecting(notices):  # not round the yield: the caller may change threads
                     if (words := next(sentences, None)) is None:
                         return
-                    phones = transcribe(words, self.language, self._symbols.symbols).phones
-                    codes = torch.from_numpy(self._symbols.encode(phones))
+                    symbols, pace = self._symbols.symbols, request.delivery.pace
+                    pieces = [
+                        (own, phones, torch.from_numpy(self._symbols.encode(phones)))
+                        for own, phones in transcribe_in_pieces(words, self.language, symbols, pace)
+                    ]
                 who = speakers(words[0].style.speaker)
-                yield Utterance(words, phones, codes, who, request.delivery, notices)
-                notices = []
+                for piece in pieces:
+                    yield Utterance(*piece, who, request.delivery, notices)
+                    notices = []
 
         with collecting([]) as notices:
             document = read_document(text, self.language, usual_pitch, request.text_format)

@@ -24,7 +24,7 @@ class Alphabet:
             elif self._known.issuperset(letters(base := unicodedata.normalize("NFD", letter)[0])):
                 kept.append(base)
                 message = f'This voice never met "{letter}" in training; using "{base}".'
-                notify(log, message, self._logged)
+                notify(log, "unknown letter", message, self._logged)
             else:
                 left_out(letter)
         return "".join(kept) if letters("".join(kept)) else ""

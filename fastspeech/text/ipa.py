@@ -6,7 +6,11 @@ from collections.abc import Collection
 
 from fastspeech.text.nearest import is_vowel
 
-MAX_IPA_LENGTH = 1000  # it is one word, and attention costs the square of its length
+MAX_IPA_LENGTH = 1000
+# Up to 100 characters, ending at a space if it can, and never between a letter and its marks.
+_PIECE = re.compile(
+    r"(?s).{1,100}$|.{1,100}(?=\s)|.{1,100}(?<![ˈˌ])(?![ːʰʲʷˤ\u0300-\u036f])|.{100}"
+)
 
 _TYPED = str.maketrans(
     {"'": "ˈ", ":": "ː", "g": "ɡ", "ʧ": "tʃ", "ʤ": "dʒ", ".": " ", "\u0361": None, "\u035c": None}
@@ -38,6 +42,11 @@ def from_arpabet(text: str) -> str | None:
 
 def has_sounds(ipa: str) -> bool:
     return any(unicodedata.category(c) in ("Ll", "Lo") for c in ipa)
+
+
+def ipa_pieces(ipa: str) -> list[str]:
+    """Split a very long pronunciation into several words, between which a sentence can be cut."""
+    return [piece for piece in _PIECE.findall(ipa) if has_sounds(piece)] or [ipa]
 
 
 def possessive(ipa: str) -> str:

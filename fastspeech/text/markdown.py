@@ -75,7 +75,8 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
         if token.tag == "s":
             struck = token.nesting > 0
         elif struck and token.content:
-            notify(log, f"Leaving out text that is struck out: {token.content[:60]!r}")
+            message = f"Leaving out text that is struck out: {token.content[:60]!r}"
+            notify(log, "struck-out text", message)
         elif token.type == "text":
             yield _without_tags(clean(token.content))
         elif token.type == "code_inline":

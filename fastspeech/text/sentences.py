@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import chain
 
@@ -12,12 +12,13 @@ from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.document import Document
 from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.lexicon import Lexicon
-from fastspeech.text.phones import transcribe
-from fastspeech.text.words import Reader, Word, split_sentences, split_words
+from fastspeech.text.phones import NO_WORD, Phone, transcribe
+from fastspeech.text.words import Reader, Word, best_cut, split_sentences, split_words
 
 log = logging.getLogger(__name__)
 
 MAX_UNBROKEN = 10_000
+_MOST_PHONES = 600  # at the usual pace, under a minute of speech
 _SOLID = r"[^\s\x01\x02。！？，、]"  # Chinese and Japanese have these marks in place of spaces
 _UNBROKEN = re.compile(rf"(?<!{_SOLID}){_SOLID}{{{MAX_UNBROKEN + 1}}}")
 
@@ -32,7 +33,7 @@ def read_sentences(
             "on. Remove them, or put spaces between their words."
         )
     unspoken: dict[str, None] = {}
-    once = partial(notify, log, logged=set())
+    once = partial(notify, log, "ignored accent", logged=set())
     reader = Reader(
         language, lambda text: unspoken.update(dict.fromkeys(text)), lexicon, alphabet, once
     )
@@ -50,10 +51,25 @@ def read_sentences(
         for sentence in chain([first], sentences):
             if len(unspoken) > told:
                 new, told = "".join(unspoken)[told:], len(unspoken)
-                notify(log, f"Leaving out characters that this voice cannot say: {new!r}")
+                message = f"Leaving out characters that this voice cannot say: {new!r}"
+                notify(log, "characters left out", message)
             yield sentence
 
     return with_notices()
+
+
+def transcribe_in_pieces(
+    words: list[Word], language: str, symbols: Collection[str], pace: float
+) -> Iterator[tuple[list[Word], tuple[Phone, ...]]]:
+    """Transcribe a sentence, split where its speech would be too long to make at once."""
+    phones = transcribe(words, language, symbols).phones
+    rates = (pace * words[phone.word].style.rate for phone in phones if phone.word != NO_WORD)
+    if len(words) == 1 or sum(max(1, 1 / rate) for rate in rates) <= _MOST_PHONES:
+        yield words, phones
+        return
+    cut = best_cut(words[: 1 + len(words) * 2 // 3])
+    for half in (words[:cut], words[cut:]):
+        yield from transcribe_in_pieces(half, language, symbols, pace)
 
 
 def warm_up(language: str) -> None:

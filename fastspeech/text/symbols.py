@@ -61,7 +61,7 @@ class SymbolTable:
         if symbol not in self._stand_ins:
             self._stand_ins[symbol] = self._stand_in(symbol)
         stand_in, notice = self._stand_ins[symbol]
-        notify(log, notice, self._logged)
+        notify(log, "unknown sound", notice, self._logged)
         return self._ids[stand_in]
 
     def _stand_in(self, symbol: str) -> tuple[str, str]:

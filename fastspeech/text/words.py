@@ -11,7 +11,7 @@ from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
 from fastspeech.text.formats import read_prose
-from fastspeech.text.ipa import possessive
+from fastspeech.text.ipa import ipa_pieces, possessive
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.markdown import is_markdown
@@ -123,7 +123,7 @@ class Reader:
         if reading.ipa and self.language == CHARACTERS:  # its letters are its sounds
             reading = Reading(reading.end, reading.ipa, raw=True)
         if reading.ipa:
-            return [Word(reading.text, ipa=reading.ipa)]
+            return [Word(reading.text, ipa=piece) for piece in ipa_pieces(reading.ipa)]
         if reading.raw:
             return list(replace(self, lexicon=None).words(Document(reading.text)))
         english = family(self.language) == "en"
@@ -172,7 +172,7 @@ def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
         if len(sentence) == MAX_SENTENCE_WORDS or letters > MAX_SENTENCE_LETTERS:
             # With no comma, any cut is as good, and a short opening starts a stream sooner.
             opening = count == len(sentence) and not any(earlier.pause for earlier in sentence)
-            cut = _best_cut([*sentence, word][: _OPENING_WORDS + 1 if opening else None])
+            cut = best_cut([*sentence, word][: _OPENING_WORDS + 1 if opening else None])
             yield sentence[:cut]
             sentence = sentence[cut:]
         sentence.append(word)
@@ -183,6 +183,6 @@ def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
         yield [*sentence[:-1], replace(sentence[-1], pause=sentence[-1].pause or ".")]
 
 
-def _best_cut(words: list[Word]) -> int:
-    """After the last comma, or failing that, not within the words of one number."""
+def best_cut(words: list[Word]) -> int:
+    """Return where to split: after the last comma, or else not within the words of one number."""
     return max(range(1, len(words)), key=lambda i: (words[i - 1].pause, bool(words[i].written), i))

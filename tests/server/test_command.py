@@ -7,7 +7,7 @@ import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import pytest
 import torch
@@ -72,6 +72,9 @@ def test_a_port_in_use_is_named(capsys):
         ("api_key=", "leave both out"),
         ("api_key=open sesame", "a space"),
         ("apikey=sesame", "Did you mean api_key?"),
+        ("allow_origins=localhost:5173", "such as http://localhost:5173"),
+        ("allow_origins=http://localhost/app", "no path"),
+        ("allow_hosts=https://tts.example.org", "such as tts.example.org"),
         ("speaker=zed", "Choose from"),
         ("lexicon=nowhere", "nowhere"),
         ("ckpt=nowhere", "Give a run folder"),
@@ -94,11 +97,41 @@ def test_a_typed_key_beats_the_environments_and_is_never_printed(monkeypatch, ca
     assert "sesame" not in "".join(capsys.readouterr())
 
 
+@pytest.mark.parametrize(
+    ("address", "keys", "makes_one"),
+    [
+        ("0.0.0.0", [], True),
+        ("::", ["api_key=null"], True),
+        ("0.0.0.0", ["api_key=none"], False),
+        ("127.0.0.1", [], False),
+    ],
+)
+def test_a_server_that_others_can_reach_makes_a_key(monkeypatch, capsys, address, keys, makes_one):
+    served, listener = [], MagicMock()
+    listener.__enter__().getsockname.return_value = address, 8000
+    monkeypatch.setattr(process, "listen", lambda *_: listener)
+    monkeypatch.setattr(process.Server, "run", lambda *_: None)
+    monkeypatch.setattr(app, "Api", lambda _, config, __: served.append(config.api_key) or Mock())
+    assert main(["serve", f"host={address}", *keys]) == 0
+    [key], said = served, capsys.readouterr().err
+    assert (len(key) >= 32 and key in said) if makes_one else key is None
+
+
+@pytest.mark.parametrize("arguments", ["serve --help", "train --cfg job", "--version"])
+def test_a_reader_that_has_left_causes_no_message(arguments):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "fastspeech", *arguments.split()]
+    done = subprocess.run(command, cwd=ROOT, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
 def test_the_voice_gets_one_thread_unless_more_are_asked_for(monkeypatch):
     counts, outer = [], torch.get_num_threads()
     monkeypatch.setattr(process.Server, "run", lambda *_: None)
     monkeypatch.setattr(
-        app, "Api", lambda worker, _: counts.append(worker.run(torch.get_num_threads)) or Mock()
+        app, "Api", lambda worker, *_: counts.append(worker.run(torch.get_num_threads)) or Mock()
     )
     assert main(["serve", "port=0"]) == main(["serve", "port=0", "threads=2"]) == 0
     assert counts == [1, 2] and torch.get_num_threads() == outer

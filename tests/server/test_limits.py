@@ -1,6 +1,7 @@
 """Clients that wait, leave or stall. The voice is a stand-in whose sentences can be counted."""
 
 import json
+import socket
 import threading
 from contextlib import closing
 from http.client import HTTPConnection
@@ -10,7 +11,7 @@ import openai
 import pytest
 import requests
 
-from fastspeech.server import answer
+from fastspeech.server import answer, process
 
 
 @pytest.fixture
@@ -114,6 +115,37 @@ def test_a_request_that_never_arrives_whole_takes_no_place(serve, monkeypatch):
         assert connection.getresponse().status == 408
 
 
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/audio/speech HTTP/1.1\r\nHost: loc"])
+@pytest.mark.parametrize("earlier", [b"", b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"])
+def test_headers_that_never_end_time_out(server, monkeypatch, earlier, sent):
+    monkeypatch.setattr(process, "HEADER_SECONDS", 0.2)
+    with socket.create_connection(("127.0.0.1", server.port), timeout=20) as connection:
+        connection.sendall(earlier + sent)
+        assert connection.makefile("rb").read().count(b"200 OK") == bool(earlier)
+
+
+def test_a_slow_answer_outlasts_the_time_for_its_headers(serve, endless, monkeypatch):
+    monkeypatch.setattr(process, "HEADER_SECONDS", 0.2)
+    state = endless(server := serve(), turns=0)
+    with ask(server, stream_format="audio") as connection:
+        threading.Timer(0.6, state.turns.release).start()
+        assert connection.getresponse().status == 200
+    state.turns.release()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f'<phoneme ph="{"ɑːmə" * 245}">a</phoneme>', "Extraordinarily " * 31],
+    ids=["phoneme", "words"],
+)
+def test_slow_speech_is_made_in_bounded_pieces(voice, text):
+    parts = list(voice.stream(text, pace=0.25))
+    assert len(parts) > 2 and max(part.seconds for part in parts) < 75
+    sounds = [phone.text for part in parts for phone in part.phones if phone.text[0] not in "<.,"]
+    usual = [phone.text for phone in voice.speak(text).phones if phone.text[0] not in "<.,"]
+    assert sounds == usual and len(sounds) > 400
+
+
 def test_audio_past_the_limit_never_passes_as_whole(serve, endless):
     endless(server := serve(max_seconds=3))
     refusal = server.post("Endless.")
@@ -129,8 +161,9 @@ def test_audio_past_the_limit_never_passes_as_whole(serve, endless):
 def test_a_fault_of_ours_is_logged_and_not_shown(serve, monkeypatch, caplog):
     server = serve()
     with monkeypatch.context() as patch:
-        patch.setattr(server.worker.voice, "stream", lambda *_, **__: {}["/secret"])
-        failed = server.post()
+        patch.setattr(server.worker.voice, "stream", lambda text, **_: {}[text])
+        failed = server.post("Open sesame.")
     assert (failed.status_code, failed.json()["error"]["type"]) == (500, "server_error")
-    assert "secret" not in failed.text and "KeyError: '/secret'" in caplog.text
+    assert "sesame" not in failed.text and "KeyError at:" in caplog.text
+    assert "in _open" in caplog.text and "sesame" not in caplog.text
     assert server.post().ok

@@ -20,7 +20,7 @@ def serve(arguments: Sequence[str]) -> int:
     for argument in arguments:
         name, equals, value = argument.partition("=")
         if equals and name.lstrip("+") == "api_key":
-            key = value
+            key = None if value == "null" else value
         else:
             others.append(argument)
     return launch("serve", partial(_serve, key), others)
@@ -42,6 +42,6 @@ def _first_key(*keys: str | None) -> str | None:
     if key is not None and not re.fullmatch("[!-~]+", key):
         raise ConfigError(
             "The key is empty, or has a space or a character that is not ASCII. "
-            f"Correct api_key or {KEY_VARIABLE}, or leave both out to serve with no key."
+            f"Correct api_key or {KEY_VARIABLE}, or leave both out."
         )
     return key

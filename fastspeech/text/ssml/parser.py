@@ -196,7 +196,7 @@ class _Parser:
         self._at_tag = True
 
     def _notice(self, message: str) -> None:
-        notify(log, message, self._noticed)
+        notify(log, "unsupported SSML", message, self._noticed)
 
 
 def _error(text: str, place: int, problem: str) -> TextError:
