@@ -1,26 +1,32 @@
 """A text in any of the formats, as a document."""
 
+import re
+
 from fastspeech.errors import TextError
-from fastspeech.text import layout, markdown
+from fastspeech.text import footnotes, layout, markdown
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import Document
 from fastspeech.text.ssml.parser import UsualPitch, is_ssml, parse_ssml
 
 
 def format_of(text: str) -> str:
-    """What `auto` takes a text for. Tags in Markdown's code or its HTML do not make it SSML."""
+    """What `auto` takes a text for. HTML, and tags in Markdown's code, do not make it SSML."""
     if text.lstrip().startswith(("<speak", "<?xml")) and is_ssml(text):
         return "ssml"
     if markdown.is_markdown(text):
-        return "ssml" if is_ssml(markdown.HTML.sub("", markdown.CODE.sub("", text))) else "markdown"
-    return "ssml" if is_ssml(text) else "plain"
+        text = markdown.CODE.sub("", text)
+    elif not is_ssml(text):
+        return "plain"
+    elif not is_ssml(re.sub("</?p>", "", text)):  # SSML has paragraphs too
+        return "ssml"
+    return "ssml" if is_ssml(markdown.HTML.sub("", text)) else "markdown"
 
 
 def read_prose(text: str, language: str, is_markdown: bool) -> Document:
     """Of cleaned text."""
     text = layout.unhyphenated(text, language)
     text = markdown.from_markdown(text) if is_markdown else layout.without_entities(text)
-    return Document(layout.with_list_pauses(text))
+    return Document(layout.with_list_pauses(footnotes.without_marks(text)))
 
 
 def read_document(

@@ -59,6 +59,8 @@ class Lexicon:
             entries = json.loads(text) if text.lstrip().startswith("{") else dict(_rows(text, path))
         except (json.JSONDecodeError, csv.Error) as error:
             raise TextError(f"{path} is malformed: {error}. {_FORM}") from error
+        except RecursionError as error:
+            raise TextError(f"{path} is nested too deeply for a lexicon. {_FORM}") from error
         if not entries:
             raise TextError(f"{path} has no entries. {_FORM}")
         return cls(entries)

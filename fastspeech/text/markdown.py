@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from fastspeech.errors import TextError
 from fastspeech.notices import notify
 from fastspeech.text.cleaning import clean
-from fastspeech.text.document import SENTENCE
+from fastspeech.text.document import EDGE, SENTENCE
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -37,7 +37,12 @@ HTML = re.compile(
 # The parser would take these for emphasis, a quotation and the target of a link, and drop them.
 _NOT_MARKUP = re.compile(
     r"(?m)(?<=\d)\*(?=[\w(])|(?<=[\w)])\*(?=[\d(])|(?<!\S)>(?=[=$]?\d)"
-    r"|^\[(?=[^\]\n]{1,99}\]: +[^\s/.#]+\.?$)"
+    r"|^\[(?=\^|[^\]\n]{1,99}\]: +[^\s/.#]+\.?$)"
+)
+# YAML between lines of dashes, or TOML between lines of plus signs. Prose between rules is kept.
+_FRONT_MATTER = re.compile(
+    r"\s*(---|\+\+\+) *\n(?:#.*\n)*[\w-]+ ?[:=].*\n"
+    r"(?:(?:[\w\"'-]+ ?[:=].*|[-# \[\]].*)?\n){0,500}?(?:\1|\.\.\.) *(?:\n|\Z)"
 )
 _FORMULA = re.compile(r"\$\$?([A-Za-z\\(][^$]{0,200}?(?<!\s))\$\$?(?!\d)")
 _PUNCTUATED = re.compile(r"[.,;:?!。，；：？！][\"'”’)\s]*$")
@@ -46,7 +51,8 @@ _PUNCTUATED = re.compile(r"[.,;:?!。，；：？！][\"'”’)\s]*$")
 def is_markdown(text: str) -> bool:
     """Whether it has a heading, a link, a list or the like. One numbered line is no list."""
     items = [item[1] for item in _ITEM.finditer(text)]
-    return bool(_SIGNS.search(text)) or items.count(None) > 1 or _is_numbered(items)
+    signs = _SIGNS.search(text) or _FRONT_MATTER.match(text)
+    return bool(signs) or items.count(None) > 1 or _is_numbered(items)
 
 
 def _is_numbered(items: list[str | None]) -> bool:
@@ -68,6 +74,11 @@ def _without_tags(text: str) -> str:
     return HTML.sub(lambda tag: SENTENCE if tag[1] else "", text)
 
 
+def _as_code(text: str) -> str:
+    """Undo our escapes, and keep an index from passing for the mark of a footnote."""
+    return text.replace("\\*", "*").replace("[", f"{EDGE}[")
+
+
 def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
     tokens = [token for token in tokens if token.type != "text" or token.content]
     struck = False
@@ -80,7 +91,7 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
         elif token.type == "text":
             yield _without_tags(clean(token.content))
         elif token.type == "code_inline":
-            yield token.content.replace("\\*", "*")
+            yield _as_code(token.content)
         elif token.type == "image":
             yield from _inline(token.children or (), in_item)
         elif token.type in ("softbreak", "hardbreak"):
@@ -111,7 +122,7 @@ def _blocks(text: str) -> Iterator[str]:
             yield f"{SENTENCE}{number if token.info == '1' else token.info}) "
         elif token.type == "fence":
             title = token.info + "\n" if " " in token.info.strip() else ""  # one word is a language
-            yield (title + token.content).replace("\\*", "*").replace("\n", SENTENCE) + _PARAGRAPH
+            yield _as_code(title + token.content).replace("\n", SENTENCE) + _PARAGRAPH
         elif token.type == "tr_open" and token.map:
             cells = re.split(r"(?<!\\)\|", lines[token.map[0]].strip(" >|"))
         elif token.type == "tr_close":  # the parser drops those that have no heading
@@ -133,5 +144,8 @@ def _blocks(text: str) -> Iterator[str]:
 
 def from_markdown(text: str) -> str:
     """A link is its label, a picture its description, and code is read a line at a time."""
+    if front_matter := _FRONT_MATTER.match(text):
+        notify(log, "front matter", "Leaving out the front matter at the top of the Markdown.")
+        text = text[front_matter.end() :]
     escaped = _NOT_MARKUP.sub(r"\\\g<0>", text)
     return "".join(_blocks(escaped)).rstrip(f"\n{SENTENCE}")

@@ -17,6 +17,13 @@ _ENDS = (
     (re.compile("[.。．।॥۔።։။។]"), "."),
 )
 _BREAK = re.compile(r"[,;:()\[\]{}—–―•،؛、，；：（）፣]|--|\s-|-\s")
+# The end of a quotation or an aside within its sentence, as in: "Is it far?" she asked.
+_INNER_END = re.compile(r"[?!]\.{0,3} ?(?:[\"'»«)]+,?| [-–—]|[—–]) *\n? *(?:[-–—] )?")
+_TAG = re.compile(
+    r"(?:I|(?:(?:Mr|Mrs|Ms|Dr)\.? )?[A-Z]\w+(?: [A-Z]\w+)?) (?:said|says|asks?|(?:ask|answer|call"
+    r"|demand|exclaim|gasp|mutter|murmur|repeat|scream|shout|snapp|whisper|wonder|yell)ed|cried"
+    r"|inquired|replied)(?:[,.;]| \w+ly\b| (?:him|her|me|them|again|as|in|with|at)\b)"
+)
 
 
 def ends_paragraph(gap: str) -> bool:
@@ -33,6 +40,8 @@ def pause_for(gap: str, dot: Dot, following: str) -> str:
             Dot.NEVER: False,
         }
         gap = gap if ends[dot] else gap[1:]
+    if _INNER_END.fullmatch(gap) and (following[:1].islower() or _TAG.match(following)):
+        return ","
     for marks, pause in _ENDS:
         if marks.search(gap):
             return pause

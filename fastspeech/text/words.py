@@ -72,7 +72,7 @@ class Reader:
                 written, before = "", None
             yield Word(
                 last.text,
-                pause_for(gap, reading.dot, text[stop : stop + 16]),
+                pause_for(gap, reading.dot, text[stop : stop + 48]),
                 written,
                 last.ipa,
                 style,

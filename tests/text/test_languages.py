@@ -28,7 +28,7 @@ def sounds(text, language):
         ("de", "z. B. um 13:30 Uhr", "zum Beispiel um dreizehn Uhr dreißig"),
         ("fr", "le 2e, M. Roy", "le deuxième, monsieur Roy"),
         ("fr-fr", "1\u202f000", "mille"),
-        ("pt-BR", "R$ 2,50", "2 reais 50"),
+        ("pt-BR", "R$ 2,50", "dois reais 50"),
         ("fi", "3. päivä", "kolmas päivä"),
         ("hi", "१२", "12"),
         ("fr", "-3 °C, -7,5", "moins trois degrés Celsius, moins 7,5"),

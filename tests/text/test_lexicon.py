@@ -56,3 +56,9 @@ def test_a_bad_lexicon_is_an_error(contents, message, tmp_path):
     (tmp_path / "words").write_text(contents)
     with pytest.raises(TextError, match=message):
         Lexicon.load(tmp_path / "words")
+
+
+def test_a_lexicon_that_is_nested_too_deeply_is_refused(tmp_path):
+    (tmp_path / "words.json").write_text('{"a":' * 100_000)
+    with pytest.raises(TextError, match="nested too deeply"):
+        Lexicon.load(tmp_path / "words.json")

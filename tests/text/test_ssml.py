@@ -105,7 +105,7 @@ def test_what_is_not_supported_is_spoken_with_one_notice(text, named, caplog):
         ('é <break time="soon"/>', 'line 1, column 3: time="soon"'),
         ('<break time="9999s"/>', "up to 300s"),
         ('<prosody rate="0">a</prosody>', "x-slow"),
-        ("<sub>a</sub>", "needs alias"),
+        ("<speak><sub>a</sub></speak>", "needs alias"),
         ('<phoneme ph="!">a</phoneme>', "cannot be read"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><speak>&b;</speak>', "column 14: entity declarations"),
         ('<!DOCTYPE speak SYSTEM "a.dtd"><speak>&b;</speak>', "&b; is not defined"),

@@ -9,7 +9,9 @@ from fastspeech.text.rules import (
     chinese,
     codes,
     dates,
+    durations,
     german,
+    interjections,
     numerals,
     others,
     plurals,
@@ -22,6 +24,8 @@ from fastspeech.text.rules.rule import Rule
 
 _ENGLISH = (
     *addresses.RULES,
+    *interjections.RULES,
+    *durations.RULES,
     *dates.RULES,
     *codes.RULES,
     *streets.RULES,
@@ -42,4 +46,5 @@ def rules_for(language: str) -> tuple[Rule, ...]:
         return (*others.INITIALS,)
     if family(language) == "en":
         return _ENGLISH
-    return (*_OWN.get(family(language), ()), *others.RULES, *numerals.RULES, *others.INITIALS)
+    own = _OWN.get(family(language), ())
+    return (*own, *others.RULES, *interjections.RULES, *numerals.RULES, *others.INITIALS)

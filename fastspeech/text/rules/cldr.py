@@ -4,6 +4,7 @@ Each function gives nothing if the data lacks the language, or eSpeak NG cannot 
 """
 
 import datetime
+import math
 import re
 from decimal import Decimal
 from functools import cache
@@ -23,9 +24,18 @@ _UNITS = table(
     "g gram, mg milligram, ml milliliter, km/h kilometer-per-hour, m/s meter-per-second, "
     "m² square-meter, km² square-kilometer, m³ cubic-meter, min minute, ms millisecond, "
     "kW kilowatt, kWh kilowatt-hour, Hz hertz, kHz kilohertz, MHz megahertz, GHz gigahertz, "
-    "MB megabyte, GB gigabyte, TB terabyte, ℃ celsius, ℉ fahrenheit"
+    "MB megabyte, GB gigabyte, TB terabyte, ℃ celsius, ℉ fahrenheit, "
+    "hPa hectopascal, kPa kilopascal, mbar millibar, μg microgram, l liter, L liter, W watt, "
+    "V volt, kcal kilocalorie, ha hectare, cm² square-centimeter, cm³ cubic-centimeter"
 )
-_CURRENCIES = table("€ EUR, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, $ USD")
+# These too are known by their names, so that a number can agree with them.
+_NAMED_UNITS = (
+    "century decade year month week day hour second mile foot inch tonne pound ounce calorie "
+    "percent degree"
+)
+_NAMED_CURRENCIES = ("CHF", "SEK", "UAH")
+_COUNTS = (1, 2, 5, 1.5)  # between them they have every plural form
+CURRENCIES = table("€ EUR, £ GBP, ¥ JPY, ₹ INR, ₽ RUB, $ USD")
 
 
 def _code(language: str) -> str:
@@ -52,9 +62,18 @@ def _speller(language: str) -> "RbnfEngine | None":
     return RbnfEngine.for_language(code) if code in RbnfEngine.get_supported_languages() else None
 
 
-def cardinal(number: int, language: str) -> str | None:
-    speller = _speller(language)
-    return speller.format_number(number).text if speller else None
+def cardinal(number: int, language: str, form: str = "") -> str | None:
+    """Spell a number as in counting, or in a `form` such as "feminine" if the language has it."""
+    if not (speller := _speller(language)):
+        return None
+    if not form:
+        return speller.format_number(number).text
+    rules = f"spellout-cardinal-{form}"
+    return (
+        speller.format_number(number, ruleset_names=[rules]).text
+        if rules in speller.rulesets
+        else None
+    )
 
 
 def ordinal(number: int, language: str) -> str | None:
@@ -106,17 +125,74 @@ def _units(language: str) -> dict[str, str]:
     return {symbol: unit for symbol, unit in own.items() if not symbol.isascii()} | _UNITS
 
 
-def measure(amount: str, value: Decimal, symbol: str, language: str) -> str | None:
-    """`amount` as it was written, with the unit's name in the form that its value asks for."""
-    from babel.numbers import format_decimal
-    from babel.units import format_unit
+def unit_of(symbol: str, language: str) -> str | None:
+    return _units(language).get(symbol) if _locale(language) else None
 
-    if not (locale := _locale(language)) or not (unit := _units(language).get(symbol)):
+
+def _is_symbol(said: str, unit: str) -> bool:
+    return said.endswith(" h") if unit == "hour" else said.replace("°", "").isascii()
+
+
+def measure(amount: str, value: Decimal, unit: str, language: str, per: str = "") -> str | None:
+    """`amount` as it is to be said, with the unit's name in the form that its value asks for."""
+    from babel.numbers import format_decimal
+    from babel.units import format_compound_unit, format_unit
+
+    if not (locale := _locale(language)):
         return None
     said = format_unit(value, unit, "long", locale=locale)
-    if said == format_unit(value, unit, "short", locale=locale) and said.replace("°", "").isascii():
-        return None  # the data has only its symbol
+    if said == format_unit(value, unit, "short", locale=locale) and _is_symbol(said, unit):
+        return None  # the data has no name for it
+    if per:
+        said = format_compound_unit(value, unit, 1, per, "long", locale=locale) or ""
     return _sayable(said.replace(format_decimal(value, locale=locale), amount), language)
+
+
+def _relative_names(unit: str, language: str) -> set[str]:
+    """Return the forms of a unit of time in "in 1 minute" and "2 minutes ago"."""
+    from babel.dates import TIMEDELTA_UNITS, format_timedelta
+
+    seconds, locale = dict(TIMEDELTA_UNITS).get(unit), _locale(language)
+    phrases = [
+        format_timedelta(count * seconds, unit, math.inf, True, locale=locale)  # type: ignore[arg-type]
+        for count in ((1, 2, 5, -1, -2, -5) if seconds else ())
+    ]
+    return {name.lower() for phrase in phrases for name in re.findall(r"\d\s(\w+)", phrase)}
+
+
+def _plain_names(unit: str, language: str) -> set[str]:
+    from babel.units import UnknownUnitError, format_unit
+
+    try:
+        phrases = [format_unit(n, unit, "long", locale=_locale(language)) for n in _COUNTS]
+    except UnknownUnitError:
+        return set()
+    return {re.sub(r"^[\d.,]+\s*", "", phrase).replace("\xa0", " ").lower() for phrase in phrases}
+
+
+@cache
+def units_by_name(language: str) -> dict[str, str]:
+    """Return the unit, or the currency's code, of each form of each name, in lower case."""
+    from babel.numbers import get_currency_name
+
+    if not (locale := _locale(language)):
+        return {}
+    names = {}
+    for code in (*CURRENCIES.values(), *_NAMED_CURRENCIES):
+        for count in _COUNTS:  # with or without its country: "britisches Pfund" and "US-Dollar"
+            words = re.findall(r"\w{3,}", get_currency_name(code, count, locale).lower())
+            names |= dict.fromkeys(words[:1] + words[-1:], code)
+    for unit in (*_UNITS.values(), *_NAMED_UNITS.split()):
+        for name in _plain_names(unit, language) | _relative_names(unit, language):
+            names[name] = unit
+            names.setdefault(name.partition(" ")[0], unit)  # of "toneladas métricas"
+    return names
+
+
+def is_accusative(name: str, unit: str, language: str) -> bool:
+    """Return whether this is the form of "in 1 minute" and not the plain one: "минуту"."""
+    own = _relative_names(unit, language) - _plain_names(unit, language) if unit.islower() else ()
+    return name.lower() in own
 
 
 def currency(sign: str, count: int, language: str) -> str | None:
@@ -124,5 +200,5 @@ def currency(sign: str, count: int, language: str) -> str | None:
 
     if not (locale := _locale(language)):
         return None
-    name = get_currency_name(_CURRENCIES[sign], count, locale)
-    return None if name == _CURRENCIES[sign] else _sayable(name, language)
+    name = get_currency_name(CURRENCIES[sign], count, locale)
+    return None if name == CURRENCIES[sign] else _sayable(name, language)

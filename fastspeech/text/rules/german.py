@@ -3,9 +3,10 @@
 import re
 
 from fastspeech.text.document import Dot
+from fastspeech.text.rules.headings import HEADING
 from fastspeech.text.rules.numbers import in_words
-from fastspeech.text.rules.numerals import HEADING, is_numeral
-from fastspeech.text.rules.roman import NUMERAL, value
+from fastspeech.text.rules.numerals import is_numeral
+from fastspeech.text.rules.roman import NUMERAL, heads_a_chapter, value
 from fastspeech.text.rules.rule import (
     END,
     Match,
@@ -59,6 +60,8 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
 @RULES.add(rf"({NUMERAL})(?=\.)")
 def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     """As in "im XIX. Jahrhundert", or after a name, whose case it takes: "unter Karl V."."""
+    if heads_a_chapter(match) and not re.match(r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match)):
+        return None
     name, number = word_before(match), str(value(match[1]))
     ruler, ending = re.fullmatch(f"(?:{RULERS})(s?)", name), _ending(match)
     if not match[1].isupper() or not (is_numeral(match) or (ruler and int(number) < 30)):

@@ -70,6 +70,6 @@ def plural(word: str) -> str:
     irregular = {"half": "halves", "foot": "feet", "inch": "inches"}
     if word.endswith("six"):
         return word + "es"
-    if word.endswith(("hertz", "yen", "won", "percent")):
+    if word.endswith(("hertz", "yen", "won", "percent", "lux", "horsepower")):
         return word
     return irregular.get(word) or (word[:-1] + "ies" if word.endswith("ty") else word + "s")

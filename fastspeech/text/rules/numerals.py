@@ -4,19 +4,15 @@ import re
 
 from fastspeech.text.document import Dot
 from fastspeech.text.languages import family
+from fastspeech.text.rules.headings import HEADING
 from fastspeech.text.rules.numbers import in_words
 from fastspeech.text.rules.others import ordinal
-from fastspeech.text.rules.roman import NUMERAL, is_clear, value
+from fastspeech.text.rules.roman import NUMERAL, heads_a_chapter, is_clear, value
 from fastspeech.text.rules.rule import END, Match, Rules, text_after, word_before
 from fastspeech.text.rules.rulers import QUEENS, RULERS
 
 RULES = Rules()
 
-HEADING = re.compile(
-    r"(?i)chapitre|tome|acte|scène|livre|partie|titre|article|volume|kapitel|band|teil|akt|buch"
-    r"|abschnitt|artikel|siglos?|cap[ií]t[ou]lo|tomo|acto|atto|libro|livro|parte|séculos?|hoofdstuk|deel"
-    r"|глава|том|часть"
-)
 _ERA = re.compile(r"\.? (?:век|secolo|wiek|Jahrh|stolet|század)")
 _FEMININE = re.compile(f"{QUEENS}|(?i:la|della|nella|parte|глава|часть)")
 _ALWAYS_ORDINAL = {"it", "ru", "uk", "be", "bg", "pl", "cs", "sk", "hu", "ro", "hr", "sr", "tr"}
@@ -50,6 +46,8 @@ def _french_ordinal(match: Match, language: str) -> str | None:
 
 @RULES.add(rf"({NUMERAL}){END}(?!')")
 def _numeral(match: Match, language: str) -> tuple[str, Dot] | None:
+    if heads_a_chapter(match):
+        return str(value(match[1])), Dot.ALWAYS
     if not is_numeral(match):
         return None
     number, code, before = value(match[1]), family(language), word_before(match)

@@ -8,8 +8,18 @@ from fastspeech.text import espeak
 from fastspeech.text.document import Dot
 from fastspeech.text.languages import family
 from fastspeech.text.rules import cldr
+from fastspeech.text.rules.agreement import agreeing
+from fastspeech.text.rules.headings import numbers_a_part
 from fastspeech.text.rules.numbers import in_words
-from fastspeech.text.rules.rule import END, Match, Rules, table, text_after, text_before
+from fastspeech.text.rules.rule import (
+    END,
+    Match,
+    Rules,
+    table,
+    text_after,
+    text_before,
+    word_before,
+)
 from fastspeech.text.scripts import can_say
 from fastspeech.text.sounds import word_sounds
 
@@ -17,6 +27,7 @@ RULES, INITIALS = Rules(), Rules()
 
 _MAX_DIGITS = 12  # the most that every eSpeak NG language has words for
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[ ']\d{3})+(?!\d)|\d+)(?:[.,]\d+)*"
+_SYMBOL = r"[A-Za-zμа-яА-Я]{1,4}[²³]?"
 # Chinese and Japanese put no space before the sign.
 _MINUS = r"(?:−|(?<![^\W\u3040-\u9fff])(?<![-–.%°)])[-–])"
 _DOTTED_ORDINALS = {"cs", "da", "et", "fi", "fo", "hr", "hu", "is", "lv", "nb", "no", "pl", "sk"}
@@ -40,6 +51,8 @@ _UP_TO = table(
     "de bis, fr à, es a, it a, pt a, ca a, nl tot, sv till, da til, nb til, pl do, cs až, cmn 到, "
     "zh 到, yue 到"
 )
+_NAMES_THE_HOUR = ("fr", "nl", "ru")  # "14:30" is "fourteen hours thirty"
+_LETTER_FOR_HOURS = {"h": ("fr", "pt"), "u": ("nl",)}  # "14h30"
 _CLOSING = table("usw und so weiter, etc etc, ecc eccetera, enz enzovoort")
 
 
@@ -100,16 +113,39 @@ def _suffixed_ordinal(match: Match, language: str) -> str | None:
     return "première" if match[0] in ("1re", "1ère") else ordinal(int(match[1]), language)
 
 
-@RULES.add(rf"(2[0-4]|[01]?\d)(?: ?h ?([0-5]\d)| ?h|:([0-5]\d)){END}(?!')")
-def _french_time(match: Match, language: str) -> str | None:
-    hour, minute = int(match[1]), int(match[2] or match[3] or 0)
-    said = f"{'une heure' if hour == 1 else f'{hour} heures'} {minute or ''}"
-    return said if family(language) == "fr" else None
+@RULES.add(
+    rf"(?P<hour>2[0-4]|[01]?\d)(?:(?P<mark>[:.]| ?[hu] ?)(?P<minute>[0-5]\d)|(?= ?h{END}))"
+    rf"(?![.,:]?\d)(?: ?(?P<word>h|u|uur|ч|heures?|horas?|час(?:а|ов)?))?{END}(?!')"
+)
+def _time(match: Match, language: str) -> str | None:
+    code, hour, minute = family(language), int(match["hour"]), int(match["minute"] or 0)
+    mark = (match["mark"] or "h").strip()
+    in_letters = mark != "." and code in _LETTER_FOR_HOURS.get(mark, ())
+    if not (mark == ":" or in_letters or (code == "nl" and match["word"] == "uur")):
+        return None
+    hours, minutes = agreeing(hour, "hour", language), str(minute or "")
+    if code in _NAMES_THE_HOUR:
+        hours = (hours.isdecimal() and cldr.cardinal(hour, language)) or hours
+        minutes = minutes and agreeing(minute, "minute", language)
+    if code in _NAMES_THE_HOUR or match["word"] or in_letters:
+        hours = cldr.measure(hours, Decimal(hour), "hour", language) or hours
+    elif 0 < minute < 10:
+        minutes = f"0 {minute}"
+    if minute and code == "ru":
+        minutes = cldr.measure(minutes, Decimal(minute), "minute", language) or minutes
+    return f"{hours} {minutes}"
 
 
 @RULES.add(r"(\d\d?):(\d\d)(?!\d)")
-def _time(match: Match, language: str) -> str:
+def _pair_of_numbers(match: Match, language: str) -> str:
     return f"{int(match[1])} {int(match[2]) or ''}"
+
+
+def _counted(amount: str, unit: str, match: Match, language: str, noun: str = "") -> str:
+    """Return a whole number in agreement with its unit, and any other as it is."""
+    if not re.fullmatch(r"[1-9]\d{0,5}", amount):
+        return amount
+    return agreeing(int(amount), unit, language, word_before(match), noun)
 
 
 def _joined(number: str) -> str:
@@ -125,16 +161,17 @@ def _money(match: Match, language: str) -> str:
     whole, cents = (
         (amount[:-3], int(amount[-2:])) if re.search(r"[.,]\d\d$", amount) else (amount, 0)
     )
+    said = _counted(whole, cldr.CURRENCIES.get(sign, "BRL"), match, language)
     sign = sign.replace("R$", "real" if whole == "1" else "reais")
     if len(sign) == 1 and (
         not can_say(sign, language) or espeak.falls_back_to_english(sign, language)
     ):
         sign = cldr.currency(sign, int(re.sub(r"\D", "", whole)[-9:]), language) or sign
-    return f"{whole} {sign} {cents or ''}"
+    return f"{said} {sign} {cents or ''}"
 
 
 @RULES.add(
-    rf"({_NUMBER}) ?([°º] ?[CF]|[℃℉]|[A-Za-zа-яА-Я]{{1,3}}(?:/[a-zа-я]|[²³])?){END}(?![-'])",
+    rf"({_NUMBER}) ?([°º] ?[CF]|[℃℉]|{_SYMBOL}(?:/{_SYMBOL})?){END}(?![-'])",
     raw=True,
 )
 def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
@@ -144,8 +181,26 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     year = symbol == "г" and (text_after(match).startswith(".") or len(amount) == 4)
     if year or symbol == cldr.minus(language) or not re.fullmatch(r"\d{1,12}(?:\.\d+)?", value):
         return None
-    said = cldr.measure(amount, Decimal(value), symbol, language)
+    parts = [symbol] if cldr.unit_of(symbol, language) else symbol.split("/")
+    units = [unit for part in parts if (unit := cldr.unit_of(part, language))]
+    if len(units) < len(parts):
+        return None
+    amount = _counted(amount, units[0], match, language)
+    said = cldr.measure(amount, Decimal(value), units[0], language, *units[1:])
     return (said, Dot.BEFORE_CAPITAL) if said else None
+
+
+@RULES.add(r"\d+(?= ?(%)| ([^\W\d_]+)(?: ([^\W\d_]+))?)")
+def _number_of_a_named_unit(match: Match, language: str) -> str | None:
+    names, noun = cldr.units_by_name(language), (match[2] or "").lower()
+    unit = "percent" if match[1] else names.get(f"{noun} {match[3]}".lower()) or names.get(noun)
+    said = unit and _counted(match[0], unit, match, language, noun)
+    return said if said != match[0] else None
+
+
+@RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
+def _padded_number(match: Match, language: str) -> str | None:
+    return match[1] if numbers_a_part(match) else None
 
 
 @RULES.add(rf"({_NUMBER})(?:\.?([ºª]))?")

@@ -6,6 +6,7 @@ from itertools import product
 
 from fastspeech.text.document import Dot
 from fastspeech.text.rules import numbers
+from fastspeech.text.rules.headings import numbers_a_part
 from fastspeech.text.rules.rule import (
     END,
     Match,
@@ -42,7 +43,13 @@ UNITS = table(
     "Mbps megabit per second, Gbps gigabit per second, W watt, kW kilowatt, MW megawatt, "
     "GW gigawatt, kWh kilowatt-hour, V volt, kV kilovolt, mA milliamp, mAh milliamp-hour, "
     "dB decibel, kcal kilocalorie, ° degree, °C degree Celsius, ℃ degree Celsius, "
-    "°F degree Fahrenheit, ℉ degree Fahrenheit, % percent, px pixel"
+    "°F degree Fahrenheit, ℉ degree Fahrenheit, % percent, px pixel, "
+    "Pa pascal, hPa hectopascal, kPa kilopascal, MPa megapascal, mbar millibar, ug microgram, "
+    "psi pound per square inch, mmHg millimeter of mercury, inHg inch of mercury, "
+    "ppm part per million, ppb part per billion, bpm beat per minute, mcg microgram, "
+    "ng nanogram, mmol millimole, dL deciliter, "
+    "dl deciliter, cl centiliter, Wh watt-hour, MWh megawatt-hour, mW milliwatt, mV millivolt, "
+    "Ω ohm, kΩ kilohm, kJ kilojoule, Nm newton-meter, lx lux, lm lumen, kn knot, hp horsepower"
 )
 # "º" makes ordinals in Spanish, and is often typed for the degree that it looks like.
 UNITS |= {"º": "degree"} | {
@@ -50,6 +57,7 @@ UNITS |= {"º": "degree"} | {
     for sign, space, letter in product("°º", ("", " "), "CFcf")
 }
 _UNIT = either(*UNITS)
+_POWERS = {None: "", "²": "square", "2": "square", "³": "cubic", "3": "cubic"}
 _VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 _PARTS = (*range(2, 11), 12, 16, 32, 64, 100)  # other pairs are more often dates or scores
 _BEFORE_YEARS = re.compile(r"(?i)in|since|by|from|until|till|year|of|the|before|after|during")
@@ -101,18 +109,26 @@ RULES.add(rf"{_AMOUNTS}{_SCALE} ?{_CURRENCY}{END}(?! ?\d)")(_money)
 
 def _unit(match: Match, several: bool) -> tuple[str, Dot]:
     name, _, rest = UNITS[match["unit"]].partition(" ")
-    power = {"²": "square", "³": "cubic", None: ""}[match["power"]]
-    per = f"per {UNITS[match['per']]}" if match["per"] else ""
+    power, per = _POWERS[match["power"]], ""
+    if match["per"] == "s" and match["per_power"] == "²":
+        per = "per second squared"
+    elif match["per"]:
+        per = f"per {_POWERS[match['per_power']]} {UNITS[match['per']]}"
     said = f"{power} {numbers.plural(name) if several else name} {rest} {per}"
     return said, Dot.BEFORE_CAPITAL if match["unit"].isalpha() else Dot.ALWAYS
 
 
-_MEASURE = rf"(?P<unit>{_UNIT})(?P<power>[²³])?(?:/(?P<per>{_UNIT}))?(?:(?<=%)|{END}(?!'|\.\w))"
+_MEASURE = (
+    rf"(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?"
+    rf"(?:/(?P<per>{_UNIT})(?P<per_power>[²³]|(?<=m)[23])?)?(?:(?<=%)|{END}(?!'|\.\w))"
+)
 
 
 @RULES.add(rf"{_AMOUNTS}(?P<gap>[- ]?){_MEASURE}")
 def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     if match["unit"] == "in" and match["gap"]:
+        return None
+    if match["power"] in ("2", "3") and not match["gap"]:  # "5m30s" and "1m2"
         return None
     one = match["gap"] == "-" or (match["last"] or match["first"]) == "1"  # "a 5-km run"
     one = one or (
@@ -199,6 +215,12 @@ def _year(match: Match, language: str) -> str | None:
         if (counts and len(match[0]) == 4) or match[0] == "1024"
         else numbers.year(match[0], language)
     )
+
+
+@RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
+def _padded_number(match: Match, language: str) -> str | None:
+    """Zeros that only make "Chapter 01" sort in its place are not said."""
+    return numbers.cardinal(match[1], language) if numbers_a_part(match) else None
 
 
 @RULES.add(rf"({_NUMBER})(?:(k|bn){END}|('s){END})?")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from fastspeech.text.rules import numbers
+from fastspeech.text.rules.headings import opens_a_title, stands_alone
 from fastspeech.text.rules.rule import END, Match, Rules, text_after, text_before
 from fastspeech.text.rules.rulers import RULERS
 
@@ -46,6 +47,14 @@ def is_clear(numeral: str) -> bool:
     small = len(numeral) > 1 and value(numeral) < 40 and numeral.upper() not in _ALSO_WORDS
     likely = len(numeral) == 4 and numeral.isupper() and not 400 <= value(numeral) < 1900
     return small or likely or len(numeral) > 4
+
+
+def heads_a_chapter(match: Match) -> bool:
+    """Return whether the match's first group is a chapter's number with no word for "chapter"."""
+    numeral = match[1]
+    if not numeral.isupper() or value(numeral) >= 100:
+        return False
+    return stands_alone(match) or (len(numeral) > 1 and opens_a_title(match))
 
 
 def _is_label(match: Match) -> bool:
@@ -94,7 +103,8 @@ def _roman(match: Match, language: str) -> str | None:
     dated = is_clear(numeral) or (len(numeral) > 2 and _AFTER_A_DATE_WORD.search(before))
     if 1400 <= number <= 2100 and dated:
         return numbers.year(str(number), language) + owner
-    if is_clear(numeral) or _numbers_something(numeral, before, after) or _is_label(match):
+    labels = _numbers_something(numeral, before, after) or _is_label(match)
+    if is_clear(numeral) or labels or heads_a_chapter(match):
         return numbers.in_words(number, language) + owner
     # eSpeak NG would say "Roman four".
     spelled = len(numeral) > 1 and number < (400 if numeral.isupper() else 50)

@@ -17,6 +17,7 @@ class Rule:
     pattern: re.Pattern[str]
     say: Say
     raw: bool = False  # what it says is text for the other rules to read
+    is_ipa: bool = False  # what it says is the sounds of the match
 
     def read(self, match: Match, language: str) -> Reading | None:
         said = self.say(match, language)
@@ -25,15 +26,17 @@ class Rule:
         words, dot = (said, Dot.ALWAYS) if isinstance(said, str) else said
         if self.raw and words == match[0]:  # it would be read for ever
             return None
+        if self.is_ipa:
+            return Reading(match.end(), match[0], dot, ipa=words)
         return Reading(match.end(), words, dot, raw=self.raw)
 
 
 class Rules(list[Rule]):
-    def add(self, pattern: str, raw: bool = False) -> Callable[[Say], Say]:
+    def add(self, pattern: str, raw: bool = False, is_ipa: bool = False) -> Callable[[Say], Say]:
         """A decorator. The function returns None where the rule does not apply after all."""
 
         def register(say: Say) -> Say:
-            self.append(Rule(re.compile(pattern), say, raw))
+            self.append(Rule(re.compile(pattern), say, raw, is_ipa))
             return say
 
         return register
