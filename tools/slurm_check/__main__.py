@@ -83,8 +83,9 @@ def _check(case: Case, folder: Path) -> None:
     cut = _submit(case, folder, steps, _SHORT_LIMIT)
     saved = re.findall(r"Saved at step (\d+)", cut.log)
     resumed = re.findall(r"Resuming \S+ from step (\d+)", cut.log)
-    require(saved and cut.restarts == len(saved), "it saves and is requeued at its limit", cut.log)
-    require(resumed == saved, f"it resumes from step {', '.join(saved)}", cut.log)
+    # A signal as Python starts or exits also requeues the job, with nothing to save.
+    require(0 < len(saved) <= cut.restarts, "it saves and is requeued at its limit", cut.log)
+    require([*dict.fromkeys(resumed)] == saved, f"it resumes from step {', '.join(saved)}", cut.log)
     first, second = (VoiceFile.load(job.run_dir).weights for job in (whole, cut))
     same = first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
     require(same, "its weights are, bit for bit, those of the uninterrupted job", cut.log)
@@ -107,6 +108,7 @@ def main() -> None:
         path = [folder / "bin", Path(sys.executable).parent, os.environ["PATH"]]
         os.environ["PATH"] = os.pathsep.join(map(str, path))
         os.environ["FASTSPEECH_CACHE"] = str(folder / "work/cache")
+        os.environ["FASTSPEECH_DATA"] = str(folder / "work/data")
         with cluster.running(folder / "slurm"):
             for case in _CASES:
                 _check(case, folder)
