@@ -1,14 +1,17 @@
 """How closely the built-in aligner's word boundaries follow reference TextGrids.
 
 python benchmarks/alignment.py CORPUS REFERENCE_TEXTGRIDS
+python benchmarks/alignment.py CORPUS REFERENCE_TEXTGRIDS --alone
+python benchmarks/alignment.py CORPUS REFERENCE_TEXTGRIDS --first 120
 
-Against the Montreal Forced Aligner's output for 80 LJSpeech clips, the median distance of 2,738
-boundaries is 13 ms, with 75.2% within 25 ms and 96.8% within 100 ms. A word that cannot be matched
-counts as a miss. The aligner never reads the references.
+With --alone, each clip is a corpus of its own. With --first, so are each speaker's first clips, up
+to about that many seconds. A word that cannot be matched counts as a miss. The aligner never reads
+the references.
 """
 
 import tempfile
-import time
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,51 +19,73 @@ from praatio import textgrid
 from rapidfuzz.distance import Levenshtein
 from reporting import parser_for
 
+from fastspeech.audio import decoding
 from fastspeech.config import DataConfig
 from fastspeech.corpus import prepare, write_textgrids
+from fastspeech.corpus.clips import Clip
+from fastspeech.corpus.layouts import read_corpus
+from fastspeech.notices import silenced
+
+_SLACK = 3  # seconds short of --first that are near enough
 
 
 def read_words(path: Path) -> list[tuple[float, float, str]]:
-    tier = textgrid.openTextgrid(str(path), includeEmptyIntervals=False).getTier("words")
+    tier = textgrid.openTextgrid(str(path), False, "silence").getTier("words")
     return [(start, end, text.lower()) for start, end, text in tier.entries]
 
 
-def boundary_errors(ours: Path, reference: Path) -> tuple[np.ndarray, int]:
-    """Seconds from each start and end of a reference word to ours, and how many words had no match.
+def boundary_errors(clips: Sequence[Clip], reference: Path, scratch: Path) -> np.ndarray:
+    """Align these clips together, and return the seconds from each reference boundary to ours.
 
     A reference spells some words differently, or as `<unk>`. Their boundaries count as misses.
     """
-    errors, unmatched = [], 0
-    for path in sorted(reference.glob("*.TextGrid")):
-        theirs, found = read_words(path), read_words(ours / path.name)
-        edits = Levenshtein.opcodes([word[2] for word in theirs], [word[2] for word in found])
-        for edit in edits:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    for number, clip in enumerate(clips):
+        (folder / f"{number}{clip.audio.suffix}").symlink_to(clip.audio.resolve())
+    rows = "".join(f"{number}|{clip.text}\n" for number, clip in enumerate(clips))
+    (folder / "metadata.csv").write_text(rows, encoding="utf-8")
+    write_textgrids(prepare(DataConfig(folder, cache_dir=scratch / "cache")), folder)
+
+    errors = []
+    for number, clip in enumerate(clips):
+        ours, theirs = folder / f"{number}.TextGrid", read_words(reference / f"{clip.id}.TextGrid")
+        found = read_words(ours) if ours.exists() else []
+        for edit in Levenshtein.opcodes([word[2] for word in theirs], [word[2] for word in found]):
             for offset in range(edit.src_end - edit.src_start):
                 if edit.tag == "equal":
                     a, b = theirs[edit.src_start + offset], found[edit.dest_start + offset]
                     errors += [abs(a[0] - b[0]), abs(a[1] - b[1])]
                 else:
                     errors += [np.inf, np.inf]
-                    unmatched += 1
-    return np.array(errors), unmatched
+    return np.array(errors)
+
+
+def first_clips(clips: Sequence[Clip], seconds: float) -> dict[str, list[Clip]]:
+    chosen, lengths = defaultdict[str, list[Clip]](list), defaultdict[str, float](float)
+    for clip in clips:
+        if lengths[clip.speaker] < seconds - _SLACK:
+            chosen[clip.speaker].append(clip)
+            lengths[clip.speaker] += decoding.probe(clip.audio).seconds or 0.0
+    return chosen
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("reference", type=Path)
+    parser.add_argument("--alone", action="store_true")
+    parser.add_argument("--first", type=float, metavar="SECONDS")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        scratch, start = Path(name), time.perf_counter()
-        corpus = prepare(DataConfig(arguments.corpus, cache_dir=scratch / "cache"))
-        seconds = time.perf_counter() - start
-        write_textgrids(corpus, scratch / "grids")
-        errors, unmatched = boundary_errors(scratch / "grids", arguments.reference)
-    print(f"Prepared {corpus.seconds:.0f} s of audio in {seconds:.1f} s")
-    print(f"{len(errors)} word boundaries; {unmatched} unmatched words count as misses")
-    for limit in (25, 50, 100):
-        print(f"within {limit} ms: {np.mean(errors <= limit / 1000):.1%}")
-    print(f"median: {1000 * np.median(errors):.0f} ms")
+    clips = read_corpus(arguments.corpus)[0]
+    rows = first_clips(clips, arguments.first) if arguments.first else {"all": clips}
+    print("| Clips | Boundaries | Within 25 ms | 50 ms | 100 ms | Median |\n" + "| --- " * 6 + "|")
+    with tempfile.TemporaryDirectory() as scratch, silenced("fastspeech"):
+        for name, own in rows.items():
+            groups = [[clip] for clip in own] if arguments.alone else [own]
+            found = [boundary_errors(each, arguments.reference, Path(scratch)) for each in groups]
+            errors = np.concatenate(found)
+            shares = " | ".join(f"{np.mean(errors <= ms / 1000):.1%}" for ms in (25, 50, 100))
+            print(f"| {name} | {len(errors):,} | {shares} | {1000 * np.median(errors):.0f} ms |")
 
 
 if __name__ == "__main__":

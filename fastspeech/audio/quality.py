@@ -4,6 +4,10 @@ import numpy as np
 
 from fastspeech.audio.mel import MelSettings, magnitudes
 
+MOST_CLIPPED = 0.001  # of a clip's samples
+MOST_HUM, MOST_NOISE = -33.0, -27.0  # dB, relative to the speech
+LEAST_BANDWIDTH = 6000.0  # hertz: 16 kHz recordings pass, and 11 kHz ones do not
+
 _NOISE_EDGES = (100, 400, 800, 1300, 2000, 3000, 4200, 5800, 8000)  # hertz
 _QUIETEST, _QUIET = 2, 15  # percent of the frames
 _STEADY_DB, _PER_UNSTEADY_DB = 4.0, 3.0  # noise keeps those two this close; speech does not

@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 
+from fastspeech.audio.quality import LEAST_BANDWIDTH, MOST_CLIPPED, MOST_HUM, MOST_NOISE
 from fastspeech.audit.conditions import Conditions, measure_conditions
 from fastspeech.corpus import MISMATCH_LIMIT, PreparedClip, PreparedCorpus
 from fastspeech.text.phones import NO_WORD
@@ -32,9 +33,6 @@ FLAGS = {
     "duplicate text": "A second take does no harm, but a row copied by mistake does.",
 }
 _GRAVITY = {name: index for index, name in enumerate(FLAGS)}
-_MOST_CLIPPED = 0.001
-_MOST_HUM, _MOST_NOISE = -33.0, -27.0  # dB, relative to the speech
-_LEAST_BANDWIDTH = 6000.0  # hertz: 16 kHz recordings pass, and 11 kHz ones do not
 _ODD_COLOUR, _ODD_DECAY = 3.5, 1.7  # dB, and a factor
 _LONGEST_INSIDE, _LONGEST_AT_AN_END = 1.5, 3.0  # seconds; the ends are usually trimmed
 _ODD_RATE, _ODD_PITCH, _ODD_DECIBELS = 1.5, 1.5, 12.0  # the least that counts, from the median
@@ -115,17 +113,17 @@ def _own_faults(finding: Finding) -> Iterator[Flag]:
     if clip.mismatch > MISMATCH_LIMIT:
         detail = f"fits its transcript {clip.mismatch:.1f} times worse than usual"
         yield Flag("mismatch", detail, clip.mismatch / MISMATCH_LIMIT)
-    if clip.clipped > _MOST_CLIPPED:
-        yield Flag("clipping", f"{clip.clipped:.1%} of its samples", clip.clipped / _MOST_CLIPPED)
-    if clip.hum is not None and clip.hum > _MOST_HUM:
+    if clip.clipped > MOST_CLIPPED:
+        yield Flag("clipping", f"{clip.clipped:.1%} of its samples", clip.clipped / MOST_CLIPPED)
+    if clip.hum is not None and clip.hum > MOST_HUM:
         detail = f"{clip.mains} Hz, {-clip.hum:.0f} dB below the speech"
-        yield Flag("hum", detail, 10 ** ((clip.hum - _MOST_HUM) / 20))
-    if clip.noise is not None and clip.noise > _MOST_NOISE:
+        yield Flag("hum", detail, 10 ** ((clip.hum - MOST_HUM) / 20))
+    if clip.noise is not None and clip.noise > MOST_NOISE:
         detail = f"{-clip.noise:.0f} dB below the speech"
-        yield Flag("noise", detail, 10 ** ((clip.noise - _MOST_NOISE) / 20))
-    if clip.bandwidth and clip.bandwidth < _LEAST_BANDWIDTH:
+        yield Flag("noise", detail, 10 ** ((clip.noise - MOST_NOISE) / 20))
+    if clip.bandwidth and clip.bandwidth < LEAST_BANDWIDTH:
         detail = f"nothing above {clip.bandwidth / 1000:.1f} kHz"
-        yield Flag("narrow band", detail, _LEAST_BANDWIDTH / clip.bandwidth)
+        yield Flag("narrow band", detail, LEAST_BANDWIDTH / clip.bandwidth)
     if clip.longest_silence > _LONGEST_INSIDE:
         detail = f"{clip.longest_silence:.1f} s inside it"
         yield Flag("long silence", detail, clip.longest_silence / _LONGEST_INSIDE)

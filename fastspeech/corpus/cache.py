@@ -1,10 +1,11 @@
 """The feature cache: one folder for a prepared corpus, read through memory maps."""
 
+import copy
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,12 @@ import numpy as np
 from fastspeech import files
 from fastspeech.arrays import Array
 from fastspeech.audio import MelSettings
-from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER, Clip, Skip
 from fastspeech.corpus.storage import Layout
 from fastspeech.text import Phone, Timing, timings
 
 # Part of the cache key. Raise it when the format, or any result stored in it, changes.
-CACHE_VERSION = 8
+CACHE_VERSION = 9
 MEL, PHONES = "mel", "phones"  # the arrays that every corpus has
 FEATURES = "features"  # by frame: envelope, aperiodicity, voicing and pitch, side by side
 FILTERBANK_FILE, _INDEX_FILE = "filterbank.npy", "index.json"
@@ -59,6 +60,7 @@ class PreparedClip:
     hum: float | None = None  # likewise, if there is any
     mains: int | None = None  # the hum's frequency: 50 or 60
     bandwidth: float | None = None  # hertz
+    doubt: float = 0.0  # that the transcript is this clip's: near 0 if it is, and near 1 if not
 
 
 @contextmanager
@@ -122,6 +124,17 @@ class PreparedCorpus:
     @property
     def seconds(self) -> float:
         return sum(clip.seconds for clip in self.clips)
+
+    def for_voice(self, speakers: Collection[str]) -> "PreparedCorpus":
+        """Return it as a voice with these speakers knows it: unnamed recordings may be `me`."""
+        if OWN_SPEAKER not in speakers or any(c.speaker == OWN_SPEAKER for c in self.clips):
+            return self
+        renamed = copy.copy(self)
+        renamed.clips = [
+            replace(clip, speaker=OWN_SPEAKER) if clip.speaker == DEFAULT_SPEAKER else clip
+            for clip in self.clips
+        ]
+        return renamed
 
     @property
     def array_names(self) -> list[str]:

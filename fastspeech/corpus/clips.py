@@ -8,7 +8,8 @@ from pathlib import Path
 from fastspeech.audio import Segment
 from fastspeech.errors import FORBIDDEN, CorpusError
 
-DEFAULT_SPEAKER = "default"
+DEFAULT_SPEAKER = "default"  # of recordings that name none
+OWN_SPEAKER = "me"  # theirs, in a voice whose default is someone else
 _EXAMPLES = 3
 _FEWEST_TO_DIFFER, _MOST_DIFFERING = 5, 0.75
 

@@ -18,7 +18,6 @@ from fastspeech.arrays import Array
 from fastspeech.corpus import cache
 from fastspeech.corpus.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.cross_validation import held_out_misfits
 from fastspeech.corpus.features import Features, Method, measure_clip
 from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.corpus.storage import ArrayWriter, Layout
@@ -30,7 +29,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ALIGNER_SAMPLE_FRAMES = 150_000  # about half an hour
-_SMALL_CORPUS_FRAMES = 50_000  # about ten minutes
 _CHUNK = 256  # results held in memory at once
 _PROSODY_FILE = "prosody.tmp"
 _PRIOR_CLIPS = 2  # of the average timbre, counted among each speaker's own
@@ -119,10 +117,9 @@ class Extraction:
         folder, stored = self._folder, self._stored
         symbols = sorted({phone.symbol for s in stored for phone in s.transcript.phones} | {PAUSE})
         ids = {symbol: index for index, symbol in enumerate(symbols)}
-        clips, phones, kept = [], 0, []
-        small = sum(item.clip.frames for item in stored) < _SMALL_CORPUS_FRAMES
+        clips, phones = [], 0
         with ArrayWriter(folder, self._layouts) as writer:
-            for item, (utterance, found) in self._alignments(symbols, pool):
+            for item, found in self._alignments(symbols, pool):
                 prosody = _read(folder / _PROSODY_FILE, np.dtype(np.float32), 2, item.clip)
                 columns: list[Any] = [
                     *zip(*[(ids[p.symbol], p.stress, p.word) for p in found.phones], strict=True),
@@ -131,14 +128,11 @@ class Extraction:
                 ]
                 records = np.rec.fromarrays(columns, dtype=cache.PHONE_TYPE)
                 writer.append(cache.PHONES, Array("phone", records))
-                count = len(found.phones)
-                clips.append(
-                    replace(item.clip, misfit=found.misfit, first_phone=phones, phones=count)
-                )
-                phones += count
-                kept += [(utterance, found)] * small
-        held_out = held_out_misfits(*zip(*kept, strict=True)) if len(kept) > 1 else None
-        scores = mismatch_scores(clips, held_out)
+                placed = replace(item.clip, first_phone=phones, phones=len(found.phones))
+                doubt = found.doubt if item.windows is None else 0.0  # a TextGrid vouches for it
+                clips.append(replace(placed, misfit=found.misfit, doubt=doubt))
+                phones += placed.phones
+        scores = mismatch_scores(clips)
         clips = [replace(clip, mismatch=score) for clip, score in zip(clips, scores, strict=True)]
         (folder / _PROSODY_FILE).unlink()
         np.save(folder / cache.FILTERBANK_FILE, self._filterbank)
@@ -147,7 +141,7 @@ class Extraction:
 
     def _alignments(
         self, symbols: Sequence[str], pool: Executor
-    ) -> Iterator[tuple[_Stored, tuple[Utterance, Alignment]]]:
+    ) -> Iterator[tuple[_Stored, Alignment]]:
         if not self._stored:
             return iter(())
         # With each speaker's voice and microphone taken out, one set of models fits them all.
@@ -162,13 +156,11 @@ class Extraction:
             mel = _read(path, cache.MEL_TYPE, self._settings.bands, item.clip)
             return Utterance(mel - colours[item.clip.speaker], item.transcript.phones, item.windows)
 
-        aligner = Aligner(symbols, [utterance(item) for item in self._sample()], pool)
-
-        def align(item: _Stored) -> tuple[Utterance, Alignment]:
-            own = utterance(item)
-            return own, aligner.align(own)
-
-        return _in_order(pool, align, self._stored, "Aligning")
+        sample = [utterance(item) for item in self._sample()]
+        aligner = Aligner(symbols, self._method.language, sample, pool)
+        return _in_order(
+            pool, lambda item: aligner.align(utterance(item)), self._stored, "Aligning"
+        )
 
     def _sample(self) -> list[_Stored]:
         """The clips that the aligner is fitted to: a random half hour, and any with a new sound."""

@@ -14,6 +14,7 @@ from fastspeech.audio.hum import take_out_hum
 from fastspeech.audio.pitch import semitone_contour, track_pitch
 from fastspeech.audio.quality import noise_and_bandwidth
 from fastspeech.corpus.aligner import min_frames
+from fastspeech.corpus.aligner.network import timbre
 from fastspeech.corpus.cache import FEATURES, MEL, MEL_TYPE, PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.limits import MAX_TEXT
@@ -111,12 +112,7 @@ def measure_clip(
     features = np.column_stack([*analyse(samples, contour, settings), hertz > 0, contour])
     stored = {MEL: mel, FEATURES: features}
     arrays = {name: Array("frame", values.astype(MEL_TYPE)) for name, values in stored.items()}
-    return Features(measured, transcript, arrays, _timbre(mel), prosody, windows)
-
-
-def _timbre(mel: np.ndarray) -> np.ndarray:
-    level = mel.mean(axis=1)
-    return mel[level >= np.median(level)].mean(axis=0)
+    return Features(measured, transcript, arrays, timbre(mel), prosody, windows)
 
 
 def _load(

@@ -10,31 +10,30 @@ MISMATCH_LIMIT = 3.0  # In LJSpeech, right transcripts reach 1.6; wrong ones, 5 
 _PRIOR_CLIPS = 3  # of the corpus's usual misfit, counted among each speaker's own
 _PRIOR_FRAMES = 40  # of a usual fit, added to each clip: one word's misfit is mostly chance
 _LEAST_USUAL = 0.5  # a few words said again and again can fit almost perfectly
-_HELD_OUT_POWER = 1.4  # its simpler models spread the clips less: 2.2 times the usual is too much
+_MOST_DOUBT = 0.75  # Right transcripts reach 0.3 in English and 0.7 in Dutch; wrong ones are near 1
 
 
-def mismatch_scores(
-    clips: Sequence[PreparedClip], held_out: Sequence[float] | None = None
-) -> list[float]:
-    """Each clip's misfit as a multiple of what is usual for its speaker, so about 1 if right.
+def is_unaligned(clip: PreparedClip) -> bool:
+    """Return whether its transcript fits it hardly better than any other would."""
+    return clip.doubt > _MOST_DOUBT
 
-    With their `held_out_misfits` too, a clip gets the worse of two scores.
+
+def mismatch_scores(clips: Sequence[PreparedClip]) -> list[float]:
+    """Return each clip's misfit as a multiple of its speaker's usual one, so about 1 if right.
+
+    A clip that cannot be aligned is over the limit, even if all its speaker's are alike.
     """
-    scores = _scores(clips, [clip.misfit for clip in clips])
-    if held_out is None:
-        return scores
-    return list(map(max, scores, _scores(clips, [misfit**_HELD_OUT_POWER for misfit in held_out])))
-
-
-def _scores(clips: Sequence[PreparedClip], misfits: Sequence[float]) -> list[float]:
     if not clips:
         return []
-    overall, pairs = median(misfits), list(zip(clips, misfits, strict=True))
+    overall = median(clip.misfit for clip in clips)
     by_speaker: dict[str, list[float]] = defaultdict(lambda: [overall] * _PRIOR_CLIPS)
-    for clip, misfit in pairs:
-        by_speaker[clip.speaker].append(misfit)
+    for clip in clips:
+        by_speaker[clip.speaker].append(clip.misfit)
     usual = {speaker: max(median(own), _LEAST_USUAL) for speaker, own in by_speaker.items()}
-    return [
-        (clip.frames * misfit / usual[clip.speaker] + _PRIOR_FRAMES) / (clip.frames + _PRIOR_FRAMES)
-        for clip, misfit in pairs
-    ]
+
+    def score(clip: PreparedClip) -> float:
+        total = clip.frames * clip.misfit / usual[clip.speaker] + _PRIOR_FRAMES
+        least = MISMATCH_LIMIT * clip.doubt / _MOST_DOUBT if is_unaligned(clip) else 0.0
+        return max(total / (clip.frames + _PRIOR_FRAMES), least)
+
+    return list(map(score, clips))

@@ -18,14 +18,20 @@ from fastspeech.corpus.clips import Skip, require_most_usable, require_readable
 from fastspeech.corpus.download import download
 from fastspeech.corpus.extraction import Extraction, all_cores
 from fastspeech.corpus.fingerprints import fingerprint
+from fastspeech.corpus.mismatch import is_unaligned
 from fastspeech.corpus.references import find_grids
 from fastspeech.corpus.splitting.reading import read_clips
 from fastspeech.corpus.storage import check_seal, seal
-from fastspeech.corpus.summary import report_clips, report_grids
+from fastspeech.corpus.summary import report_clips, report_grids, report_quality
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
+
+_UNALIGNED = (
+    "transcript does not match",
+    "these words are not heard in the audio; check the row, the recording and data.language",
+)
 
 
 def prepare(
@@ -33,7 +39,8 @@ def prepare(
 ) -> PreparedCorpus:
     """Return the corpus's features, computing them unless the cache has them.
 
-    Most rows being unusable is an error if `strict`. If not, the result may even have no clips.
+    If `strict`, a clip that cannot be aligned is skipped, and it is an error that most rows are.
+    If not, the result may even have no clips.
     `on_start` is called before the features are computed, once the corpus has been found readable.
     """
     check_language(config.language)  # a wrong language is one error, not one for each clip
@@ -58,7 +65,7 @@ def prepare(
         content = _digest([config.language, [(c.id, c.text, c.speaker) for c in clips], digests])
         method = [CACHE_VERSION, espeak.version(), asdict(settings), config.trim, config.level]
         boundaries = [_grid_digest(grids.get(clip.id)) for clip in clips] if grids else None
-        method += [config.encoding] if grids else []
+        method += [config.code_page] if grids else []
         folder = root / _digest([content, method, boundaries])
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
@@ -71,7 +78,7 @@ def prepare(
                         trim=config.trim,
                         level=config.level,
                         grids=grids,
-                        encoding=config.encoding,
+                        encoding=config.code_page,
                     )
                     extraction.measure(clips, pool)
                     check(len(clips) - len(extraction.skips), skips + extraction.skips)
@@ -83,8 +90,12 @@ def prepare(
     rows = {clip.id: clip for clip in clips}  # rows can move without changing the key
     corpus.sources = {clip.id: rows[clip.id] for clip in corpus.clips}
     corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
+    if strict:
+        corpus.skips += [rows[c.id].skip(*_UNALIGNED) for c in corpus.clips if is_unaligned(c)]
+        corpus.clips = [clip for clip in corpus.clips if not is_unaligned(clip)]
     check(len(corpus.clips), corpus.skips)
     report_clips(corpus, metadata.name)
+    report_quality(corpus)
     if config.alignments:
         report_grids(corpus, config.alignments, strict)
     return corpus

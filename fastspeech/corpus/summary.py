@@ -2,8 +2,10 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
+from fastspeech.audio.quality import LEAST_BANDWIDTH, MOST_CLIPPED, MOST_HUM, MOST_NOISE
 from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import describe_skips
 from fastspeech.corpus.mismatch import MISMATCH_LIMIT
@@ -11,6 +13,8 @@ from fastspeech.errors import CorpusError
 from fastspeech.listing import first_few
 
 log = logging.getLogger(__name__)
+
+_COMMON = 1 / 3  # of the audio
 
 
 def _names(clips: list[PreparedClip], most: int) -> str:
@@ -31,6 +35,26 @@ def report_clips(corpus: PreparedCorpus, source: str) -> None:
             f"Likely mismatch of transcript and audio in {len(suspects)} of the clips, which are "
             f"kept. Listen to them, and correct or remove their rows: {_names(suspects, 10)}"
         )
+
+
+def report_quality(corpus: PreparedCorpus) -> None:
+    """Say so if a fault of the recordings is common enough for the voice to learn it."""
+    faults: dict[str, Callable[[PreparedClip], object]] = {
+        f"has nothing above {LEAST_BANDWIDTH / 1000:g} kHz, like a telephone's, so the voice will "
+        "be muffled": lambda clip: clip.bandwidth and clip.bandwidth < LEAST_BANDWIDTH,
+        "is clipped, so the voice will be harsh": lambda clip: clip.clipped > MOST_CLIPPED,
+        "has loud noise, which the voice will learn": lambda c: c.noise and c.noise > MOST_NOISE,
+        "has mains hum, which the voice will learn": lambda clip: clip.hum and clip.hum > MOST_HUM,
+    }
+    whole = corpus.seconds or 1.0
+    shares = {
+        k: sum(c.seconds for c in corpus.clips if has(c)) / whole for k, has in faults.items()
+    }
+    if found := [
+        f"  {share:.0%} of the audio {k}." for k, share in shares.items() if share > _COMMON
+    ]:
+        remedy = "Use better recordings if you have them. The audit command lists the clips."
+        log.warning("\n".join(["These recordings will give a poor voice:", *found, remedy]))
 
 
 def report_grids(corpus: PreparedCorpus, folder: Path, strict: bool) -> None:

@@ -2,41 +2,73 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
+import soundfile
 from praatio import textgrid
 
+from fastspeech import Voice
+from fastspeech.cli import main
 from fastspeech.config import DataConfig
 from fastspeech.corpus import prepare, write_textgrids
 from fastspeech.corpus.aligner import Aligner, Utterance, min_frames
-from fastspeech.text import Phone
+from fastspeech.corpus.aligner.durations import evened_out
+from fastspeech.corpus.layouts import read_corpus
+from fastspeech.text import split_words, transcribe
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+TEXT = "The old fisherman carried his heavy basket down to the harbour before the sun rose."
 
 
-def made_up_speech(random, spectra):
-    """Four words of three phones, with an unwritten pause after the second."""
-    symbols = random.permutation(list("abcdefghijkl"))
-    said = [Phone("<start>"), *(Phone(s, 0, i // 3) for i, s in enumerate(symbols)), Phone(".")]
-    written = tuple(said)
-    said.insert(7, Phone("<pause>"))
-    durations = random.integers(8, 16, len(said))
-    mel = np.repeat([spectra.get(p.symbol, np.full(80, -10.0)) for p in said], durations, axis=0)
-    return Utterance(mel + random.normal(0, 0.3, mel.shape), written), tuple(said), durations
+@pytest.fixture(scope="module")
+def speech():
+    """The times of its words are known, and so is a pause that its text does not show."""
+    marked = TEXT.replace("basket", 'basket<break time="400ms"/>')
+    return Voice.load().speak(marked, speaker="kathleen")
 
 
-def test_known_boundaries_and_unwritten_pauses_are_found():
-    random = np.random.default_rng(0)
-    spectra = {symbol: random.normal(-4, 1.5, 10).repeat(8) for symbol in "abcdefghijkl"}
-    cases = [made_up_speech(random, spectra) for _ in range(40)]
-    with ThreadPoolExecutor(2) as pool:
-        aligner = Aligner(spectra, [utterance for utterance, _, _ in cases], pool)
-    for utterance, said, durations in cases:
-        found = aligner.align(utterance)
-        assert found.phones == said
-        assert np.abs(found.durations.cumsum() - durations.cumsum()).max() <= 2
+@pytest.mark.parametrize("language", ["en-us", "en-gb", "characters"])
+def test_one_clip_alone_gets_its_boundaries_and_its_unwritten_pause(speech, tmp_path, language):
+    soundfile.write(tmp_path / "a.wav", speech.audio, speech.sample_rate)
+    (tmp_path / "metadata.csv").write_text(f"a|{TEXT}")
+    corpus = prepare(DataConfig(tmp_path, language=language, trim=False))
+    words = corpus.timings(corpus.clips[0])[0]
+    errors = [abs(ours.start - true.start) for ours, true in zip(words, speech.words, strict=True)]
+    assert np.mean(np.array(errors) <= 0.06) >= (0.7 if language == "characters" else 0.9)
+    assert words[7].start - words[6].end > 0.3
 
-    phones = cases[0][0].phones
-    tightest = aligner.align(Utterance(cases[0][0].mel[: min_frames(phones)], phones))
-    assert tightest.durations.tolist() == [0, *[2] * 12, 0]
+
+def test_a_clip_that_barely_holds_its_phones_gives_each_two_frames(speech):
+    phones = transcribe(split_words(TEXT, "en-us")[0], "en-us").phones
+    utterance = Utterance(speech.mel.T[: min_frames(phones)], phones)
+    with ThreadPoolExecutor(1) as pool:
+        found = Aligner({p.symbol for p in phones}, "en-us", [utterance], pool).align(utterance)
+    assert found.durations.tolist() == [0, *[2] * (len(phones) - 2), 0]
+
+
+def test_sounds_that_are_alike_share_their_frames_and_those_that_differ_do_not():
+    firsts, usual, scores = np.array([1, 4]), np.full(7, np.log(8)), np.zeros((16, 7))
+    assert evened_out(np.array([2, 14]), firsts, np.array([0]), scores, usual).tolist() == [8, 8]
+    scores[:4, 4:], scores[4:, 1:4] = -30, -30
+    assert evened_out(np.array([2, 14]), firsts, np.array([0]), scores, usual).tolist() == [4, 12]
+
+
+@pytest.mark.parametrize("clips", [1, 12])
+def test_transcripts_of_other_recordings_stop_the_training(corpus, tmp_path, capsys, clips):
+    rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()]
+    shifted = [f"{rows[n][0]}|{rows[n - 1][1]}" for n in range(clips)]
+    (corpus / "metadata.csv").write_text("\n".join(shifted))
+    assert main(["train", f"data.path={corpus}", f"run_dir={tmp_path / 'run'}"]) == 1
+    assert f"transcript does not match: {clips}" in capsys.readouterr().err
+
+
+def test_a_wrong_transcript_is_not_trained_on_and_the_audit_keeps_it(corpus):
+    rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()[:3]]
+    rows[0][1] = TEXT[:50]
+    (corpus / "metadata.csv").write_text("\n".join(map("|".join, rows)))
+    skips = prepare(DataConfig(corpus)).skips
+    assert [(skip.id, skip.reason) for skip in skips] == [(rows[0][0], "transcript does not match")]
+    scores = [clip.mismatch for clip in prepare(DataConfig(corpus), strict=False).clips]
+    assert scores[0] > 3 > max(scores[1:])
 
 
 def test_textgrids_cover_each_recording(corpus, tmp_path):
@@ -63,13 +95,15 @@ def test_a_corrected_textgrid_is_kept_and_an_uncorrected_one_is_renewed(corpus, 
     assert "Kept 1 TextGrids" in caplog.text and corrected.name in caplog.text
 
 
-def test_nine_in_ten_word_boundaries_are_within_50_ms_of_mfas(shared, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("alone", "least"), [(False, 0.94), (True, 0.9)])
+def test_word_boundaries_are_within_50_ms_of_mfas(shared, tmp_path, monkeypatch, alone, least):
     monkeypatch.syspath_prepend(BENCHMARKS)
     from alignment import boundary_errors
 
-    write_textgrids(prepare(DataConfig(shared / "ljspeech")), tmp_path)
-    errors, _ = boundary_errors(tmp_path, shared / "ljspeech-alignments")
-    assert np.mean(errors <= 0.05) >= 0.9
+    clips = read_corpus(shared / "ljspeech")[0]
+    groups = [[clip] for clip in clips[1::4]] if alone else [clips]
+    errors = [boundary_errors(own, shared / "ljspeech-alignments", tmp_path) for own in groups]
+    assert np.mean(np.concatenate(errors) <= 0.05) >= least
 
 
 def test_another_clips_transcript_is_flagged(shared, tmp_path, caplog):

@@ -104,7 +104,7 @@ def test_no_network_and_no_room_each_name_a_remedy(server, monkeypatch):
 
 
 def test_the_experiment_downloads_unless_given_a_path(parse, server, corpus, tmp_path):
-    (corpus / "metadata.csv").write_text("demo-001|Hello there.")
+    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as tar:
         tar.add(corpus, "LJSpeech-1.1")

@@ -202,3 +202,14 @@ def test_a_transcript_or_a_folder_that_may_not_be_read_is_named(corpus, forbid, 
     with pytest.raises(CorpusError, match=r"(?s)permissions.*demo-003.txt"):
         prepare(DataConfig(corpus / "wavs"))
     assert "more may not be read" in caplog.text
+
+
+def test_recordings_that_will_give_a_poor_voice_are_named_with_the_causes(corpus, caplog):
+    prepare(DataConfig(corpus))
+    assert "poor voice" not in caplog.text
+    for path in corpus.glob("wavs/*.ogg"):
+        samples = (8 * audio.read_audio(path, 8000)).clip(-1, 1)
+        soundfile.write(path.with_suffix(".wav"), samples, 8000)
+        path.unlink()
+    prepare(DataConfig(corpus))
+    assert "poor voice" in caplog.text and "muffled" in caplog.text and "is clipped" in caplog.text

@@ -95,14 +95,15 @@ def test_a_wrong_folder_is_an_error(corpus, tmp_path):
         with pytest.raises(ConfigError, match=r"data\.alignments"):
             prepare(DataConfig(corpus, alignments=folder))
     (corpus / "demo-001.TextGrid").write_text("Not one")
-    (corpus / "metadata.csv").write_text("demo-001|Hello there.")
+    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
     with pytest.raises(CorpusError, match="unreadable TextGrid: 1"):
         prepare(DataConfig(corpus, alignments=corpus))
 
 
 def test_given_boundaries_are_kept_through_trimming(corpus, tmp_path, caplog):
     caplog.set_level(logging.INFO)
-    rows = ["demo-001|a big day", "demo-002|strengths of it", "demo-003|no grid"]
+    with_no_grid = (corpus / "metadata.csv").read_text().splitlines()[2]
+    rows = ["demo-001|a big day", "demo-002|strengths of it", with_no_grid]
     (corpus / "metadata.csv").write_text("\n".join(rows))
     samples = audio.read_audio(corpus / "wavs/demo-001.ogg", 22_050)
     soundfile.write(corpus / "wavs/demo-001.wav", np.pad(samples, 22_050), 22_050)

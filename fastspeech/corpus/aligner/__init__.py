@@ -1,4 +1,4 @@
-"""The built-in aligner: hidden Markov models of phones, trained on the corpus from nothing."""
+"""The built-in aligner: hidden Markov models of phones, which adapt to the corpus."""
 
 from fastspeech.corpus.aligner.aligner import Aligner, Alignment, Utterance
 from fastspeech.corpus.aligner.graph import min_frames

@@ -24,6 +24,25 @@ def min_frames(phones: Sequence[Phone]) -> int:
     return 2 * sum(phone.word != NO_WORD for phone in phones)
 
 
+def number_models(sounds: Sequence[str]) -> dict[str, int]:
+    """Return the first of each sound's emission models. They follow that of silence."""
+    return {sound: 1 + STATES_PER_PHONE * index for index, sound in enumerate(sounds)}
+
+
+def even_states(
+    phones: Sequence[Phone], durations: np.ndarray, models: Mapping[str, int]
+) -> np.ndarray:
+    """Return each frame's emission model, if a phone's states share its frames evenly."""
+    return np.concatenate(
+        [
+            models[phone.symbol] + STATES_PER_PHONE * (2 * np.arange(frames) + 1) // (2 * frames)
+            if phone.word != NO_WORD
+            else np.full(frames, SILENCE)
+            for phone, frames in zip(phones, durations.tolist(), strict=True)
+        ]
+    )
+
+
 @dataclass(frozen=True)
 class Graph:
     phones: tuple[Phone, ...]  # the transcript's, with an optional pause between all words

@@ -8,20 +8,19 @@ import numpy as np
 import soxr
 
 from fastspeech.corpus.aligner import Aligner, Utterance, min_frames
-from fastspeech.corpus.aligner.graph import SILENCE, STATES_PER_PHONE
+from fastspeech.corpus.aligner.graph import even_states, number_models
 from fastspeech.corpus.splitting import robot, tape
 from fastspeech.corpus.splitting.models import Examples
 from fastspeech.corpus.splitting.script import Script
 from fastspeech.errors import TextError
 from fastspeech.text import CHARACTERS, Phone
-from fastspeech.text.phones import NO_WORD, PAUSE, START
+from fastspeech.text.phones import PAUSE, START
 
 _PHONES = 2000  # about three minutes
 _LONGEST = 50  # words at a time
 _PHONETIC = "id"  # a language that says each Latin letter in its most usual way
 _MARGIN = 2400  # samples of silence at each end
 _NOISE = 3e-4
-_PASSES = (1,) * 12
 
 
 def robot_examples(script: Script, texts: Iterable[range], pool: Executor) -> Examples:
@@ -35,18 +34,11 @@ def robot_examples(script: Script, texts: Iterable[range], pool: Executor) -> Ex
     said = [_utterance(script, *pair, rate) for pair in zip(chosen, sounds, strict=True)]
     if not (said := [each for each in said if len(each.mel) > min_frames(each.phones)]):
         raise TextError(f"eSpeak NG cannot say the script in {language}. Check data.language.")
-    aligner = Aligner(script.symbols, said, pool, _PASSES, title="Learning the sounds")
-    examples = []
+    aligner = Aligner(script.symbols, script.language, said, pool)
+    examples, models = [], number_models(list(script.symbols))
     for utterance, found in zip(said, pool.map(aligner.align, said), strict=True):
-        owners = [
-            np.full(frames, SILENCE)
-            if phone.word == NO_WORD
-            else 1
-            + STATES_PER_PHONE * script.symbols[phone.symbol]
-            + (2 * np.arange(frames) + 1) * STATES_PER_PHONE // (2 * frames)
-            for phone, frames in zip(found.phones, found.durations, strict=True)
-        ]
-        examples.append(Examples(tape.features(utterance.mel), np.concatenate(owners)))
+        owners = even_states(found.phones, found.durations, models)
+        examples.append(Examples(tape.features(utterance.mel), owners))
     return Examples.join(examples)
 
 

@@ -1,0 +1,73 @@
+"""The small network that knows speech before it meets a corpus: frames to the states of phones.
+
+It learnt English (data/make_aligner.py). A sound of another language takes the scores of the
+nearest English one, which is close enough to start from.
+"""
+
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from fastspeech.corpus.aligner.graph import SILENCE, STATES_PER_PHONE
+from fastspeech.text.nearest import nearest
+
+WEIGHTS = Path(__file__).with_name("network.safetensors")
+INPUTS = 40
+OFFSETS = ((-2, -1, 0, 1, 2), (-2, 0, 2), (-3, 0, 3), (-5, 0, 5))  # frames that each layer sees
+_FLOOR = -4.0  # 35 dB below the timbre, so that a dead room and a noisy one fall silent alike
+
+
+def timbre(mel: np.ndarray) -> np.ndarray:
+    """Return the `[bands]` average spectrum of the louder half of these frames."""
+    level = mel.mean(axis=1)
+    return mel[level >= np.median(level)].mean(axis=0)
+
+
+def inputs(mel: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """Return `[frames, INPUTS]`, without the `colour` of the voice and its microphone."""
+    evened = (mel - colour).astype(np.float32).reshape(len(mel), INPUTS, -1).mean(axis=2)
+    return np.logaddexp(evened, np.float32(_FLOOR)) / 2 + np.float32(0.5)
+
+
+@cache
+def _load() -> tuple[list[str], Mapping[str, np.ndarray]]:
+    with safe_open(WEIGHTS, "np") as file:
+        weights = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
+        return json.loads(file.metadata()["sounds"]), weights
+
+
+def state_scores(frames: np.ndarray) -> np.ndarray:
+    """Return `[frames, states]` log likelihoods of these `inputs`, up to a constant a frame."""
+    weights, reach = _load()[1], sum(offsets[-1] for offsets in OFFSETS)
+    hidden = np.pad(frames, ((reach + 2, reach - 1), (0, 0)), "edge")
+    for layer, offsets in enumerate(OFFSETS):
+        side, length = offsets[-1], len(hidden) - 2 * offsets[-1]
+        seen = np.hstack([hidden[side + step :][:length] for step in offsets])
+        output = np.maximum(seen @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"], 0)
+        hidden = output + hidden[side:-side] if layer else output
+    # The models that it learnt from begin a phone early, so it is made a frame and a half late.
+    return (hidden[:-1] + hidden[1:]) / 2 @ weights["output.weight"] + weights["output.bias"]
+
+
+def _as_ipa(sound: str) -> str:
+    """A letter of the language `characters` is taken to sound as its Latin spelling does."""
+    from anyascii import anyascii
+
+    is_latin = unicodedata.name(sound[0], "").startswith("LATIN") or sound[0] in "βθχ"
+    return (sound if is_latin else anyascii(sound).lower() or sound).replace("g", "ɡ")
+
+
+def states_of(sounds: Sequence[str]) -> np.ndarray:
+    """Return the network's state for silence, and then for each state of each of these sounds."""
+    known, states = _load()[0], [SILENCE]
+    for sound in map(_as_ipa, sounds):
+        first = 1 + STATES_PER_PHONE * known.index(
+            sound if sound in known else nearest(sound, known)
+        )
+        states += range(first, first + STATES_PER_PHONE)
+    return np.array(states)
