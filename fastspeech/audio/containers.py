@@ -10,7 +10,6 @@ import struct
 from typing import BinaryIO
 
 _OGG_TAIL = 1 << 17  # two of the largest pages
-_LAST_PAGE = 4  # Ogg's end-of-stream flag
 _MOST_CHUNKS = 1_000_000
 _HEADER = 8192  # bytes
 _ASF, _ASF_PROPERTIES = bytes.fromhex("3026b2758e66cf11"), bytes.fromhex("a1dcab8c47a9cf11")
@@ -26,7 +25,9 @@ def missing_bytes(file: BinaryIO) -> int | None:
         elif head.startswith(b"caff"):
             end = _caf_end(file)
         elif head.startswith(b"OggS"):
-            end = size if _ogg_is_closed(_read(file, max(size - _OGG_TAIL, 0), size)) else size + 1
+            end = (
+                size if _ends_with_a_page(_read(file, max(size - _OGG_TAIL, 0), size)) else size + 1
+            )
         elif head[4:8] == b"ftyp":
             end = _mp4_end(file, size)
         elif (least := _stated_size(_read(file, 0, _HEADER))) is not None:
@@ -87,11 +88,11 @@ def _caf_end(file: BinaryIO) -> int | None:
     return None if length >> 63 else start + length
 
 
-def _ogg_is_closed(tail: bytes) -> bool:
-    for page in reversed(list(re.finditer(rb"OggS\0([\0-\7]).{20}(.)", tail, re.DOTALL))):
-        body = page.end() + page[2][0]
-        whole = body + sum(tail[page.end() : body]) <= len(tail)
-        return whole and bool(page[1][0] & _LAST_PAGE)
+def _ends_with_a_page(tail: bytes) -> bool:
+    """A browser's recorder never marks a page as the last, so a whole one must do."""
+    for page in reversed(list(re.finditer(rb"OggS\0[\0-\7].{20}(.)", tail, re.DOTALL))):
+        body = page.end() + page[1][0]
+        return body + sum(tail[page.end() : body]) <= len(tail)
     return False
 
 

@@ -52,11 +52,16 @@ SUFFIXES = tuple(" ".join(_FORMATS.values()).split())
 
 _OPTIONS = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "none"}
 _BLOCK = 1 << 16  # samples
-_COUNTED = ("flac", "aiff", "ape", "wv")  # whose headers count their samples
+_COUNTED = ("aiff", "ape", "wv")  # whose headers count their samples
+# A piece that was copied out of one keeps the header or the timestamps of the whole.
+_MEASURED = ("flac", "ogg")
 _PREROLL = 1.0  # seconds decoded before a start: a lossy codec needs the frames that went before
 _VOTING_FRAMES = 15
 _SLACK = 0.15  # seconds by which a header may overstate: it can count the encoder's padding
 _GLITCH, _GLITCH_SHARE = 0.06, 1e-3  # what may be undecodable: in seconds, or of a long recording
+# A longer jump in the timestamps is a gap. Some are rounded or jitter, and Vorbis's are rough.
+_EXACT_TIMES, _USUAL_TIMES, _ROUGH_TIMES = 0.012, 0.05, 0.15
+_LONGEST_GAP = 3600.0  # beyond it, the clock was reset
 _OPPOSED = 0.7  # a correlation between channels that is no accident
 
 
@@ -70,6 +75,8 @@ class Probe:
 def probe(path: str | Path) -> Probe:
     """What the header says. Raises `AudioError` with the cause if there is nothing to decode."""
     with _opened(files.as_path(path)) as (stream, claimed):
+        if _kind(stream) in _MEASURED and stream.duration:
+            claimed = _span_of_packets(stream)
         return Probe(stream.codec_context.rate, stream.codec_context.channels, claimed)
 
 
@@ -115,9 +122,11 @@ def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, 
         if claimed is not None and start >= claimed:
             return
         if not start and (tracks := len(stream.container.streams.audio)) > 1:
-            log.warning(f"{path.name} has {tracks} sound tracks, and only the first is read.")
+            number = stream.container.streams.audio.index(stream) + 1
+            log.warning(f"{path.name} has {tracks} sound tracks, and only track {number} is read.")
         seconds, frames = _frames_before(stream, path, start)
-        for frame in _as_float_blocks(frames):
+        timeline = _Timeline(stream)
+        for frame in _as_float_blocks(timeline.without_gaps(frames)):
             early = max(round(start * frame.rate) - round(seconds * frame.rate), 0)
             seconds += frame.samples / frame.rate
             if early < frame.samples:
@@ -125,8 +134,54 @@ def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, 
                 if not np.isfinite(samples).all():
                     raise AudioError("invalid samples", f"{path.name} holds NaN or infinity")
                 yield frame.rate, np.ascontiguousarray(samples.T)
+        seconds += timeline.unfilled
         if claimed and claimed - seconds > max(_SLACK, _GLITCH_SHARE * claimed):
             raise _cut_short(path, f"ends after {seconds:.1f} of its {claimed:.1f} s")
+
+
+class _Timeline:
+    """A header's duration is a span of timestamps, in which a recorder may have left gaps."""
+
+    def __init__(self, stream: "AudioStream") -> None:
+        rough, exact = stream.codec_context.name == "vorbis", _kind(stream) == "mov"
+        self._jitter = _ROUGH_TIMES if rough else _EXACT_TIMES if exact else _USUAL_TIMES
+        self.unfilled = 0.0  # seconds by which the timestamps have run ahead of the samples
+
+    def without_gaps(self, frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
+        """Return the frames, with silence in each gap between them."""
+        due = None
+        for frame in frames:
+            jump = 0.0 if due is None or frame.time is None else frame.time - due
+            self.unfilled += jump
+            if self._jitter < (gap := min(jump, self.unfilled)) < _LONGEST_GAP:
+                self.unfilled -= gap
+                yield from _silence(round(gap * frame.rate), frame)
+            due = None if frame.time is None else frame.time + frame.samples / frame.rate
+            frame.pts = None
+            yield frame
+
+
+def _silence(samples: int, like: "AudioFrame") -> Iterator["AudioFrame"]:
+    import av
+
+    for start in range(0, samples, _BLOCK):
+        zeros = np.zeros((1, min(_BLOCK, samples - start) * like.layout.nb_channels), np.float32)
+        frame = av.AudioFrame.from_ndarray(zeros, "flt", like.layout)
+        frame.rate = like.rate
+        yield frame
+
+
+def _span_of_packets(stream: "AudioStream") -> float | None:
+    """Return the seconds from the start of the first packet to the end of the last."""
+    import av
+
+    container, tick = _input(stream), float(stream.time_base or 0)
+    with suppress(av.FFmpegError, StopIteration, ValueError):
+        first = max(next(p.pts for p in container.demux(stream) if p.pts is not None), 0)
+        container.seek(first + (stream.duration or 0), stream=stream)
+        timed = (p for p in container.demux(stream) if p.pts is not None)
+        return (max(p.pts + (p.duration or 0) for p in timed if p.pts is not None) - first) * tick
+    return None
 
 
 def _cut_short(path: Path, how: str) -> AudioError:
@@ -139,7 +194,7 @@ def _unreadable(path: Path, why: str) -> AudioError:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
-    """The first sound track, and the seconds that the header gives it."""
+    """The default sound track, and the seconds that the header gives it."""
     import av
 
     # A tag need not be UTF-8. PyAV 19 accepts any, and 18, the last for Python 3.11, must be told.
@@ -164,7 +219,8 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
                 raise AudioError(
                     "no audio stream", f"{path.name} has no sound track; export it with one"
                 )
-            stream = container.streams.audio[0]
+            default = av.stream.Disposition.default
+            stream = max(container.streams.audio, key=lambda own: default in own.disposition)
             codec = stream.codec_context
             if not (codec and codec.rate and codec.channels):
                 raise _unreadable(path, "has no sound that can be decoded")
@@ -174,7 +230,8 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
 
 def _claimed_seconds(stream: "AudioStream", sized: bool) -> float | None:
     """`sized` is whether a header gives the file's size. If not, FFmpeg may only be estimating."""
-    kind = stream.container.format.name.partition(",")[0]
+    if (kind := _kind(stream)) in _MEASURED:
+        return None
     if kind == "matroska":
         if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
             return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - _origin(stream)
@@ -183,6 +240,10 @@ def _claimed_seconds(stream: "AudioStream", sized: bool) -> float | None:
     if stream.duration and stream.time_base and (sized or kind in _COUNTED):
         return float(stream.duration * stream.time_base)
     return None
+
+
+def _kind(stream: "AudioStream") -> str:
+    return str(stream.container.format.name.partition(",")[0])
 
 
 def _input(stream: "AudioStream") -> "InputContainer":
@@ -241,7 +302,7 @@ def _frames(stream: "AudioStream", path: Path, sought: bool = False) -> Iterator
                 lost, whole = lost + ((packet.duration or 0) * tick or _GLITCH / 2), False
                 if lost > bearable:
                     raise
-                log.warning(f"{path.name}: the frame at {seconds:.1f} s is damaged, and left out.")
+                log.warning(f"{path.name}: the frame at {seconds:.1f} s is damaged, and lost.")
     except (av.FFmpegError, OSError) as error:
         raise _cut_short(path, f"is damaged or ends early, at {seconds:.1f} s") from error
     if not whole and stream.container.format.name in ("aac", "amr", "flac"):  # their only sign

@@ -159,6 +159,65 @@ def test_a_second_sound_track_is_not_left_out_in_silence(tmp_path, caplog):
     assert "2 sound tracks" in caplog.text
 
 
+def test_the_default_sound_track_is_read(tmp_path):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as container:
+        streams = [container.add_stream("flac", RATE, layout="mono") for _ in range(2)]
+        streams[1].disposition = av.stream.Disposition.default
+        for stream, samples in zip(streams, (SWEEP[:RATE], SWEEP), strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.rate, frame.pts = RATE, 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert len(read_audio(path, RATE)) == len(SWEEP)
+
+
+def copy_packets(source, path, retime):
+    """As `ffmpeg -c copy`. `retime` gives a packet's new time, or None to leave it out."""
+    with av.open(str(source)) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.audio[0])
+        for packet in old.demux(audio=0):
+            if packet.size and (time := retime(float(packet.pts * packet.time_base))) is not None:
+                packet.pts = packet.dts = round(time / packet.time_base)
+                packet.stream = stream
+                new.mux(packet)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.webm", "a.opus"])
+def test_a_gap_in_a_recording_is_silence(encoded, tmp_path, name):
+    path = copy_packets(encoded[name], tmp_path / name, lambda time: time + 0.4 * (time > 1))
+    samples = read_audio(path, RATE)
+    assert len(samples) / RATE == pytest.approx(SECONDS + 0.4, abs=0.06)
+    assert np.sum(samples == 0) / RATE == pytest.approx(0.4, abs=0.04)
+    assert place_of(SWEEP[2 * RATE : 3 * RATE], samples) / RATE == pytest.approx(2.4, abs=0.04)
+
+
+def test_many_small_gaps_as_between_joined_files_are_no_sign_of_truncation(encoded, tmp_path):
+    path = copy_packets(encoded["a.m4a"], tmp_path / "a.m4a", lambda t: t + 0.01 * int(8 * t))
+    assert read_recording(path, RATE).seconds >= SECONDS
+
+
+@pytest.mark.parametrize("name", ["a.opus", "a.webm"])
+def test_a_recording_whose_clock_starts_late_is_read(encoded, tmp_path, name):
+    path = copy_packets(encoded[name], tmp_path / name, lambda time: time + 100)
+    assert read_recording(path, RATE).seconds == pytest.approx(SECONDS, abs=0.06)
+
+
+def test_a_piece_copied_out_of_a_long_flac_is_read(tmp_path):
+    """It keeps the header of the whole."""
+    soundfile.write(tmp_path / "long.flac", np.tile(SWEEP, 20), RATE)
+    with av.open(str(tmp_path / "long.flac")) as container:
+        packets = [bytes(packet) for packet in container.demux()]
+    whole = (tmp_path / "long.flac").read_bytes()
+    (tmp_path / "a.flac").write_bytes(whole[: whole.index(packets[0])] + b"".join(packets[90:120]))
+    assert len(read_audio(tmp_path / "a.flac", RATE)) == 30 * 4096
+
+
+def test_firefoxs_ogg_with_no_last_page_is_read(encoded, tmp_path):
+    whole = encoded["a.opus"].read_bytes()
+    (tmp_path / "a.webm").write_bytes(whole[: whole.rindex(b"OggS")])
+    assert SECONDS - 1.1 < read_recording(tmp_path / "a.webm", RATE).seconds < SECONDS + 0.1
+
+
 def test_a_playlist_opens_no_other_file(encoded, tmp_path):
     (tmp_path / "b.aac").write_bytes(encoded["a.aac"].read_bytes())
     (tmp_path / "a.wav").write_text("ffconcat version 1.0\nfile b.aac\n")
