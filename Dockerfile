@@ -9,7 +9,7 @@ RUN chmod -R a+rX /opt/fastspeech \
     && chmod 1777 /workspace
 
 # A user id with no account has no home for caches, and no name for torch to look up.
-ENV FASTSPEECH_CACHE=/workspace/cache USER=fastspeech
+ENV FASTSPEECH_CACHE=/workspace/cache FASTSPEECH_DATA=/workspace/data USER=fastspeech
 WORKDIR /workspace
 # For `fastspeech serve host=0.0.0.0`.
 EXPOSE 8000

@@ -28,15 +28,6 @@ class TextError(FastSpeechError):
     """Text that cannot be read or spoken."""
 
 
-class EncodingError(TextError):
-    """A text file that is not Unicode, and is `likely` in some code page."""
-
-    def __init__(self, name: str, likely: str, key: str = "") -> None:
-        setting = f", or set {key}={likely}" if key else ""
-        super().__init__(f"{name} is not UTF-8, and may be {likely}. Save it as UTF-8{setting}.")
-        self.likely = likely
-
-
 class VoiceError(FastSpeechError):
     """A voice or checkpoint that cannot be found or loaded."""
 

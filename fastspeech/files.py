@@ -71,21 +71,28 @@ def cache_root() -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` only when whole and flushed."""
-    # In a folder of its own, which also catches the temporary files that a library makes beside it.
-    folder = Path(tempfile.mkdtemp(_PARTIAL, _OURS, path.parent))
-    partial, lock = folder / path.name, _lock(folder)
+def scratch(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder in `parent`. If we are killed, `remove_abandoned_files` finds it."""
+    folder = Path(tempfile.mkdtemp(_PARTIAL, _OURS, parent))
+    lock = _lock(folder)
     try:
         with suppress(*_NO_LOCK):  # then nothing here is ever taken for abandoned
             lock.acquire()
-        yield partial
-        _flush(partial)
-        partial.replace(path)
-        _flush(path.parent)
+        yield folder
     finally:
         lock.release()
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `path` only when whole and flushed."""
+    # In a folder of its own, which also catches the temporary files that a library makes beside it.
+    with scratch(path.parent) as folder:
+        yield (partial := folder / path.name)
+        _flush(partial)
+        partial.replace(path)
+        _flush(path.parent)
 
 
 def _lock(partial_folder: Path) -> "BaseFileLock":

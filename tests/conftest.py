@@ -13,7 +13,7 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from fastspeech import files, ops
+from fastspeech import files, ops, user_data
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig
 from fastspeech.engine import capture
 from fastspeech.ops import backend
@@ -41,7 +41,18 @@ def private_cache(tmp_path_factory):
     own = tmp_path_factory.getbasetemp()
     fresh = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"  # one for all
     os.environ["FASTSPEECH_CACHE"] = os.environ.get("FASTSPEECH_TEST_CACHE") or str(fresh)
+    os.environ["FASTSPEECH_DATA"] = str(own / "data")
     files.cache_root.cache_clear()
+    user_data.root.cache_clear()
+
+
+@pytest.fixture
+def own_data(tmp_path, monkeypatch):
+    """An empty data folder, as on another machine."""
+    monkeypatch.setenv("FASTSPEECH_DATA", str(tmp_path / "data"))
+    user_data.root.cache_clear()
+    yield tmp_path / "data"
+    user_data.root.cache_clear()
 
 
 @pytest.fixture(autouse=True)

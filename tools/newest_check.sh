@@ -16,6 +16,7 @@ version=$(grep -o 'Python :: 3\.[0-9]*' "$root/pyproject.toml" | cut -d' ' -f3 |
 micromamba create --quiet --yes --prefix "$work/env" --override-channels --channel conda-forge \
     "python=$version" 'pytorch=*=cpu_generic*' pip
 export PATH="$work/env/bin:$PATH" FASTSPEECH_CACHE="$work/cache" FASTSPEECH_TEST_CACHE="$work/cache"
+export FASTSPEECH_DATA="$work/data"
 python -m pip install --quiet --no-compile --root-user-action ignore "$root" pytest
 python --version
 python -m pip list --format freeze | grep -E '^(torch|av|numpy|librosa)=='

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech import files, ownership
 from fastspeech.audit.findings import Finding, examine, lengths_disagree
 from fastspeech.audit.report import render
 from fastspeech.corpus import PreparedCorpus
@@ -57,6 +57,7 @@ def write_audit(corpus: PreparedCorpus, folder: str | Path, title: str) -> None:
     rows = sorted(
         _rows(corpus, findings), key=lambda row: (row.source or "", row.line or 0, row.id)
     )
+    ownership.require_replaceable([folder / CLIPS_NAME, folder / REPORT_NAME])
     page = render(corpus, findings, title)
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / CLIPS_NAME, map(Row.as_line, rows))

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 
+from fastspeech import files, user_data
 from fastspeech.caches import move_unwritable_caches
 from fastspeech.cli import commands
 from fastspeech.cli.console import exit_code_of
@@ -27,6 +28,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         print(help_text(name))
         return 0
     move_unwritable_caches()
+    user_data.move_out_of(files.cache_root())
     return getattr(commands, name)(arguments)
 
 

@@ -1,9 +1,8 @@
 """Checking where a command is to write, before it spends any time."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech import files, ownership
 from fastspeech.config import DataConfig
 from fastspeech.errors import ConfigError
 
@@ -24,15 +23,14 @@ def check_folder(out: Path, data: DataConfig) -> None:
     check_writable(out)
 
 
-def check_report(out: Path, beside: str, keys: Sequence[str]) -> None:
-    """Several commands write a report.html. A file `beside` it with `keys` shows whose it is."""
-    if (path := out / beside).exists():
-        with path.open("rb") as file:
-            opening = file.read(1 << 16)
-        if not all(f'"{key}":'.encode() in opening for key in ("version", *keys)):
-            raise ConfigError(f"{out} holds another program's {beside}. Set out to a new folder.")
-    elif (out / "report.html").exists():
-        raise ConfigError(f"{out} holds another report.html. Set out to a new folder.")
+def check_report(out: Path, figures: str) -> None:
+    """Check that a report, and the file of figures beside it, may be written in `out`."""
+    from fastspeech.pages import REPORT_NAME
+
+    # Several commands write a report.html, and one must not take the place of another's.
+    if (out / REPORT_NAME).exists() and not (out / figures).exists():
+        raise ConfigError(f"{out} holds another {REPORT_NAME}. Set out to a new folder.")
+    ownership.require_replaceable([out / figures, out / REPORT_NAME])
 
 
 def check_writable(folder: Path) -> None:

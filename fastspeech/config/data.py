@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fastspeech.config.code_pages import code_page
 from fastspeech.config.common import out_key
 from fastspeech.config.settings import Settings, setting
 from fastspeech.errors import ConfigError
@@ -58,7 +59,9 @@ class DataConfig(Settings):
         synonyms=["sr", "sampling_rate"],
     )
     encoding: str | None = setting(
-        None, "of the text files that are not Unicode, such as cp1250 or gbk", synonyms=["charset"]
+        None,
+        "of the text files that are not Unicode; the language's Windows code page if not given",
+        synonyms=["charset"],
     )
     audio_column: str | int | None = setting(
         None, "the name or number (from 1) of the metadata's column that names the recordings"
@@ -92,6 +95,11 @@ class DataConfig(Settings):
                 f"data.encoding={self.encoding} is not a known encoding. "
                 "Give a name such as cp1250, cp1251, gbk or shift_jis."
             ) from error
+
+    @property
+    def code_page(self) -> str:
+        """The encoding of the text files that are not Unicode."""
+        return self.encoding or code_page(self.language)
 
     def spoken_in(self, language: str) -> "DataConfig":
         """For a command that takes its language from a voice."""

@@ -28,6 +28,18 @@ _CODE = re.compile(r"[^\W\d]+[-_]?\d\w*|[0-9a-f]{8,}", re.ASCII)  # p225, spk_1,
 _NUMBER = re.compile(r"[-+]?\d+([.,:]\d+)*(e[-+]?\d+)? ?(m?s)?", re.IGNORECASE)
 _WHOLE = re.compile(r"\d{1,15}([.,]0)?")  # pandas writes a speaker's number as 3.0
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(?i)(?:(?:19|20)\d\d([-/._]?)[01]\d\1[0-3]\d|\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?"
+    rf"|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?[- ]{_MONTH}(?:[- ]\d{{2,4}})?|{_MONTH} \d\d?,? \d{{4}})"
+    r"(?:[ T_]\d\d?[:.-]?\d\d[-+:.\dZ]*(?: [ap]m)?)?|\d\d?:\d\d(?::\d\d)? ?[ap]m"
+)
+# A state, a split, a mood or a part of the work. Some corpora do make a speaker of each.
+_NOTE = re.compile(
+    r"(?i)ok|good|bad|done|todo|redo|checked|verified|approved|yes|no|true|false|train|dev|test"
+    r"|val(?:id|idation)?|eval|neutral|happy|sad|angry|calm|excited|surprised?|whisper|normal"
+    r"|(?:chapter|session|take|batch|part|day|book|mic)[-_ ]?\d+"
+)
 _SAMPLE = 200  # rows
 _ALIKE = 50  # percent: a text and its normalised form
 _GROWS_WITH_TEXT, _ROWS_TO_CORRELATE = 0.8, 8
@@ -192,7 +204,7 @@ def _is_label(values: _Cells, texts: _Cells, names: _Cells) -> bool:
 
 
 def _speaker(labels: dict[int, _Cells], texts: _Cells, row: Row, source: str) -> int | None:
-    labels = {place: own for place, own in labels.items() if not _counts_text(own, texts)}
+    labels = {place: own for place, own in labels.items() if not _is_spare(own, texts)}
     languages = [place for place, own in labels.items() if _are_languages(own)]
     if languages and len(labels) > 1:  # alone, "bo" is a name and not Tibetan
         spoken = sorted(set(labels.pop(languages[-1])))
@@ -201,13 +213,19 @@ def _speaker(labels: dict[int, _Cells], texts: _Cells, row: Row, source: str) ->
     if len(labels) > 1 and any(len(set(own)) > 1 for own in labels.values()):
         raise _unclear("the speaker", list(labels), row, source)
     for place, own in labels.items():
-        if nearly_all_differ(own) or _grows_with(own, texts):
+        if nearly_all_differ(own) or _grows_with(own, texts) or _all(_NOTE, own):
             raise CorpusError(
                 f"{source}, line {row.line}: column {place + 1} ({row.cell(place)[:40]!r}) would "
                 f"make {len(set(own))} speakers of {len(own)} clips. Set data.speaker_column=none "
                 f"for one speaker, or data.speaker_column={place + 1} if it does name them."
             )
     return next(iter(labels), None)
+
+
+def _is_spare(values: _Cells, texts: _Cells) -> bool:
+    """Whether they can only be something other than names."""
+    one_note = len(set(values)) == 1 and _all(_NOTE, values)
+    return one_note or _all(_DATE, values) or _counts_text(values, texts)
 
 
 def _counts_text(values: _Cells, texts: _Cells) -> bool:

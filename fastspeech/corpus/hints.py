@@ -1,6 +1,6 @@
 """What the user says of a corpus's files, where they cannot tell it themselves."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from fastspeech.config import DataConfig
 
@@ -16,7 +16,7 @@ class Hints:
 
     @classmethod
     def of(cls, config: DataConfig) -> "Hints":
-        return cls(*(getattr(config, each.name) for each in fields(cls)))
+        return cls(config.code_page, config.audio_column, config.text_column, config.speaker_column)
 
     @property
     def one_speaker(self) -> bool:

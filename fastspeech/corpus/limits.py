@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastspeech.errors import CorpusError, EncodingError
+from fastspeech.errors import CorpusError
 from fastspeech.text import decode
 
 MAX_ROWS = 1_000_000
@@ -14,7 +14,7 @@ TOO_MANY_ROWS = f"has more than the limit of {MAX_ROWS:,} rows. Train on a part 
 
 
 def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
-    """`encoding` is `data.encoding`.
+    """Read Unicode, or else `encoding`.
 
     Raises `CorpusError` past `limit` bytes, with the file unread, and `TextError` if it is no text.
     """
@@ -27,5 +27,3 @@ def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
         return decode(path.read_bytes(), str(path), encoding)
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
-    except EncodingError as error:
-        raise EncodingError(str(path), error.likely, "data.encoding") from None

@@ -1,7 +1,6 @@
 """Alignments as Praat TextGrids."""
 
 import logging
-from contextlib import suppress
 from pathlib import Path
 
 from praatio import textgrid
@@ -34,7 +33,10 @@ def write_textgrids(corpus: PreparedCorpus, folder: str | Path) -> list[Path]:
             grid.addTier(textgrid.IntervalTier(name, entries, start, end))
         path = files.as_path(folder) / f"{clip.id}.TextGrid"
         path.parent.mkdir(parents=True, exist_ok=True)
-        if not _write(grid, path):
+        if ownership.may_replace(path):
+            with ownership.writing(path) as partial:
+                grid.save(str(partial), format="long_textgrid", includeBlankSpaces=True)
+        else:
             kept.append(path)
     if kept:
         log.warning(
@@ -42,16 +44,3 @@ def write_textgrids(corpus: PreparedCorpus, folder: str | Path) -> list[Path]:
             f"{first_few([path.name for path in kept])}. Delete one to have it aligned again."
         )
     return kept
-
-
-def _write(grid: textgrid.Textgrid, path: Path) -> bool:
-    """Unless the file there is the user's."""
-    earlier = ownership.digest(path) if path.exists() else None
-    with suppress(FileExistsError), files.replacing(path) as partial:
-        grid.save(str(partial), format="long_textgrid", includeBlankSpaces=True)
-        digest = ownership.digest(partial)
-        if earlier and earlier != digest and not ownership.is_remembered(earlier):
-            raise FileExistsError(path)
-        ownership.remember(digest)
-        return True
-    return False

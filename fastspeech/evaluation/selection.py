@@ -26,7 +26,7 @@ def choose_lines(config: EvaluateConfig, stored: VoiceFile) -> tuple[list[Senten
             f"The bundled sentences are English, and this voice speaks {stored.language}. "
             "Give text_file= or data.path=."
         )
-    lines = read_lines(config.text_file or EVERYDAY_SENTENCES)
+    lines = read_lines(config.text_file or EVERYDAY_SENTENCES, stored.language)
     speaker = config.speaker or stored.speakers[0].name
     sentences = [Sentence(f"line {n}", text, speaker) for n, text in lines.items()][: config.clips]
     kind = "lines of text_file" if config.text_file else "bundled everyday sentences"

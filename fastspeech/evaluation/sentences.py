@@ -9,10 +9,10 @@ from fastspeech.text.decoding import numbered_lines, read_file
 EVERYDAY_SENTENCES = Path(__file__).with_name("sentences.txt")
 
 
-def read_lines(path: str | Path) -> dict[int, str]:
+def read_lines(path: str | Path, language: str = "en-us") -> dict[int, str]:
     """The lines that are not blank, by number. `-` is standard input."""
     if lines := numbered_lines(
-        read_file(files.as_path(path), "Name one that has a sentence a line.")
+        read_file(files.as_path(path), "Name one that has a sentence a line.", language)
     ):
         return {number: line.strip() for number, line in lines.items()}
     name = "Standard input" if str(path) == "-" else path

@@ -2,9 +2,8 @@
 
 import json
 import logging
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,14 +12,13 @@ import torch
 from tqdm import tqdm
 
 from fastspeech import corpus as corpora
-from fastspeech import files
-from fastspeech.audio import MelSettings, write_wav
+from fastspeech import files, ownership
+from fastspeech.audio import write_wav
 from fastspeech.config import DataConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.errors import ConfigError, CorpusError, VoiceError
 from fastspeech.listing import first_few
 from fastspeech.ops.device import choose_device
-from fastspeech.ownership import digest
 from fastspeech.training.batches import fill_batches
 from fastspeech.training.dataset import Dataset, split
 from fastspeech.voice import VoiceFile
@@ -41,28 +39,28 @@ def write_mels(voice: VoiceFile, data: DataConfig, out: Path, device: str = "aut
     if data.path and data.path.resolve() in {(out / folder).resolve() for folder in _FOLDERS}:
         raise ConfigError(f"Export would replace its corpus, {data.path}. Set out to a new folder.")
     corpus = corpora.prepare(data.spoken_in(voice.language).fitting(voice.mel.sample_rate))
+    corpus = corpus.for_voice([speaker.name for speaker in voice.speakers])
     _check_fit(corpus, voice)
     names = file_names([clip.id for clip in corpus.clips])
-    wanted = _contents(names.values())
-    if others := [name for name in wanted if name not in earlier and os.path.lexists(out / name)]:
-        raise ConfigError(
-            f"In {out}, export would replace files that were changed or are not its own: "
-            f"{first_few(others)}. Move them, or set out to a new folder."
-        )
+    ownership.require_replaceable(out / name for name in _contents(names.values()))
 
-    for name in earlier:  # the lists go first and come last, so half an export cannot be trained on
-        (out / name).unlink()
+    # The lists go first and come last, so half an export cannot be trained on.
+    for path in filter(ownership.is_ours, earlier):
+        path.unlink()
     for folder in _FOLDERS:
         (out / folder).mkdir(parents=True, exist_ok=True)
     description = {"version": MELS_VERSION, "mel": asdict(voice.mel), "names": names}
-    _describe(out, description)
+    with ownership.writing(out / _DESCRIPTION) as partial:
+        partial.write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
+    files.remove_abandoned_files(out / "mels")
+    files.remove_abandoned_files(out / "wavs")
     mels = _teacher_forced(voice, corpus, where)
     for clip, mel in tqdm(mels, "Exporting", len(corpus.clips), unit="clip"):
-        np.save(out / "mels" / f"{names[clip.id]}.npy", np.ascontiguousarray(mel.T))
-        audio = corpora.clip_audio(corpus, clip)
-        write_wav(out / "wavs" / f"{names[clip.id]}.wav", audio, voice.mel.sample_rate)
+        with ownership.writing(out / "mels" / f"{names[clip.id]}.npy") as partial:
+            np.save(partial, np.ascontiguousarray(mel.T))
+        with ownership.writing(out / "wavs" / f"{names[clip.id]}.wav") as partial:
+            write_wav(partial, corpora.clip_audio(corpus, clip), voice.mel.sample_rate)
     _write_lists(out, corpus, names)
-    _describe(out, description | {"digests": {name: digest(out / name) for name in wanted}})
     return len(corpus.clips)
 
 
@@ -71,27 +69,14 @@ def _contents(names: Iterable[str]) -> list[str]:
     return [_TRAINING, _VALIDATION, *clips]
 
 
-def _earlier_export(out: Path) -> dict[str, None]:
-    """The files in `out` that an export wrote, and that nobody has changed since."""
+def _earlier_export(out: Path) -> list[Path]:
+    """Return the files of the export in `out`, the lists first."""
     if not (out.exists() and any(out.iterdir())):
-        return {}
-    try:
-        description = json.loads((out / _DESCRIPTION).read_bytes())
-        MelSettings(**description["mel"])
-        names = _contents(file_names(list(description["names"])).values())
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise ConfigError(f"{out} holds other files. Set out to a new or empty folder.") from error
-    digests = description.get("digests")  # none after an early stop, or from an earlier release
-    return dict.fromkeys(
-        name
-        for name in names
-        if (out / name).is_file() and (not digests or digests.get(name) == digest(out / name))
-    )
-
-
-def _describe(out: Path, description: Mapping[str, object]) -> None:
-    with files.replacing(out / _DESCRIPTION) as partial:
-        partial.write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")
+        return []
+    if not ownership.is_ours(out / _DESCRIPTION):
+        raise ConfigError(f"{out} holds other files. Set out to a new or empty folder.")
+    names = json.loads((out / _DESCRIPTION).read_bytes())["names"]
+    return [out / name for name in _contents(names.values())]
 
 
 def file_names(ids: Sequence[str]) -> dict[str, str]:
@@ -144,5 +129,5 @@ def _write_lists(out: Path, corpus: PreparedCorpus, names: dict[str, str]) -> No
         )
     for name, clips in ((_VALIDATION, validation), (_TRAINING, usable)):
         rows = [f"{names[clip.id]}|{' '.join(clip.words)}\n" for clip in clips]
-        with files.replacing(out / name) as partial:
+        with ownership.writing(out / name) as partial:
             partial.write_text("".join(rows), encoding="utf-8")

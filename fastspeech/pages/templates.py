@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from fastspeech import files
+from fastspeech import files, ownership
 
 REPORT_NAME = "report.html"
 # JSON allows these in a string, but many readers of lines would break at them.
@@ -31,7 +31,7 @@ def fill_template(template: str | Path, **values: Any) -> str:
 def write_text(path: str | Path, parts: Iterable[str]) -> None:
     """A page, or the figures beside it. An id can come from a file name that is not Unicode."""
     with (
-        files.replacing(files.as_path(path)) as partial,
+        ownership.writing(files.as_path(path)) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         file.writelines(parts)

@@ -31,9 +31,9 @@ class Worker:
 
     def __init__(self, config: ServeConfig) -> None:
         self.config = config
-        self.lexicon = Lexicon.load(config.lexicon) if config.lexicon else None
         self._thread = ThreadPoolExecutor(1, "fastspeech-voice")
         self.voice = self.run(self._load)
+        self.lexicon = Lexicon.load(config.lexicon, self.voice.language) if config.lexicon else None
         self.speaker = self.voice.speakers[0] if config.speaker is None else config.speaker
         find_speakers(self.speaker, self.voice.speakers)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech import files, ownership
+from fastspeech import ownership
 from fastspeech.audio import MelSettings, encoding
 from fastspeech.audio.io import limit
 from fastspeech.config.synthesis import check_output, format_of
@@ -39,7 +39,7 @@ def save(
     rate = encoding.output_rate(format, source_rate, sample_rate)
     destination = Destination(path)
     beside = destination.side_files * side_files
-    destination.require_ours([file for file in beside if file.is_dir() or not overwrite], _REMEDY)
+    destination.require_replaceable(beside, _REMEDY, overwrite=overwrite)
     outdated = [] if side_files else destination.outdated_by_new_audio()
 
     def blocks(parts: Iterable[Speech]) -> Iterator[np.ndarray]:
@@ -52,16 +52,13 @@ def save(
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        new = {file.suffix: stack.enter_context(files.replacing(file)) for file in (path, *beside)}
+        new = {own.suffix: stack.enter_context(ownership.writing(own)) for own in (path, *beside)}
         if side_files:
             parts = stack.enter_context(closing(with_side_files(parts, new, settings)))
         with new[path.suffix].open("wb") as audio:
             encoding.write(audio, blocks(parts), format, source_rate, rate)
-        digests = {suffix: ownership.digest(new[suffix]) for suffix in new if suffix != ".json"}
         if side_files:
-            seal(new[".json"], digests)
-        for digest in digests.values():
-            ownership.remember(digest)
+            seal(new[".json"], {key: ownership.digest(new[key]) for key in new if key != ".json"})
     for file in outdated:
         file.unlink()
     if outdated:

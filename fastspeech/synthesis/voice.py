@@ -179,7 +179,7 @@ class Voice:
         if speaker is None and len(self.speakers) > 1:
             log.info(f"Speaking as {self.speakers[0]}. Choose another with speaker=NAME.")
         if isinstance(lexicon, str | Path):
-            lexicon = Lexicon.load(lexicon)
+            lexicon = Lexicon.load(lexicon, self.language)
         elif isinstance(lexicon, Mapping):
             lexicon = Lexicon(lexicon)
         speakers = (0,) if speaker is None else find_speakers(speaker, self.speakers)

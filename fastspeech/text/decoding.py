@@ -4,31 +4,22 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastspeech.errors import EncodingError, TextError
+from fastspeech.config.code_pages import WESTERN, code_page
+from fastspeech.errors import TextError
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_WINDOWS = ("cp874", "cp932", "cp949", "gb18030", "big5hkscs", *(f"cp125{n}" for n in range(8)))
-_WESTERN = "cp1252"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """Read Unicode, or else `encoding`. `name` says in an error where the bytes came from.
-
-    With no `encoding`, Windows-1252 is read too, and any other raises `EncodingError`.
-    """
+    """Read Unicode, or else `encoding`. `name` says in an error where the bytes came from."""
     import chardet  # on use: training on prepared features runs without it
 
-    guess = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _WINDOWS, compat_names=False
-    )
-    found = guess["encoding"] or "utf-8"
-    codec = found if found in _UNICODE else encoding or _WESTERN
-    text = data.decode(codec, "replace")
-    if "\0" in text:
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=(*_UNICODE, WESTERN), compat_names=False
+    )["encoding"]
+    codec = found if found in _UNICODE else encoding or WESTERN
+    if "\0" in data.decode(codec, "replace"):
         raise TextError(f"{name} is not a text file. Save it as UTF-8 text.")
-    # On a few words, a guess at the code page can be wrong. So it is offered, and never used.
-    if not encoding and text != data.decode(found, "replace"):
-        raise EncodingError(name, found)
     try:
         return data.decode(codec)
     except UnicodeDecodeError as error:
@@ -36,13 +27,13 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
         raise TextError(f"{name}, line {line}: not valid {codec}. Save it as UTF-8.") from error
 
 
-def read_file(path: Path, remedy: str) -> str:
+def read_file(path: Path, remedy: str, language: str) -> str:
     """`-` is standard input. `remedy` ends the error for a path that is no file."""
     if str(path) == "-":
-        return decode(sys.stdin.buffer.read(), "Standard input")
+        return decode(sys.stdin.buffer.read(), "Standard input", code_page(language))
     if path.is_dir() or not path.exists():  # a pipe is neither a folder nor a regular file
         raise TextError(f"{path} is not a file. {remedy}")
-    return decode(path.read_bytes(), str(path))
+    return decode(path.read_bytes(), str(path), code_page(language))
 
 
 def split_lines(text: str) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastspeech import files
+from fastspeech.config.code_pages import code_page
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.decoding import decode
@@ -47,12 +48,12 @@ class Lexicon:
         self._lengths = sorted({len(word) for word in self._exact}, reverse=True)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Lexicon":
+    def load(cls, path: str | Path, language: str = "en-us") -> "Lexicon":
         """Lines of a word and its pronunciation, or a JSON object."""
         path = files.as_path(path)
         if not path.exists() or path.is_dir():
             raise TextError(f"{path} is not a file. Set lexicon to one. {_FORM}")
-        text = decode(path.read_bytes(), str(path)).lstrip("\ufeff")
+        text = decode(path.read_bytes(), str(path), code_page(language)).lstrip("\ufeff")
         if text.lstrip().startswith("<"):
             raise TextError(f"{path} is XML, which is not read as a lexicon. {_FORM}")
         try:

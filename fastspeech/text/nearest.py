@@ -20,7 +20,8 @@ _CONSONANTS = (
     "-- -- -ɫ ɬl -ɾ -ɭ -ʎ -ʟ -- --",
     "-ʙ -- -- -r -- -ɽ -- -- -ʀ --",
 )
-_LIGATURES = {"ts": "ʦ", "dz": "ʣ", "tʃ": "ʧ", "dʒ": "ʤ", "tɕ": "ʨ", "dʑ": "ʥ", "ɕ": "ʃ", "ʑ": "ʒ"}
+LIGATURES = {"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"}
+_ON_THE_CHART = {pair: ligature for ligature, pair in LIGATURES.items()} | {"ɕ": "ʃ", "ʑ": "ʒ"}
 
 # (consonant or not, row, column, rounded or voiced), each weighted by how much it changes a sound.
 _POINTS = {
@@ -47,7 +48,7 @@ def has_vowel(symbol: str) -> bool:
 
 def _points(symbol: str) -> list[tuple[float, ...]]:
     symbol = symbol.removesuffix(tone_of(symbol))
-    for letters, ligature in _LIGATURES.items():
+    for letters, ligature in _ON_THE_CHART.items():
         symbol = symbol.replace(letters, ligature)
     letters = "".join(c if c in _POINTS else unicodedata.normalize("NFD", c) for c in symbol)
     return [_POINTS[letter] for letter in letters if letter in _POINTS] or [_POINTS["ə"]]

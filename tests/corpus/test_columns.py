@@ -195,3 +195,34 @@ def test_transcripts_in_ipa_are_named_with_what_to_give(corpus, capsys, row):
 )
 def test_ordinary_spelling_is_not_taken_for_phones(text):
     assert phonetic_alphabet(text) is None
+
+
+def with_a_third_column(folder, values):
+    for number in range(len(values)):
+        (folder / f"a{number}.wav").touch()
+    rows = (f"a{number}|This is sentence {number}.|{own}\n" for number, own in enumerate(values))
+    (folder / "metadata.csv").write_text("".join(rows))
+    return read_metadata(folder)[0]
+
+
+@pytest.mark.parametrize(
+    "spare",
+    [
+        "2024-03-0{}",
+        "0{}/03/2024",
+        "{}.3.24",
+        "2024030{}",
+        "{} Mar 2024",
+        "2024-03-01 10:0{}",
+        "ok",
+    ],
+)
+def test_a_spare_column_is_not_the_speaker(tmp_path, spare):
+    clips = with_a_third_column(tmp_path, [spare.format(1 + n // 4) for n in range(8)])
+    assert {clip.speaker for clip in clips} == {"default"} and len(clips) == 8
+
+
+@pytest.mark.parametrize("notes", [("happy", "sad"), ("train", "val"), ("take1", "take2")])
+def test_a_column_of_notes_stops_and_asks(tmp_path, notes):
+    with pytest.raises(CorpusError, match=r"data\.speaker_column=none"):
+        with_a_third_column(tmp_path, notes * 4)

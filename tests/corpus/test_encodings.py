@@ -38,20 +38,20 @@ def test_an_unknown_encoding_is_refused_at_once(name):
         DataConfig(encoding=name)
 
 
-@pytest.mark.parametrize("name", ["metadata.csv", "train.txt"])
-@pytest.mark.parametrize("encoding", TEXTS)
-def test_another_code_page_is_refused_with_the_setting_that_reads_it(tmp_path, encoding, name):
-    (write(tmp_path, TEXTS[encoding], encoding) / "metadata.csv").rename(tmp_path / name)
-    with pytest.raises(TextError, match=r"set data\.encoding=") as caught:
-        read_metadata(tmp_path)
-    offered = str(caught.value).rpartition("=")[2].rstrip(".")
-    assert [c.text for c in read_metadata(tmp_path, hints=Hints(offered))[0]] == TEXTS[encoding]
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize(
+    ("encoding", "language"), [("cp1250", "pl"), ("cp1251", "ru"), ("gbk", "cmn")]
+)
+def test_the_languages_code_page_needs_no_key(tmp_path, encoding, language, listed):
+    hints = Hints.of(DataConfig(language=language))
+    clips, _ = read_metadata(write(tmp_path, TEXTS[encoding], encoding, listed), hints=hints)
+    assert [clip.text for clip in clips] == TEXTS[encoding]
 
 
-@pytest.mark.parametrize("encoding", TEXTS)
-def test_no_transcript_beside_its_audio_is_read_as_garbage(tmp_path, encoding):
-    clips, skips = read_metadata(write(tmp_path, TEXTS[encoding], encoding, listed=False))
-    assert not clips and all("data.encoding=" in skip.detail for skip in skips)
+def test_no_code_page_is_guessed_for_a_language_of_letters(tmp_path):
+    hints = Hints.of(DataConfig(language="characters"))
+    with pytest.raises(TextError, match="line 1: not valid utf-8"):
+        read_metadata(write(tmp_path, TEXTS["cp1251"], "cp1251"), hints=hints)
 
 
 def test_a_file_that_is_not_in_the_encoding_given_names_its_line(tmp_path):

@@ -1,7 +1,6 @@
 """infer replaces only what it wrote, and leaves nothing stale."""
 
-import os
-import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import time
 
 import pytest
 
-from fastspeech import ownership
+from fastspeech import files, ownership
 from fastspeech.cli import main
 from fastspeech.errors import ConfigError
 
@@ -20,11 +19,6 @@ SUFFIXES = [".wav", ".npy", ".json", ".srt", ".vtt", ".png"]
 def infer(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return lambda *keys: main(["infer", f"ckpt={run}", *keys])
-
-
-@pytest.fixture
-def another_machine(monkeypatch):
-    return lambda: monkeypatch.setattr(ownership, "is_remembered", lambda digest: False)
 
 
 def contents(folder):
@@ -62,30 +56,25 @@ def test_an_input_is_never_replaced(infer, tmp_path, capsys, key):
     assert contents(tmp_path) == before | {"film.wav": (tmp_path / "film.wav").read_bytes()}
 
 
-def test_its_own_files_are_replaced_without_the_timings_or_without_the_cache(
-    infer, tmp_path, another_machine
-):
+def test_its_own_files_are_replaced_without_the_timings(infer, tmp_path):
     assert infer("text=Go.") == 0
     (tmp_path / "speech.json").unlink()
-    assert infer("text=We go.") == 0
-    another_machine()
     assert infer("text=Walk.") == 0
     assert "Walk." in (tmp_path / "speech.srt").read_text()
 
 
-def test_an_earlier_releases_files_are_replaced_unless_changed_later(
-    infer, tmp_path, another_machine
+def test_the_record_that_an_earlier_release_kept_in_the_cache_is_taken_over(
+    infer, tmp_path, own_data, monkeypatch
 ):
-    def write_as_released():
-        assert infer("text=Go.") == 0
-        timings = tmp_path / "speech.json"
-        timings.write_bytes(re.sub(rb',\n "files".*', b"", timings.read_bytes()))
-
-    another_machine()
-    write_as_released()
-    write_as_released()
-    os.utime(tmp_path / "speech.srt", (time.time() + 600,) * 2)
-    assert infer("text=We go.") == 2
+    assert infer("text=Go.") == 0
+    shutil.rmtree(own_data)
+    monkeypatch.setattr(files, "cache_root", lambda: tmp_path / "cache")
+    (old := tmp_path / "cache/written").mkdir(parents=True)
+    for suffix in set(SUFFIXES) - {".json"}:  # it sealed the timings instead
+        digest = ownership.digest(tmp_path / f"speech{suffix}")
+        with (old / digest[:2]).open("a") as record:
+            record.write(f"{digest}\n")
+    assert infer("text=We go.", "kernels=reference") == 0 and not any(old.iterdir())
 
 
 def test_a_program_may_name_any_audio_file_but_loses_no_side_file(voice, tmp_path):
@@ -131,4 +120,11 @@ def test_sigterm_leaves_nothing_behind(run, tmp_path):
 def test_a_report_does_not_replace_another_programs_list(run, tmp_path, capsys, command, name):
     (tmp_path / name).write_text('{"version": 1, "text": "mine"}')
     assert main([command, f"out={tmp_path}", *[f"ckpt={run}"] * (command == "evaluate")]) == 2
-    assert f"another program's {name}" in capsys.readouterr().err
+    assert f"{name}, which fastspeech has no record" in capsys.readouterr().err
+
+
+def test_an_edited_report_is_the_users(corpus, tmp_path):
+    command = ["audit", f"data.path={corpus}", f"out={tmp_path / 'audit'}"]
+    assert main(command) == main(command) == 0
+    (tmp_path / "audit/report.html").write_text("With my notes.")
+    assert main(command) == 2

@@ -58,7 +58,9 @@ def test_usual_encodings_are_read(text, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("text", ["Café", "Straße", "“Hi”", "été"])
+@pytest.mark.parametrize(
+    "text", ["Café", "Straße", "“Hi”", "été", "Hello £5", "It’s a naïve idea."]
+)
 def test_one_word_is_not_taken_for_another_encoding(text, encoding):
     assert decode(text.encode(encoding), "file") == text
 

@@ -18,8 +18,8 @@ def _varlen_attn(
     offsets, rows = offsets.long(), torch.arange(len(query), device=query.device)
     padded = offsets[:-1, None] + rows[:longest]
     seen = padded < offsets[1:, None]
-    parts = (x[padded.clamp(max=len(x) - 1)].transpose(1, 2) for x in (query, key, value))
-    attended = functional.scaled_dot_product_attention(*parts, attn_mask=seen[:, None, None])
+    q, k, v = (x[padded.clamp(max=len(x) - 1)].transpose(1, 2) for x in (query, key, value))
+    attended = functional.scaled_dot_product_attention(q, k, v, attn_mask=seen[:, None, None])
     segment = torch.bucketize(rows, offsets[1:], right=True)
     return attended.transpose(1, 2)[segment, rows - offsets[segment]]
 

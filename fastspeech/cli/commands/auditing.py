@@ -14,7 +14,7 @@ def audit(arguments: Sequence[str]) -> int:
 def _audit(job: Job[AuditConfig]) -> int:
     config = job.config
     check_folder(config.out, config.data)
-    check_report(config.out, "clips.jsonl", ["status", "flags"])
+    check_report(config.out, "clips.jsonl")
     from fastspeech.audit import write_audit
     from fastspeech.corpus import prepare
 

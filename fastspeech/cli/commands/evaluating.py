@@ -27,7 +27,7 @@ def evaluate(arguments: Sequence[str]) -> int:
 def _evaluate(job: Job[EvaluateConfig]) -> int:
     config = job.config
     check_folder(config.out, config.data)
-    check_report(config.out, "scores.json", ["language", "held_out"])
+    check_report(config.out, "scores.json")
     from fastspeech import Voice
     from fastspeech.evaluation import EVERYDAY_SENTENCES, Listener
     from fastspeech.evaluation.opinion import NEEDS_EXTRA, Judge, has_judge
@@ -85,7 +85,7 @@ def _prepare(data: DataConfig, stored: VoiceFile) -> PreparedCorpus:
     corpus = prepare(data.fitting(stored.mel.sample_rate))
     if corpus.settings != stored.mel:
         raise VoiceError(f"This voice has {stored.mel}, unlike a corpus. Give text_file= instead.")
-    return corpus
+    return corpus.for_voice([speaker.name for speaker in stored.speakers])
 
 
 def _trained_on(ckpt: Path, stored: VoiceFile, corpus: PreparedCorpus) -> bool:

@@ -25,11 +25,11 @@ _BESIDE = ", with .npy, .json, .srt, .vtt and .png beside it"
 _BROKEN_PIPE = 141  # as a shell reports SIGPIPE, which Windows lacks
 
 
-def _text_to_speak(config: InferConfig) -> str:
+def _text_to_speak(config: InferConfig, language: str) -> str:
     from fastspeech.text.decoding import read_file
 
     if config.text_file is not None:
-        return read_file(config.text_file, "Set text_file to one, or use text=.")
+        return read_file(config.text_file, "Set text_file to one, or use text=.", language)
     if config.text is None:
         log.info(f'No text= given; saying "{SAMPLE_SENTENCE}"')
     return SAMPLE_SENTENCE if config.text is None else config.text
@@ -43,14 +43,11 @@ def _check_destinations(config: InferConfig, paths: Iterable[Path]) -> None:
     for destination in map(Destination, paths):
         beside = destination.side_files * config.side_files
         lost = [destination.audio, *(beside or destination.outdated_by_new_audio())]
-        if read := [path for path in lost if path.exists() and any(map(path.samefile, inputs))]:
-            raise ConfigError(
-                f"Writing {destination.audio} would replace {read[0]}, which is an input. "
-                f"Choose another out{', or set side_files=false' * (read[0] in beside)}."
-            )
-        if not config.overwrite:
-            destination.require_ours([destination.audio], f"{remedy}overwrite=true.")
-            destination.require_ours(beside, f"{remedy}side_files=false or overwrite=true.")
+        destination.require_replaceable(
+            lost[:1], f"{remedy}overwrite=true.", inputs, config.overwrite
+        )
+        others = f"{remedy}side_files=false or overwrite=true."
+        destination.require_replaceable(lost[1:], others, inputs, config.overwrite)
 
 
 def _inputs(config: InferConfig) -> list[Path]:
@@ -119,13 +116,15 @@ def _infer(job: Job[InferConfig]) -> int:
     elif not config.lines:
         check_output(config.out)
     folder = config.folder if config.lines else config.out.parent
-    text = _text_to_speak(config)
     from fastspeech.text import Lexicon
     from fastspeech.text.decoding import numbered_lines
+    from fastspeech.voice import VoiceFile
 
+    language = VoiceFile.load(config.ckpt).language
+    text = _text_to_speak(config, language)
     names = ("pace", "pitch", "pitch_range", "energy", "speaker", "text_format")
     controls = {name: getattr(config, name) for name in names}
-    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon)
+    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, language)
     lines = numbered_lines(text) if config.lines else {}
     if not config.to_standard_output:
         outputs = _line_paths(config, lines).values() if config.lines else [config.out]

@@ -97,7 +97,7 @@ def several(root: Path, found: Sequence[Path]) -> CorpusError:
 
 def _lists_clips(path: Path, index: AudioIndex, layout: str, hints: Hints, prompts: bool) -> bool:
     # Ids can be found in any code page. Which one it is matters only if the file is a list.
-    lenient = replace(hints, encoding=hints.encoding or "latin-1")
+    lenient = replace(hints, encoding="latin-1")
     try:
         lines = [line for line in read_lines(path, lenient)[:200] if len(line) <= MAX_LINE]
     except TextError:

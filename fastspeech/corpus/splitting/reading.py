@@ -10,7 +10,7 @@ from fastspeech.corpus.hints import Hints
 from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.splitting.corrections import has_speakers, with_corrections
 from fastspeech.corpus.splitting.records import METADATA, Piece
-from fastspeech.corpus.splitting.run import cached_split
+from fastspeech.corpus.splitting.run import kept_split
 from fastspeech.corpus.splitting.sources import Source, clip_names, find_sources
 
 _NO_TEXT = ("no transcript", "empty text")
@@ -20,9 +20,9 @@ _EXAMPLES = 100  # clips that have their text, from which the aligner learns the
 def read_clips(path: Path, config: DataConfig) -> tuple[list[Clip], list[Skip], Path]:
     """As `read_corpus`."""
     if sources := find_sources(path, config):
-        return _read_split(*cached_split(sources, config), config)
+        return _read_split(*kept_split(sources, config), config)
     clips, skips, metadata = read_corpus(path, config.layout, Hints.of(config))
-    clips = with_corrections(clips, metadata, config.encoding)
+    clips = with_corrections(clips, metadata, config.code_page)
     if config.transcribe:
         clips, skips = _transcribed(clips, skips, metadata, config)
     return clips, skips, metadata
@@ -33,7 +33,7 @@ def _read_split(
 ) -> tuple[list[Clip], list[Skip], Path]:
     layout = "piper" if has_speakers(pieces) else "ljspeech"
     clips, skips, metadata = read_corpus(folder / METADATA, layout)
-    return with_corrections(clips, metadata, config.encoding), skips, metadata
+    return with_corrections(clips, metadata, config.code_page), skips, metadata
 
 
 def _transcribed(
@@ -53,7 +53,7 @@ def _transcribed(
         Source(path, name, (), lacking[path].speaker if path in lacking else "", known.get(path))
         for path, name in zip(paths, clip_names([Path(p.name) for p in paths]), strict=True)
     ]
-    folder, pieces = cached_split(sources, config)
+    folder, pieces = kept_split(sources, config)
     kept = {piece.source for piece in pieces if not piece.reason}
     added = _read_split(folder, pieces, config)[0] if kept else []
     detail = "the aligner did not confirm the recogniser's text; correct that, or write your own"

@@ -1,23 +1,23 @@
-"""Splitting into the user's own folder, or into the cache for another command."""
+"""Splitting into the user's own folder, or into their data folder for another command."""
 
 import hashlib
 import json
 import logging
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
-from fastspeech import files
+from fastspeech import files, ownership, user_data
 from fastspeech.config import DataConfig
 from fastspeech.corpus.extraction import all_cores
 from fastspeech.corpus.splitting import writing
-from fastspeech.corpus.splitting.corrections import Earlier
+from fastspeech.corpus.splitting.corrections import Earlier, with_changes_elsewhere
 from fastspeech.corpus.splitting.records import LEFT_OUT, METADATA, SEGMENTS, Piece, read_pieces
 from fastspeech.corpus.splitting.sources import Source, find_sources
 from fastspeech.corpus.splitting.splitter import find_pieces
+from fastspeech.corpus.splitting.texts import read_passages
 from fastspeech.corpus.splitting.transcription import Transcriber
 from fastspeech.errors import AudioError, ConfigError, CorpusError
 from fastspeech.listing import first_few
@@ -25,7 +25,8 @@ from fastspeech.text import check_language, espeak
 
 log = logging.getLogger(__name__)
 
-_METHOD = 1  # Part of the cache key. Raise it when a change gives other clips.
+_METHOD = 1  # Part of the key. Raise it when the clips that were cut before are wrong.
+_KEY = ".key"  # a file with the digest of all that a kept split was made from
 
 
 def split(config: DataConfig, out: str | Path) -> list[Piece]:
@@ -40,28 +41,71 @@ def split(config: DataConfig, out: str | Path) -> list[Piece]:
             "data.layout=long to split its recordings all the same."
         )
     writing.require_free(out := files.as_path(out))
-    earlier = Earlier.read(out, config.encoding)
-    pieces = _split(_with_texts(sources, config, out), config, out, earlier)
+    digests = _with_texts(sources, config, out)
+    pieces = _split(digests, config, _earlier(out, digests, config))
     writing.summarise(out, pieces)
     return [piece for piece in pieces if not piece.reason]
 
 
-def cached_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Piece]]:
-    """The folder of their split, and what it holds."""
+def kept_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Piece]]:
+    """Return the folder of their split in the user's data, and what it holds.
+
+    The same recordings always have the same folder, which is split again when their texts change.
+    """
     digests = _with_texts(sources, config, None)
+    folder, key = _folder(digests, config), _key(digests, config)
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        made_from = (folder / _KEY).read_text() if (folder / _KEY).exists() else folder.name
+        pieces = _whole(folder) if made_from == key else []
+        if not pieces or _changed_elsewhere(folder, digests, config):
+            (folder / _KEY).write_text("")  # until the split is whole
+            pieces = _split(digests, config, _earlier(folder, digests, config))
+            (folder / _KEY).write_text(key)
+    writing.summarise(folder, pieces)
+    log.info(f"Correct or remove rows in {folder / METADATA}, and every later run will keep that.")
+    return folder, pieces
+
+
+def _key(digests: dict[Source, str], config: DataConfig) -> str:
     inputs = [
         (s.name, s.speaker, s.known, own, list(map(_digest, s.texts))) for s, own in digests.items()
     ]
     method = _METHOD, espeak.version(), config.language, config.encoding, config.speaker_column
-    key = hashlib.sha256(json.dumps([inputs, method]).encode()).hexdigest()[:24]
-    folder = _cache(config) / "splits" / key
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not (pieces := _whole(folder)):
-            files.remove_partial_files(folder)
-            pieces = _split(digests, config, folder, Earlier.read(folder, config.encoding))
-    writing.summarise(folder, pieces)
-    return folder, pieces
+    return _short_digest([inputs, method])
+
+
+def _folder(digests: dict[Source, str], config: DataConfig) -> Path:
+    splits = user_data.folder(user_data.SPLITS)
+    # An earlier release named a split for its key. A run that is resumed needs those very clips,
+    # but that release misread the speakers of subtitles.
+    if (earlier := splits / _key(digests, config)).exists():
+        texts = {path for source in digests for path in source.texts}
+        if not any(own.speaker for path in texts for own in read_passages(path, config.code_page)):
+            return earlier
+    return splits / _short_digest(sorted(own for s, own in digests.items() if not s.known))
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+
+
+def _paths(digests: dict[Source, str]) -> dict[str, str]:
+    return {digest: str(source.audio.absolute()) for source, digest in digests.items()}
+
+
+def _earlier(folder: Path, digests: dict[Source, str], config: DataConfig) -> Earlier:
+    """Return all that the user has changed for these recordings, in `folder` or in a kept split."""
+    files.remove_partial_files(folder)
+    paths, splits = _paths(digests), user_data.folder(user_data.SPLITS)
+    earlier = Earlier.read(folder, config.code_page).with_audio(paths)
+    earlier.check(paths)
+    return with_changes_elsewhere(earlier, splits, paths, config.code_page)
+
+
+def _changed_elsewhere(folder: Path, digests: dict[Source, str], config: DataConfig) -> bool:
+    own = Earlier.read(folder, config.code_page)
+    return with_changes_elsewhere(own, folder.parent, _paths(digests), config.code_page) != own
 
 
 def _cache(config: DataConfig) -> Path:
@@ -70,8 +114,7 @@ def _cache(config: DataConfig) -> Path:
 
 def _digest(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return ownership.digest(path)
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -84,13 +127,14 @@ def _whole(folder: Path) -> list[Piece]:
         pieces = read_pieces(folder / SEGMENTS) + read_pieces(folder / LEFT_OUT)
         if all((folder / name).exists() for name in (METADATA, *(p.file for p in pieces))):
             return pieces
-    log.warning(f"The cached clips in {folder} are damaged; making them again.")
+    log.warning(f"The clips in {folder} are damaged; making them again.")
     return []
 
 
 def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> dict[Source, str]:
     """Each source, with a transcript if it is to have one made, and its recording's digest."""
-    transcriber, digests, written = Transcriber(config, _cache(config), out), {}, list[Path]()
+    user_data.move_out_of(_cache(config))
+    transcriber, digests, written = Transcriber(config, out), {}, list[Path]()
     for source in sources:
         digest = _digest(source.audio)
         if config.transcribe and not (source.texts or source.known):
@@ -107,15 +151,11 @@ def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> 
     return digests
 
 
-def _split(
-    digests: dict[Source, str], config: DataConfig, folder: Path, earlier: Earlier
-) -> list[Piece]:
-    paths = {digest: str(source.audio.absolute()) for source, digest in digests.items()}
-    earlier.check(folder, paths)
+def _split(digests: dict[Source, str], config: DataConfig, earlier: Earlier) -> list[Piece]:
     (cache := _cache(config)).mkdir(parents=True, exist_ok=True)
-    # Not in /tmp, which may be memory.
-    with tempfile.TemporaryDirectory(prefix="tape-", dir=cache) as scratch, all_cores() as pool:
-        pieces = find_pieces(digests, config, Path(scratch) / "mel", pool)
-    pieces = writing.numbered(earlier.applied(pieces, paths), list(digests))
-    writing.write_split(folder, pieces, earlier, (config.path or folder).resolve().name)
+    files.remove_abandoned_files(cache)
+    with files.scratch(cache) as scratch, all_cores() as pool:  # not in /tmp, which may be memory
+        pieces = find_pieces(digests, config, scratch / "mel", pool)
+    pieces = writing.numbered(earlier.applied(pieces, _paths(digests)), list(digests), earlier)
+    writing.write_split(pieces, earlier, (config.path or earlier.folder).resolve().name)
     return pieces

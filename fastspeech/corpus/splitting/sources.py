@@ -19,7 +19,7 @@ from fastspeech.listing import first_few
 log = logging.getLogger(__name__)
 
 LAYOUT = "long"
-_SUBTITLES = (".srt", ".vtt")
+_SUBTITLES = (".srt", ".vtt", ".sbv")
 TEXT_SUFFIXES = (".textgrid", *_SUBTITLES, ".txt", ".md", ".lab")  # the best first
 _DOCUMENTS = (".doc", ".docx", ".odt", ".rtf", ".pdf", ".epub", ".pages")
 _NOT_A_SCRIPT = re.compile(r"(?i)readme|licen[sc]e|copying|notes?|requirements|speakers?")

@@ -88,7 +88,7 @@ def find_pieces(
 
 
 def _passages(paths: Sequence[Path], known: str | None, config: DataConfig) -> list[list[Passage]]:
-    return [[Passage(known)]] if known else [read_passages(p, config.encoding) for p in paths]
+    return [[Passage(known)]] if known else [read_passages(p, config.code_page) for p in paths]
 
 
 def _listen(recordings: Sequence[_Recording], tape: Tape) -> None:

@@ -1,9 +1,7 @@
 """A recording's text: prose, subtitles, Audacity's labels or a TextGrid, told by what it holds."""
 
-import html
 import logging
 import re
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from praatio.utilities import errors, textgrid_io
 from fastspeech.corpus.limits import read_text
 from fastspeech.corpus.references import SILENCES, UNKNOWN, WORD_TIER
 from fastspeech.corpus.splitting.script import Passage
+from fastspeech.corpus.splitting.subtitles import read_timed
 from fastspeech.errors import CorpusError
 from fastspeech.listing import first_few
 from fastspeech.text.decoding import numbered_lines, split_lines
@@ -22,13 +21,6 @@ MAX_BYTES = 64_000_000
 _LINE = re.compile(r"(?m)^([^\S\n]*\S.*)\n(?=\s*(\S.*))")
 _TITLE_LINES, _TITLE_LENGTHS = 5, (45, 20)  # without a full stop, and with one
 _RAGGED = 20  # characters
-_TIMES = re.compile(r"(?m)^[ \t]*[\d:]+([.,])\d+[ \t]*-+>[ \t]*\d")
-# What pysubs2 would take for a part of the cue before: WebVTT's comments, and the names of cues.
-_VTT_EXTRAS = re.compile(r"(?<=\n\n)(?:NOTE\b(?:.+\n?|\n)(?:.+\n?)*|(?!.*-->).+\n(?=.*-->))")
-_WORD_TIME = re.compile(r"<[\d:.]+>")
-_VOICE = re.compile(r"<v(?:\.\S+)?\s+([^>]+)>")
-_NOT_SAID = re.compile(r"(?m)</?[A-Za-z][^>]*>|\[[^\]]*\]|[♩-♬]|^\s*\([^)]*\)\s*$")
-_TURN = re.compile(r"(?m)^\s*(?:-(?!\d)|>>)\s*")
 _SECONDS = r'"?(\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)"?'
 _LABEL = re.compile(
     rf'\s*{_SECONDS}(?:\s+|;|,(?="?\d+\.)){_SECONDS}(?:(?:\s+|[;,])("?)(.*?)\3)?\s*'
@@ -41,8 +33,8 @@ def read_passages(path: Path, encoding: str | None = None) -> list[Passage]:
     text = "\n".join(split_lines(read_text(path, MAX_BYTES, encoding)))
     if (header := text.find('File type = "ooTextFile', 0, 1000)) >= 0:
         return _intervals(re.sub(r"\n{3,}", "\n\n", text[header:]), path)
-    if times := _TIMES.search(text):
-        return list(_cues(text, "srt" if times[1] == "," else "vtt"))
+    if (cues := read_timed(text)) is not None:
+        return cues
     if text.strip() and path.suffix.lower() in (".srt", ".vtt", ".textgrid"):
         raise CorpusError(f"{path} has no times. Export it again, or name it .txt if it is prose.")
     return _labels(text, path) or _prose(text)
@@ -59,24 +51,6 @@ def _prose(text: str) -> list[Passage]:
             break
         end = line.end()
     return [*[Passage(text[:end], is_title=True)] * bool(end), Passage(text[end:])]
-
-
-def _cues(text: str, kind: str) -> Iterator[Passage]:
-    import pysubs2
-
-    text = _WORD_TIME.sub("", _VTT_EXTRAS.sub("", text) if kind == "vtt" else text)
-    cues = pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True)
-    speaker, shown, until = "", list[str](), -1
-    for cue in cues:  # in the file's order, which is surer than its times
-        lines = [line.strip() for line in cue.plaintext.split("\n") if line.strip()]
-        # Automatic captions roll: each cue begins with the last line of the one before.
-        rolled = cue.start == until and lines[:1] == shown[-1:]
-        shown, until = lines, cue.end
-        for place, piece in enumerate(_VOICE.split("\n".join(lines[rolled:]))):
-            if place % 2:
-                speaker = piece.strip()
-            elif said := _TURN.sub("", html.unescape(_NOT_SAID.sub("", piece))).split():
-                yield Passage(" ".join(said), cue.start / 1000, cue.end / 1000, speaker)
 
 
 def _labels(text: str, path: Path) -> list[Passage]:

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from fastspeech import files
+from fastspeech import ownership, user_data
 from fastspeech.audio import decoding
 from fastspeech.config import DataConfig
 from fastspeech.corpus.splitting import tape
@@ -35,26 +35,28 @@ _RATE = tape.SETTINGS.sample_rate
 
 
 class Transcriber:
-    def __init__(self, config: DataConfig, cache: Path, out: Path | None) -> None:
-        """Transcripts are kept in `cache`. With `out`, the copies that it makes there count."""
+    def __init__(self, config: DataConfig, out: Path | None) -> None:
+        """Transcripts are kept in the user's data, and with `out` there too."""
         usual = ENGLISH if family(config.language) == "en" else OTHERS
         self._name = usual if config.recogniser == "auto" else config.recogniser
-        self._language, self._cache, self._out = config.language, cache, out
+        self._language, self._out = config.language, out
 
     def transcript(self, source: Source, digest: str) -> Path:
         """`digest` is the recording's."""
         key = hashlib.sha256(f"{digest} {self._language} {self._name}".encode()).hexdigest()
         name = f"{source.name}.{key[:10]}.srt"
         # By its key alone, so that a correction outlives a change of the recording's name.
-        folders = [root / "transcripts" for root in (self._out, self._cache) if root]
-        folders[-1].mkdir(parents=True, exist_ok=True)
+        folders = [self._out / "transcripts"] if self._out else []
+        folders.append(user_data.folder(user_data.TRANSCRIPTS))
         with FileLock(folders[-1] / ".lock"):
             kept = (path for folder in folders for path in folder.glob(f"*.{key[:10]}.srt"))
-            if not (path := next(kept, None)):
+            # A corrected one comes before one that is as Whisper wrote it.
+            if not (path := min(kept, key=ownership.is_ours, default=None)):
                 self._write(source.audio, path := folders[-1] / name)
         if path.parent != folders[0]:
             folders[0].mkdir(parents=True, exist_ok=True)
-            path = Path(shutil.copy(path, folders[0] / name))
+            copy = next(folders[0].glob(f"*.{key[:10]}.srt"), folders[0] / name)
+            path = Path(shutil.copy(path, copy))
         return path
 
     @cached_property
@@ -80,7 +82,7 @@ class Transcriber:
             cues[-1].plaintext = textwrap.fill(
                 text, 80, break_long_words=False, break_on_hyphens=False
             )
-        with files.replacing(path) as partial:
+        with ownership.writing(path) as partial:
             cues.save(str(partial))
 
 

@@ -2,26 +2,21 @@
 
 import logging
 import shutil
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import soundfile
-from tqdm import tqdm
-
-from fastspeech import pages
-from fastspeech.audio import decoding, write_wav
+from fastspeech import files, ownership, pages
+from fastspeech.corpus.splitting.clip_audio import write_audio
 from fastspeech.corpus.splitting.corrections import Earlier, has_speakers, row_of
-from fastspeech.corpus.splitting.excerpts import excerpts
 from fastspeech.corpus.splitting.records import (
     LEFT_OUT,
     METADATA,
     NOT_FOUND,
     SEGMENTS,
     Piece,
+    read_pieces,
     write_pieces,
 )
 from fastspeech.corpus.splitting.sources import Source
@@ -34,65 +29,65 @@ _NAMED = 5
 _LISTS = (SEGMENTS, LEFT_OUT, METADATA, pages.REPORT_NAME)
 
 
-def require_free(folder: Path, names: Sequence[str] = ()) -> None:
-    """Of `names`, and of the lists unless an earlier split wrote them."""
-    for name in [*names, *(() if (folder / SEGMENTS).exists() else _LISTS)]:
-        if (folder / name).exists():
-            raise ConfigError(f"split did not write {folder / name}. Set out to a new folder.")
+def require_free(folder: Path) -> None:
+    """Check that the lists may be replaced. The rows of an earlier split are read and kept."""
+    lists = [folder / name for name in _LISTS]
+    if (folder / SEGMENTS).exists():
+        lists.remove(folder / METADATA)
+        # Another machine or an earlier release wrote them, if they parse and none is recorded.
+        if read_pieces(folder / SEGMENTS) and not any(map(ownership.is_ours, lists)):
+            for path in filter(Path.exists, lists):
+                ownership.record(path)
+    elif ownership.is_ours(folder / pages.REPORT_NAME):
+        raise ConfigError(f"{folder} holds another {pages.REPORT_NAME}. Set out to a new folder.")
+    ownership.require_replaceable(lists)
 
 
-def numbered(pieces: Sequence[Piece], sources: Sequence[Source]) -> list[Piece]:
-    """In order of time, with ids."""
+def numbered(pieces: Sequence[Piece], sources: Sequence[Source], earlier: Earlier) -> list[Piece]:
+    """Return them in order of time, with ids. No new id names a file that the user has edited."""
     names = {str(source.audio.absolute()): source.name for source in sources}
     order, counts = {path: place for place, path in enumerate(names)}, Counter[str]()
 
+    def is_free(piece: Piece) -> bool:
+        return not earlier.pieces or ownership.may_replace(earlier.folder / piece.file)
+
     def named(piece: Piece) -> Piece:
-        if piece.start is None:
+        if piece.start is None or piece.id:
             return piece
-        counts[stem := names[piece.source] + "-out" * bool(piece.reason)] += 1
-        return replace(piece, id=f"{stem}-{counts[stem]:04d}")
+        stem = names[piece.source] + "-out" * bool(piece.reason)
+        while not (piece.id and is_free(piece)):
+            counts[stem] += 1
+            piece = replace(piece, id=f"{stem}-{counts[stem]:04d}")
+        return piece
 
     return list(map(named, sorted(pieces, key=lambda p: (order[p.source], p.start or 0.0))))
 
 
-def write_split(folder: Path, pieces: Sequence[Piece], earlier: Earlier, title: str) -> None:
-    """Nothing in `folder` changes until all is ready."""
-    audio = [piece.file for piece in pieces if piece.file]
-    require_free(folder, [name for name in audio if name not in earlier.files])
-    clips = [piece for piece in pieces if not piece.reason]
+def write_split(pieces: Sequence[Piece], earlier: Earlier, title: str) -> None:
+    """Write them to `earlier`'s folder, in which nothing changes until all is ready."""
+    folder, clips = earlier.folder, [piece for piece in pieces if not piece.reason]
+    cut = [piece for piece in pieces if piece.file and piece.file not in earlier.own_audio]
+    ownership.require_replaceable(folder / piece.file for piece in cut)
     for part in ("wavs", "left_out"):
         (folder / part).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".fastspeech-", folder) as name:
-        partial, speakers = Path(name), has_speakers(clips)
-        _write_audio(partial, [piece for piece in pieces if piece.file])
+    with files.scratch(folder) as partial:
+        write_audio(partial, cut)
         write_pieces(partial / SEGMENTS, clips)
         write_pieces(partial / LEFT_OUT, (piece for piece in pieces if piece.reason))
+        speakers = has_speakers(clips)
         rows = [*(row_of(clip, speakers) for clip in clips), *earlier.added_rows]
         pages.write_text(partial / METADATA, (f"{row}\n" for row in rows))
         pages.write_text(partial / pages.REPORT_NAME, [_report(pieces, title)])
-        for file in (*_LISTS, *audio):
+        for file, audio in earlier.own_audio.items():
+            if not (folder / file).exists():
+                shutil.copy2(audio, folder / file)
+        for file in (*(piece.file for piece in cut), *_LISTS):
             shutil.move(partial / file, folder / file)
-    for file in earlier.files.difference(audio):
-        (folder / file).unlink(missing_ok=True)
-
-
-def _write_audio(folder: Path, pieces: Sequence[Piece]) -> None:
-    by_source = defaultdict(list)
-    for piece in pieces:
-        by_source[Path(piece.source)].append(piece)
-    with tqdm(total=len(pieces), desc="Writing clips", unit="file") as progress:
-        for source, own in by_source.items():
-            rate = decoding.probe(source).sample_rate
-            spans = [(piece.start or 0.0, piece.end or 0.0) for piece in own]
-            for number, blocks in excerpts(source, rate, spans):
-                (path := folder / own[number].file).parent.mkdir(exist_ok=True)
-                if own[number].reason:  # it may be hours long
-                    with path.open("wb") as raw, soundfile.SoundFile(raw, "w", rate, 1) as file:
-                        for block in blocks:
-                            file.write(block.clip(-1, 1))
-                else:
-                    write_wav(path, np.concatenate(list(blocks)), rate)
-                progress.update()
+    for file in {piece.file for piece in earlier.pieces} - {piece.file for piece in pieces}:
+        if ownership.is_ours(folder / file):
+            (folder / file).unlink()
+        elif (folder / file).is_file():
+            log.warning(f"{folder / file} is no longer in the split, and is kept as yours.")
 
 
 def _by_reason(pieces: Sequence[Piece]) -> dict[str, list[Piece]]:

@@ -152,7 +152,7 @@ def _relative_names(unit: str, language: str) -> set[str]:
     """Return the forms of a unit of time in "in 1 minute" and "2 minutes ago"."""
     from babel.dates import TIMEDELTA_UNITS, format_timedelta
 
-    seconds, locale = dict(TIMEDELTA_UNITS).get(unit), _locale(language)
+    seconds, locale = dict(TIMEDELTA_UNITS).get(unit, 0), _locale(language)
     phrases = [
         format_timedelta(count * seconds, unit, math.inf, True, locale=locale)  # type: ignore[arg-type]
         for count in ((1, 2, 5, -1, -2, -5) if seconds else ())
@@ -177,7 +177,7 @@ def units_by_name(language: str) -> dict[str, str]:
 
     if not (locale := _locale(language)):
         return {}
-    names = {}
+    names: dict[str, str] = {}
     for code in (*CURRENCIES.values(), *_NAMED_CURRENCIES):
         for count in _COUNTS:  # with or without its country: "britisches Pfund" and "US-Dollar"
             words = re.findall(r"\w{3,}", get_currency_name(code, count, locale).lower())

@@ -1,6 +1,7 @@
 """A careless reading of the demo's first sentences, and its split."""
 
 import textwrap
+from dataclasses import replace
 from types import SimpleNamespace
 
 import av
@@ -11,6 +12,8 @@ from fastspeech import files
 from fastspeech.audio import read_audio
 from fastspeech.audio.decoding import blocks
 from fastspeech.cli import main
+from fastspeech.corpus.splitting import run
+from fastspeech.corpus.splitting.records import read_pieces
 
 RATE = 16_000
 INTRODUCTION, UNREAD, UNWRITTEN, RETAKEN, MISREAD = 0, 7, 12, 17, 22
@@ -70,3 +73,19 @@ def split_folder(reading, tmp_path_factory):
     out = tmp_path_factory.mktemp("split") / "clips"
     assert main(["split", f"data.path={reading.audio}", f"out={out}"]) == 0
     return out
+
+
+@pytest.fixture
+def known_pieces(split_folder, monkeypatch):
+    """Matching gives what it gave for `split_folder`, and takes no time. Lists its calls."""
+    pieces = [
+        p for name in ("segments", "left_out") for p in read_pieces(split_folder / f"{name}.jsonl")
+    ]
+    calls = []
+
+    def find_pieces(digests, *_):
+        calls.append(source := next(iter(digests)))
+        return [replace(piece, id="", source=str(source.audio)) for piece in pieces]
+
+    monkeypatch.setattr(run, "find_pieces", find_pieces)
+    return calls

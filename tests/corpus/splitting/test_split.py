@@ -12,12 +12,11 @@ import soundfile
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
 from fastspeech.corpus import prepare, split
-from fastspeech.corpus.splitting import run
 from fastspeech.corpus.splitting.reading import read_clips
 from fastspeech.corpus.splitting.records import read_pieces
 from fastspeech.corpus.splitting.speech import speech_seconds
 from fastspeech.corpus.splitting.tape import spectra
-from fastspeech.errors import ConfigError, CorpusError
+from fastspeech.errors import CorpusError, FastSpeechError
 from fastspeech.recognition import listener
 from fastspeech.text import espeak
 
@@ -39,22 +38,6 @@ def assert_right(clips, spans, least=0.85):
             assert abs(clip.start - spans[inside[0]][0]) < 0.3
             assert abs(clip.end - spans[inside[-1]][1]) < 0.4
     assert whole >= least * len(spans)
-
-
-@pytest.fixture
-def known_pieces(split_folder, monkeypatch):
-    """Matching gives what it gave for `split_folder`, and takes no time. Lists its calls."""
-    pieces = [
-        p for name in ("segments", "left_out") for p in read_pieces(split_folder / f"{name}.jsonl")
-    ]
-    calls = []
-
-    def find_pieces(digests, *_):
-        calls.append(source := next(iter(digests)))
-        return [replace(piece, id="", source=str(source.audio)) for piece in pieces]
-
-    monkeypatch.setattr(run, "find_pieces", find_pieces)
-    return calls
 
 
 def test_what_was_read_and_written_becomes_clips(reading, split_folder):
@@ -178,45 +161,27 @@ def test_a_truncated_file_is_named(reading, tmp_path, capsys):
     assert "Audio cut short: a.m4a ends early" in capsys.readouterr().err
 
 
-def test_prepare_splits_unasked_and_only_once(reading, split_folder, known_pieces, tmp_path):
+def test_prepare_splits_unasked_and_only_once(
+    reading, split_folder, known_pieces, tmp_path, own_data
+):
     script = shutil.copy(reading.script, tmp_path)
     config = DataConfig(reading.audio, cache_dir=tmp_path / "cache", script=script)
     texts = [clip["text"] for clip in lines(split_folder / "segments.jsonl")]
     for _ in range(2):
         assert [clip.text for clip in prepare(config).sources.values()] == texts
     assert len(known_pieces) == 1
-    next(tmp_path.glob("cache/splits/*/wavs/*")).unlink()
+    next(tmp_path.glob("data/splits/*/wavs/*")).unlink()
     assert len(prepare(config).clips) == len(texts)
     Path(script).write_text(reading.script.read_text() + " The end.")
     prepare(config)
     assert len(known_pieces) == 3
 
 
-def test_a_later_split_keeps_corrections_to_the_rows(reading, split_folder, known_pieces, tmp_path):
-    out = shutil.copytree(split_folder, tmp_path / "out")
-    rows = [row.split("|") for row in (out / "metadata.csv").read_text().splitlines()]
-    rows[0][1], rows[1][2], removed = "In the second column.", "In the third.", rows.pop(2)
-    (out / "metadata.csv").write_text("\r\n".join(["mine|Added.|Added.", *map("|".join, rows)]))
-    texts = ["In the second column.", "In the third.", *(row[2] for row in rows[2:])]
-    assert [clip.text for clip in prepare(DataConfig(out)).sources.values()] == texts
-    for _ in range(2):
-        clips = split(DataConfig(reading.audio), out)
-        assert [clip.text for clip in clips] == texts
-    assert (out / "metadata.csv").read_text().endswith("mine|Added.|Added.\n")
-    assert len(list(out.glob("wavs/*"))) == len(texts)
-    gone = [p.text for p in read_pieces(out / "left_out.jsonl") if p.reason == "removed by you"]
-    assert gone == removed[2:]
-
-    soundfile.write(tmp_path / "other.wav", reading.tune(1), RATE)
-    with pytest.raises(CorpusError, match="holds your corrections"):
-        split(DataConfig(tmp_path / "other.wav", script=reading.script), out)
-
-
 @pytest.mark.parametrize("name", ["metadata.csv", "report.html", "wavs/chapter_1-0002.wav"])
 def test_no_file_of_the_users_is_replaced(reading, known_pieces, tmp_path, name):
     (tmp_path / "wavs").mkdir()
     (tmp_path / name).write_text("mine")
-    with pytest.raises(ConfigError, match="split did not write"):
+    with pytest.raises(FastSpeechError, match=r"no record of writing|another program"):
         split(DataConfig(reading.audio), tmp_path)
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
 
@@ -228,6 +193,7 @@ def test_out_may_not_be_the_recordings_folder(reading, capsys):
     assert capsys.readouterr().err.count("never written to") == 2
 
 
+@pytest.mark.usefixtures("own_data")
 def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp_path, monkeypatch):
     calls, (first, *others) = [], reading.spans
 
@@ -256,9 +222,16 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
         transcript.read_text().replace("Thank you for watching this video.", first)
     )
     assert split(config, tmp_path / "out")[0].text == first
+
+    # With no out, it is kept apart from the cache.
+    [transcript] = tmp_path.glob("data/transcripts/talk.*.srt")
+    transcript.write_text(next(tmp_path.glob("out/transcripts/*.srt")).read_text())
+    shutil.rmtree(tmp_path / "cache")
+    assert read_clips(config.path, config)[0][0].text == first
     assert calls == ["openai/whisper-base"]
 
 
+@pytest.mark.usefixtures("own_data")
 def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_path, monkeypatch):
     rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()]
     heard = iter([rows[2][1], "Thank you for watching this video."])

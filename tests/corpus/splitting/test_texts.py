@@ -97,6 +97,83 @@ def test_rolling_captions_say_each_line_once(tmp_path):
     ]
 
 
+def said(tmp_path, text):
+    (tmp_path / "talk.txt").write_text(text, "utf-8")
+    return [(own.speaker, own.text) for own in read_passages(tmp_path / "talk.txt")]
+
+
+def vtt(*cues):
+    timed = (f"00:{n:02}.000 --> 00:{n + 1:02}.000\n{cue}" for n, cue in enumerate(cues))
+    return "\n\n".join(["WEBVTT", *timed])
+
+
+def test_youtubes_captions_with_the_times_of_words_say_each_line_once(tmp_path):
+    lines, cues, above = ["one two", "no no", "no no", "three"], [], " "
+    for line in lines:
+        first, *others = line.split()
+        cues += [f"{above}\n{first}" + "".join(f"<00:00:01.200><c> {w}</c>" for w in others)]
+        cues += [f"{line}\n "]
+        above = line
+    assert said(tmp_path, vtt(*cues)) == [("", line) for line in lines]
+
+
+def test_a_line_that_is_said_twice_is_kept_twice(tmp_path):
+    lines = ["No.", "No.", "Are you sure?\nNo.", "No."]
+    assert [text for _, text in said(tmp_path, vtt(*lines))] == [
+        s.replace("\n", " ") for s in lines
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        vtt("Ann Lee: Hi.", "bo@work: Note: it's late.", "Ann Lee: Yes."),
+        vtt("<v Ann Lee>Hi.", "<v.loud bo@work>Note: it's late.</v>", "<v Ann Lee>Yes."),
+        "Ann Lee  0:01\nHi.\n\nbo@work  0:02\nNote: it's late.\n\nAnn Lee  0:04\nYes.",
+        "[Ann Lee] 10:00:01\nHi.\n[bo@work] 10:00:02\nNote: it's late.\n[Ann Lee] 10:00:04\nYes.",
+        "[0:01] Ann Lee: Hi.\n[0:02] bo@work: Note: it's late.\n[0:04] Ann Lee: Yes.",
+    ],
+)
+def test_the_names_in_a_meetings_transcript_are_speakers_and_not_words(tmp_path, text):
+    turns = [("Ann Lee", "Hi."), ("bo@work", "Note: it's late."), ("Ann Lee", "Yes.")]
+    assert said(tmp_path, text) == turns
+
+
+def test_a_name_in_capitals_holds_until_the_next_and_a_colon_in_a_sentence_is_none(tmp_path):
+    text = vtt(">> ANN: Hi.", "One thing: sit.\nBO LEE: No.", "Not yet.", "Well.", "Go.")
+    speakers = ["ANN", "ANN", "BO LEE", "BO LEE", "BO LEE", "BO LEE"]
+    assert [speaker for speaker, _ in said(tmp_path, text)] == speakers
+
+
+@pytest.mark.parametrize("end", ["</v>", ""])
+def test_the_cues_of_a_host_with_no_tag_are_not_the_guests(tmp_path, end):
+    text = vtt(f"<v Guest>Hi.{end}", "Welcome.", f"<v Guest>Thanks.{end}", "So.")
+    assert [speaker for speaker, _ in said(tmp_path, text)] == ["Guest", "", "Guest", ""]
+
+
+@pytest.mark.parametrize("saving", [name for name in SAVINGS if name != "titled"])
+@pytest.mark.parametrize(
+    "cue",
+    [
+        "0:{0:02}\n{2}\n",
+        "0:00:{0:02}.000,0:00:{1:02}.000\n{2}\n\n",
+        "[00:00:{0:02}] {2}\n",
+        "(00:{0:02}) - {2}\n",
+        "[00:{0:02}.000 --> 00:{1:02}.000]  {2}\n",
+    ],
+)
+def test_times_in_a_transcript_are_times(tmp_path, cue, saving):
+    cues = [(7, 9, "at 10:30 we left"), (9, 15, "and walked"), (15, 20, "home")]
+    (tmp_path / "a.txt").write_bytes(SAVINGS[saving]("".join(cue.format(*own) for own in cues)))
+    passages = read_passages(tmp_path / "a.txt")
+    assert [(own.start, own.text) for own in passages] == [(a, text) for a, _, text in cues]
+
+
+def test_prose_whose_lines_start_with_times_of_day_is_prose(tmp_path):
+    text = "We met at\n9:30 and left at\n10:15 for home.\n" + "It was a long walk.\n" * 3
+    assert "9:30" in " ".join(own for _, own in said(tmp_path, text))
+
+
 def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
     tiers = {
         "Bo - words": [(1, 1.2, "bye")],

@@ -1,0 +1,24 @@
+"""The code page in which Windows saves each language's text, when it is not told to use Unicode."""
+
+WESTERN = "cp1252"
+_LANGUAGES = {
+    "cp1250": "bs cs hr hu pl ro sk sl sq tk",
+    "cp1251": "ba be bg kk ky mk ru sr tt uk",
+    "cp1253": "el grc",
+    "cp1254": "az tr uz",
+    "cp1255": "he",
+    "cp1256": "ar fa ug ur",
+    "cp1257": "et lt ltg lv",
+    "cp1258": "vi",
+    "cp874": "th",
+    "cp932": "ja",
+    "cp949": "ko",
+    "gb18030": "cmn zh",
+    "big5hkscs": "hak yue",
+    "utf-8": "characters",  # which could be any language, so none is guessed
+}
+
+
+def code_page(language: str) -> str:
+    code = language.lower().replace("_", "-").partition("-")[0]
+    return next((page for page, codes in _LANGUAGES.items() if code in codes.split()), WESTERN)
