@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -141,6 +142,7 @@ def test_pipers_phonemes_become_our_codes(language, text):
         ("a.a. a", "a a . a ."),
         ("dʰɑːʲ", "t aː ."),
         (" ,ˈ a ;, ?! a,", "a , a ,"),
+        ("ʦa", "ts a ."),
         ("", ""),
     ],
 )
@@ -224,11 +226,24 @@ def test_a_voice_that_piper_cannot_run_gets_the_reason(starter, random_voice, tm
         (random_voice, "only a mel.*without model.output=mel"),
         (replace(starter, language="characters"), "reads letters.*format=onnx"),
         (tonal, '"a55" and "a51" alike.*format=onnx'),
+        (replace(starter, language="pt-br"), "other phones.*format=onnx"),
         (replace(starter, weights=diverged), "NaN"),
     ):
         with pytest.raises(VoiceError, match=reason):
             write_piper(voice, tmp_path / "V.onnx")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_ligature_between_brackets_is_said(piper):
+    assert np.array_equal(said(piper, "[[ bɹˈɪʤ ]]"), said(piper, "[[ bɹˈɪdʒ ]]"))
+
+
+def test_just_the_languages_that_piper_reads_otherwise_are_refused():
+    script = Path(__file__).parents[2] / "benchmarks/piper_phones.py"
+    lines = subprocess.check_output([sys.executable, script], text=True).splitlines()
+    shares = {name: float(share.rstrip("%")) for name, share in map(str.split, lines)}
+    unlike = {name.partition("-")[0] for name, share in shares.items() if share > 3}
+    assert len(shares) > 100 and unlike == set(writing.READ_OTHERWISE)
 
 
 def contents(folder):

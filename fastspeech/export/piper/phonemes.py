@@ -3,9 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
+from pathlib import PurePosixPath
 
-from fastspeech.text import PAUSES
-from fastspeech.text.nearest import has_vowel, nearest
+from fastspeech.text import PAUSES, espeak
+from fastspeech.text.nearest import LIGATURES, has_vowel, nearest
 from fastspeech.text.pauses import SENTENCE_ENDS
 from fastspeech.text.sounds import compounds
 from fastspeech.text.tones import abridged, tone_of
@@ -30,6 +31,11 @@ _PUNCTUATION = {
 Spellings = Mapping[str, Sequence[str]]
 
 
+def espeak_voice(language: str) -> str:
+    """Piper finds a voice by its file's name, which for en-gb is en."""
+    return PurePosixPath(espeak.voice_file(language).decode().replace("\\", "/")).name.lower()
+
+
 def spelled(symbol: str) -> str:
     return unicodedata.normalize("NFD", abridged(symbol))
 
@@ -47,6 +53,9 @@ def spellings(symbols: Iterable[str], language: str) -> Spellings:
         for name, parts in phonemes.items()
         for spelling in (name, spelled(name))
     }
+    for ligature, pair in LIGATURES.items():  # as a user may write them between [[ and ]]
+        if ligature not in sounds:
+            table[ligature] = table.get(pair) or [*table[pair[0]], *table[pair[1]]]
     for spelling, parts in list(table.items()):
         if spelling.endswith("ɹ"):  # a linking r is written twice
             table[spelling + "ɹ"] = parts

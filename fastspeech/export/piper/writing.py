@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import onnx
 
@@ -11,9 +11,9 @@ from fastspeech.errors import VoiceError
 from fastspeech.export.graph import check_finite
 from fastspeech.export.piper.check import check_graph
 from fastspeech.export.piper.network import build_graph
-from fastspeech.export.piper.phonemes import phoneme_ids, spelled, spellings
-from fastspeech.export.saving import check_replaceable, save_graph
-from fastspeech.text import CHARACTERS, espeak
+from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled, spellings
+from fastspeech.export.saving import PIPER_SETTINGS, TOKENS, check_replaceable, save_graph
+from fastspeech.text import CHARACTERS
 from fastspeech.text.languages import family
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.architectures import SOURCE_FILTER
@@ -21,6 +21,7 @@ from fastspeech.voice.architectures import SOURCE_FILTER
 log = logging.getLogger(__name__)
 
 PIPER_VERSION = 1
+READ_OTHERWISE = ("pt", "sv")  # as benchmarks/piper_phones.py finds
 _OTHERWISE = "or use it as it is through format=onnx or the serve command."
 
 
@@ -30,8 +31,8 @@ def write_piper(voice: VoiceFile, path: Path) -> list[Path]:
     table = spellings(voice.symbols, voice.language)
     ids = phoneme_ids(table)
     beside = {
-        ".onnx.json": json.dumps(_settings(voice, ids), indent=1, ensure_ascii=False) + "\n",
-        ".tokens.txt": "".join(f"{point} {index}\n" for point, index in ids.items()),
+        PIPER_SETTINGS: json.dumps(_settings(voice, ids), indent=1, ensure_ascii=False) + "\n",
+        TOKENS: "".join(f"{point} {index}\n" for point, index in ids.items()),
     }
     check_replaceable(path, beside)
     model = build_graph(voice, table)
@@ -61,6 +62,11 @@ def _check_exportable(voice: VoiceFile) -> None:
             f"This voice reads letters (data.language={CHARACTERS}), and a Piper voice is given "
             f"eSpeak NG's phonemes. Train it again in a language that eSpeak NG has, {_OTHERWISE}"
         )
+    if family(voice.language) in READ_OTHERWISE:
+        raise VoiceError(
+            f"Piper's eSpeak NG gives {voice.language} other phones than this voice learnt, so it "
+            "would mispronounce words. Use the voice through format=onnx or the serve command."
+        )
     spelling_of: dict[str, str] = {}
     for symbol in voice.symbols:
         if (other := spelling_of.setdefault(spelled(symbol), symbol)) != symbol:
@@ -69,11 +75,6 @@ def _check_exportable(voice: VoiceFile) -> None:
                 "in the wrong tone. Use the voice through format=onnx or the serve command."
             )
     check_finite(voice)
-
-
-def _espeak_voice(language: str) -> str:
-    """Piper finds a voice by its file's name, which for en-gb is en."""
-    return PurePosixPath(espeak.voice_file(language).decode().replace("\\", "/")).name.lower()
 
 
 def _locale(language: str) -> str:
@@ -89,7 +90,7 @@ def _settings(voice: VoiceFile, ids: Mapping[str, int]) -> dict[str, object]:
         "fastspeech": {"version": PIPER_VERSION},
         "audio": {"sample_rate": voice.mel.sample_rate, "quality": "medium"},
         "language": {"code": _locale(voice.language), "family": family(voice.language)},
-        "espeak": {"voice": _espeak_voice(voice.language)},
+        "espeak": {"voice": espeak_voice(voice.language)},
         "inference": {"noise_scale": 0.0, "length_scale": 1.0, "noise_w": 0.0},
         "hop_length": voice.mel.hop,
         "num_speakers": len(speakers),
@@ -107,7 +108,7 @@ def _sherpa_metadata(voice: VoiceFile) -> dict[str, str]:
         "comment": "piper",
         "version": str(PIPER_VERSION),
         "language": voice.language,
-        "voice": _espeak_voice(voice.language),
+        "voice": espeak_voice(voice.language),
         "has_espeak": "1",
         "n_speakers": str(len(voice.speakers)),
         "sample_rate": str(voice.mel.sample_rate),
