@@ -8,11 +8,14 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
+from fastspeech.errors import ConfigError
 from fastspeech.text import CHARACTERS, split_words
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.languages import family
+from fastspeech.text.rules import chinese
 from fastspeech.text.rules.numbers import in_words
 
 _WORD = re.compile(r"[^\s']+(?:'[^\s']+)?")
@@ -23,6 +26,9 @@ _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "
 _OPTIONAL_MARKS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u0652\u0670]")
 _STRESS_MARKS = re.compile("(?<=[а-яіїє])\u0301")
 _DOTTED_CAPITALS = str.maketrans("Iİ", "ıi")
+_LATIN = re.findall("lj|nj|dž|.", "abvgdđežzijklljmnnjoprstćufhcčdžš")
+_SERBIAN = dict(zip("абвгдђежзијклљмнњопрстћуфхцчџш", _LATIN, strict=True))
+_TO_LATIN = str.maketrans(_SERBIAN | {old.upper(): new.title() for old, new in _SERBIAN.items()})
 
 
 def words(text: str, language: str = "en-us") -> list[str]:
@@ -30,7 +36,7 @@ def words(text: str, language: str = "en-us") -> list[str]:
 
     In a script that has no spaces, each character is a word.
     """
-    text = plain(clean(text))
+    text = _in_one_script(plain(clean(text)), family(language))
     if language != CHARACTERS and not _SPELT_OUT.fullmatch(text):
         text = " ".join(_as_said(text, language))
     return _WORD.findall("".join(map(_spaced, _folded(text, family(language)))))
@@ -39,6 +45,22 @@ def words(text: str, language: str = "en-us") -> list[str]:
 def characters(spelt: Sequence[str]) -> str:
     """The result of `words` as one string, with spaces only where its script has them."""
     return "".join(word if _is_unspaced(word[0]) else f"{word} " for word in spelt).rstrip()
+
+
+def _in_one_script(text: str, language: str) -> str:
+    """Whisper chooses freely between Serbian's two alphabets, and Chinese's two sets of signs."""
+    if language in ("sr", "bs", "hr"):
+        return text.translate(_TO_LATIN)
+    return str(_simplifier().convert(text)) if language in chinese.LANGUAGES else text
+
+
+@cache
+def _simplifier() -> Any:
+    try:
+        import opencc
+    except ImportError as error:
+        raise ConfigError("Scoring Chinese needs the asr extra. Run: pip install opencc") from error
+    return opencc.OpenCC("t2s")
 
 
 def _as_said(text: str, language: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ _WHISPER_CODES = {"cmn": "zh", "nb": "no", "jv": "jw"}  # where they are not eSp
 # Whisper drops all past 30 s, and in some scripts it runs out of tokens before then.
 _LONGEST_SECONDS, _SHORTEST_SECONDS, _PAUSE_SECONDS = 20.0, 0.1, 0.1
 _PROMPT_TOKENS = 4
+_SHORTEST_HALVED = 4.0  # seconds: with less, running out of tokens is only repetition
+_FILES = ["*.json", "*.txt", "model.safetensors", "model-*.safetensors"]
 _KEY = "recogniser"
 
 
@@ -39,9 +42,10 @@ class Listener:
         transformers patches torch while it loads, so make this before starting other threads.
         """
         self.name, self._device = _choose(language, recogniser, key), device
-        source, transformers = _source(self.name, key), _transformers()
+        transformers = _transformers()
         # It warns of things that are in order, such as wav2vec2's unused mask.
         with _loading(self.name, key), notices.silenced("transformers"):
+            source = _source(self.name, key)
             config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
             self._is_whisper = config.model_type == "whisper"
             if self._is_whisper:
@@ -91,14 +95,25 @@ class Listener:
         with notices.silenced("transformers"):
             tokens = self._model.generate(**inputs, **self._prompt, max_new_tokens=most)
             texts = [tokenizer.decode(own, skip_special_tokens=True) for own in tokens]
-        if max(map(len, tokens)) >= most - 1:
+        counts = (tokens != self._model.generation_config.pad_token_id).sum(dim=1).tolist()
+        return [
+            str(text).strip() if count < most - 1 else self._in_parts(samples, str(text).strip())
+            for samples, text, count in zip(batch, texts, counts, strict=True)
+        ]
+
+    def _in_parts(self, samples: np.ndarray, cut_short: str) -> str:
+        """Hear again what had more tokens than Whisper can write, as many scripts soon have."""
+        if (seconds := len(samples) / self._rate) < _SHORTEST_HALVED:
             log.warning(f"{self.name} reached its limit of tokens, usually by repeating itself.")
-        return [str(text).strip() for text in texts]
+            return cut_short
+        return " ".join(self._transcribe(list(pieces(samples, self._rate, 0.75 * seconds))))
 
 
-def pieces(samples: np.ndarray, rate: int) -> Iterator[np.ndarray]:
+def pieces(
+    samples: np.ndarray, rate: int, seconds: float = _LONGEST_SECONDS
+) -> Iterator[np.ndarray]:
     """Stretches that a recogniser can take whole, cut where the audio is quietest."""
-    longest, pause = int(_LONGEST_SECONDS * rate), int(_PAUSE_SECONDS * rate)
+    longest, pause = int(seconds * rate), int(_PAUSE_SECONDS * rate)
     while len(samples) > longest:
         energy = np.cumsum(np.square(samples[longest // 2 : longest], dtype=np.float64))
         cut = longest // 2 + int((energy[pause:] - energy[:-pause]).argmin()) + pause // 2
@@ -126,14 +141,30 @@ def _choose(language: str, recogniser: str, key: str) -> str:
 
 
 def _source(name: str, key: str) -> str:
+    """Return the model's folder. One that was downloaded before is found with no network.
+
+    Given a name, transformers would have the Hub convert pickled weights, in a public pull request.
+    """
     path = files.as_path(name)
-    if path.is_dir():
-        return str(path)
-    if path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
-        raise ConfigError(
-            f"{key}={name} is not a folder. Give a model's folder, or a name like {ENGLISH}."
-        )
-    return name
+    if not path.is_dir():
+        if path.exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+            raise ConfigError(
+                f"{key}={name} is not a folder. Give a model's folder, or a name like {ENGLISH}."
+            )
+        from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(name, "config.json")
+        if not (isinstance(cached, str) and _is_whole(path := Path(cached).parent)):
+            path = Path(snapshot_download(name, allow_patterns=_FILES))
+    if not any(path.glob("*.safetensors")):
+        raise FileNotFoundError("it has no safetensors weights, and pickled ones could run code")
+    return str(path)
+
+
+def _is_whole(folder: Path) -> bool:
+    """A download can be interrupted, and the weights come last since they are the largest."""
+    parts = [path.stem for path in folder.glob("model*.safetensors")]
+    return "model" in parts or any(part.endswith(f"-of-{len(parts):05}") for part in parts)
 
 
 def _whisper_prompt(name: str, settings: Any, language: str, key: str) -> dict[str, str]:

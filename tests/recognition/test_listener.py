@@ -1,5 +1,7 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,16 +16,32 @@ from fastspeech.voice import VoiceFile
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    """A transformers that loads nothing, and notes what it is asked for."""
-    hub = SimpleNamespace(calls={}, missing=["wav2vec2.masked_spec_embed"])
+def hub(monkeypatch, tmp_path):
+    """A Hub, and a transformers that loads nothing. Both note what they are asked for."""
+    hub = SimpleNamespace(calls={}, missing=["wav2vec2.masked_spec_embed"], downloads=[])
+
+    def snapshot_download(name, allow_patterns):
+        hub.downloads.append(name)
+        if name == "nobody/nothing":
+            raise OSError("No such model.\nMany more lines.")
+        offered = ["config.json", "pytorch_model.bin", *["model.safetensors"] * (name != "old/one")]
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        for file in offered:
+            if any(fnmatch(file, pattern) for pattern in allow_patterns):
+                (tmp_path / name / file).touch()
+        return tmp_path / name
+
+    def try_to_load_from_cache(name, file):
+        return str(tmp_path / name / file) if (tmp_path / name / file).exists() else None
+
+    hub.snapshot_download, hub.try_to_load_from_cache = snapshot_download, try_to_load_from_cache
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
 
     def loader(kind, make):
         def from_pretrained(name, **options):
             hub.calls[kind] = options
-            if name == "nobody/nothing":
-                raise OSError("No such model.\nMany more lines.")
-            return make(name)
+            assert Path(name).is_dir()  # given a name, transformers would go to the Hub
+            return make(Path(name).name)
 
         setattr(hub, kind, SimpleNamespace(from_pretrained=from_pretrained))
 
@@ -58,11 +76,46 @@ def test_whisper_is_told_the_language(hub, language, code):
         ("en-us", "./absent", "is not a folder"),
         ("de", ENGLISH, "knows only English"),
         ("en-us", "nobody/nothing", "nobody/nothing: No such model.\nCheck the name"),
+        ("en-us", "old/one", "old/one: it has no safetensors weights"),
     ],
 )
 def test_a_recogniser_that_cannot_serve_is_refused(hub, language, recogniser, message):
     with pytest.raises(ConfigError, match=message):
         Listener(language, recogniser)
+
+
+def test_a_model_is_downloaded_once_unless_that_was_interrupted(hub, tmp_path):
+    Listener(), Listener()
+    assert hub.downloads == [ENGLISH]
+    (tmp_path / ENGLISH / "model.safetensors").unlink()
+    Listener()
+    assert hub.downloads == [ENGLISH] * 2
+
+
+def test_speech_with_more_tokens_than_whisper_can_write_is_heard_whole(hub):
+    """This Whisper writes 30 tokens for each second of sound, and pads with zeros."""
+
+    class Inputs(dict):
+        def to(self, device):
+            return self
+
+    def generate(counts, max_new_tokens, **_):
+        return (
+            torch.arange(min(max(counts), max_new_tokens)) < torch.tensor(counts)[:, None]
+        ).long()
+
+    def processor(batch, **_):
+        return Inputs(counts=[round(30 * len(samples) / 16_000) for samples in batch])
+
+    processor.tokenizer = SimpleNamespace(decode=lambda own, **_: "a" * int(own.sum()))
+    listener, settings = Listener("pt"), SimpleNamespace(max_target_positions=448, pad_token_id=0)
+    listener._processor = processor
+    listener._model = SimpleNamespace(
+        generate=generate, config=settings, generation_config=settings
+    )
+    sounds = [np.ones(16_000 * seconds, np.float32) for seconds in (29, 5)]
+    counts = [text.count("a") for text in listener.hear_each(sounds, 16_000)]
+    assert counts == pytest.approx([29 * 30, 5 * 30], abs=2)
 
 
 def test_a_model_that_was_never_taught_to_write_is_refused(hub):
