@@ -18,6 +18,7 @@ from fastspeech.ops.record import to_device
 from fastspeech.ops.seeds import drawn_together
 from fastspeech.ops.tracing import named_range
 from fastspeech.utils import Precision
+from fastspeech.utils.master_weights import scaled_backward
 
 
 class Passes(NamedTuple):
@@ -96,8 +97,8 @@ class Trainer:
         seeds = drawn_together(self.device) if self._has_dropout else nullcontext()
         with named_range("forward", self.device), self.precision.forward(self.device), seeds:
             losses = phase.loss(batch, outputs)
-        with named_range("backward", self.device):
-            self.precision.backward(losses["loss"], phase.optimizer)
+        with named_range("backward", self.device), self.precision.arithmetic():
+            scaled_backward(losses["loss"], phase.optimizer)
         phase.optimizer.zero_grad()  # a replayed graph runs no Python, so leave no state there
         return _detached(losses), _detached(outputs)
 

@@ -28,8 +28,8 @@ def _total_norm(tensors: list[Tensor], norm_type: float = 2.0) -> Tensor:
 class MasterWeightOptimizer(torch.optim.Optimizer):
     """Steps fp32 copies of half parameters, so that updates too small for a half still add up.
 
-    Call `backward(loss)` in place of `loss.backward()`, then `clip_grad_norm_` if wanted, and
-    `step`. Until `unscale_` the gradients are scaled, so torch's own clipping would be wrong.
+    Call `backward(loss)` in place of `loss.backward()`, and then `step`. In between, the `.grad` of
+    each of the model's parameters is its true gradient in fp32, to read, clip or change in place.
     With several optimizers, use the function `backward`.
 
     Masters are made on first use, so the model may be cast or moved until then. They start from
@@ -56,6 +56,8 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._masters = Masters(optimizer, flat)
         self._needs_backward = loss_scale != 1
         self._scaled = False  # whether the gradients came through `backward`
+        self._true = False  # whether they have since been divided by the loss scale
+        self._overflowed: Tensor | None = None  # as they came from `backward`
         self._norm: Tensor | None = None  # of the gradients, once they are unscaled
         self._stepped = False
 
@@ -87,7 +89,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         return self.flat_buffers().gradients
 
     def use_flat_gradients(self) -> None:
-        """Take that buffer as the result of `backward`: a sum of such results, for one."""
+        """Take that buffer as the result of `scaled_backward`: a sum of such results, for one."""
         self.zero_grad()
         self.flat_buffers().attach()
         self._scaled = True
@@ -107,15 +109,12 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def backward(self, loss: Tensor, **options: Any) -> None:
         """Add the gradients of `loss` to those since the last step. `options` are torch's."""
-        _scaled_backward(loss, [self], options)
+        _run_backward(loss, [self], options)
+        self._show_true_gradients()
 
     @torch.no_grad()
     def unscale_(self) -> None:
-        """Divide the gradients by the loss scale, as `GradScaler.unscale_` does.
-
-        Until `step`, the `.grad` of each of the model's parameters is then its true gradient in
-        fp32, to read or to change in place.
-        """
+        """End the accumulation, as `GradScaler.unscale_` does. The gradients are true already."""
         self._unscale()
         self._masters.lend_gradients()
 
@@ -151,7 +150,8 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self.optimizer.zero_grad(set_to_none)
         for parameter in self._masters.of:
             parameter.grad = None
-        self._scaled, self._norm, self._stepped = False, None, False
+        self._scaled, self._true, self._norm, self._stepped = False, False, None, False
+        self._overflowed = None
 
     def state_dict(self) -> dict[str, Any]:
         """As with torch's optimizers, the tensors are live: save or copy them before a step."""
@@ -196,8 +196,23 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
             raise RuntimeError(
                 "Call step() or zero_grad() between unscale_ or clip_grad_norm_ and backward."
             )
+        self._masters.take_back_gradients()
         self._refresh()
         self._masters.take_in_changes()
+        if self._true and self._needs_backward:  # so that they add to the scaled ones to come
+            _multiply(self._gradients(), self.scale.value)
+        self._true = False
+
+    @torch.no_grad()
+    def _show_true_gradients(self) -> None:
+        self._divide_by_scale()
+        self._overflowed = ~_total_norm(self._gradients()).isfinite()
+        self._masters.lend_gradients()
+
+    def _divide_by_scale(self) -> None:
+        if self._needs_backward and not self._true:
+            _multiply(self._gradients(), self.scale.value.reciprocal())
+        self._true = True
 
     def _rescale(self, scale: Tensor) -> None:
         """Take another loss scale, and bring the gradients so far to it."""
@@ -241,10 +256,12 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
                 for master in self._masters.of.values():
                     master.grad = None
             self._masters.collect_gradients()
-            if self._needs_backward:
-                _multiply(self._gradients(), self.scale.value.reciprocal())
+            self._divide_by_scale()
             flat = self._masters.flat
             norm = flat.norm() if flat else _total_norm(self._gradients())
+            if self._overflowed is not None:  # clipping by value would have hidden it
+                norm = norm.masked_fill(self._overflowed.to(norm.device), torch.inf)
+                self._overflowed = None
             self._norm = norm.to(self.applied_steps.device)
             self._stepped = False
         return self._norm
@@ -285,6 +302,13 @@ def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -
     through its discriminator: that network's gradients are neither computed nor changed.
     Optimizers that share a pass take the lowest of their dynamic scales. `options` are torch's.
     """
+    scaled_backward(loss, *optimizers, **options)
+    for optimizer in optimizers:
+        optimizer._show_true_gradients()
+
+
+def scaled_backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
+    """As `backward`, for a loop that never reads `.grad`: gradients stay scaled until `step`."""
     if not optimizers:
         raise TypeError("Name the optimizers that are to learn from this loss.")
     if len({"dynamic" if o.scale.dynamic else o.scale.initial for o in optimizers}) > 1:
@@ -294,10 +318,10 @@ def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -
     inputs = [parameter for each in optimizers for parameter in each._masters.trainable()]
     if len(set(inputs)) < len(inputs):
         raise ValueError("Some parameters belong to more than one of these optimizers.")
-    _scaled_backward(loss, optimizers, {"inputs": inputs, **options})
+    _run_backward(loss, optimizers, {"inputs": inputs, **options})
 
 
-def _scaled_backward(
+def _run_backward(
     loss: Tensor, optimizers: Sequence[MasterWeightOptimizer], options: dict[str, Any]
 ) -> None:
     for optimizer in optimizers:

@@ -70,6 +70,27 @@ def test_clipping_sees_unscaled_gradients_summed_in_fp32():
     assert weight.tolist() == [-0.5] * 4
 
 
+@pytest.mark.parametrize("flat", [False, True])
+def test_torchs_own_clipping_sees_true_gradients(flat):
+    weight, exact = half_weight(0), nn.Parameter(torch.zeros(5))
+    optimizer = MasterWeightOptimizer(torch.optim.SGD([weight, exact], lr=1), 32, flat=flat)
+    for factor in (1, 2):
+        optimizer.backward(factor * (weight.float().sum() + exact.sum()))
+    assert weight.grad.tolist() == [3] * 4 and exact.grad.tolist() == [3] * 5
+    assert nn.utils.clip_grad_norm_([weight, exact], 4.5) == 9
+    optimizer.step()
+    assert weight.tolist() + exact.tolist() == pytest.approx([-1.5] * 9)
+
+
+def test_clipping_by_value_does_not_hide_an_overflow():
+    weight = half_weight(0)
+    optimizer = MasterWeightOptimizer(torch.optim.SGD([weight], lr=1), loss_scale=2**15)
+    optimizer.backward(weight.float().sum() * 100)
+    nn.utils.clip_grad_value_([weight], 1)
+    optimizer.step()
+    assert weight.tolist() == [0] * 4 and optimizer.applied_steps == 0
+
+
 def test_a_restored_optimizer_takes_the_same_steps():
     def build():
         model = nn.Sequential(nn.Linear(3, 3), nn.LayerNorm(3))
