@@ -109,11 +109,12 @@ class Run:
         tracker: type[Tracker] | None = None,
         on_start: Callable[[Path], object] | None = None,
         on_metrics: OnMetrics | None = None,
+        shareable: Mapping[str, Any] | None = None,
     ) -> Outcome:
         """Train from the checkpoint, if there is one, until `max_steps` or a request to stop.
 
-        `settings` are kept, in `config.yaml` and in each checkpoint. The leader's `on_metrics` gets
-        each line of `metrics.jsonl`.
+        `settings` are kept, in `config.yaml` and in each checkpoint, unless a `shareable` part of
+        them is given for the checkpoints. The leader's `on_metrics` gets each line of metrics.
         """
         if outcome := self.finished(loop.max_steps):
             return outcome
@@ -136,7 +137,7 @@ class Run:
             monitor = None
             if self.group.leads:
                 loggers = self._loggers(opened, loader.cursor.step, settings or {}, tracker)
-                parts = trainer, loader, self.checkpoints, settings or {}
+                parts = trainer, loader, self.checkpoints, shareable or settings or {}
                 monitor = Monitor(*parts, loggers, on_metrics)
                 opened.enter_context(monitor.running(loop.max_steps))
             step = self._loop(trainer, loader, monitor, loop, fit_threads)

@@ -121,16 +121,25 @@ class MLflow(Tracker):
     remedy = "Check MLFLOW_TRACKING_URI, or give logger=tensorboard."
 
     def _start(self, run_dir: Path, settings: Mapping[str, Any], run_id: str | None) -> str:
-        from mlflow import MlflowClient, entities
+        from mlflow import MlflowClient, MlflowException, entities
 
         client = self._client = MlflowClient()
         name = os.getenv("MLFLOW_EXPERIMENT_NAME", _PROJECT)
-        found = client.get_experiment_by_name(name)
-        experiment = found.experiment_id if found else client.create_experiment(name)
-        earlier = run_id and client.search_runs([experiment], f"attributes.run_id = '{run_id}'")
-        if run_id and not earlier:
-            log.warning(f"{client.tracking_uri} lacks this run's record, so a new one begins.")
-        run = earlier[0] if earlier else client.create_run(experiment, run_name=str(run_dir))
+        run = None
+        if run_id:
+            try:
+                run = client.get_run(run_id)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+                log.warning(f"{client.tracking_uri} lacks this run's record, so a new one begins.")
+        if run is None and (given := os.getenv("MLFLOW_RUN_ID")):
+            run = client.get_run(given)
+        if run is None:
+            if not (experiment := os.getenv("MLFLOW_EXPERIMENT_ID")):
+                found = client.get_experiment_by_name(name)
+                experiment = found.experiment_id if found else client.create_experiment(name)
+            run = client.create_run(experiment, run_name=str(run_dir))
         self._id, was, now = str(run.info.run_id), run.data.params, dict(_flattened(settings))
         # A parameter cannot change, so a setting that has changed becomes a tag.
         params = [entities.Param(key, value) for key, value in now.items() if key not in was]

@@ -2,17 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from itertools import cycle
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from fastspeech.arrays import Array
-from fastspeech.config import ModelConfig, TrainConfig
+from fastspeech.config import DataConfig, ModelConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.corpus.cache import FEATURES
+from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER
 from fastspeech.errors import TrainingError
 from fastspeech.listing import first_few
 from fastspeech.model import Batch, Example, Phones
@@ -24,10 +26,33 @@ from fastspeech.text.tones import abridged
 from fastspeech.training.resuming import difference
 from fastspeech.utils import average_vectors
 from fastspeech.voice import VoiceFile
+from fastspeech.voice.locating import starter_file
 
 log = logging.getLogger(__name__)
 
 _REHEARSED_SHARE, _MOST_REHEARSED = 0.25, 200  # of the corpus's clips
+
+
+def data_for(data: DataConfig, old: VoiceFile, given: Collection[str]) -> DataConfig:
+    """Return `data` with the old voice's language and sample rate, unless they were given."""
+    of_voice: dict[str, Any] = {"language": old.language, "sample_rate": old.mel.sample_rate}
+    taken = {
+        name: value
+        for name, value in of_voice.items()
+        if f"data.{name}" not in given and getattr(DataConfig, name) == getattr(data, name) != value
+    }
+    if taken:
+        log.info(f"From init_from: {' '.join(f'data.{k}={v}' for k, v in taken.items())}")
+    return replace(data, **taken)
+
+
+def corpus_for(corpus: PreparedCorpus, old: VoiceFile) -> PreparedCorpus:
+    """Recordings that name no speaker go on with the user's own, and never with the starter's."""
+    names = [speaker.name for speaker in old.speakers]
+    # A speaker's statistics are measured anew whenever it is trained, so they tell whose it is.
+    starters = VoiceFile.load(starter_file()).speakers
+    is_own = any(own.name == DEFAULT_SPEAKER and own not in starters for own in old.speakers)
+    return corpus.for_voice(names if is_own else [OWN_SPEAKER])
 
 
 def model_for(config: TrainConfig, old: VoiceFile | None) -> ModelConfig | None:
@@ -48,7 +73,7 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     The corpus's speakers come first, so that one of them is the default.
     """
     if (rate := old.mel.sample_rate) != fresh.mel.sample_rate:
-        raise TrainingError(f"init_from speaks at {rate} Hz. Give data.sample_rate={rate}.")
+        raise TrainingError(f"init_from speaks at {rate} Hz. Leave out data.sample_rate.")
     for key, value in asdict(old.mel).items():
         if (needed := getattr(fresh.mel, key)) != value:
             raise TrainingError(

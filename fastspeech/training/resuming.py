@@ -6,6 +6,7 @@ from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from fastspeech import files
 from fastspeech.config import STARTER, TrainConfig
 from fastspeech.config.plain import from_plain, to_plain
 from fastspeech.config.settings import from_values, keys, values
@@ -27,6 +28,21 @@ def as_record(config: TrainConfig, asked: TrainConfig, run: Run) -> dict[str, An
     return plain | {"processes": run.group.size, "auto": auto}
 
 
+def without_paths(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return the record for a checkpoint, which may be shared: it names no file of this machine."""
+
+    def is_path(name: str, value: Any) -> bool:
+        if name == "data.recogniser":  # a name on the Hub, or a folder
+            return files.as_path(value).exists()
+        return name in _KEYS and Path in _KEYS[name].types and value not in (None, str(STARTER))
+
+    return {
+        key: without_paths(value, f"{key}.") if isinstance(value, Mapping) else value
+        for key, value in record.items()
+        if not is_path(prefix + key, value)
+    }
+
+
 class EarlierSettings:
     """Those of the run in a folder. Its `config.yaml` is later than its checkpoint, and wins."""
 
@@ -34,6 +50,7 @@ class EarlierSettings:
         self._dir, self._processes, self._speaks = run.dir, run.group.size, run.group.leads
         self.saved, written = run.checkpoints.settings(), read_config(run.dir)
         self._record = {**(self.saved or {}), **(written or {})}
+        self._has_file = written is not None
         of_checkpoint, of_file = self._values(self.saved), self._values(written)
         self._had, self._wanted = of_file | of_checkpoint, of_checkpoint | of_file
 
@@ -61,6 +78,10 @@ class EarlierSettings:
         if self.saved:
             combined |= self._unchangeable(combined, asked)
             combined["train.accumulate"] = self._accumulation(asked.get("train.accumulate"))
+        if self.saved and needs_corpus and "data.path" not in combined and not self._has_file:
+            raise TrainingError(
+                f"{self._dir} has no {CONFIG_NAME}, which names its corpus. Give data.path=."
+            )
         self._announce_kept({name: combined[name] for name in kept})
         for name in _INPUTS[0 if needs_corpus else 2 :]:
             if kept.get(name) and not kept[name].exists():

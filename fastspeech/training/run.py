@@ -22,7 +22,7 @@ from fastspeech.ops.native.routes import use_products
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
-from fastspeech.training.resuming import EarlierSettings, as_record
+from fastspeech.training.resuming import EarlierSettings, as_record, without_paths
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.locating import VOICE_NAME
@@ -55,6 +55,8 @@ def train(
     # Whatever can be refused at once is, since preparing may take long.
     device, tracker = group.device(asked.device), find_tracker(asked.logger)
     tuned = VoiceFile.load(asked.init_from) if asked.init_from and not earlier.saved else None
+    if tuned:
+        asked = replace(asked, data=fine_tuning.data_for(asked.data, tuned, given))
 
     with ops.use_kernels(asked.kernels):
         prepared = corpus or _prepare(asked, device)
@@ -79,7 +81,7 @@ def train(
                 del tuned  # its weights
                 _announce(config, task, run)
                 parts = task, modes.build(config.precision), _loop(config), record
-                return run.fit(*parts, tracker, on_start, on_metrics)
+                return run.fit(*parts, tracker, on_start, on_metrics, without_paths(record))
 
 
 def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
@@ -107,7 +109,10 @@ def _task(
         voice = VoiceFile.from_file(run.checkpoint.artifact, run.dir)
         if (rate := voice.mel.sample_rate) != corpus.settings.sample_rate:
             raise TrainingError(f"{run.dir} has data.sample_rate={rate}. Keep that to resume it.")
+        corpus = corpus.for_voice([speaker.name for speaker in voice.speakers])
         return FastSpeechTask(config, corpus, voice, run.device)
+    if tuned:
+        corpus = fine_tuning.corpus_for(corpus, tuned)
 
     def start() -> tuple[VoiceFile, dict[str, torch.Tensor]]:
         torch.manual_seed(config.seed)

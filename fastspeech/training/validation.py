@@ -97,10 +97,11 @@ class SpokenScores:
         self._measures: dict[str, tuple[str, list[str], Callable[..., float]]] = {}
         if path := train.wer_sentences:
             measure = partial(word_error_rate, listener=Listener(language))
-            self._measures["wer"] = "word error rate", [*read_lines(path).values()], measure
+            sentences = [*read_lines(path, language).values()]
+            self._measures["wer"] = "word error rate", sentences, measure
         if path := train.mos_sentences:
             measure = partial(opinion_score, judge=Judge())
-            self._measures["mos"] = "opinion score", [*read_lines(path).values()], measure
+            self._measures["mos"] = "opinion score", [*read_lines(path, language).values()], measure
         ops.kernels_in_force(torch.device("cpu"))  # now, so that a failure comes before training
 
     def __call__(self, artifact: TensorFile, stopping: Event) -> dict[str, float]:

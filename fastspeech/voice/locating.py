@@ -15,10 +15,14 @@ VOICE_NAME = "voice.safetensors"
 REMEDY = f"Give a run folder, its {VOICE_NAME} or one of its checkpoints."
 
 
+def starter_file() -> Path:
+    return files.bundled("data/starter.safetensors")
+
+
 @cache  # so that it is said once
 def _starter() -> Path:
     log.info("Using the starter voice, which comes with the package.")
-    return files.bundled("data/starter.safetensors")
+    return starter_file()
 
 
 def locate(path: Path) -> Path:

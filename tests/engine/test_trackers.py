@@ -76,6 +76,19 @@ def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, tmp_path
     assert run.data.params["model.width"] == "32" and run.info.status == "FINISHED"
 
 
+@pytest.mark.parametrize("variable", ["MLFLOW_EXPERIMENT_ID", "MLFLOW_RUN_ID"])
+def test_mlflows_own_variables_choose_the_place(configure, tmp_path, monkeypatch, variable):
+    client = pytest.importorskip("mlflow").MlflowClient()
+    experiment = client.create_experiment("theirs")
+    is_run = variable == "MLFLOW_RUN_ID"
+    monkeypatch.setenv(
+        variable, client.create_run(experiment).info.run_id if is_run else experiment
+    )
+    train(configure(tmp_path / "run", STEPS, logger="mlflow"))
+    [run] = client.search_runs([experiment])
+    assert "loss" in run.data.metrics and not client.get_experiment_by_name("fastspeech")
+
+
 def test_a_tracker_that_fails_midway_does_not_end_the_training(
     configure, tmp_path, monkeypatch, caplog
 ):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastspeech import Voice
-from fastspeech.config import DataConfig
+from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
 from fastspeech.corpus import prepare
 from fastspeech.errors import TrainingError, VoiceError
 from fastspeech.training import fine_tuning, train
@@ -56,3 +56,38 @@ def test_a_wrong_init_from_never_starts_from_scratch(configure, run, tmp_path, t
     assert not (tmp_path / "run").exists()
     with pytest.raises(TrainingError, match=r"model\.width=32, not 16"):
         train(configure(tmp_path / "run", init_from=run, model=replace(tiny_model, width=16)))
+
+
+def test_the_language_and_rate_are_those_of_init_from_unless_given(configure, tmp_path):
+    first = configure(tmp_path / "first", {"max_steps": 2})
+    train(replace(first, data=replace(first.data, language="en-gb", sample_rate=16_000)))
+    again = replace(first, init_from=first.run_dir)
+    voice = VoiceFile.load(train(replace(again, run_dir=tmp_path / "a")).run_dir)
+    assert (voice.language, voice.mel.sample_rate) == ("en-gb", 16_000)
+    outcome = train(replace(again, run_dir=tmp_path / "b"), given=["data.language"])
+    assert VoiceFile.load(outcome.run_dir).language == "en-us"
+
+
+def test_unnamed_recordings_join_the_starter_as_me_and_stay_so(configure, run, tmp_path):
+    def speakers(name, steps=2, **changes):
+        config = configure(tmp_path / name, {"max_steps": steps}, model=None, **changes)
+        return [speaker.name for speaker in VoiceFile.load(train(config).run_dir).speakers]
+
+    starters = VoiceFile.load("starter").speakers
+    names = ["me", *(speaker.name for speaker in starters)]
+    assert speakers("mine", init_from="starter") == speakers("mine", steps=3) == names
+    assert VoiceFile.load(tmp_path / "mine").speakers[1:] == starters
+    assert speakers("again", init_from=tmp_path / "mine") == names
+    assert speakers("from my own", init_from=run) == ["default"]
+
+
+def test_a_checkpoint_names_no_path_and_its_run_still_resumes(configure, run, tmp_path):
+    config = configure(tmp_path / "run", {"max_steps": 2}, init_from=run)
+    train(replace(config, data=replace(config.data, cache_dir=tmp_path / "cache")))
+    for path in config.run_dir.rglob("*.safetensors"):
+        assert str(tmp_path.parent).encode() not in path.read_bytes()
+    longer = TrainConfig(train=ScheduleConfig(3), run_dir=config.run_dir)
+    assert train(longer).step == 3
+    (config.run_dir / "config.yaml").unlink()
+    with pytest.raises(TrainingError, match=r"no config\.yaml.*data\.path"):
+        train(longer)
