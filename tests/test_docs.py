@@ -12,12 +12,15 @@ from fastspeech.config.conf_files import SCHEMAS, documented_keys
 from fastspeech.config.plain import leaf_types
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "data/README.md")]
+PAGES += sorted(ROOT.glob("docs/*.md"))
 KEYS = {
     command: {*leaf_types(schema), *(key.name for key in documented_keys(schema))}
     for command, schema in SCHEMAS.items()
 }
-COMMAND = re.compile(r"(?:\b(train|infer)\.py|(?<![\w/])fastspeech (?!fastspeech)([a-z]+))(.*)")
+COMMAND = re.compile(
+    r"(?:\b(train|infer)\.py|(?<![\w/])fastspeech (?!fastspeech|make)([a-z]+))(.*)"
+)
 SECTION_KEY = re.compile(r"(?:data|train|model|precision)\.(?!(?:py|txt|onnx)\b)\w+")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
