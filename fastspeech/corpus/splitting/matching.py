@@ -1,7 +1,7 @@
 """Which words of a script are said in one stretch of a recording, and when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,8 @@ QUIET_DB, _LOUD_DB = -25.0, -10.0  # below the first it always may, and above th
 _LOST = 60  # frames of sound off the script, for which all of it is searched
 _LONGEST_PHONE, _HELD_LOSS = 35, 1.5  # frames, and the loss of each further one, as of a note
 _EVENING = 0.7
+_OF_A_NAME = np.float32(0.5)  # the share of its loss that counts against a foreign name
+_SLOWEST_NAME = 13  # frames a phone: a longer one may have swallowed the words beside it
 
 
 @dataclass(frozen=True)
@@ -90,10 +92,16 @@ def _follow(
     word, model = np.full(len(scores), search.OFF_SCRIPT), np.full(len(scores), SILENCE)
     if windows:
         graph = search.build_graph(script, _merged(windows))
-        path = search.best_path(graph, scores, off_cost)
+        lenient = script.foreign.take(graph.word, mode="clip") & (graph.model != SILENCE)
+        doubled = replace(graph, model=graph.model + scores.shape[1] * lenient)
+        path = search.best_path(doubled, np.hstack([scores, _OF_A_NAME * scores]), off_cost)
         model = np.where(path == search.OFF_SCRIPT, SILENCE, graph.model[path])
         word = np.where(model == SILENCE, search.OFF_SCRIPT, graph.word[path])
-    loss = -scores[np.arange(len(scores)), model]
+    in_name = (word >= 0) & script.foreign.take(word, mode="clip")
+    for name in np.unique(word[in_name]):
+        phones = len(script.sounds_of(range(name, name + 1)))
+        in_name[word == name] = np.count_nonzero(word == name) <= _SLOWEST_NAME * phones
+    loss = -scores[np.arange(len(scores)), model] * np.where(in_name, _OF_A_NAME, 1)
     begins = np.diff((model - 1) // STATES_PER_PHONE, prepend=-2) | np.diff(word, prepend=-2)
     lengths = np.diff(np.flatnonzero(begins), append=len(model))
     length = lengths.repeat(lengths) * (model != SILENCE)  # of each frame's phone

@@ -12,6 +12,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from fastspeech.corpus.splitting.names import foreign_names
 from fastspeech.errors import TextError
 from fastspeech.text import Word, split_sentences, transcribe
 from fastspeech.text.cleaning import clean
@@ -57,6 +58,7 @@ class Script:
         self.spoken: list[str] = []
         self._sounds, self._firsts = array("i"), array("i", [0])
         self._breaks, self._times = array("b", [Break.MARKED]), array("f")
+        self._foreign = array("b")
         self._speakers: list[tuple[int, str]] = []  # each from the word with that number on
         self._titles: dict[int, int] = {}  # from the first word of each to one past its last
 
@@ -93,6 +95,7 @@ class Script:
         return Reader(self.language, lambda unspoken: None).words(document)
 
     def _add_sentence(self, words: list[Word]) -> None:
+        self._foreign.extend(foreign_names([word.text for word in words], self.language))
         for word, symbols in zip(words, self._pronounced(words), strict=True):
             if not word.written:
                 self._breaks[-1] = Break.NEVER
@@ -130,6 +133,11 @@ class Script:
     def breaks(self) -> np.ndarray:
         """`[words + 1]`: the `Break` before each word."""
         return np.frombuffer(self._breaks, np.int8)
+
+    @property
+    def foreign(self) -> np.ndarray:
+        """`[words]`: whether each is a name whose sounds are in doubt."""
+        return np.frombuffer(self._foreign, np.bool_)
 
     def word_at(self, words: range, seconds: float) -> int | None:
         """Roughly which of `words` is said then, if the text has times."""

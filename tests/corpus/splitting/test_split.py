@@ -115,21 +115,49 @@ def test_several_recordings_share_a_script(reading, tmp_path, caplog):
     assert "Left out: jingle.wav has no speech" in caplog.text
 
 
+def read_aloud(path, texts, language):
+    """Returns the span of each text in the recording."""
+    spans, sounds = [], []
+    for text in texts:
+        data, rate = espeak.speak(text, language, "m7")
+        start = sum(map(len, sounds)) / rate
+        sounds += [np.frombuffer(data, np.int16), np.zeros(rate // 2, np.int16)]
+        spans.append((start, start + np.flatnonzero(sounds[-2])[-1] / rate))
+    soundfile.write(path, np.concatenate(sounds), rate)
+    return spans
+
+
 @pytest.mark.parametrize("language", ["ru", "characters"])
 def test_another_alphabet_is_matched_with_or_without_its_language(tmp_path, language):
     who = ["Мама", "Старый рыбак", "Наша соседка", "Молодой учитель", "Бабушка"]
     what = ["читает книгу", "варит суп на кухне", "гуляет по парку", "пишет длинное письмо"]
     texts = [f"{who[n % 5]} {what[n % 4]}." for n in range(20)]
-    spans, sounds = {}, []
-    for text in texts[:9] + texts[10:]:
-        data, rate = espeak.speak(text, "ru", "m7")
-        start = sum(map(len, sounds)) / rate
-        sounds += [np.frombuffer(data, np.int16), np.zeros(rate // 2, np.int16)]
-        spans[text] = start, start + np.flatnonzero(sounds[-2])[-1] / rate
-    soundfile.write(tmp_path / "a.flac", np.concatenate(sounds), rate)
+    read = texts[:9] + texts[10:]
+    spans = dict(zip(read, read_aloud(tmp_path / "a.flac", read, "ru"), strict=True))
     (tmp_path / "a.txt").write_text("\n".join(texts), "cp1251")
     config = DataConfig(tmp_path / "a.flac", language=language, encoding="cp1251")
     assert_right(split(config, tmp_path / "out"), spans)
+
+
+def test_foreign_names_that_are_said_in_their_own_way_lose_few_sentences(tmp_path):
+    names = {
+        "Michael Jackson": "Maikel Dschäcksen",
+        "Winston Churchill": "Winsten Tschörtschill",
+        "Charles Whitfield": "Tschahls Witfield",
+        "Jacques Rousseau": "Schack Russoh",
+        "William Shakespeare": "Williem Schehkspier",
+        "Joe Washington": "Dscho Woschingten",
+    }
+    who = ["Die Mutter", "Der alte Fischer", "Unsere Nachbarin", "Ein junger Lehrer", "Das Kind"]
+    what = ["liest ein Buch", "kocht eine Suppe", "geht durch den Wald", "schreibt einen Brief"]
+    ends = [f" für {name}" for name in names] + [""] * 14
+    texts = [f"{who[n % 5]} {what[n % 4]}{ends[7 * n % 20]}." for n in range(20)]
+    said = [re.sub("|".join(names), lambda name: names[name[0]], text) for text in texts]
+    spans = dict(zip(texts, read_aloud(tmp_path / "a.flac", said, "de"), strict=True))
+    (tmp_path / "a.txt").write_text(" ".join(texts))
+    assert_right(
+        split(DataConfig(tmp_path / "a.flac", language="de"), tmp_path / "out"), spans, 0.9
+    )
 
 
 def test_the_wrong_script_is_named_and_nothing_is_written(reading, tmp_path):
