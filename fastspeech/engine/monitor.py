@@ -63,6 +63,7 @@ class Monitor:
     @contextmanager
     def running(self, max_steps: int) -> Iterator[None]:
         """Leaving the block waits until everything is on the disk."""
+        self._max_steps = max_steps
         self._metrics = Metrics(self._trainer, self._loader.cursor.step, max_steps)
         with self._writer, closing(self._metrics):
             yield
@@ -86,7 +87,9 @@ class Monitor:
             self._stopping.set()
         self._writer.wait()  # so that a slow disk cannot fill the memory with checkpoints
         self._hear_from_writer()
-        checkpoint = self._snapshot(step.number, validation.losses.get("loss", math.nan))
+        rating = validation.losses.get(validation.best_by, math.nan)
+        rating *= 1 + validation.handicap * (1 - step.number / self._max_steps)
+        checkpoint = self._snapshot(step.number, rating)
         underflow = {} if hurry else self._underflow(step)
         report = self._metrics.report(step.number)
         report.add("validation", validation.losses, "val_")

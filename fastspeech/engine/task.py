@@ -45,8 +45,10 @@ Media = dict[str, Audio | np.ndarray]  # an array is a `[height, width, 3]` pict
 
 @dataclass(frozen=True)
 class Validation:
-    losses: Mapping[str, float] = field(default_factory=dict)  # "loss" picks the best checkpoint
+    losses: Mapping[str, float] = field(default_factory=dict)
     media: Callable[[], Media] = dict  # called beside training, so it must not use the model
+    best_by: str = "loss"  # the best checkpoint has the least of this
+    handicap: float = 0.0  # the share added to that at the first step; it falls to none at the last
 
 
 class Task(ABC):

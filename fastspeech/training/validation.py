@@ -20,6 +20,7 @@ from fastspeech.engine.task import Audio, Media, Validation
 from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.evaluation.background import opinion_score
 from fastspeech.evaluation.opinion import Judge
+from fastspeech.model import Batch
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.source_filter import SourceFilterFastSpeech
 from fastspeech.tensor_file import TensorFile
@@ -32,6 +33,8 @@ from fastspeech.voice import VoiceFile
 log = logging.getLogger(__name__)
 
 _PREVIEW_ITERATIONS = 12  # of Griffin-Lim: as good as librosa's usual 32
+_BLUR_WEIGHT = 0.1
+_HANDICAP = 0.1  # a few held-out clips are a noisy measure, and a later voice is usually better
 
 
 def named(losses: Any) -> dict[str, Tensor]:
@@ -39,6 +42,29 @@ def named(losses: Any) -> dict[str, Tensor]:
     fields = type(losses)._fields  # torch 2.6 cannot compile the instance's
     names = ["loss", *(f"{name}_loss" for name in fields[1:])]
     return dict(zip(names, losses, strict=True))
+
+
+def _measured(model: AcousticModel, batch: Batch) -> dict[str, Tensor]:
+    """Return the losses, and the `distance` of the spectra, by which checkpoints are compared.
+
+    The loss would choose an early one. It rises as the model learns to vary its prosody, and as the
+    discriminator trades a little error for less blur, though the voice gets better.
+    """
+    if not isinstance(model, SourceFilterFastSpeech):
+        losses = named(model.losses(batch))
+        return losses | {"distance": losses["mel_loss"]}
+    of_frames, predicted, true = model.losses_and_envelopes(batch)
+    keep = batch.frames.packing.keep.cpu()
+    unlike = _blur(*(rows.float().cpu()[keep].numpy() for rows in (predicted, true)))
+    return named(of_frames) | {"distance": of_frames.envelope + _BLUR_WEIGHT * unlike}
+
+
+def _blur(predicted: np.ndarray, true: np.ndarray) -> float:
+    """Return how unlike two `[frames, points]` envelopes are in how much their cepstra move."""
+    points = np.arange(true.shape[1])
+    cosines = np.cos(np.pi * (points[:, None] + 0.5) / len(points) * points)
+    ours, theirs = ((np.diff(rows, axis=0) @ cosines).std(axis=0) for rows in (predicted, true))
+    return float(np.abs(np.log((ours + 1e-4) / (theirs + 1e-4))).mean())
 
 
 class Validator:
@@ -52,7 +78,7 @@ class Validator:
         data, device = self._data, model.device
         losses: dict[str, float] = defaultdict(float)
         for batch in map(data.batch, self._batches):
-            for name, loss in named(model.losses(batch.to(device))).items():
+            for name, loss in _measured(model, batch.to(device)).items():
                 losses[name] += float(loss) * batch.real_frames / sum(data.lengths)
 
         clip = data.batch([int(np.argmin(data.lengths))])
@@ -60,7 +86,8 @@ class Validator:
         predicted = model(clip.to(device)).mel[: clip.real_frames].cpu()
         [(spoken, _)] = model.infer_frames(clip.phones.to(device), clip.durations.clamp(max=1))
         vocoder = model.renderer if isinstance(model, SourceFilterFastSpeech) else self._vocoder
-        return Validation(losses, partial(self.preview, true, predicted, spoken.cpu(), vocoder))
+        media = partial(self.preview, true, predicted, spoken.cpu(), vocoder)
+        return Validation(losses, media, best_by="distance", handicap=_HANDICAP)
 
     def preview(self, true: Tensor, predicted: Tensor, spoken: Tensor, vocoder: Vocoder) -> Media:
         """`predicted` is a mel from the true prosody, and `spoken` frames from the phones alone.

@@ -1,7 +1,9 @@
+import json
 import os
 import shutil
 import threading
 from dataclasses import replace
+from operator import itemgetter
 
 import pytest
 import torch
@@ -12,6 +14,7 @@ from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.run_dir import list_checkpoints
 from fastspeech.errors import NewerFormatError, TrainingError, UnreadableError
 from fastspeech.training import train
+from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
 
 
@@ -183,3 +186,24 @@ def test_running_out_of_memory_says_what_to_try(
     before_each_step(lambda *_: torch.empty(2**55))
     with pytest.raises(TrainingError, match=advice):
         train(configure(tmp_path, {"batch_frames": frames}))
+
+
+def test_the_best_checkpoint_is_not_an_early_one_with_a_lower_loss(configure, tmp_path):
+    schedule = {"max_steps": 300, "checkpoint_every": 60, "adversarial_from": 150}
+    train(configure(tmp_path, schedule, model=None))
+    lines = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
+    lines = [line for line in lines if "val_loss" in line]
+    assert min(lines, key=itemgetter("val_loss"))["step"] < 300
+    assert of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 300
+
+
+def test_a_voice_that_gets_worse_keeps_its_earlier_best(configure, tmp_path, monkeypatch):
+    distances = iter([1.0, 0.5, 0.52, 0.7])
+
+    def validate(task):
+        return replace(real(task), losses={"distance": next(distances)})
+
+    real = FastSpeechTask.validate
+    monkeypatch.setattr(FastSpeechTask, "validate", validate)
+    train(configure(tmp_path, {"max_steps": 8, "checkpoint_every": 2}))
+    assert of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 4
