@@ -9,7 +9,7 @@ alignments: null      # a folder of TextGrids, such as MFA's, whose word boundar
 url: null             # a tar archive of a corpus, downloaded if data.path is not given
 sha256: null          # that archive's checksum
 sample_rate: 22050    # of the voice, from 16000 to 48000; the recordings are resampled to it
-encoding: null        # of the text files that are not Unicode, such as cp1250 or gbk
+encoding: null        # of the text files that are not Unicode; the language's Windows code page if not given
 audio_column: null    # the name or number (from 1) of the metadata's column that names the recordings
 text_column: null     # likewise, of the transcripts
 speaker_column: null  # likewise, of the speakers; none makes any corpus one speaker's

@@ -34,11 +34,11 @@ _DATE = re.compile(
     rf"|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d\d?[- ]{_MONTH}(?:[- ]\d{{2,4}})?|{_MONTH} \d\d?,? \d{{4}})"
     r"(?:[ T_]\d\d?[:.-]?\d\d[-+:.\dZ]*(?: [ap]m)?)?|\d\d?:\d\d(?::\d\d)? ?[ap]m"
 )
-# A state, a split, a mood or a part of the work. Some corpora do make a speaker of each.
+# A state, a split, a mood, a part of the work or a spreadsheet's date. Each may be a speaker too.
 _NOTE = re.compile(
     r"(?i)ok|good|bad|done|todo|redo|checked|verified|approved|yes|no|true|false|train|dev|test"
     r"|val(?:id|idation)?|eval|neutral|happy|sad|angry|calm|excited|surprised?|whisper|normal"
-    r"|(?:chapter|session|take|batch|part|day|book|mic)[-_ ]?\d+"
+    r"|(?:chapter|session|take|batch|part|day|book|mic)[-_ ]?\d+|4[0-9]{4}"
 )
 _SAMPLE = 200  # rows
 _ALIKE = 50  # percent: a text and its normalised form

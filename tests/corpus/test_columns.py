@@ -222,7 +222,9 @@ def test_a_spare_column_is_not_the_speaker(tmp_path, spare):
     assert {clip.speaker for clip in clips} == {"default"} and len(clips) == 8
 
 
-@pytest.mark.parametrize("notes", [("happy", "sad"), ("train", "val"), ("take1", "take2")])
+@pytest.mark.parametrize(
+    "notes", [("happy", "sad"), ("train", "val"), ("take1", "take2"), ("45352", "45353")]
+)
 def test_a_column_of_notes_stops_and_asks(tmp_path, notes):
     with pytest.raises(CorpusError, match=r"data\.speaker_column=none"):
         with_a_third_column(tmp_path, notes * 4)

@@ -88,7 +88,7 @@ def test_a_second_export_replaces_only_what_the_first_wrote(run, data, corpus, t
     (out / "wavs/mine.wav").write_text("mine")
     lists = (out / "training.txt").read_text()
     (out / "training.txt").write_text("corrected")
-    with pytest.raises(ConfigError, match=r"changed or are not its own: training\.txt\."):
+    with pytest.raises(ConfigError, match=r"training\.txt, which fastspeech has no record"):
         mels.write_mels(voice, data, out)
     assert (out / "training.txt").read_text() == "corrected"
     with pytest.raises(ConfigError, match="replace its corpus"):

@@ -24,7 +24,7 @@ from fastspeech.errors import ConfigError, VoiceError
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.export.piper import speaking, write_piper, writing
 from fastspeech.export.piper.fourier import ProductRenderer
-from fastspeech.export.piper.phonemes import phoneme_ids, spellings
+from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spellings
 from fastspeech.export.piper.reading import Reader
 from fastspeech.model.renderer import FEATURES, Renderer
 from fastspeech.text import PAUSES, SymbolTable, espeak, split_words, transcribe
@@ -128,7 +128,7 @@ def test_pipers_phonemes_become_our_codes(language, text):
     words, _ = split_words(text if text[-1] in "?!." else text + ".", language)
     phones = transcribe(words, language).phones
     symbols = sorted({*PAUSES, *(phone.symbol for phone in phones)})
-    [phonemes] = EspeakPhonemizer().phonemize(writing._espeak_voice(language), text)
+    [phonemes] = EspeakPhonemizer().phonemize(espeak_voice(language), text)
     assert read(symbols, language, phonemes) == SymbolTable(symbols).encode(phones).tolist()
 
 
@@ -160,7 +160,7 @@ def test_the_ids_are_pipers_own(piper):
 def test_piper_finds_the_espeak_voice_that_we_use():
     phonemizer = EspeakPhonemizer()
     for language in ("en", "en-gb", "EN_us", "pt-br", "es-419", "nb", "fr-fr", "zh"):
-        [phonemes] = phonemizer.phonemize(writing._espeak_voice(language), "3")
+        [phonemes] = phonemizer.phonemize(espeak_voice(language), "3")
         assert phonemes[0] == "".join(espeak.pronounce("3", language)[0])[0]
 
 
@@ -257,7 +257,7 @@ def test_a_users_file_is_kept(starter, exported, tmp_path, name, after_an_export
         shutil.copytree(exported.parent, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_text("mine")
     before = contents(tmp_path)
-    with pytest.raises(ConfigError, match=f"{name}.*Move it"):
+    with pytest.raises(ConfigError, match=f"{name}.*Move what you want"):
         write_piper(starter, tmp_path / "V.onnx")
     assert contents(tmp_path) == before
 
@@ -269,7 +269,7 @@ def test_its_own_ckpt_and_another_programs_graph_are_kept(starter, tmp_path, cap
     before = contents(tmp_path)
     for out in (ckpt, other):
         assert main(["export", f"ckpt={ckpt}", f"format={kind}", f"out={out}"]) == 2
-        assert "not an earlier export" in capsys.readouterr().err
+        assert "no record of writing" in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 

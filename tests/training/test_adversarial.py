@@ -128,8 +128,8 @@ def test_a_voice_has_the_sample_rate_that_it_was_given(rendered, tmp_path, rate)
         speech = Voice.load(tmp_path / "run", device="cpu", vocoder=vocoder).speak("Hello.")
         assert speech.sample_rate == rate
         assert speech.mel.shape == (80, len(speech.audio) / speech.settings.hop)
-    with pytest.raises(TrainingError, match=f"Give data.sample_rate={rate}"):
-        train(rendered(tmp_path / "tuned", init_from=tmp_path / "run"))
+    with pytest.raises(TrainingError, match=f"speaks at {rate} Hz. Leave out data.sample_rate"):
+        train(rendered(tmp_path / "tuned", init_from=tmp_path / "run"), given=["data.sample_rate"])
 
 
 @pytest.mark.parametrize("rate", [8000, 96_000])

@@ -140,7 +140,8 @@ def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stoppe
     with pytest.raises(TrainingError, match=r"config\.yaml is wrong: train\.max_steps"):
         train(TrainConfig(run_dir=stopped))
     path.unlink()
-    assert train(TrainConfig(train=ScheduleConfig(12), run_dir=stopped)).finished
+    data = DataConfig(before["data"]["path"])  # which a checkpoint does not hold
+    assert train(TrainConfig(data, train=ScheduleConfig(12), run_dir=stopped)).finished
     assert recorded(stopped)["train"] == before["train"] | {"max_minutes": None}
 
 

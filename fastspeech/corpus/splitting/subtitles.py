@@ -49,7 +49,7 @@ def read_timed(text: str) -> list[Passage] | None:
 
 
 def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
+    return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 
 def _subtitles(text: str, kind: str) -> list[_Cue]:

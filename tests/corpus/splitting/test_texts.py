@@ -112,7 +112,7 @@ def test_youtubes_captions_with_the_times_of_words_say_each_line_once(tmp_path):
     for line in lines:
         first, *others = line.split()
         cues += [f"{above}\n{first}" + "".join(f"<00:00:01.200><c> {w}</c>" for w in others)]
-        cues += [f"{line}\n "]
+        cues += [line.replace(" ", "\xa0") + "\n "]
         above = line
     assert said(tmp_path, vtt(*cues)) == [("", line) for line in lines]
 
