@@ -33,6 +33,9 @@ _CEPSTRA = 13
 _PRIOR_FRAMES = 200  # of the corpus's timbre, in each clip's
 _ENOUGH_FRAMES = 50_000  # ten minutes: with fewer, the mixtures learn a wrong transcript by heart
 _PRIOR_LOSS = 100.0  # added to what a reversed transcript loses: one word's doubt is mostly chance
+_WIDE_BANDS = 8
+_FAINT = -1.5  # 13 dB below the timbre in every one of those
+_FAINT_BONUS = 2.6
 _NETWORK_SCALE = 2.0  # which puts its scores on the scale of the graph's costs
 
 
@@ -43,7 +46,7 @@ class _Recipe(NamedTuple):
     decorrelate_at: tuple[int, ...]  # passes
 
 
-_ENGLISH = _Recipe(_NETWORK_SCALE, 0.3, (1, 1, 1, 2, 2, 4), (0,))
+_ENGLISH = _Recipe(_NETWORK_SCALE, 0.25, (1, 1, 1, 2, 2, 4), (0,))
 _OTHERS = _Recipe(0.5, 1.0, (1,) * 8 + (2,) * 3 + (4,) * 3 + (8,) * 3, (0, 3, 6))
 
 
@@ -173,7 +176,11 @@ class Aligner:
         """Return the network's `[frames, models]` scores."""
         share = len(mel) / (len(mel) + _PRIOR_FRAMES)
         timbre = share * network.timbre(mel) + (1 - share) * self._timbre
-        return network.state_scores(network.inputs(mel, timbre))[:, self._states]
+        scores = network.state_scores(network.inputs(mel, timbre))[:, self._states]
+        # In a quiet room, the network hears a word's last sound long after it has died away.
+        loudest = (mel - self._timbre).reshape(len(mel), _WIDE_BANDS, -1).mean(axis=2).max(axis=1)
+        scores[loudest < _FAINT, SILENCE] += _FAINT_BONUS
+        return scores
 
     def _start(self, utterance: Utterance) -> tuple[Graph, np.ndarray, np.ndarray, np.ndarray]:
         """Return its graph, the models in that, their scores, and each frame's likeliest model."""

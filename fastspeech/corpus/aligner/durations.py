@@ -10,7 +10,7 @@ import numpy as np
 
 from fastspeech.corpus.aligner.graph import STATES_PER_PHONE
 
-_WEIGHT = 30.0  # of a squared error in log frames
+_WEIGHT = 45.0  # of a squared error in log frames
 _PRIOR_USES = 3  # of the average sound's length, counted among each sound's own
 _SHORTEST, _LONGEST_PAIR = 2, 64  # frames
 
