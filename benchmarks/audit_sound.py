@@ -101,7 +101,7 @@ def main() -> None:
             if _FAULTS[fault][0] == "hum":
                 pitches.append([track_pitch(each, _SETTINGS) for each in (samples, spoilt)])
         config = DataConfig(folder, language=given.language, cache_dir=Path(name) / "cache")
-        flags = _flagged(examine(prepare(config)))
+        flags = _flagged(examine(prepare(config, strict=False)))
     found = Counter(fault for c, fault in faults.items() if _FAULTS[fault][0] in flags.pop(c.id))
     print(f"Found, of {given.each} each: {dict(found)}")
     print(f"Others flagged: {sum(map(bool, flags.values()))} of {len(flags)}")

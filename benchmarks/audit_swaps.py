@@ -65,7 +65,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             folder = write_corpus(Path(name) / "corpus", clips, texts)
             config = DataConfig(folder, language=given.language, cache_dir=Path(name) / "cache")
-            findings = examine(prepare(config))
+            findings = examine(prepare(config, strict=False))
         for rank, finding in enumerate(findings, start=1):
             (wrong if finding.clip.id in texts else right).append(finding.clip.mismatch)
             passed &= finding.clip.id not in texts or rank <= given.swaps + SPARE_RANKS

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors import safe_open
 
 from fastspeech.corpus.aligner.graph import SILENCE, STATES_PER_PHONE
-from fastspeech.text.nearest import nearest
+from fastspeech.text.nearest import has_vowel, nearest
 
 WEIGHTS = Path(__file__).with_name("network.safetensors")
 INPUTS = 40
@@ -54,20 +54,24 @@ def state_scores(frames: np.ndarray) -> np.ndarray:
     return (hidden[:-1] + hidden[1:]) / 2 @ weights["output.weight"] + weights["output.bias"]
 
 
-def _as_ipa(sound: str) -> str:
-    """A letter of the language `characters` is taken to sound as its Latin spelling does."""
-    from anyascii import anyascii
-
-    is_latin = unicodedata.name(sound[0], "").startswith("LATIN") or sound[0] in "βθχ"
-    return (sound if is_latin else anyascii(sound).lower() or sound).replace("g", "ɡ")
-
-
 def states_of(sounds: Sequence[str]) -> np.ndarray:
     """Return the network's state for silence, and then for each state of each of these sounds."""
+    from anyascii import anyascii
+
     known, states = _load()[0], [SILENCE]
-    for sound in map(_as_ipa, sounds):
-        first = 1 + STATES_PER_PHONE * known.index(
+
+    def first_state(sound: str) -> int:
+        sound = sound.replace("g", "ɡ")
+        return 1 + STATES_PER_PHONE * known.index(
             sound if sound in known else nearest(sound, known)
         )
-        states += range(first, first + STATES_PER_PHONE)
+
+    for sound in sounds:
+        # A letter of the language `characters` is taken to sound as its Latin spelling does.
+        is_latin = unicodedata.name(sound[0], "").startswith("LATIN") or sound[0] in "βθχ"
+        spelt = sound if is_latin else anyascii(sound).lower() or sound
+        if is_latin or len(spelt) == 1 or not has_vowel(spelt):
+            states += range(first := first_state(spelt), first + STATES_PER_PHONE)
+        else:  # a syllable: the middles of its first, middle and last sounds
+            states += [first_state(spelt[place]) + 1 for place in (0, len(spelt) // 2, -1)]
     return np.array(states)
