@@ -5,15 +5,7 @@ python benchmarks/audit_swaps.py CORPUS [--language nl] [--seeds 3] [--clips 15]
 It fails unless, with each seed, at most 3 other clips rank above a swapped one, and at most 2% of
 the others are flagged as mismatched. Each seed prepares the corpus again.
 
-With --clips 15 --swaps 1 --seeds 12, on clips that had no part in choosing the limit:
-
-                  Swaps flagged    Lowest score    Others flagged    Highest score
-    LJSpeech      12 of 12         3.8             0 of 168          2.0
-    Kathleen      12 of 12         3.6             0 of 168          1.8
-    Flemishguy    12 of 12         3.3             0 of 168          2.1
-    The demo      12 of 12         3.1             0 of 168          2.0
-
-With all 80 LJSpeech clips, 5 swaps and 3 seeds: 15 of 15 (4.7) and 0 of 225 (2.4).
+docs/performance.md has the results of --clips 15 --swaps 1 --seeds 12.
 """
 
 import random
