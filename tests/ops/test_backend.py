@@ -87,11 +87,9 @@ def test_kernels_built_without_openmp_match_their_references(unloaded, monkeypat
     refusal = "echo unsupported option -fopenmp; exit 1"
     script.write_text(f'case "$*" in *"-fopenmp "*) {refusal};; esac; exec c++ "$@"')
     monkeypatch.setenv("CXX", f"sh {script}")
-    monkeypatch.setenv("FASTSPEECH_CACHE", str(tmp_path))
     with ops.use_kernels("native"):
         assert ops.kernels_in_force(CPU) == "native"
-    [library] = tmp_path.rglob("*.so")
-    assert b"GOMP_parallel" not in library.read_bytes()
+    assert b"GOMP_parallel" not in build.Build.of(CPU).cached.read_bytes()
 
 
 @pytest.mark.parametrize(("mode", "builds"), [("auto", 1), ("reference", 0)])

@@ -121,7 +121,10 @@ def test_infer_writes_any_format_at_any_rate_and_nothing_else(run, voice, tmp_pa
     assert main(["infer", f"ckpt={run}", *keys, "side_files=false"]) == 0
     [path], speech = tmp_path.iterdir(), voice.speak("We go. We walk.")
     audio, rate = soundfile.read(path)
-    assert rate == 16_000 and len(audio) / rate == pytest.approx(speech.seconds, abs=1e-3)
+    samples = round(speech.seconds * 16_000)
+    if format == "mp3" and samples % 576:  # FFmpeg's last frame holds at least 47 samples
+        samples += max(47 - samples % 576, 0)
+    assert rate == 16_000 and len(audio) == pytest.approx(samples, abs=16)
     in_memory, _ = soundfile.read(io.BytesIO(speech.to_bytes(format, rate)))
     np.testing.assert_allclose(audio, in_memory, atol=1e-4 * (format == "ogg"))
 
