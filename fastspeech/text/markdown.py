@@ -42,7 +42,7 @@ _NOT_MARKUP = re.compile(
 # YAML between lines of dashes, or TOML between lines of plus signs. Prose between rules is kept.
 _FRONT_MATTER = re.compile(
     r"\s*(---|\+\+\+) *\n(?:#.*\n)*[\w-]+ ?[:=].*\n"
-    r"(?:(?:[\w\"'-]+ ?[:=].*|[-# \[\]].*)?\n){0,500}?(?:\1|\.\.\.) *(?:\n|\Z)"
+    r"(?>(?:[\w\"'-]+ ?[:=].*|[-# \[\]].*)?\n){0,500}?(?:\1|\.\.\.) *(?:\n|\Z)"
 )
 _FORMULA = re.compile(r"\$\$?([A-Za-z\\(][^$]{0,200}?(?<!\s))\$\$?(?!\d)")
 _PUNCTUATED = re.compile(r"[.,;:?!。，；：？！][\"'”’)\s]*$")

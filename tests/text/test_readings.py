@@ -128,5 +128,9 @@ def test_numbers_agree_and_times_are_said_in_their_language(language, text, said
     assert written == right
 
 
+def test_front_matter_that_is_never_closed_is_text():
+    assert spoken("---\na: b\n" + "-c: d\n" * 60).count("d") == 60
+
+
 def test_a_dialogue_tag_after_a_dash_stays_in_its_sentence():
     assert spoken("— Далеко? — спросила она.", "ru") == "Далеко, спросила она."
