@@ -26,12 +26,12 @@ from torch.nn import functional
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.corpus.aligner import network
 from fastspeech.corpus.aligner.graph import STATES_PER_PHONE, even_states, number_models
+from fastspeech.corpus.aligner.network import REACH
 from fastspeech.text.phones import PAUSES
 
 _WIDTH = 160
 _EPOCHS = 12
 _PIECE, _PIECES = 128, 24  # frames, and how many of those make a batch
-_REACH = sum(offsets[-1] for offsets in network.OFFSETS)
 _MOST_FRAMES_A_SPEAKER = 100_000  # about 20 minutes
 _FEWEST_USES = 100  # of a sound that gets states of its own
 _WORST_MISMATCH = 2.0
@@ -114,13 +114,13 @@ def _augmented(example: Example, random: np.random.Generator) -> Example:
 
 def _batches(examples: Sequence[Example], random: np.random.Generator) -> Iterator[list[Tensor]]:
     heard = [_augmented(example, random) for example in examples]
-    margin = _REACH, _REACH
+    margin = REACH, REACH
     frames = np.concatenate([np.pad(own, (margin, (0, 0)), "edge") for own, _ in heard])
     states = np.concatenate([np.pad(own, margin, constant_values=_IGNORED) for _, own in heard])
-    starts = random.permutation(np.arange(0, len(frames) - _PIECE - 2 * _REACH, _PIECE))
+    starts = random.permutation(np.arange(0, len(frames) - _PIECE - 2 * REACH, _PIECE))
     for chosen in np.array_split(starts, len(starts) // _PIECES):
-        rows = chosen[:, None] + np.arange(_PIECE + 2 * _REACH)
-        yield [torch.from_numpy(each) for each in (frames[rows], states[rows[:, _REACH:-_REACH]])]
+        rows = chosen[:, None] + np.arange(_PIECE + 2 * REACH)
+        yield [torch.from_numpy(each) for each in (frames[rows], states[rows[:, REACH:-REACH]])]
 
 
 def train(corpora: Sequence[PreparedCorpus], path: Path) -> None:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from fastspeech.errors import ConfigError, FastSpeechError
 
-_KILLED_BY_SIGPIPE = 141
+_KILLED_BY_SIGPIPE = 141  # as a shell reports that signal, which Windows lacks
 
 
 class _AboveProgressBars(logging.Handler):
@@ -74,7 +74,7 @@ def exit_code_of(action: Callable[[], int]) -> int:
             sys.stdout.flush()
             return code
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
-        _discard(sys.stdout)
+        _discard(sys.stdout)  # or Python would flush once more as it exits, and complain
         return _KILLED_BY_SIGPIPE
     except FastSpeechError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -16,6 +16,11 @@ from fastspeech.errors import AudioError
 _SETTLED_SECONDS = 3
 
 
+def short_digest(value: object) -> str:
+    """Return a digest of plain data, to name the folder of what is made from it."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+
+
 def _identity(clip: Clip) -> str | None:
     """What changes whenever the file does. Unlike its mtime, its ctime cannot be set back."""
     try:

@@ -1,7 +1,6 @@
 """Preparing a corpus, or finding that it is already in the cache."""
 
 import hashlib
-import json
 import logging
 import shutil
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from fastspeech.corpus.cache import CACHE_VERSION, PreparedCorpus, building
 from fastspeech.corpus.clips import Skip, require_most_usable, require_readable
 from fastspeech.corpus.download import download
 from fastspeech.corpus.extraction import Extraction, all_cores
-from fastspeech.corpus.fingerprints import fingerprint
+from fastspeech.corpus.fingerprints import fingerprint, short_digest
 from fastspeech.corpus.mismatch import is_unaligned
 from fastspeech.corpus.references import find_grids
 from fastspeech.corpus.splitting.reading import read_clips
@@ -56,17 +55,19 @@ def prepare(
             require_most_usable(usable, skipped, metadata.name)
 
     with all_cores() as pool:
-        memory = root / f"{_digest([str(metadata.resolve()), CACHE_VERSION])}.digests.json"
+        memory = root / f"{short_digest([str(metadata.resolve()), CACHE_VERSION])}.digests.json"
         clips, digests, unread = fingerprint(clips, pool, memory)
         skips += unread
         check(len(clips), skips)
         settings = MelSettings.at(config.sample_rate)
         # Checkpoints store `content` to know their corpus again, so settings stay out of it.
-        content = _digest([config.language, [(c.id, c.text, c.speaker) for c in clips], digests])
+        content = short_digest(
+            [config.language, [(c.id, c.text, c.speaker) for c in clips], digests]
+        )
         method = [CACHE_VERSION, espeak.version(), asdict(settings), config.trim, config.level]
         boundaries = [_grid_digest(grids.get(clip.id)) for clip in clips] if grids else None
         method += [config.code_page] if grids else []
-        folder = root / _digest([content, method, boundaries])
+        folder = root / short_digest([content, method, boundaries])
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
                 on_start()
@@ -86,7 +87,7 @@ def prepare(
                     seal(partial)
 
     corpus = PreparedCorpus(folder)
-    corpus.boundaries = _digest(boundaries) if config.alignments else None
+    corpus.boundaries = short_digest(boundaries) if config.alignments else None
     rows = {clip.id: clip for clip in clips}  # rows can move without changing the key
     corpus.sources = {clip.id: rows[clip.id] for clip in corpus.clips}
     corpus.skips = skips + [rows[skip.id].skip(skip.reason, skip.detail) for skip in corpus.skips]
@@ -117,10 +118,6 @@ def _grid_digest(path: Path | None) -> str | None:
         raise CorpusError(f"{path} may not be read. Check its permissions.") from error
     except OSError:  # the clip is counted among those whose TextGrid is unreadable
         return ""
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
 
 
 def _is_whole(folder: Path) -> bool:

@@ -1,7 +1,6 @@
 """`infer`."""
 
 import logging
-import os
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -22,7 +21,6 @@ log = logging.getLogger(__name__)
 
 SAMPLE_SENTENCE = "Hello, this is my new voice, and I am very glad to meet you."
 _BESIDE = ", with .npy, .json, .srt, .vtt and .png beside it"
-_BROKEN_PIPE = 141  # as a shell reports SIGPIPE, which Windows lacks
 
 
 def _text_to_speak(config: InferConfig, language: str) -> str:
@@ -97,10 +95,8 @@ def _stream(voice: "Voice", text: str, config: InferConfig, controls: dict[str, 
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
     except BrokenPipeError:
-        # Python would flush once more as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         log.info("Stopped, since the program that was reading the audio has ended.")
-        return _BROKEN_PIPE
+        raise
     return 0
 
 

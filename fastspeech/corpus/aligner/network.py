@@ -19,6 +19,7 @@ from fastspeech.text.nearest import has_vowel, nearest
 WEIGHTS = Path(__file__).with_name("network.safetensors")
 INPUTS = 40
 OFFSETS = ((-2, -1, 0, 1, 2), (-2, 0, 2), (-3, 0, 3), (-5, 0, 5))  # frames that each layer sees
+REACH = sum(offsets[-1] for offsets in OFFSETS)  # frames that the network sees on each side
 _FLOOR = -4.0  # 35 dB below the timbre, so that a dead room and a noisy one fall silent alike
 
 
@@ -43,8 +44,8 @@ def _load() -> tuple[list[str], Mapping[str, np.ndarray]]:
 
 def state_scores(frames: np.ndarray) -> np.ndarray:
     """Return `[frames, states]` log likelihoods of these `inputs`, up to a constant a frame."""
-    weights, reach = _load()[1], sum(offsets[-1] for offsets in OFFSETS)
-    hidden = np.pad(frames, ((reach + 2, reach - 1), (0, 0)), "edge")
+    weights = _load()[1]
+    hidden = np.pad(frames, ((REACH + 2, REACH - 1), (0, 0)), "edge")
     for layer, offsets in enumerate(OFFSETS):
         side, length = offsets[-1], len(hidden) - 2 * offsets[-1]
         seen = np.hstack([hidden[side + step :][:length] for step in offsets])

@@ -59,10 +59,10 @@ class Earlier:
     def with_audio(self, paths: Mapping[str, str]) -> "Earlier":
         """Add the changes to its audio. `paths` gives each recording by its digest."""
         changed, own_audio = {piece.id: piece for piece in self.changed}, {}
-        edited = {piece.id: piece for piece in clip_audio.edited(self.folder, self.pieces, paths)}
-        for name, piece in edited.items():
-            if not (piece.reason or changed.get(name, piece).reason):
-                changed[name] = replace(changed.get(name, piece), corrected=True)
+        for piece in clip_audio.edited(self.folder, self.pieces, paths):
+            now = changed.get(piece.id, piece)
+            if not (piece.reason or now.reason):
+                changed[piece.id] = replace(now, corrected=True)
                 own_audio[piece.file] = self.folder / piece.file
         named = {Path(row.partition("|")[0].strip()).stem for row in self.added_rows}
         for path in self.folder.glob("wavs/*") if named else ():
@@ -75,7 +75,8 @@ class Earlier:
         changed, own_audio = self.changed, dict(self.own_audio)
         for piece in (each for each in other.changed if each.digest in paths):
             audio = other.own_audio.get(piece.file)
-            if _essence(piece, audio) in [_essence(p, own_audio.get(p.file)) for p in changed]:
+            alike = (own for own in changed if _unnamed(own) == _unnamed(piece))
+            if any(_digest(own_audio.get(own.file)) == _digest(audio) for own in alike):
                 continue
             changed = [own for own in changed if not _overlap(own, piece)]
             if audio:  # under a name that is free here
@@ -142,8 +143,12 @@ def _last_change(folder: Path) -> float:
     return max((path.stat().st_mtime for path in changeable), default=0.0)
 
 
-def _essence(piece: Piece, audio: Path | None) -> tuple[Piece, str | None]:
-    return replace(piece, id="", source=""), ownership.digest(audio) if audio else None
+def _unnamed(piece: Piece) -> Piece:
+    return replace(piece, id="", source="")
+
+
+def _digest(audio: Path | None) -> str | None:
+    return ownership.digest(audio) if audio else None
 
 
 def _overlap(one: Piece, other: Piece) -> bool:

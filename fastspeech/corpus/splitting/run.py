@@ -1,7 +1,5 @@
 """Splitting into the user's own folder, or into their data folder for another command."""
 
-import hashlib
-import json
 import logging
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +10,7 @@ from filelock import FileLock
 from fastspeech import files, ownership, user_data
 from fastspeech.config import DataConfig
 from fastspeech.corpus.extraction import all_cores
+from fastspeech.corpus.fingerprints import short_digest
 from fastspeech.corpus.splitting import writing
 from fastspeech.corpus.splitting.corrections import Earlier, with_changes_elsewhere
 from fastspeech.corpus.splitting.records import LEFT_OUT, METADATA, SEGMENTS, Piece, read_pieces
@@ -53,7 +52,8 @@ def kept_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Pi
     The same recordings always have the same folder, which is split again when their texts change.
     """
     digests = _with_texts(sources, config, None)
-    folder, key = _folder(digests, config), _key(digests, config)
+    key = _key(digests, config)
+    folder = _folder(digests, config, key)
     folder.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         made_from = (folder / _KEY).read_text() if (folder / _KEY).exists() else folder.name
@@ -72,22 +72,18 @@ def _key(digests: dict[Source, str], config: DataConfig) -> str:
         (s.name, s.speaker, s.known, own, list(map(_digest, s.texts))) for s, own in digests.items()
     ]
     method = _METHOD, espeak.version(), config.language, config.encoding, config.speaker_column
-    return _short_digest([inputs, method])
+    return short_digest([inputs, method])
 
 
-def _folder(digests: dict[Source, str], config: DataConfig) -> Path:
+def _folder(digests: dict[Source, str], config: DataConfig, key: str) -> Path:
     splits = user_data.folder(user_data.SPLITS)
     # An earlier release named a split for its key. A run that is resumed needs those very clips,
     # but that release misread the speakers of subtitles.
-    if (earlier := splits / _key(digests, config)).exists():
+    if (earlier := splits / key).exists():
         texts = {path for source in digests for path in source.texts}
         if not any(own.speaker for path in texts for own in read_passages(path, config.code_page)):
             return earlier
-    return splits / _short_digest(sorted(own for s, own in digests.items() if not s.known))
-
-
-def _short_digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+    return splits / short_digest(sorted(own for s, own in digests.items() if not s.known))
 
 
 def _paths(digests: dict[Source, str]) -> dict[str, str]:

@@ -68,12 +68,13 @@ def _seconds(clock: str) -> float:
 
 def _stamped(text: str) -> list[_Cue]:
     """Return nothing for prose, in which a line may happen to start with a time of day."""
-    stamps = list(_STAMP.finditer(text))
+    if len(stamps := list(_STAMP.finditer(text))) < 2:
+        return []
     starts = [_seconds(stamp["start"] or stamp["after"]) for stamp in stamps]
     alone = sum(not text[stamp.end() :].partition("\n")[0].strip() for stamp in stamps[:20])
     regular = 2 * alone > len(stamps[:20]) or 4 * len(stamps) >= max(len(_lines(text)), 12)
     rising = sum(a <= b for a, b in pairwise(starts)) >= 0.9 * (len(starts) - 1)
-    if len(stamps) < 2 or not (regular and rising):
+    if not (regular and rising):
         return []
     cues = [_Cue(0.0, starts[0], _lines(text[: stamps[0].start()]))]
     stops = [stamp.start() for stamp in stamps[1:]] + [len(text)]
