@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from fastspeech import _aliases as _aliases
-
 if TYPE_CHECKING:
     from fastspeech.synthesis import Plan, Speech, Voice
 

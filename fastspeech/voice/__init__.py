@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from fastspeech._aliases import moved
 from fastspeech.voice.file import Speaker, VoiceFile
 
 __all__ = ["Speaker", "VoiceFile"]
-__getattr__ = partial(moved, __name__)

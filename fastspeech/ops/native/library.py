@@ -2,17 +2,14 @@
 
 import ctypes
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fastspeech._aliases import moved
 from fastspeech.errors import KernelError
 from fastspeech.ops.native.build import Build
-
-__getattr__ = partial(moved, __name__)
 
 Argument = Tensor | int | float | None
 
