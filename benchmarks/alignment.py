@@ -44,7 +44,7 @@ def boundary_errors(clips: Sequence[Clip], reference: Path, scratch: Path) -> np
         (folder / f"{number}{clip.audio.suffix}").symlink_to(clip.audio.resolve())
     rows = "".join(f"{number}|{clip.text}\n" for number, clip in enumerate(clips))
     (folder / "metadata.csv").write_text(rows, encoding="utf-8")
-    write_textgrids(prepare(DataConfig(folder, cache_dir=scratch / "cache")), folder)
+    write_textgrids(prepare(DataConfig(path=folder, cache_dir=scratch / "cache")), folder)
 
     errors = []
     for number, clip in enumerate(clips):

@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--language", default="en-us")
     parser.add_argument("--each", type=int, default=3, help="clips to spoil in each way")
     given = parser.parse_args()
-    clean = prepare(DataConfig(given.corpus, language=given.language))
+    clean = prepare(DataConfig(path=given.corpus, language=given.language))
     counts = Counter(name for own in _flagged(examine(clean)).values() for name in own)
     print(f"As it is: {len(clean.clips)} clips, flagged {dict(counts)}")
 
@@ -100,7 +100,7 @@ def main() -> None:
             audio.write_wav(folder / "wavs" / f"{clip.id}.wav", spoilt, _RATE)
             if _FAULTS[fault][0] == "hum":
                 pitches.append([track_pitch(each, _SETTINGS) for each in (samples, spoilt)])
-        config = DataConfig(folder, language=given.language, cache_dir=Path(name) / "cache")
+        config = DataConfig(path=folder, language=given.language, cache_dir=Path(name) / "cache")
         flags = _flagged(examine(prepare(config, strict=False)))
     found = Counter(fault for c, fault in faults.items() if _FAULTS[fault][0] in flags.pop(c.id))
     print(f"Found, of {given.each} each: {dict(found)}")

@@ -56,7 +56,9 @@ def main() -> None:
         texts = swap(clips, given.swaps)
         with tempfile.TemporaryDirectory() as name:
             folder = write_corpus(Path(name) / "corpus", clips, texts)
-            config = DataConfig(folder, language=given.language, cache_dir=Path(name) / "cache")
+            config = DataConfig(
+                path=folder, language=given.language, cache_dir=Path(name) / "cache"
+            )
             findings = examine(prepare(config, strict=False))
         for rank, finding in enumerate(findings, start=1):
             (wrong if finding.clip.id in texts else right).append(finding.clip.mismatch)

@@ -35,11 +35,11 @@ def _metrics(run_dir: Path) -> Metrics:
 def run(mode: str, arguments: argparse.Namespace) -> Metrics:
     run_dir, first = arguments.out / f"{arguments.model}-{mode}-{arguments.seed}", arguments.first
     config = TrainConfig(
-        DataConfig(arguments.corpus),
-        ModelConfig(**preset("model", arguments.model)),
+        data=DataConfig(path=arguments.corpus),
+        model=ModelConfig(**preset("model", arguments.model)),
         precision=modes.named(mode),
         train=ScheduleConfig(
-            arguments.steps,
+            max_steps=arguments.steps,
             checkpoint_every=arguments.validate_every,
             log_every=arguments.log_every,
         ),

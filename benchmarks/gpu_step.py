@@ -45,7 +45,7 @@ _SHOWN_OPERATORS = 8
 
 def _task(corpus: PreparedCorpus, size: str) -> FastSpeechTask:
     """Make the default task. As on a GPU, every batch has one shape."""
-    train = ScheduleConfig(_STEPS, batch_frames=_FRAMES[size], compile=True)
+    train = ScheduleConfig(max_steps=_STEPS, batch_frames=_FRAMES[size], compile=True)
     model, precision = ModelConfig(**preset("model", size)), modes.named("bf16_master")
     asked = TrainConfig(model=model, precision=precision, train=train)
     config = choose_recipe(asked, corpus, torch.device("cpu"))

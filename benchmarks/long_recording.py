@@ -43,7 +43,7 @@ class Line:
 
 
 def read_lines(corpus: Path, language: str, most: int | None) -> list[Line]:
-    prepared, lines = prepare(DataConfig(corpus, language=language)), []
+    prepared, lines = prepare(DataConfig(path=corpus, language=language)), []
     for clip in prepared.clips[:most]:
         words, _ = prepared.timings(clip)
         lines.append(Line(prepared.sources[clip.id].text, clip_audio(prepared, clip) / 2, words))

@@ -45,7 +45,7 @@ def main() -> None:
         model=ModelConfig(**preset("model", arguments.model)),
         precision=modes.named(arguments.precision),
         train=ScheduleConfig(
-            steps,
+            max_steps=steps,
             batch_frames=arguments.batch_frames,
             checkpoint_every=steps,
             log_every=every,

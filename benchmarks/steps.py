@@ -60,7 +60,9 @@ class _Bare(Task):
         self._device = device
 
     def phases(self) -> list[Phase]:
-        train = ScheduleConfig(100_000, learning_rate=1e-4, optimizer="adamw", averaging=0)
+        train = ScheduleConfig(
+            max_steps=100_000, learning_rate=1e-4, optimizer="adamw", averaging=0
+        )
         return [acoustic_phase(self.model, train, self._device)]
 
     def plan(self, epoch: int) -> NoReturn:

@@ -42,9 +42,9 @@ def main() -> None:
 
     keep_freed_memory()
     device, every = torch.device("cpu"), _STEPS_A_LINE[arguments.model]
-    corpus = prepare(data := DataConfig(arguments.corpus))
+    corpus = prepare(data := DataConfig(path=arguments.corpus))
     mel_model = replace(ModelConfig(**preset("model", arguments.model)), output="mel")
-    config = choose_recipe(TrainConfig(data, mel_model), corpus, device)
+    config = choose_recipe(TrainConfig(data=data, model=mel_model), corpus, device)
     model = config.model
     task = FastSpeechTask(config, corpus, new_voice(corpus, model), device)
     trainer, steps = Trainer(task, Precision(), device), Loader(task, config.seed).steps(device)

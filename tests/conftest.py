@@ -150,12 +150,22 @@ def tiny_model():
 @pytest.fixture(scope="session")
 def configure(tmp_path_factory):
     """A maker of short runs of a tiny model, on twelve demo clips."""
-    data = DataConfig(copy_demo(tmp_path_factory.mktemp("corpus"), 12))
+    data = DataConfig(path=copy_demo(tmp_path_factory.mktemp("corpus"), 12))
 
     def make(run_dir, schedule=None, **changes):
         schedule = ScheduleConfig(**{"max_steps": 12, "batch_frames": 700, **(schedule or {})})
         return replace(
-            TrainConfig(data, TINY, None, schedule, "native", "cpu", 1, run_dir), **changes
+            TrainConfig(
+                data=data,
+                model=TINY,
+                precision=None,
+                train=schedule,
+                kernels="native",
+                device="cpu",
+                seed=1,
+                run_dir=run_dir,
+            ),
+            **changes,
         )
 
     return make

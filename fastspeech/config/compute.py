@@ -67,7 +67,7 @@ class PrecisionConfig:
             at_least(1, "precision.loss_scale", self.loss_scale)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BuildConfig(Settings):
     """Build the kernels into this Python environment, for machines with no compiler.
     Example: python -m fastspeech build cuda=true
@@ -78,7 +78,7 @@ class BuildConfig(Settings):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DoctorConfig(Settings):
     """Report what this machine supports, and check every kernel on each device.
     It exits with 1 if a kernel cannot be built, or differs from its reference.

@@ -25,7 +25,7 @@ LAYOUTS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DataConfig(Settings):
     _prefix = "data."
 
@@ -114,7 +114,7 @@ class DataConfig(Settings):
         return replace(self, sample_rate=sample_rate)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PrepareConfig(Settings):
     """Fill the feature cache ahead of training. It needs no GPU.
     Example: python -m fastspeech prepare data.path=my_recordings
@@ -125,7 +125,7 @@ class PrepareConfig(Settings):
     data: DataConfig
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AuditConfig(Settings):
     """Check a corpus: clips.jsonl and report.html.
     Example: python -m fastspeech audit data.path=my_recordings out=audit
@@ -135,7 +135,7 @@ class AuditConfig(Settings):
     out: Path = out_key("the folder to write to, outside the corpus")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AlignConfig(Settings):
     """Write a Praat TextGrid of words and phones for each clip.
     Example: python -m fastspeech align data.path=my_recordings out=alignments
@@ -145,7 +145,7 @@ class AlignConfig(Settings):
     out: Path = out_key("the folder to write to")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SplitConfig(Settings):
     """Cut long recordings into a corpus of clips, with segments.jsonl and report.html.
     Example: python -m fastspeech split data.path=chapter.m4a data.script=book.txt out=clips

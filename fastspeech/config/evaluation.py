@@ -9,7 +9,7 @@ from fastspeech.config.settings import Auto, Settings, setting
 from fastspeech.errors import ConfigError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EvaluateConfig(Settings):
     """Score a voice: scores.json and report.html.
     Example: python -m fastspeech evaluate ckpt=runs/mine out=scores

@@ -11,7 +11,7 @@ from fastspeech.errors import ConfigError
 FORMATS = ("onnx", "mels", "piper")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExportConfig(Settings):
     """Write a voice for Piper or as ONNX, or its mels for tuning a vocoder.
     Example: python -m fastspeech export ckpt=runs/mine format=piper out=voice.onnx

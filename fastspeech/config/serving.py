@@ -15,7 +15,7 @@ NO_KEY = "none"
 _HOST = r"[\w.-]+|\[[\da-f:]+\]"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServeConfig(Settings):
     """Speak over HTTP: OpenAI's speech API, and a page to try the voice on.
     Example: python -m fastspeech serve ckpt=runs/mine port=8000

@@ -60,7 +60,7 @@ def format_of(path: Path) -> str:
     return path.suffix[1:].lower()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class InferConfig(Settings):
     """Speak a text: audio, with its mel spectrogram, timings, subtitles and a picture.
     Example: python infer.py ckpt=runs/mine text="Hello, world." out=hello.wav

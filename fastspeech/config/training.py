@@ -9,7 +9,7 @@ from fastspeech.config.data import DataConfig
 from fastspeech.config.settings import Auto, Settings, setting
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScheduleConfig(Settings):
     """The `train.*` keys."""
 
@@ -100,7 +100,7 @@ class ScheduleConfig(Settings):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainConfig(Settings):
     """Prepare a corpus if needed, train on it, and write a voice.
     Example: python train.py data.path=my_recordings precision=fp16_master run_dir=runs/mine

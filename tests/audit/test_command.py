@@ -106,7 +106,7 @@ def audited(faulty, tmp_path_factory):
 
 @pytest.fixture
 def prepared(faulty):
-    return prepare(DataConfig(faulty))
+    return prepare(DataConfig(path=faulty))
 
 
 def test_every_row_is_accounted_for_in_its_order(audited, faulty):

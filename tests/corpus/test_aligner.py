@@ -30,7 +30,7 @@ def speech():
 def test_one_clip_alone_gets_its_boundaries_and_its_unwritten_pause(speech, tmp_path, language):
     soundfile.write(tmp_path / "a.wav", speech.audio, speech.sample_rate)
     (tmp_path / "metadata.csv").write_text(f"a|{TEXT}")
-    corpus = prepare(DataConfig(tmp_path, language=language, trim=False))
+    corpus = prepare(DataConfig(path=tmp_path, language=language, trim=False))
     words = corpus.timings(corpus.clips[0])[0]
     errors = [abs(ours.start - true.start) for ours, true in zip(words, speech.words, strict=True)]
     assert np.mean(np.array(errors) <= 0.06) >= (0.7 if language == "characters" else 0.9)
@@ -65,14 +65,14 @@ def test_a_wrong_transcript_is_not_trained_on_and_the_audit_keeps_it(corpus):
     rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()[:3]]
     rows[0][1] = TEXT[:50]
     (corpus / "metadata.csv").write_text("\n".join(map("|".join, rows)))
-    skips = prepare(DataConfig(corpus)).skips
+    skips = prepare(DataConfig(path=corpus)).skips
     assert [(skip.id, skip.reason) for skip in skips] == [(rows[0][0], "transcript does not match")]
-    scores = [clip.mismatch for clip in prepare(DataConfig(corpus), strict=False).clips]
+    scores = [clip.mismatch for clip in prepare(DataConfig(path=corpus), strict=False).clips]
     assert scores[0] > 3 > max(scores[1:])
 
 
 def test_textgrids_cover_each_recording(corpus, tmp_path):
-    prepared = prepare(DataConfig(corpus))
+    prepared = prepare(DataConfig(path=corpus))
     write_textgrids(prepared, tmp_path / "grids")
     for clip in prepared.clips:
         grid = textgrid.openTextgrid(str(tmp_path / f"grids/{clip.id}.TextGrid"), True)
@@ -84,7 +84,7 @@ def test_textgrids_cover_each_recording(corpus, tmp_path):
 
 
 def test_a_corrected_textgrid_is_kept_and_an_uncorrected_one_is_renewed(corpus, tmp_path, caplog):
-    prepared = prepare(DataConfig(corpus))
+    prepared = prepare(DataConfig(path=corpus))
     write_textgrids(prepared, tmp_path)
     corrected, other = sorted(tmp_path.glob("*.TextGrid"))[:2]
     correction, right = corrected.read_text().replace('text = ""', 'text = "uh"'), other.read_text()
@@ -113,6 +113,6 @@ def test_another_clips_transcript_is_flagged(shared, tmp_path, caplog):
     rows[0][1], rows[2][1] = rows[2][1], rows[0][1]
     (tmp_path / "metadata.csv").write_text("\n".join(map("|".join, rows)))
     (tmp_path / "wavs").symlink_to(shared / "ljspeech/wavs")
-    prepare(DataConfig(tmp_path))
+    prepare(DataConfig(path=tmp_path))
     assert "LJ001-0001" in caplog.text and "LJ001-0003" in caplog.text
     assert caplog.text.count("LJ001-") <= 4

@@ -426,7 +426,7 @@ def test_timit_speakers_are_people_and_not_regions(tmp_path):
 
 
 def test_kaldi_segments_of_one_recording_are_prepared_as_their_clips_would_be(corpus, tmp_path):
-    originals = prepare(DataConfig(corpus))
+    originals = prepare(DataConfig(path=corpus))
     tree, parts, start = {"wav.scp": "all all.aiff", "text": "", "segments": ""}, [], 0
     for clip in originals.sources.values():
         parts.append(read_audio(clip.audio, 22_050))
@@ -434,7 +434,7 @@ def test_kaldi_segments_of_one_recording_are_prepared_as_their_clips_would_be(co
         tree["segments"] += f"{clip.id} all {start} {(start := start + len(parts[-1]) / 22_050)}\n"
     folder = build(tmp_path / "kaldi", tree)
     soundfile.write(folder / "all.aiff", np.concatenate(parts), 22_050, "PCM_24")
-    cut = prepare(DataConfig(folder))
+    cut = prepare(DataConfig(path=folder))
     for ours, theirs in zip(cut.clips, originals.clips, strict=True):
         assert (ours.id, ours.words) == (theirs.id, theirs.words)
         np.testing.assert_allclose(cut.mel(ours), originals.mel(theirs), atol=0.05)

@@ -23,5 +23,5 @@ def test_one_wrong_transcript_among_fifteen_clips_is_flagged(tmp_path):
     texts["demo-007"] = min(texts.values(), key=lambda text: abs(len(text) - len(own)))
     lines = [f"{demo}/wavs/{name}.ogg|{text}\n" for name, text in texts.items()]
     (tmp_path / "metadata.csv").write_text("".join(lines))
-    clips = prepare(DataConfig(tmp_path), strict=False).clips
+    clips = prepare(DataConfig(path=tmp_path), strict=False).clips
     assert [c.id for c in clips if c.mismatch > MISMATCH_LIMIT] == ["wavs/demo-007"]

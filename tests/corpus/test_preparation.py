@@ -24,7 +24,7 @@ def edit_rows(corpus, edit):
 
 def test_the_cache_holds_each_clips_features(corpus):
     before = sorted(corpus.rglob("*"))
-    prepared = prepare(DataConfig(corpus))
+    prepared = prepare(DataConfig(path=corpus))
     assert sorted(corpus.rglob("*")) == before
     assert len(prepared.clips) == 12
     for clip in prepared.clips:
@@ -39,21 +39,21 @@ def test_the_cache_holds_each_clips_features(corpus):
 
 
 def test_the_cache_follows_content_and_not_place(corpus, tmp_path):
-    first = prepare(DataConfig(corpus)).folder
+    first = prepare(DataConfig(path=corpus)).folder
     written = (first / "mel.f16").stat().st_mtime_ns
-    assert prepare(DataConfig(shutil.copytree(corpus, tmp_path / "moved"))).folder == first
+    assert prepare(DataConfig(path=shutil.copytree(corpus, tmp_path / "moved"))).folder == first
     assert (first / "mel.f16").stat().st_mtime_ns == written
 
-    folders = {first, prepare(DataConfig(corpus, language="en")).folder}
+    folders = {first, prepare(DataConfig(path=corpus, language="en")).folder}
     shutil.copy(corpus / "wavs/demo-002.ogg", corpus / "wavs/demo-001.ogg")
-    folders.add(prepare(DataConfig(corpus)).folder)
+    folders.add(prepare(DataConfig(path=corpus)).folder)
     edit_rows(corpus, lambda rows: rows.__setitem__(0, "demo-001|Pass me the salt."))
-    folders.add(prepare(DataConfig(corpus)).folder)
+    folders.add(prepare(DataConfig(path=corpus)).folder)
     assert len(folders) == 4
 
 
 def test_a_damaged_cache_is_made_again(corpus, tmp_path, caplog):
-    config = DataConfig(corpus, cache_dir=tmp_path / "cache")
+    config = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
     path = prepare(config).folder / "phones.bin"
     whole = path.read_bytes()
     path.write_bytes(whole[:100])
@@ -70,7 +70,7 @@ def test_unusable_clips_are_skipped_counted_and_explained_every_time(corpus, cap
     for _ in ("measured", "cached"):
         caplog.clear()
         with caplog.at_level(logging.INFO):
-            prepared = prepare(DataConfig(corpus))
+            prepared = prepare(DataConfig(path=corpus))
         assert sorted((skip.line, skip.reason) for skip in prepared.skips) == [
             (2, "no audio"),
             (3, "unreadable audio"),
@@ -85,7 +85,7 @@ def test_a_mostly_unusable_corpus_is_refused(corpus):
     for path in sorted((corpus / "wavs").iterdir())[:7]:
         path.unlink()
     with pytest.raises(CorpusError, match=r"(?s)7 of the 12 rows.*no audio: 7"):
-        prepare(DataConfig(corpus))
+        prepare(DataConfig(path=corpus))
 
 
 def test_the_demo_corpus_is_small_and_whole():
@@ -98,15 +98,15 @@ def test_the_demo_corpus_is_small_and_whole():
 
 def test_a_second_run_reads_only_the_audio_that_changed(corpus, monkeypatch):
     monkeypatch.setattr(fingerprints, "_SETTLED_SECONDS", 0)
-    before, read, reader = prepare(DataConfig(corpus)).content, [], fingerprints._read
+    before, read, reader = prepare(DataConfig(path=corpus)).content, [], fingerprints._read
     monkeypatch.setattr(fingerprints, "_read", lambda clip: read.append(clip.id) or reader(clip))
-    assert prepare(DataConfig(corpus)).content == before and not read
+    assert prepare(DataConfig(path=corpus)).content == before and not read
 
     path = corpus / "wavs/demo-001.ogg"
     stat, data = path.stat(), path.read_bytes()
     path.write_bytes(data[:20] + b"x" + data[21:])  # the same size and, below, the same mtime
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert prepare(DataConfig(corpus)).content != before and read == ["demo-001"]
+    assert prepare(DataConfig(path=corpus)).content != before and read == ["demo-001"]
 
 
 def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tmp_path):
@@ -116,7 +116,7 @@ def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tm
     shutil.copy(corpus / "wavs/plain.wav", corpus / "wavs/copy.wav")
     names = ("plain", "padded", "copy")
     edit_rows(corpus, lambda rows: rows.extend(rows[0].replace("demo-001", n) for n in names))
-    prepared = prepare(DataConfig(corpus))
+    prepared = prepare(DataConfig(path=corpus))
     plain, padded, copy = prepared.clips[-3:]
     lead = 100 * prepared.settings.frame_seconds
     assert plain.frames <= padded.frames < plain.frames + 20
@@ -133,7 +133,7 @@ def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tm
     assert np.median(late - early) == pytest.approx(lead, abs=0.012)
     assert grids[1].maxTimestamp == padded.source_seconds
 
-    raw = prepare(DataConfig(corpus, trim=False, level=False))
+    raw = prepare(DataConfig(path=corpus, trim=False, level=False))
     assert raw.content == prepared.content and raw.folder != prepared.folder
     samples = audio.read_audio(corpus / "wavs/padded.wav", 22_050)
     with all_cores():  # a product's last bit depends on how many threads make it
@@ -145,12 +145,12 @@ def test_every_row_is_accounted_for_even_when_none_is_usable(corpus):
     for path in (corpus / "wavs").iterdir():
         path.unlink()
     soundfile.write(corpus / "wavs/demo-001.wav", np.zeros(8000), 8000)
-    prepared = prepare(DataConfig(corpus), strict=False)
+    prepared = prepare(DataConfig(path=corpus), strict=False)
     assert not prepared.clips and len(prepared.skips) == 12
     assert {skip.reason for skip in prepared.skips} == {"no audio", "silent audio"}
     assert all(skip.text and skip.speaker == "default" for skip in prepared.skips)
     with pytest.raises(CorpusError, match="unusable"):
-        prepare(DataConfig(corpus))
+        prepare(DataConfig(path=corpus))
 
 
 def test_an_extraction_given_only_a_language_leaves_the_audio_as_it_is(corpus, tmp_path):
@@ -179,7 +179,7 @@ def test_any_change_to_the_cache_is_noticed_and_it_is_prepared_again(
     corpus, tmp_path, caplog, name, damage
 ):
     (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
-    config = DataConfig(corpus, cache_dir=tmp_path / "cache")
+    config = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
     path = prepare(config).folder / name
     path.write_bytes(damage(whole := path.read_bytes()))
     assert prepare(config).clips and path.read_bytes() == whole and "damaged" in caplog.text
@@ -188,8 +188,8 @@ def test_any_change_to_the_cache_is_noticed_and_it_is_prepared_again(
 def test_a_clip_that_may_not_be_read_stops_training_and_is_named_by_an_audit(corpus, forbid):
     forbid(corpus / "wavs/demo-003.ogg")
     with pytest.raises(CorpusError, match=r"(?s)permissions.*line 3.*demo-003.ogg may not be read"):
-        prepare(DataConfig(corpus))
-    [skip] = prepare(DataConfig(corpus), strict=False).skips
+        prepare(DataConfig(path=corpus))
+    [skip] = prepare(DataConfig(path=corpus), strict=False).skips
     assert (skip.id, skip.reason) == ("demo-003", "no permission to read")
 
 
@@ -200,16 +200,16 @@ def test_a_transcript_or_a_folder_that_may_not_be_read_is_named(corpus, forbid, 
     forbid(corpus / "wavs/more")
     forbid(corpus / "wavs/demo-003.txt")
     with pytest.raises(CorpusError, match=r"(?s)permissions.*demo-003.txt"):
-        prepare(DataConfig(corpus / "wavs"))
+        prepare(DataConfig(path=corpus / "wavs"))
     assert "more may not be read" in caplog.text
 
 
 def test_recordings_that_will_give_a_poor_voice_are_named_with_the_causes(corpus, caplog):
-    prepare(DataConfig(corpus))
+    prepare(DataConfig(path=corpus))
     assert "poor voice" not in caplog.text
     for path in corpus.glob("wavs/*.ogg"):
         samples = (8 * audio.read_audio(path, 8000)).clip(-1, 1)
         soundfile.write(path.with_suffix(".wav"), samples, 8000)
         path.unlink()
-    prepare(DataConfig(corpus))
+    prepare(DataConfig(path=corpus))
     assert "poor voice" in caplog.text and "muffled" in caplog.text and "is clipped" in caplog.text

@@ -93,11 +93,11 @@ def test_a_speaker_gets_only_their_own_textgrid(tmp_path):
 def test_a_wrong_folder_is_an_error(corpus, tmp_path):
     for folder in (tmp_path / "nowhere", corpus):
         with pytest.raises(ConfigError, match=r"data\.alignments"):
-            prepare(DataConfig(corpus, alignments=folder))
+            prepare(DataConfig(path=corpus, alignments=folder))
     (corpus / "demo-001.TextGrid").write_text("Not one")
     (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
     with pytest.raises(CorpusError, match="unreadable TextGrid: 1"):
-        prepare(DataConfig(corpus, alignments=corpus))
+        prepare(DataConfig(path=corpus, alignments=corpus))
 
 
 def test_given_boundaries_are_kept_through_trimming(corpus, tmp_path, caplog):
@@ -110,7 +110,7 @@ def test_given_boundaries_are_kept_through_trimming(corpus, tmp_path, caplog):
     (corpus / "wavs/demo-001.ogg").unlink()
     given = tmp_path / "given"
     save(given / "demo-002.TextGrid", [(0, 0.03, "strengths"), (0.03, 1, "of"), (1, 1.2, "it")])
-    config = DataConfig(corpus, alignments=given)
+    config = DataConfig(path=corpus, alignments=given)
     for start in (0.7, 1.1):  # the cache must notice the change
         entries = [(start, 1.5, "a"), (1.52, 1.7, "big"), (1.7, 2.4, "day")]
         path = save(given / "demo-001.TextGrid", entries)
@@ -130,7 +130,7 @@ def test_mfas_own_textgrids_are_followed(shared, tmp_path):
     rows = (shared / "ljspeech/metadata.csv").read_text().splitlines()
     (tmp_path / "metadata.csv").write_text("\n".join(rows[1::10]))
     (tmp_path / "wavs").symlink_to(shared / "ljspeech/wavs")
-    prepared = prepare(DataConfig(tmp_path, alignments=shared / "ljspeech-alignments"))
+    prepared = prepare(DataConfig(path=tmp_path, alignments=shared / "ljspeech-alignments"))
     write_textgrids(prepared, tmp_path)
     misses = []
     for item in prepared.clips:

@@ -106,7 +106,7 @@ def test_enough_held_out_clips_are_scored_alone(evaluate, data, run, tmp_path, m
 
 def test_another_corpus_may_have_been_trained_on(run, data):
     corpus, stored = prepare(data), VoiceFile.load(run)
-    config = EvaluateConfig(run, run, data)
+    config = EvaluateConfig(ckpt=run, out=run, data=data)
     corpus.content, corpus.clips = "another", corpus.clips[1:]
     for ckpt in (run, run / "checkpoints/gone.safetensors"):
         assert not evaluating._trained_on(ckpt, stored, corpus)

@@ -42,7 +42,7 @@ def wait_until(condition):
 
 @contextmanager
 def running(ckpt, **keys):
-    config = ServeConfig(ckpt, **keys)
+    config = ServeConfig(ckpt=ckpt, **keys)
     with listen("127.0.0.1", 0) as listener, Worker(config) as worker, requests.Session() as http:
         api, port = Api(worker, config), listener.getsockname()[1]
         server, url = Server(api.app, api.give_up), f"http://127.0.0.1:{port}"

@@ -142,7 +142,7 @@ def test_fine_tuning_keeps_and_rehearses_the_old_speaker(rendered, rendered_run,
     listing = corpus / "metadata.csv"
     rows = [row.split("|") for row in listing.read_text().splitlines()]
     listing.write_text("".join(f"{row[0]}|ann|{row[1]}\n" for row in rows))
-    keys = {"data": DataConfig(corpus), "init_from": rendered_run, "model": None}
+    keys = {"data": DataConfig(path=corpus), "init_from": rendered_run, "model": None}
     train(rendered(tmp_path / "run", {"max_steps": 3, "max_minutes": 0}, **keys))
     assert train(rendered(tmp_path / "run", {"max_steps": 3}, **keys)).finished
     old, new = VoiceFile.load(rendered_run), VoiceFile.load(tmp_path / "run")

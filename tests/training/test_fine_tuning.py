@@ -19,7 +19,7 @@ def recordings(corpus):
     rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()[:4]]
     rows[0][1] = rows[0][1].replace("kettle", "loch")
     (corpus / "metadata.csv").write_text("\n".join(f"{row[0]}|ben|{row[1]}" for row in rows))
-    return DataConfig(corpus)
+    return DataConfig(path=corpus)
 
 
 def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, recordings):
@@ -86,7 +86,7 @@ def test_a_checkpoint_names_no_path_and_its_run_still_resumes(configure, run, tm
     train(replace(config, data=replace(config.data, cache_dir=tmp_path / "cache")))
     for path in config.run_dir.rglob("*.safetensors"):
         assert str(tmp_path.parent).encode() not in path.read_bytes()
-    longer = TrainConfig(train=ScheduleConfig(3), run_dir=config.run_dir)
+    longer = TrainConfig(train=ScheduleConfig(max_steps=3), run_dir=config.run_dir)
     assert train(longer).step == 3
     (config.run_dir / "config.yaml").unlink()
     with pytest.raises(TrainingError, match=r"no config\.yaml.*data\.path"):

@@ -24,7 +24,7 @@ def recorded(run_dir):
 def stopped(configure, corpus, tmp_path):
     """A run of twelve steps that has taken one."""
     schedule = {"max_minutes": 0, "weight_decay": 0.01}
-    return train(configure(tmp_path / "run", schedule, data=DataConfig(corpus))).run_dir
+    return train(configure(tmp_path / "run", schedule, data=DataConfig(path=corpus))).run_dir
 
 
 def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
@@ -40,8 +40,8 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
     monkeypatch.setattr("fastspeech.engine.run.accelerate", lambda *_: "eager")
     monkeypatch.setattr("fastspeech.training.run.find_tracker", lambda _: None)
     (tmp_path / "lines.txt").write_text("Hello.")
-    write_textgrids(prepare(DataConfig(corpus)), "grids")
-    at_its_rate = DataConfig(corpus, sample_rate=24_000)
+    write_textgrids(prepare(DataConfig(path=corpus)), "grids")
+    at_its_rate = DataConfig(path=corpus, sample_rate=24_000)
     train(configure(tmp_path / "old", {"max_steps": 1}, data=at_its_rate, model=rendered_model))
     model = " ".join(key for key in runs.keys if key.startswith("model"))
     arguments = f"""
@@ -102,26 +102,26 @@ def test_a_finished_run_names_what_it_cannot_use(stopped, caplog):
 
 def test_what_cannot_change_is_refused_or_kept_with_a_notice(stopped, run, caplog):
     with pytest.raises(TrainingError, match=r"data\.language=en-us, not de"):
-        train(TrainConfig(DataConfig(language="de"), run_dir=stopped))
-    assert train(TrainConfig(DataConfig(trim=False), run_dir=stopped, init_from=run)).finished
+        train(TrainConfig(data=DataConfig(language="de"), run_dir=stopped))
+    assert train(TrainConfig(data=DataConfig(trim=False), run_dir=stopped, init_from=run)).finished
     assert "Keeping data.trim=true, not false" in caplog.text
     assert "Keeping init_from=null" in caplog.text and recorded(stopped)["init_from"] is None
 
 
 def test_other_alignments_are_refused_and_the_same_ones_may_move(configure, corpus, tmp_path):
     grids, run_dir = tmp_path / "grids", tmp_path / "run"
-    write_textgrids(prepare(DataConfig(corpus)), grids)
-    train(configure(run_dir, {"max_minutes": 0}, data=DataConfig(corpus, alignments=grids)))
+    write_textgrids(prepare(DataConfig(path=corpus)), grids)
+    train(configure(run_dir, {"max_minutes": 0}, data=DataConfig(path=corpus, alignments=grids)))
     other = shutil.copytree(grids, tmp_path / "other")
     (other / "demo-002.TextGrid").unlink()
     with pytest.raises(TrainingError, match=r"(?s)other TextGrids.*init_from="):
-        train(TrainConfig(DataConfig(alignments=other), run_dir=run_dir))
+        train(TrainConfig(data=DataConfig(alignments=other), run_dir=run_dir))
     with pytest.raises(TrainingError, match=r"with data\.alignments"):
         train(TrainConfig(run_dir=run_dir), given=["data.alignments"])
     moved = grids.rename(tmp_path / "moved")
     with pytest.raises(TrainingError, match=r"data\.alignments=.*grids, which is not there"):
         train(TrainConfig(run_dir=run_dir))
-    assert train(TrainConfig(DataConfig(alignments=moved), run_dir=run_dir)).finished
+    assert train(TrainConfig(data=DataConfig(alignments=moved), run_dir=run_dir)).finished
 
 
 def test_a_corpus_that_gained_a_clip_is_pointed_to_init_from(stopped, corpus):
@@ -129,7 +129,7 @@ def test_a_corpus_that_gained_a_clip_is_pointed_to_init_from(stopped, corpus):
     rows = (corpus / "metadata.csv").read_text()
     (corpus / "metadata.csv").write_text(rows + rows.splitlines()[0].replace("demo-001", "new"))
     with pytest.raises(TrainingError, match=f"(?s)clips 12, now 13.*init_from={stopped}"):
-        train(TrainConfig(DataConfig(corpus), run_dir=stopped))
+        train(TrainConfig(data=DataConfig(path=corpus), run_dir=stopped))
 
 
 def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stopped, caplog):
@@ -140,8 +140,10 @@ def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stoppe
     with pytest.raises(TrainingError, match=r"config\.yaml is wrong: train\.max_steps"):
         train(TrainConfig(run_dir=stopped))
     path.unlink()
-    data = DataConfig(before["data"]["path"])  # which a checkpoint does not hold
-    assert train(TrainConfig(data, train=ScheduleConfig(12), run_dir=stopped)).finished
+    data = DataConfig(path=before["data"]["path"])  # which a checkpoint does not hold
+    assert train(
+        TrainConfig(data=data, train=ScheduleConfig(max_steps=12), run_dir=stopped)
+    ).finished
     assert recorded(stopped)["train"] == before["train"] | {"max_minutes": None}
 
 

@@ -113,7 +113,7 @@ def test_a_run_is_never_overwritten_by_another(configure, tmp_path, corpus, tiny
         train(configure(run_dir, model=replace(tiny_model, width=16)))
     (corpus / "wavs/demo-001.ogg").unlink()
     with pytest.raises(TrainingError, match="other audio or texts: clips 12, now 11"):
-        train(configure(run_dir, data=DataConfig(corpus)))
+        train(configure(run_dir, data=DataConfig(path=corpus)))
     with claim(run_dir), pytest.raises(TrainingError, match="Another job"):
         train(configure(run_dir))
     shutil.rmtree(run_dir / "checkpoints")
@@ -129,7 +129,7 @@ def test_three_clips_of_two_speakers_train(configure, tmp_path, corpus, caplog):
     names = ["anna", "anna", "ben"]
     text = [f"{row[0]}|{name}|{row[1]}" for row, name in zip(rows, names, strict=True)]
     (corpus / "metadata.csv").write_text("\n".join(text))
-    voice = Voice.load(train(configure(tmp_path / "run", data=DataConfig(corpus))).run_dir)
+    voice = Voice.load(train(configure(tmp_path / "run", data=DataConfig(path=corpus))).run_dir)
     assert "validation uses the training clips" in caplog.text
     anna, ben = (voice.speak("The kettle.", speaker=name).mel for name in voice.speakers)
     assert anna.tolist() != ben.tolist()

@@ -130,7 +130,7 @@ def test_a_new_feature_reaches_the_step_in_its_place_unaided(
     monkeypatch.setattr(extraction, "measure_clip", with_more)
     monkeypatch.setattr("fastspeech.engine.run.accelerate", lambda *_: "eager")
     before_each_step(check)
-    data = DataConfig(corpus, cache_dir=tmp_path / "cache")
+    data = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
     train(configure(tmp_path / "run", {"shuffle_words": 1, "compile": fixed}, data=data))
     assert len(seen) == 12 and (len(set(seen)) == 1) == fixed
 

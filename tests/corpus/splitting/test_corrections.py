@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("known_pieces", "own_data")
 @pytest.fixture
 def config(reading, tmp_path):
     script = shutil.copy(reading.script, tmp_path)
-    return DataConfig(reading.audio, cache_dir=tmp_path / "cache", script=script)
+    return DataConfig(path=reading.audio, cache_dir=tmp_path / "cache", script=script)
 
 
 @pytest.fixture
@@ -55,9 +55,9 @@ def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
     removed = read_pieces(out / "segments.jsonl")[2].text
     texts = correct(out)
     (out / "metadata.csv").write_text("mine|Added.|Added.\n" + (out / "metadata.csv").read_text())
-    assert [clip.text for clip in prepare(DataConfig(out)).sources.values()] == texts
+    assert [clip.text for clip in prepare(DataConfig(path=out)).sources.values()] == texts
     for _ in range(2):
-        assert [clip.text for clip in split(DataConfig(reading.audio), out)] == texts
+        assert [clip.text for clip in split(DataConfig(path=reading.audio), out)] == texts
     assert (out / "metadata.csv").read_text().endswith("mine|Added.|Added.\n")
     assert len(list(out.glob("wavs/*"))) == len(texts)
     gone = [p.text for p in read_pieces(out / "left_out.jsonl") if p.reason == "removed by you"]
@@ -65,7 +65,7 @@ def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
 
     soundfile.write(tmp_path / "other.wav", reading.tune(1), 16_000)
     with pytest.raises(CorpusError, match="holds your corrections"):
-        split(DataConfig(tmp_path / "other.wav", script=reading.script), out)
+        split(DataConfig(path=tmp_path / "other.wav", script=reading.script), out)
 
 
 def test_a_row_for_a_part_that_was_left_out_brings_that_part_back(config, out):

@@ -79,7 +79,7 @@ def test_the_rest_is_reported_and_every_part_can_be_heard(reading, split_folder)
 def test_a_script_as_people_save_it_gives_the_same_clips(reading, split_folder, tmp_path):
     text = "The Kettle\n" + reading.script.read_text().replace("\n", "\n\n")
     (tmp_path / "saved.txt").write_text(text, "utf-16", newline="\r\n")
-    clips = split(DataConfig(reading.audio, script=tmp_path / "saved.txt"), tmp_path / "out")
+    clips = split(DataConfig(path=reading.audio, script=tmp_path / "saved.txt"), tmp_path / "out")
     clean = read_pieces(split_folder / "segments.jsonl")
     assert [clip.text for clip in clips] == [clip.text for clip in clean]
     assert [(c.start, c.end) for c in clips] == [(c.start, c.end) for c in clean]
@@ -91,7 +91,7 @@ def test_rough_subtitles_are_refined_and_name_the_speakers(reading, tmp_path):
         start, end = (f"{t // 60:02.0f}:{t % 60:06.3f}" for t in span + dice.uniform(0, 1.5, 2))
         cues.append(f"{start} --> {end}\n<v {'Ann' if number % 2 else 'Bo'}>{text}")
     (tmp_path / "talk.vtt").write_text("\n\n".join(cues))
-    config = DataConfig(reading.audio, script=tmp_path / "talk.vtt")
+    config = DataConfig(path=reading.audio, script=tmp_path / "talk.vtt")
     clips = split(config, tmp_path / "out")
     assert_right(clips, reading.spans)
     speakers = {text: "Ann" if number % 2 else "Bo" for number, text in enumerate(reading.spans)}
@@ -108,7 +108,7 @@ def test_several_recordings_share_a_script(reading, tmp_path, caplog):
     soundfile.write(folder / "a.wav", reading.samples[middle:], RATE)
     soundfile.write(folder / "jingle.wav", reading.tune(8), RATE)
     (folder / "book.txt").write_text(" ".join(reading.spans))
-    clips = split(DataConfig(folder), tmp_path / "out")
+    clips = split(DataConfig(path=folder), tmp_path / "out")
     shift = {"a": middle / RATE, "b": 0}
     clips = [replace(c, start=c.start + shift[c.id[0]], end=c.end + shift[c.id[0]]) for c in clips]
     assert_right(clips, reading.spans)
@@ -135,7 +135,7 @@ def test_another_alphabet_is_matched_with_or_without_its_language(tmp_path, lang
     read = texts[:9] + texts[10:]
     spans = dict(zip(read, read_aloud(tmp_path / "a.flac", read, "ru"), strict=True))
     (tmp_path / "a.txt").write_text("\n".join(texts), "cp1251")
-    config = DataConfig(tmp_path / "a.flac", language=language, encoding="cp1251")
+    config = DataConfig(path=tmp_path / "a.flac", language=language, encoding="cp1251")
     assert_right(split(config, tmp_path / "out"), spans)
 
 
@@ -156,14 +156,14 @@ def test_foreign_names_that_are_said_in_their_own_way_lose_few_sentences(tmp_pat
     spans = dict(zip(texts, read_aloud(tmp_path / "a.flac", said, "de"), strict=True))
     (tmp_path / "a.txt").write_text(" ".join(texts))
     assert_right(
-        split(DataConfig(tmp_path / "a.flac", language="de"), tmp_path / "out"), spans, 0.9
+        split(DataConfig(path=tmp_path / "a.flac", language="de"), tmp_path / "out"), spans, 0.9
     )
 
 
 def test_the_wrong_script_is_named_and_nothing_is_written(reading, tmp_path):
     (tmp_path / "other.txt").write_text(reading.other_text)
     with pytest.raises(CorpusError, match=r"speech in chapter 1\.m4a does not match other\.txt"):
-        split(DataConfig(reading.audio, script=tmp_path / "other.txt"), tmp_path / "out")
+        split(DataConfig(path=reading.audio, script=tmp_path / "other.txt"), tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 
@@ -174,7 +174,7 @@ def test_a_file_with_no_speech_is_named(reading, tmp_path, kind):
     soundfile.write(tmp_path / "a.wav", samples, RATE)
     (tmp_path / "a.txt").write_text(" ".join(reading.written[:3]))
     with pytest.raises(CorpusError, match=r"a\.wav has no speech"):
-        prepare(DataConfig(tmp_path / "a.wav"))
+        prepare(DataConfig(path=tmp_path / "a.wav"))
 
 
 def test_speech_in_loud_noise_is_still_speech(reading):
@@ -193,7 +193,7 @@ def test_prepare_splits_unasked_and_only_once(
     reading, split_folder, known_pieces, tmp_path, own_data
 ):
     script = shutil.copy(reading.script, tmp_path)
-    config = DataConfig(reading.audio, cache_dir=tmp_path / "cache", script=script)
+    config = DataConfig(path=reading.audio, cache_dir=tmp_path / "cache", script=script)
     texts = [clip["text"] for clip in lines(split_folder / "segments.jsonl")]
     for _ in range(2):
         assert [clip.text for clip in prepare(config).sources.values()] == texts
@@ -210,7 +210,7 @@ def test_no_file_of_the_users_is_replaced(reading, known_pieces, tmp_path, name)
     (tmp_path / "wavs").mkdir()
     (tmp_path / name).write_text("mine")
     with pytest.raises(FastSpeechError, match=r"no record of writing|another program"):
-        split(DataConfig(reading.audio), tmp_path)
+        split(DataConfig(path=reading.audio), tmp_path)
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
 
 
@@ -241,7 +241,7 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
 
     monkeypatch.setattr(listener, "Listener", Mishearing)
     shutil.copy(reading.audio, tmp_path / "talk.m4a")
-    config = DataConfig(tmp_path / "talk.m4a", cache_dir=tmp_path / "cache", transcribe=True)
+    config = DataConfig(path=tmp_path / "talk.m4a", cache_dir=tmp_path / "cache", transcribe=True)
     clips = split(config, tmp_path / "out")
     assert_right(clips, {text: reading.spans[text] for text in others})
 
@@ -271,7 +271,7 @@ def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_pa
     monkeypatch.setattr(listener, "Listener", Mishearing)
     kept = [f"{name}|{text * (number not in (2, 5))}" for number, (name, text) in enumerate(rows)]
     (corpus / "metadata.csv").write_text("\n".join(kept))
-    config = DataConfig(corpus, cache_dir=tmp_path / "cache", transcribe=True)
+    config = DataConfig(path=corpus, cache_dir=tmp_path / "cache", transcribe=True)
     clips, skips, _ = read_clips(corpus, config)
     assert [(clip.id, clip.text) for clip in clips[10:]] == [
         ("transcribed/demo-003-0001", rows[2][1])
