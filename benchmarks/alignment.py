@@ -20,11 +20,12 @@ from rapidfuzz.distance import Levenshtein
 from reporting import parser_for
 
 from fastspeech.audio import decoding
+from fastspeech.common.notices import silenced
 from fastspeech.config import DataConfig
-from fastspeech.corpus import prepare, write_textgrids
 from fastspeech.corpus.clips import Clip
+from fastspeech.corpus.formats.textgrid import write_textgrids
 from fastspeech.corpus.layouts import read_corpus
-from fastspeech.notices import silenced
+from fastspeech.preparation import prepare
 
 _SLACK = 3  # seconds short of --first that are near enough
 

@@ -27,11 +27,11 @@ from audit_swaps import write_corpus
 from reporting import parser_for
 
 from fastspeech import audio
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.audio.levels import speech_level
-from fastspeech.audio.pitch import track_pitch
 from fastspeech.audit import Finding, examine
 from fastspeech.config import DataConfig
-from fastspeech.corpus import prepare
+from fastspeech.preparation import prepare
 
 _SETTINGS = audio.MelSettings()
 _RATE, _BELOW_DB, _GROSS = _SETTINGS.sample_rate, 20, 0.2

@@ -17,8 +17,9 @@ from reporting import parser_for, spread
 
 from fastspeech.audit import examine
 from fastspeech.config import DataConfig
-from fastspeech.corpus import MISMATCH_LIMIT, Clip, prepare
-from fastspeech.corpus.metadata import read_metadata
+from fastspeech.corpus import MISMATCH_LIMIT, Clip
+from fastspeech.corpus.layouts.metadata import read_metadata
+from fastspeech.preparation import prepare
 
 SPARE_RANKS, MOST_FALSE = 3, 0.02
 

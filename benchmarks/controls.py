@@ -16,7 +16,7 @@ from intelligibility import add_sentences_option, read_sentences
 from reporting import parser_for, spread
 
 from fastspeech import Speech, Voice
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.evaluation import Errors, Listener, count_errors
 
 PACES, PITCHES, ENERGIES, BREAK_SECONDS = (0.5, 0.75, 1.5, 2.0), (-4, -2, 2, 4), (-12, -6, 3), 0.7

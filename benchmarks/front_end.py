@@ -26,7 +26,7 @@ _READ = """
 import sys, time
 start = time.perf_counter()
 from fastspeech.text import read_sentences, transcribe
-from fastspeech.text.ssml import read_document
+from fastspeech.text.markup.ssml import read_document
 text, language = open(sys.argv[1], encoding="utf-8").read(), sys.argv[2]
 for words in read_sentences(read_document(text, language, float), language, None, None):
     transcribe(words, language)

@@ -15,7 +15,7 @@ from rapidfuzz.distance import Levenshtein
 from reporting import parser_for
 
 from fastspeech.text import split_words, transcribe
-from fastspeech.text.ipa import from_arpabet
+from fastspeech.text.g2p.ipa import from_arpabet
 
 # The labels and eSpeak NG spell weak vowels and flaps differently.
 _ALIKE = str.maketrans({"ᵻ": "ə", "ɐ": "ə", "ɾ": "t", "ː": None, "ˌ": None, " ": None})

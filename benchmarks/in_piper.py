@@ -18,7 +18,7 @@ from sound import compare_with_piper
 
 from fastspeech import Voice
 from fastspeech.evaluation import Errors, Listener, count_errors
-from fastspeech.evaluation.opinion import Judge
+from fastspeech.evaluation.mos import Judge
 from fastspeech.export.piper import write_piper
 from fastspeech.voice import VoiceFile
 

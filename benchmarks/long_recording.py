@@ -22,7 +22,7 @@ import soxr
 from reporting import parser_for
 
 from fastspeech.config import DataConfig
-from fastspeech.corpus import clip_audio, prepare
+from fastspeech.preparation import clip_audio, prepare
 from fastspeech.text import Timing
 
 RATE, STORED_RATE = 22_050, 44_100

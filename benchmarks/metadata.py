@@ -22,7 +22,7 @@ from pathlib import Path
 
 from reporting import parser_for
 
-from fastspeech.corpus.metadata import read_metadata
+from fastspeech.corpus.layouts.metadata import read_metadata
 
 _TEXT = "Printing, in the only sense with which we are at present concerned, is art number"
 _PROMPTS = 100  # that every speaker reads, under the same file names

@@ -15,7 +15,7 @@ from piper.phonemize_espeak import EspeakPhonemizer
 from rapidfuzz.distance import Levenshtein
 
 from fastspeech.export.piper.phonemes import espeak_voice, spelled
-from fastspeech.text import espeak
+from fastspeech.text.g2p import espeak
 from fastspeech.text.languages import family
 
 _UNHEARD = re.compile("[ˈˌʲ ]|(?<=[b-df-hj-np-tv-xzŋɡɕɧʂ])ː")

@@ -20,7 +20,7 @@ from reporting import parser_for
 from scipy.ndimage import median_filter
 
 from fastspeech import audio
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 
 _SETTINGS = audio.MelSettings()
 _RATE, _STEP_MS = _SETTINGS.sample_rate, 500 * _SETTINGS.frame_seconds  # WORLD takes half frames

@@ -19,7 +19,7 @@ from pathlib import Path
 import soundfile
 from reporting import parser_for, peak_bytes
 
-from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
 
 
 def _repeat(corpus: Path, hours: float, folder: Path) -> int:

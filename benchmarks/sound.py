@@ -24,7 +24,7 @@ from timing import in_turns, ratios
 
 from fastspeech import Voice
 from fastspeech.evaluation import Errors, Listener, count_errors
-from fastspeech.evaluation.opinion import Judge
+from fastspeech.evaluation.mos import Judge
 
 Speak = Callable[[str], tuple[np.ndarray, int]]  # gives the audio and its rate
 

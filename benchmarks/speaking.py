@@ -14,8 +14,8 @@ from torch import Tensor
 from fastspeech import modes
 from fastspeech.config import STARTER
 from fastspeech.model import Phones
-from fastspeech.model.renderer import Renderer
 from fastspeech.vocoders import GriffinLim
+from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
 
 _CPU, _PHONES = torch.device("cpu"), (60, 7)

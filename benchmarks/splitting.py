@@ -22,8 +22,8 @@ import av
 import numpy as np
 from reporting import parser_for, peak_bytes
 
-from fastspeech.corpus.splitting.records import SEGMENTS, read_pieces
 from fastspeech.evaluation import Errors, count_errors
+from fastspeech.segmentation.records import SEGMENTS, read_pieces
 from fastspeech.text import split_words
 
 _TEXTS = {"script": "script.txt", "subtitles": "rough.srt", "none": None}

@@ -19,7 +19,7 @@ from fastspeech.engine import Phase, Task
 from fastspeech.engine.capture import accelerate
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech
-from fastspeech.ops.native.routes import use_products
+from fastspeech.ops.native.matmul_backend import use_products
 from fastspeech.training.batches import FixedBudget
 from fastspeech.training.task import acoustic_phase
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech.arrays import Array
 from fastspeech.audio import MelSettings
-from fastspeech.audio.envelope import APERIODICITY_POINTS
-from fastspeech.corpus import PreparedClip, PreparedCorpus, cache
-from fastspeech.corpus.storage import ArrayWriter, Layout
+from fastspeech.audio.features.envelope import APERIODICITY_POINTS
+from fastspeech.common.arrays import Array
+from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache import prepared
+from fastspeech.corpus.cache.storage import ArrayWriter, Layout
 
 _SYMBOLS, _PHONES, _DURATIONS = 40, (20, 120), (3, 14)  # clips come out about as long as LJSpeech's
 
@@ -24,7 +25,7 @@ def write_corpus(folder: Path, count: int) -> PreparedCorpus:
     """Each symbol has its own spectrum, duration, pitch and energy, with noise on the spectrum."""
     random, settings = np.random.default_rng(0), MelSettings()
     spectra = random.normal(-5, 1.5, (_SYMBOLS, settings.bands))
-    kinds = np.zeros(_SYMBOLS, cache.PHONE_TYPE)
+    kinds = np.zeros(_SYMBOLS, prepared.PHONE_TYPE)
     kinds["symbol"], kinds["duration"] = range(_SYMBOLS), random.integers(*_DURATIONS, _SYMBOLS)
     kinds["pitch"], kinds["energy"] = random.normal(90, 3, _SYMBOLS), random.normal(0, 6, _SYMBOLS)
 
@@ -46,12 +47,16 @@ def write_corpus(folder: Path, count: int) -> PreparedCorpus:
     folder.mkdir(parents=True)
     layouts: dict[str, Layout] = {}
     with ArrayWriter(folder, layouts) as writer:
-        writer.append(cache.MEL, Array("frame", random.normal(mel, 0.3).astype(cache.MEL_TYPE)))
-        writer.append(cache.FEATURES, Array("frame", features.astype(cache.MEL_TYPE)))
-        writer.append(cache.PHONES, Array("phone", phones))
-    np.save(folder / cache.FILTERBANK_FILE, _filterbank(settings))
+        writer.append(
+            prepared.MEL, Array("frame", random.normal(mel, 0.3).astype(prepared.MEL_TYPE))
+        )
+        writer.append(prepared.FEATURES, Array("frame", features.astype(prepared.MEL_TYPE)))
+        writer.append(prepared.PHONES, Array("phone", phones))
+    np.save(folder / prepared.FILTERBANK_FILE, _filterbank(settings))
     symbols = [f"s{index}" for index in range(_SYMBOLS)]
-    cache.write_index(folder, f"synthetic-{count}", settings, "en-us", symbols, clips, [], layouts)
+    prepared.write_index(
+        folder, f"synthetic-{count}", settings, "en-us", symbols, clips, [], layouts
+    )
     return PreparedCorpus(folder)
 
 

@@ -22,13 +22,13 @@ from timing import in_turns, ratios, seconds_a_call
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.engine.profiling import product_rate
+from fastspeech.engine.logging.profiling import product_rate
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.ops import native, reference, stock
+from fastspeech.ops import native, reference
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import fused_conv, winograd
-from fastspeech.ops.native.routes import use_products
+from fastspeech.ops.native.matmul_backend import use_products
 from fastspeech.training.flops import FlopCount
 
 _WHOLE, _PADDED = "Nothing", "Packing (each clip padded to the longest)"
@@ -49,7 +49,7 @@ def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager
     def stock_dropout() -> Iterator[None]:
         names = "dropout", "dropout_add", "add_norm"
         with (
-            patch.multiple(native, **{name: getattr(stock, name) for name in names}),
+            patch.multiple(native, **{name: getattr(torch_fallback, name) for name in names}),
             patch.object(fused_conv, "conv", partial(_conv_then_dropout, fused_conv.conv)),
         ):
             yield

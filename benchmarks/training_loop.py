@@ -21,10 +21,10 @@ from reporting import describe, parser_for, spread
 from timing import ratios
 
 from fastspeech.config import DataConfig, ModelConfig, TrainConfig, preset
-from fastspeech.corpus import prepare
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.trainer import Trainer
 from fastspeech.ops.device import keep_freed_memory
+from fastspeech.preparation import prepare
 from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask

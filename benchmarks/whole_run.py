@@ -27,7 +27,7 @@ _LINES = 20  # of each run's log
 
 def _released_model(checkout: Path) -> list[str]:
     """The keys for the mel model, which is the only one of a commit that has no renderer."""
-    return ["model.output=mel"] * (checkout / "fastspeech/model/renderer.py").exists()
+    return ["model.output=mel"] * (checkout / "fastspeech/vocoders/source_filter.py").exists()
 
 
 def _round(

@@ -23,10 +23,10 @@ from scipy.signal import lfilter
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fastspeech.alignment import network
+from fastspeech.alignment.hmm import STATES_PER_PHONE, even_states, number_models
+from fastspeech.alignment.network import REACH
 from fastspeech.corpus import PreparedClip, PreparedCorpus
-from fastspeech.corpus.aligner import network
-from fastspeech.corpus.aligner.graph import STATES_PER_PHONE, even_states, number_models
-from fastspeech.corpus.aligner.network import REACH
 from fastspeech.text.phones import PAUSES
 
 _WIDTH = 160

@@ -65,7 +65,7 @@ def train(work: Path) -> None:
     from safetensors.numpy import save_file
     from torch import nn
 
-    from fastspeech.text.heteronyms import tagger
+    from fastspeech.text.g2p.heteronyms import tagger
 
     tagged = json.loads((work / "tagged.json").read_text())
     words = [*tagger.SPECIAL, *tagged["words"]]

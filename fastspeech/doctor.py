@@ -11,7 +11,7 @@ from fastspeech.errors import KernelError
 from fastspeech.ops import selfcheck
 from fastspeech.ops.native import compilers
 from fastspeech.ops.native.build import Build
-from fastspeech.ops.native.routes import fastest_products
+from fastspeech.ops.native.matmul_backend import fastest_products
 from fastspeech.utils.capability import cpu_has_bf16_units
 
 

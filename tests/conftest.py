@@ -13,7 +13,8 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from fastspeech import files, ops, user_data
+from fastspeech import ops
+from fastspeech.common import files, user_data
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig
 from fastspeech.engine import capture
 from fastspeech.ops import backend
@@ -192,7 +193,11 @@ def rendered_run(tmp_path_factory, configure, rendered_model):
 
 # Forked from a server that has imported all this, a process starts in a tenth of the time.
 _FORKS = multiprocessing.get_context("forkserver")
-_PRELOADED = ["fastspeech.training", "fastspeech.engine.logs", "fastspeech.corpus.preparation"]
+_PRELOADED = [
+    "fastspeech.training",
+    "fastspeech.engine.logging.logs",
+    "fastspeech.preparation.pipeline",
+]
 _FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
 _SET_UP = """
 import os, torch

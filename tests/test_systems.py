@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from fastspeech import caches, files
+from fastspeech.common import caches, files
 
 NO_HOME = f"{os.devnull}/home"  # root may write anywhere, so it is one that cannot be made
 

@@ -1,5 +1,5 @@
 // Muon's whole update of some weights of one shape. A job takes one weight, which stays in the
-// cache. fastspeech/engine/muon.py has the same in PyTorch, and says why it takes this form.
+// cache. fastspeech/engine/optim/muon.py has the same in PyTorch, and says why it takes this form.
 #include <cmath>
 
 #include "jobs.h"

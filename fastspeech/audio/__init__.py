@@ -1,5 +1,6 @@
 """Recordings in and out, and the features measured on them. NumPy only: no torch."""
 
+from fastspeech.audio.features.mel import MelSettings, energy, log_mel, magnitudes, mel_filterbank
 from fastspeech.audio.io import (
     MAX_SECONDS,
     Recording,
@@ -9,7 +10,6 @@ from fastspeech.audio.io import (
     read_recording,
     write_wav,
 )
-from fastspeech.audio.mel import MelSettings, energy, log_mel, magnitudes, mel_filterbank
 
 __all__ = [
     "MAX_SECONDS",

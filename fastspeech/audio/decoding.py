@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from fastspeech import files
 from fastspeech.audio.containers import missing_bytes
+from fastspeech.common import files
 from fastspeech.errors import FORBIDDEN, AudioError
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech import files
 from fastspeech.audio import decoding
+from fastspeech.common import files
 from fastspeech.errors import AudioError
 
 MIN_SECONDS = 0.1

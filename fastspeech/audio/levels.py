@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fastspeech.audio.mel import MelSettings
+from fastspeech.audio.features.mel import MelSettings
 
 TARGET_DB = -20.0  # LJSpeech's own level, which public vocoders are trained on
 _ACTIVE_DB = 16.0  # below the level of speech, as in ITU-T P.56

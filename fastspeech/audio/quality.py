@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastspeech.audio.mel import MelSettings, magnitudes
+from fastspeech.audio.features.mel import MelSettings, magnitudes
 
 MOST_CLIPPED = 0.001  # of a clip's samples
 MOST_HUM, MOST_NOISE = -33.0, -27.0  # dB, relative to the speech

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from fastspeech.audio.mel import MEL_PER_DECIBEL
+from fastspeech.audio.features.mel import MEL_PER_DECIBEL
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.text.phones import NO_WORD
 

@@ -9,9 +9,10 @@ from statistics import median
 from fastspeech.audit import sounds
 from fastspeech.audit.findings import FLAGS, Finding, lengths_disagree
 from fastspeech.audit.histograms import Histogram
-from fastspeech.corpus import PreparedCorpus, Skip, clip_audio
+from fastspeech.corpus import PreparedCorpus, Skip
 from fastspeech.errors import AudioError
 from fastspeech.pages import audio_url, fill_template, spectrogram_url
+from fastspeech.preparation import clip_audio
 from fastspeech.text import Timing
 
 LIMITS = {"speakers": 30, "sounds": 100, "skips": 20, "listed": 200}

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastspeech import files, ownership
 from fastspeech.audit.findings import Finding, examine, lengths_disagree
 from fastspeech.audit.report import render
+from fastspeech.common import files, ownership
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.pages import REPORT_NAME, write_text
 from fastspeech.pages.templates import json_line

@@ -17,8 +17,8 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from fastspeech import files
 from fastspeech.cli.overrides import to_override
+from fastspeech.common import files
 from fastspeech.config import TrainConfig
 from fastspeech.config.conf_files import SCHEMAS
 from fastspeech.config.plain import from_plain

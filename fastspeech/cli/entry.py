@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
-from fastspeech import files, user_data
-from fastspeech.caches import move_unwritable_caches
-from fastspeech.cli import commands
 from fastspeech.cli.console import exit_code_of
 from fastspeech.cli.help import help_text, usage, version
+from fastspeech.common import files, user_data
+from fastspeech.common.caches import move_unwritable_caches
 from fastspeech.config.conf_files import SCHEMAS
 from fastspeech.errors import ConfigError
 
@@ -29,7 +29,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         return 0
     move_unwritable_caches()
     user_data.move_out_of(files.cache_root())
-    return getattr(commands, name)(arguments)
+    return import_module(f"fastspeech.cli.commands.{name}").main(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastspeech import files, ownership
+from fastspeech.common import files, ownership
 from fastspeech.config import DataConfig
 from fastspeech.errors import ConfigError
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.checks import one_of
 from fastspeech.config.conf_files import documented_keys
 from fastspeech.config.plain import leaf_types, unknown_key

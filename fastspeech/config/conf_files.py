@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterable, Iterator
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.compute import BuildConfig, DoctorConfig
 from fastspeech.config.data import AlignConfig, AuditConfig, DataConfig, PrepareConfig, SplitConfig
 from fastspeech.config.evaluation import EvaluateConfig

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.presets import preset, preset_names
 from fastspeech.config.settings import REQUIRED, Key, Settings, keys, sections, values
 from fastspeech.errors import ConfigError

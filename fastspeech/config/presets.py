@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.checks import one_of
 
 

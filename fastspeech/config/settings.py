@@ -11,7 +11,7 @@ from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, get_args, get_type_hints
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.checks import at_least, one_of
 from fastspeech.config.presets import preset
 from fastspeech.errors import ConfigError

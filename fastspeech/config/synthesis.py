@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.common import (
     ckpt_key,
     device_key,

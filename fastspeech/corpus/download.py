@@ -15,7 +15,7 @@ from typing import IO, cast
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from fastspeech.corpus.cache import building
+from fastspeech.corpus.cache.prepared import building
 from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 
-from fastspeech.corpus.cache import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache.prepared import PreparedClip, PreparedCorpus
 
 MOST_HELD_OUT = 100
 _SHARE, _MIN_CLIPS = 0.03, 10

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from fastspeech.corpus.cache import PreparedClip
+from fastspeech.corpus.cache.prepared import PreparedClip
 
 MISMATCH_LIMIT = 3.0  # In LJSpeech, right transcripts reach 1.6; wrong ones, 5 or more
 _PRIOR_CLIPS = 3  # of the corpus's usual misfit, counted among each speaker's own

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fastspeech.engine.compiling import compiled
-from fastspeech.engine.exchange import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradientExchange
 from fastspeech.engine.task import Batch, Tensors
 from fastspeech.engine.trainer import Passes, Trainer
 from fastspeech.errors import TrainingError

@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech import files
+from fastspeech.common import files
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine.run_dir import BEST_NAME, CHECKPOINTS, checkpoint_path, list_checkpoints
 from fastspeech.engine.task import Tensors
 from fastspeech.errors import DamagedFileError, TrainingError
-from fastspeech.tensor_file import TensorFile
 
 log = logging.getLogger(__name__)
 

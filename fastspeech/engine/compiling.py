@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, fx, nn
 
-from fastspeech.engine.exchange import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradientExchange
 
 Loss = TypeVar("Loss", bound=Callable[..., Any])
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import torch
 
-from fastspeech.cpus import Usage, usable_cores
+from fastspeech.common.cpus import Usage, usable_cores
 from fastspeech.ops.native.threads import choose_threads
 
 log = logging.getLogger(__name__)

@@ -11,17 +11,17 @@ from typing import Any, Protocol
 
 import torch
 
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints, host_copier
 from fastspeech.engine.health import DivergenceWatch
 from fastspeech.engine.loader import Loader, Step
-from fastspeech.engine.metrics import Metrics, Report
+from fastspeech.engine.logging.metrics import Metrics, Report
 from fastspeech.engine.state import Stateful
 from fastspeech.engine.task import Batch, Media, Tensors, Validation
 from fastspeech.engine.threads import Worker
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.ops.record import map_tensors
-from fastspeech.tensor_file import TensorFile
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastspeech.engine.exchange import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradientExchange
 from fastspeech.engine.state import WeightAverage
 from fastspeech.engine.task import Phase, Tensors
 from fastspeech.utils import MasterWeightOptimizer

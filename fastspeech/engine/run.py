@@ -10,24 +10,24 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from fastspeech import files
+from fastspeech.common import files
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine import run_dir as folder
 from fastspeech.engine.capture import accelerate
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints
 from fastspeech.engine.cores import fitted_threads
-from fastspeech.engine.distributed import Group
+from fastspeech.engine.distributed.group import Group
 from fastspeech.engine.loader import Loader
+from fastspeech.engine.logging.profiling import profiling
+from fastspeech.engine.logging.trackers import Tracker
 from fastspeech.engine.monitor import Logger, Monitor, OnMetrics, all_parts
-from fastspeech.engine.profiling import profiling
 from fastspeech.engine.signals import StopRequest
 from fastspeech.engine.task import Task
-from fastspeech.engine.trackers import Tracker
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.record import map_tensors
 from fastspeech.ops.tracing import named_range
-from fastspeech.tensor_file import TensorFile
 from fastspeech.utils import Precision
 
 log = logging.getLogger(__name__)
@@ -203,7 +203,7 @@ class Run:
         settings: Mapping[str, Any],
         tracker: type[Tracker] | None,
     ) -> list[Logger]:
-        from fastspeech.engine.logs import Logs  # TensorBoard would slow the loading of a model
+        from fastspeech.engine.logging.logs import Logs
 
         own: list[Logger] = [Logs(self.dir, step)]
         return [*own, opened.enter_context(tracker(self.dir, settings))] if tracker else own

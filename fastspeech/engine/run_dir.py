@@ -11,8 +11,8 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from fastspeech import files
-from fastspeech.engine.distributed import Group
+from fastspeech.common import files
+from fastspeech.engine.distributed.group import Group
 from fastspeech.errors import ConfigError, NewerFormatError, TrainingError
 
 CHECKPOINTS, BEST_NAME = "checkpoints", "best.safetensors"

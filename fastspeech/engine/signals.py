@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any, Self
 
-from fastspeech.engine.distributed import Group
+from fastspeech.engine.distributed.group import Group
 
 log = logging.getLogger(__name__)
 

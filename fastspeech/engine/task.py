@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fastspeech.tensor_file import TensorFile
+from fastspeech.common.tensor_file import TensorFile
 
 Batch = Any  # tensors, in any records, dictionaries, lists and tuples
 Items = Sequence[int]  # the examples of one batch

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from fastspeech.engine.distributed import Group
-from fastspeech.engine.exchange import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradientExchange
+from fastspeech.engine.distributed.group import Group
 from fastspeech.engine.phase import PhaseState
 from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
 from fastspeech.engine.task import Batch, Task, Tensors

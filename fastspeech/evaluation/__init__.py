@@ -2,8 +2,8 @@
 
 from fastspeech.evaluation.background import word_error_rate
 from fastspeech.evaluation.error_rates import Errors, count_errors
+from fastspeech.evaluation.normalizer import words
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
-from fastspeech.evaluation.spelling import words
 from fastspeech.recognition.listener import Listener
 
 __all__ = [

@@ -7,7 +7,7 @@ import torch
 
 from fastspeech.errors import TextError
 from fastspeech.evaluation.error_rates import Errors, count_errors
-from fastspeech.evaluation.opinion import Judge
+from fastspeech.evaluation.mos import Judge
 from fastspeech.recognition.listener import Listener
 from fastspeech.synthesis import Speech, Voice
 from fastspeech.text.decoding import as_lines

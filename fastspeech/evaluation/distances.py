@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from scipy.spatial.distance import cdist
 
 from fastspeech.audio import MelSettings, log_mel, magnitudes
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.text import Timing
 
 _COEFFICIENTS = 13  # enough for the formants, and too few for the harmonics of the pitch

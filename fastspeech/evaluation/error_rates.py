@@ -2,7 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
-from fastspeech.evaluation.spelling import characters, words
+from fastspeech.evaluation.normalizer import characters, words
 
 
 @dataclass(frozen=True)

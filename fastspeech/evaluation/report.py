@@ -10,9 +10,9 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from fastspeech.evaluation.distances import Sound
+from fastspeech.evaluation.normalizer import words
 from fastspeech.evaluation.scores import MEASURES, Setting, describe, written
 from fastspeech.evaluation.scoring import Result
-from fastspeech.evaluation.spelling import words
 from fastspeech.pages import REPORT_NAME, audio_url, fill_template, spectrogram_url, write_text
 
 SCORES_NAME = "scores.json"

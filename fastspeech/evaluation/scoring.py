@@ -9,18 +9,19 @@ import torch
 from tqdm import tqdm
 
 from fastspeech.audio.io import limit
-from fastspeech.corpus import PreparedClip, PreparedCorpus, clip_audio
-from fastspeech.corpus.cache import FEATURES
+from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache.prepared import FEATURES
 from fastspeech.errors import AudioError, TextError
 from fastspeech.evaluation.distances import Distances, Sound, compare
 from fastspeech.evaluation.error_rates import Errors, count_errors
-from fastspeech.evaluation.opinion import Judge
-from fastspeech.model.renderer import Renderer
+from fastspeech.evaluation.mos import Judge
 from fastspeech.model.source_filter import for_rendering
+from fastspeech.preparation import clip_audio
 from fastspeech.recognition.listener import Listener
 from fastspeech.synthesis import Voice
-from fastspeech.text.formats import format_of
+from fastspeech.text.markup.formats import format_of
 from fastspeech.vocoders import Vocoder
+from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)

@@ -3,13 +3,13 @@
 import logging
 import zlib
 
+from fastspeech.common.listing import first_few
 from fastspeech.config import EvaluateConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.corpus.holding_out import held_out
 from fastspeech.errors import ConfigError, TextError
 from fastspeech.evaluation.scoring import Sentence
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
-from fastspeech.listing import first_few
 from fastspeech.synthesis.speakers import short_name
 from fastspeech.text.languages import family
 from fastspeech.voice import VoiceFile

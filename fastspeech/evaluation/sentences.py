@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.errors import TextError
 from fastspeech.text.decoding import numbered_lines, read_file
 

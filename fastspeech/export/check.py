@@ -11,9 +11,9 @@ import torch
 from fastspeech import ops
 from fastspeech.export.network import least_frames
 from fastspeech.model import Controls, Phones
-from fastspeech.model.renderer import louder
 from fastspeech.synthesis.rendering import amplified
 from fastspeech.text.symbols import PLACES, STRESSES
+from fastspeech.vocoders.source_filter import louder
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.architectures import SOURCE_FILTER
 

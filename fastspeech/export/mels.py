@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from fastspeech import corpus as corpora
-from fastspeech import files, ownership
 from fastspeech.audio import write_wav
+from fastspeech.common import files, ownership
+from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.errors import ConfigError, CorpusError, VoiceError
-from fastspeech.listing import first_few
 from fastspeech.ops.device import choose_device
+from fastspeech.preparation import clip_audio, prepare
 from fastspeech.training.batches import fill_batches
 from fastspeech.training.dataset import Dataset, split
 from fastspeech.voice import VoiceFile
@@ -38,7 +38,7 @@ def write_mels(voice: VoiceFile, data: DataConfig, out: Path, device: str = "aut
     earlier = _earlier_export(out)
     if data.path and data.path.resolve() in {(out / folder).resolve() for folder in _FOLDERS}:
         raise ConfigError(f"Export would replace its corpus, {data.path}. Set out to a new folder.")
-    corpus = corpora.prepare(data.spoken_in(voice.language).fitting(voice.mel.sample_rate))
+    corpus = prepare(data.spoken_in(voice.language).fitting(voice.mel.sample_rate))
     corpus = corpus.for_voice([speaker.name for speaker in voice.speakers])
     _check_fit(corpus, voice)
     names = file_names([clip.id for clip in corpus.clips])
@@ -59,7 +59,7 @@ def write_mels(voice: VoiceFile, data: DataConfig, out: Path, device: str = "aut
         with ownership.writing(out / "mels" / f"{names[clip.id]}.npy") as partial:
             np.save(partial, np.ascontiguousarray(mel.T))
         with ownership.writing(out / "wavs" / f"{names[clip.id]}.wav") as partial:
-            write_wav(partial, corpora.clip_audio(corpus, clip), voice.mel.sample_rate)
+            write_wav(partial, clip_audio(corpus, clip), voice.mel.sample_rate)
     _write_lists(out, corpus, names)
     return len(corpus.clips)
 

@@ -5,12 +5,12 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from fastspeech.audio.mel import MEL_PER_DECIBEL, SILENT_MEL
+from fastspeech.audio.features.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.export.graph import Port, trace
 from fastspeech.model import Controls
-from fastspeech.model.renderer import FEATURES, louder
 from fastspeech.model.source_filter import SourceFilterFastSpeech
 from fastspeech.text import PAUSES
+from fastspeech.vocoders.source_filter import FEATURES, louder
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.architectures import SOURCE_FILTER
 

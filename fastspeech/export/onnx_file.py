@@ -13,8 +13,8 @@ from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
 from fastspeech.export.graph import check_finite
 from fastspeech.export.network import build_graph
 from fastspeech.export.saving import check_replaceable, save_graph
+from fastspeech.text.g2p.sounds import compounds
 from fastspeech.text.phones import PAUSE, PAUSES, START
-from fastspeech.text.sounds import compounds
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from fastspeech import files, ownership
+from fastspeech.common import files, ownership
 
 PIPER_SETTINGS, TOKENS = ".onnx.json", ".tokens.txt"  # each takes the place of `.onnx`
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastspeech.arrays import Array, Axis
+from fastspeech.common.arrays import Array, Axis
 from fastspeech.ops import Packing, Shape
 from fastspeech.ops.record import Record
 

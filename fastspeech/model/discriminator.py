@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fastspeech.audio.envelope import ENVELOPE_POINTS
+from fastspeech.audio.features.envelope import ENVELOPE_POINTS
 from fastspeech.ops import Linear, PackedConv
 from fastspeech.ops.arithmetic import for_product, rounded
+from fastspeech.ops.matmul import bmm
 from fastspeech.ops.packing import Rows
-from fastspeech.ops.products import bmm
 
 _SLOPE = 0.2
 _DETAIL_GAIN, _LEVEL_GAIN = 2.0, 0.5  # a band's shape varies much less than its level

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.audio.envelope import ENVELOPE_POINTS
+from fastspeech.audio.features.envelope import ENVELOPE_POINTS
 from fastspeech.config import ModelConfig
 from fastspeech.model.acoustic import AcousticModel, Prediction, detail, mean
 from fastspeech.model.batch import Batch, Frames
 from fastspeech.model.controls import Controls
-from fastspeech.model.renderer import FEATURES, Features, Renderer
 from fastspeech.ops import Linear
 from fastspeech.ops.arithmetic import without_autocast
+from fastspeech.vocoders.source_filter import FEATURES, Features, Renderer
 
 SHARPENING = (0.25, 0.25)  # that a new voice is given
 _WEIGHTS = {"aperiodicity": 0.5, "voicing": 0.1, "contour": 0.2}

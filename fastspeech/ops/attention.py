@@ -14,10 +14,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import for_product
+from fastspeech.ops.matmul import has_native_products
 from fastspeech.ops.native.attention import attention
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Shape
-from fastspeech.ops.products import has_native_products
 from fastspeech.ops.tracing import constant_when_compiled
 from fastspeech.utils.capability import HALF_TYPES, shortfall
 

@@ -11,7 +11,7 @@ import torch
 
 from fastspeech.config import KERNELS
 from fastspeech.errors import KernelError
-from fastspeech.ops import native, reference, selfcheck, stock
+from fastspeech.ops import native, reference, selfcheck, torch_fallback
 from fastspeech.ops.native.build import Build
 from fastspeech.ops.tracing import constant_when_compiled
 
@@ -41,10 +41,10 @@ def use_kernels(mode: str) -> Iterator[None]:
 
 
 def kernels_for(x: torch.Tensor) -> ModuleType:
-    """`native`, `reference` or `stock`, which hold the same functions."""
+    """`native`, `reference` or `torch_fallback`, which hold the same functions."""
     if _is_native(_mode, x.device):
         return native
-    return reference if x.is_cpu or _mode == "reference" else stock
+    return reference if x.is_cpu or _mode == "reference" else torch_fallback
 
 
 def kernels_in_force(device: torch.device) -> str:

@@ -10,10 +10,10 @@ from fastspeech.ops import native
 from fastspeech.ops.arithmetic import for_product, is_autocast, rounded
 from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.dropout import ZMDropout
+from fastspeech.ops.matmul import has_native_products
 from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Rows
-from fastspeech.ops.products import has_native_products
 from fastspeech.ops.reference import rectified
 
 

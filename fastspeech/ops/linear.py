@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fastspeech.ops.arithmetic import for_product, is_autocast, rounded
+from fastspeech.ops.matmul import bmm
 from fastspeech.ops.native import matmul
-from fastspeech.ops.products import bmm
 
 
 class Linear(nn.Linear):

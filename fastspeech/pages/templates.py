@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from fastspeech import files, ownership
+from fastspeech.common import files, ownership
 
 REPORT_NAME = "report.html"
 # JSON allows these in a string, but many readers of lines would break at them.

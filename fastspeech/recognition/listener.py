@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from fastspeech import files, notices
-from fastspeech.caches import move_unwritable_caches
+from fastspeech.common import files, notices
+from fastspeech.common.caches import move_unwritable_caches
 from fastspeech.errors import ConfigError, FastSpeechError
-from fastspeech.recognition.draws import OwnDraws
+from fastspeech.recognition.rng import OwnDraws
 from fastspeech.text import CHARACTERS
 from fastspeech.text.languages import family
 

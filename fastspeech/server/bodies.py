@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastspeech.audio.encoding import FORMATS, encode, encode_stream
-from fastspeech.audio.mel import SILENT_MEL
+from fastspeech.audio.features.mel import SILENT_MEL
 from fastspeech.server.worker import Job
 
 EVENTS = "text/event-stream"

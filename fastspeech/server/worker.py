@@ -7,14 +7,14 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Self, TypeVar
 
+from fastspeech.common.notices import counting
 from fastspeech.config.serving import ServeConfig
 from fastspeech.errors import ConfigError, TextError
-from fastspeech.notices import counting
 from fastspeech.server.protocol import OPENAI_VOICES, ApiError, SpeechRequest
 from fastspeech.synthesis import Speech, Voice
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.text import Lexicon
-from fastspeech.text.formats import read_document
+from fastspeech.text.markup.formats import read_document
 
 Result = TypeVar("Result")
 

@@ -11,8 +11,8 @@ import numpy as np
 from fastspeech.errors import ConfigError
 from fastspeech.model.acoustic import MAX_DURATION
 from fastspeech.synthesis.utterance import Edit, Utterance
+from fastspeech.text.markup.ssml.values import MAX_BREAK_SECONDS
 from fastspeech.text.phones import NO_WORD
-from fastspeech.text.ssml.values import MAX_BREAK_SECONDS
 
 _HERTZ = (30, 1400)  # what the renderer can make
 _DECIBELS, _SILENCE = (-200, 20), -120

@@ -10,15 +10,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from fastspeech.audio import MelSettings
+from fastspeech.audio.features.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.audio.io import limit
-from fastspeech.audio.mel import MEL_PER_DECIBEL, SILENT_MEL
-from fastspeech.model.renderer import Renderer, louder, with_silence
 from fastspeech.synthesis.silences import Rendered
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import Timing, Word, timings
 from fastspeech.text.phones import NO_WORD
 from fastspeech.vocoders import Vocoder
+from fastspeech.vocoders.source_filter import Renderer, louder, with_silence
 
 # Seconds of silence before and after a sentence. Training clips are cut too close to teach it, and
 # without it sentences run together and a listener misses the first sound.

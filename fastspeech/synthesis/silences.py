@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastspeech.audio import MelSettings
-from fastspeech.audio.mel import SILENT_MEL
+from fastspeech.audio.features.mel import SILENT_MEL
 from fastspeech.synthesis.speech import Speech
 from fastspeech.text import Timing
 

@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 
+from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError
-from fastspeech.listing import first_few
 
 Speakers = str | int | Sequence[str | int]
 _MOST_LISTED = 12

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech import files
 from fastspeech.audio import MelSettings, encoding
 from fastspeech.audio.io import limit
+from fastspeech.common import files
 from fastspeech.config.synthesis import check_output
 from fastspeech.text import Timing
 
@@ -82,6 +82,6 @@ class Speech:
 
         Only with `overwrite` does it replace a side file that it did not write.
         """
-        from fastspeech.synthesis.saving import save  # which imports this module
+        from fastspeech.synthesis.outputs.saving import save
 
         save([self], files.as_path(path), self.settings, sample_rate, side_files, overwrite)

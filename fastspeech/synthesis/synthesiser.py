@@ -12,11 +12,10 @@ import torch
 from torch import Tensor
 
 from fastspeech import ops
+from fastspeech.common.notices import collecting, notify
 from fastspeech.errors import VoiceError
 from fastspeech.model import Controls, Phones
-from fastspeech.model.renderer import Features
 from fastspeech.model.source_filter import SourceFilterFastSpeech
-from fastspeech.notices import collecting, notify
 from fastspeech.synthesis.plan import Measures
 from fastspeech.synthesis.rendering import render
 from fastspeech.synthesis.silences import Rendered
@@ -24,6 +23,7 @@ from fastspeech.synthesis.utterance import Utterance
 from fastspeech.utils import Precision
 from fastspeech.vocoders import GriffinLim, Vocoder, load_vocoder
 from fastspeech.vocoders.loading import AUTO
+from fastspeech.vocoders.source_filter import Features
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)

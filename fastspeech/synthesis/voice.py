@@ -10,11 +10,12 @@ from typing import TypedDict, Unpack
 import torch
 from tqdm import tqdm
 
-from fastspeech import files, modes
+from fastspeech import modes
+from fastspeech.common import files
+from fastspeech.common.notices import collecting
 from fastspeech.config import STARTER, PrecisionConfig
 from fastspeech.config.synthesis import Delivery, check_text_format
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
-from fastspeech.notices import collecting
 from fastspeech.ops.device import choose_device
 from fastspeech.synthesis.plan import Plan, edited_utterances, make_plan
 from fastspeech.synthesis.speakers import Speakers, find_speakers
@@ -24,7 +25,7 @@ from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import CHARACTERS, Lexicon, SymbolTable, Word, read_sentences, warm_up
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.decoding import as_lines
-from fastspeech.text.formats import read_document
+from fastspeech.text.markup.formats import read_document
 from fastspeech.text.sentences import transcribe_in_pieces
 from fastspeech.utils import Precision
 from fastspeech.vocoders.loading import AUTO
@@ -121,7 +122,7 @@ class Voice:
         **options: Unpack[Options],
     ) -> float:
         """As `speak(text).save(path)`, but holding one sentence at a time. Returns the seconds."""
-        from fastspeech.synthesis.saving import save  # its picture needs SciPy and Pillow
+        from fastspeech.synthesis.outputs.saving import save
 
         parts = self._say(self._read(text, self._request(**options), progress))
         settings = self._synthesiser.settings

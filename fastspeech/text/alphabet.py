@@ -4,7 +4,7 @@ import logging
 import unicodedata
 from collections.abc import Callable, Iterable
 
-from fastspeech.notices import notify
+from fastspeech.common.notices import notify
 from fastspeech.text.languages import letters
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import unicodedata
 from functools import cache
 
 from fastspeech.errors import TextError
-from fastspeech.text import espeak
+from fastspeech.text.g2p import espeak
 
 CHARACTERS = "characters"  # letters stand for sounds, in a language that eSpeak NG lacks
 

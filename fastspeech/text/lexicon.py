@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config.code_pages import code_page
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.decoding import decode
 from fastspeech.text.document import Reading
-from fastspeech.text.ipa import MAX_IPA_LENGTH, from_arpabet, has_sounds
+from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_sounds
 
 _FORM = 'Write one entry a line, such as "nginx = engine x" or "tomato = /təˈmɑːtoʊ/".'
 _SEPARATOR = re.compile(r"[\t=|,;]|:(?= )")

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from fastspeech.errors import TextError
-from fastspeech.text import marks
-from fastspeech.text.boundaries import share_out
-from fastspeech.text.heteronyms.choice import respellings
-from fastspeech.text.ipa import split_ipa
-from fastspeech.text.languages import CHARACTERS, family, letters
-from fastspeech.text.sounds import (
+from fastspeech.text.g2p import marks
+from fastspeech.text.g2p.boundaries import share_out
+from fastspeech.text.g2p.heteronyms.choice import respellings
+from fastspeech.text.g2p.ipa import split_ipa
+from fastspeech.text.g2p.sounds import (
     MAX_PHRASE_SOUNDS,
     MAX_WORD_SOUNDS,
     Sound,
     phrase_sounds,
     word_sounds,
 )
+from fastspeech.text.languages import CHARACTERS, family, letters
 from fastspeech.text.words import MAX_WORD_LENGTH, Word
 
 START = "<start>"  # the silence before the first word

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from fastspeech.text import espeak, marks
+from fastspeech.text.g2p import espeak, marks
 from fastspeech.text.languages import CHARACTERS, family
 
 _SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾‰"

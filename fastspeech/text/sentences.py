@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import chain
 
+from fastspeech.common.notices import notify
 from fastspeech.errors import TextError
-from fastspeech.notices import notify
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.document import Document
 from fastspeech.text.languages import CHARACTERS

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fastspeech.notices import notify
-from fastspeech.text.nearest import nearest
+from fastspeech.common.notices import notify
+from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.tones import abridged
 from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, START, Phone
-from fastspeech.text.tones import abridged
 
 log = logging.getLogger(__name__)
 

@@ -6,17 +6,18 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from fastspeech.text import marks, scripts
+from fastspeech.text import scripts
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
-from fastspeech.text.formats import read_prose
-from fastspeech.text.ipa import ipa_pieces, possessive
+from fastspeech.text.g2p import marks
+from fastspeech.text.g2p.ipa import ipa_pieces, possessive
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
-from fastspeech.text.markdown import is_markdown
+from fastspeech.text.markup.formats import read_prose
+from fastspeech.text.markup.markdown import is_markdown
+from fastspeech.text.normalization import rules_for
 from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
-from fastspeech.text.rules import rules_for
 
 log = logging.getLogger(__name__)
 

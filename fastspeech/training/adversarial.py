@@ -5,7 +5,7 @@ from torch import Tensor
 
 from fastspeech.config import ScheduleConfig
 from fastspeech.engine import Phase
-from fastspeech.engine.optimizers import adamw
+from fastspeech.engine.optim.adamw import adamw
 from fastspeech.engine.task import Tensors
 from fastspeech.model import Batch
 from fastspeech.model.acoustic import mean

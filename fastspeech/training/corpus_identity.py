@@ -7,7 +7,7 @@ from typing import Any
 
 from fastspeech.config import DataConfig
 from fastspeech.corpus import PreparedCorpus
-from fastspeech.engine.distributed import Group
+from fastspeech.engine.distributed.group import Group
 from fastspeech.errors import TrainingError
 
 _COUNTS = ("clips", "speakers", "words", "seconds")

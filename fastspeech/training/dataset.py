@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from fastspeech.arrays import Array
+from fastspeech.common.arrays import Array
 from fastspeech.config import ModelConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
-from fastspeech.corpus.cache import FEATURES, MEL, PHONE_TYPE, PHONES
+from fastspeech.corpus.cache.prepared import FEATURES, MEL, PHONE_TYPE, PHONES
 from fastspeech.corpus.holding_out import MOST_HELD_OUT, held_out
 from fastspeech.model import Batch, BatchShape, Example
 from fastspeech.model.batch import Frames, Phones

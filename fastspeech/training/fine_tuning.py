@@ -10,19 +10,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.arrays import Array
+from fastspeech.common.arrays import Array
+from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig, ModelConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
-from fastspeech.corpus.cache import FEATURES
+from fastspeech.corpus.cache.prepared import FEATURES
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER
 from fastspeech.errors import TrainingError
-from fastspeech.listing import first_few
 from fastspeech.model import Batch, Example, Phones
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.source_filter import SourceFilterFastSpeech
 from fastspeech.text import PAUSES, SymbolTable
-from fastspeech.text.nearest import nearest
-from fastspeech.text.tones import abridged
+from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.tones import abridged
 from fastspeech.training.resuming import difference
 from fastspeech.utils import average_vectors
 from fastspeech.voice import VoiceFile

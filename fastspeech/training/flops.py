@@ -7,7 +7,7 @@ from fastspeech import ops
 from fastspeech.model import Batch, FastSpeech
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.blocks import SelfAttention
-from fastspeech.ops.native import routes
+from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.winograd import share_of_products
 
 
@@ -16,7 +16,7 @@ class FlopCount:
 
     def __init__(self, model: AcousticModel, device: torch.device, autocast: bool) -> None:
         native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
-        self._winograd = native and (not autocast or routes.is_native(autocast))
+        self._winograd = native and (not autocast or matmul_backend.is_native(autocast))
         self._in_bf16 = autocast
         head = model.get_submodule("mel" if isinstance(model, FastSpeech) else "features")
         on_frames = nn.ModuleList([model.decoder, model.timing, head])

@@ -12,7 +12,7 @@ from fastspeech.config import ModelConfig, TrainConfig, preset
 from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
-from fastspeech.ops.native.routes import fastest_products
+from fastspeech.ops.native.matmul_backend import fastest_products
 
 log = logging.getLogger(__name__)
 

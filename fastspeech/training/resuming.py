@@ -6,7 +6,7 @@ from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config import STARTER, TrainConfig
 from fastspeech.config.plain import from_plain, to_plain
 from fastspeech.config.settings import from_values, keys, values

@@ -10,15 +10,15 @@ from pathlib import Path
 import torch
 
 from fastspeech import modes, ops
-from fastspeech.caches import move_unwritable_caches
+from fastspeech.common.caches import move_unwritable_caches
 from fastspeech.config import TrainConfig
 from fastspeech.config.settings import values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
-from fastspeech.engine.trackers import find_tracker
+from fastspeech.engine.logging.trackers import find_tracker
 from fastspeech.errors import TrainingError
 from fastspeech.ops.backend import build_in_background
-from fastspeech.ops.native.routes import use_products
+from fastspeech.ops.native.matmul_backend import use_products
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
@@ -86,7 +86,7 @@ def train(
 
 def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
     """Under a lock, so by one process of those that share a cache."""
-    from fastspeech.corpus import prepare
+    from fastspeech.preparation import prepare
 
     return prepare(config.data, on_start=partial(build_in_background, device))
 

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Phase, Task, Validation
-from fastspeech.engine.optimizers import adamw, warmup_stable_decay
+from fastspeech.engine.optim.adamw import adamw, warmup_stable_decay
 from fastspeech.engine.task import Items, Tensors
 from fastspeech.model import HALF_LAYERS, Batch, Example
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.discriminator import BandCritic
 from fastspeech.model.source_filter import SourceFilterFastSpeech
-from fastspeech.tensor_file import TensorFile
 from fastspeech.training import adversarial, fine_tuning
 from fastspeech.training.augmentation import shuffled, with_noisy_energy
 from fastspeech.training.batches import FixedBudget, plan_epoch

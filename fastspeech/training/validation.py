@@ -15,15 +15,15 @@ from torch import Tensor
 from fastspeech import ops
 from fastspeech.audio.io import limit
 from fastspeech.audio.plot import side_by_side
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig
 from fastspeech.engine.task import Audio, Media, Validation
 from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.evaluation.background import opinion_score
-from fastspeech.evaluation.opinion import Judge
+from fastspeech.evaluation.mos import Judge
 from fastspeech.model import Batch
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.source_filter import SourceFilterFastSpeech
-from fastspeech.tensor_file import TensorFile
 from fastspeech.training.batches import fill_batches
 from fastspeech.training.dataset import Dataset
 from fastspeech.utils import Precision, underflow_shares

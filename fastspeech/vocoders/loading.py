@@ -14,10 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech import files
 from fastspeech.audio import MelSettings
+from fastspeech.common import files
+from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError, VoiceError
-from fastspeech.listing import first_few
 from fastspeech.vocoders.griffin_lim import GriffinLim
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 

@@ -1,7 +1,5 @@
 """The voice file: all that inference needs, as tensors and JSON. Loading runs no code from it."""
 
-from functools import partial
-
 from fastspeech.voice.file import Speaker, VoiceFile
 
 __all__ = ["Speaker", "VoiceFile"]

@@ -10,8 +10,8 @@ from torch.overrides import TorchFunctionMode
 from fastspeech.config import ModelConfig
 from fastspeech.model import FastSpeech
 from fastspeech.model.acoustic import AcousticModel
-from fastspeech.model.renderer import Renderer
 from fastspeech.model.source_filter import SourceFilterFastSpeech
+from fastspeech.vocoders.source_filter import Renderer
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fastspeech import files
 from fastspeech.audio import MelSettings
+from fastspeech.common import files
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ModelConfig
 from fastspeech.errors import ConfigError, DamagedFileError, NewerFormatError, VoiceError
 from fastspeech.model import HALF_LAYERS
 from fastspeech.model.acoustic import AcousticModel
-from fastspeech.model.renderer import Renderer
-from fastspeech.tensor_file import TensorFile
 from fastspeech.utils import Precision, cast_model_to_half
+from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice.architectures import ARCHITECTURES, MEL, without_weights
 from fastspeech.voice.locating import REMEDY, locate
 from fastspeech.voice.migrations import migrate

@@ -4,7 +4,7 @@ import logging
 from functools import cache
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config import STARTER
 from fastspeech.engine.run_dir import list_checkpoints
 from fastspeech.errors import VoiceError

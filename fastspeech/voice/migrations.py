@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import torch
 
-from fastspeech.tensor_file import TensorFile
+from fastspeech.common.tensor_file import TensorFile
 
 _VOICE, _CHECKPOINT = "fastspeech.voice", "fastspeech.checkpoint"
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from fastspeech import audio
-from fastspeech.audio.pitch import semitone_contour, track_pitch
+from fastspeech.audio.features.pitch import semitone_contour, track_pitch
 
 SETTINGS = audio.MelSettings()
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import soxr
 
-from fastspeech import audio, files
+from fastspeech import audio
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.audio.hum import take_out_hum
 from fastspeech.audio.levels import speech_level
-from fastspeech.audio.pitch import track_pitch
 from fastspeech.audio.quality import noise_and_bandwidth
+from fastspeech.common import files
 
 SETTINGS = audio.MelSettings()
 RATE = SETTINGS.sample_rate

@@ -17,13 +17,14 @@ import soundfile
 import soxr
 from scipy.signal import fftconvolve
 
-from fastspeech import files
 from fastspeech.audit import examine, report, write_audit
 from fastspeech.audit.findings import rank
 from fastspeech.audit.sounds import scarce_sounds
 from fastspeech.cli import main
+from fastspeech.common import files
 from fastspeech.config import DataConfig
-from fastspeech.corpus import Skip, prepare
+from fastspeech.corpus import Skip
+from fastspeech.preparation import prepare
 
 CLIPS = 30
 MARKUP = '</p><script>alert("x")</script><b onclick=y>&amp; {{ 7 * 7 }}'

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from fastspeech import files, modes
+from fastspeech import modes
+from fastspeech.common import files
 from fastspeech.config import DataConfig, InferConfig, ScheduleConfig, TrainConfig
 from fastspeech.config.conf_files import SCHEMAS, conf_files
 from fastspeech.config.settings import REQUIRED, from_values, keys, values

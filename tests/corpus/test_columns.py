@@ -5,8 +5,8 @@ import pytest
 
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
-from fastspeech.corpus.hints import Hints
-from fastspeech.corpus.metadata import read_metadata
+from fastspeech.corpus.layouts.hints import Hints
+from fastspeech.corpus.layouts.metadata import read_metadata
 from fastspeech.corpus.notation import phonetic_alphabet
 from fastspeech.errors import CorpusError
 

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from fastspeech.config import DataConfig
-from fastspeech.corpus import prepare
 from fastspeech.corpus.download import download
 from fastspeech.errors import ConfigError, CorpusError
+from fastspeech.preparation import prepare
 
 
 class Handler(BaseHTTPRequestHandler):

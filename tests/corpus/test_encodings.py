@@ -1,8 +1,8 @@
 import pytest
 
 from fastspeech.config import DataConfig
-from fastspeech.corpus.hints import Hints
-from fastspeech.corpus.metadata import read_metadata
+from fastspeech.corpus.layouts.hints import Hints
+from fastspeech.corpus.layouts.metadata import read_metadata
 from fastspeech.errors import ConfigError, TextError
 
 TEXTS = {

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from fastspeech import files
 from fastspeech.audio import Segment, read_audio
+from fastspeech.common import files
 from fastspeech.config import DataConfig
-from fastspeech.corpus import prepare
-from fastspeech.corpus.hints import Hints
-from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts.hints import Hints
+from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
 from fastspeech.errors import CorpusError
+from fastspeech.preparation import prepare
 
 CLIENT = "c0ffee" * 21
 

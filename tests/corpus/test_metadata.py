@@ -1,6 +1,6 @@
 import pytest
 
-from fastspeech.corpus.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
 from fastspeech.errors import CorpusError
 
 EXPECTED = [("a1", "Good day, café"), ("a2", 'He said "wait')]

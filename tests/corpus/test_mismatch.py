@@ -1,7 +1,8 @@
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.config import DataConfig
-from fastspeech.corpus import MISMATCH_LIMIT, PreparedClip, prepare
+from fastspeech.corpus import MISMATCH_LIMIT, PreparedClip
 from fastspeech.corpus.mismatch import mismatch_scores
+from fastspeech.preparation import prepare
 
 
 def clip(speaker, misfit, frames=400):

@@ -6,7 +6,7 @@ import psutil
 import pytest
 import torch
 
-from fastspeech import cpus
+from fastspeech.common import cpus
 from fastspeech.engine import cores
 
 CPU = torch.device("cpu")

@@ -92,7 +92,7 @@ def test_mlflows_own_variables_choose_the_place(configure, tmp_path, monkeypatch
 def test_a_tracker_that_fails_midway_does_not_end_the_training(
     configure, tmp_path, monkeypatch, caplog
 ):
-    from fastspeech.engine.trackers import MLflow
+    from fastspeech.engine.logging.trackers import MLflow
 
     monkeypatch.setattr(MLflow, "_start", lambda *_: "id")  # so each later call fails
     assert train(configure(tmp_path / "run", {"log_every": 1}, logger="mlflow")).finished

@@ -6,11 +6,11 @@ import pytest
 
 from fastspeech import evaluation
 from fastspeech.cli import main
-from fastspeech.cli.commands import evaluating
+from fastspeech.cli.commands.evaluate import _trained_on
 from fastspeech.config import EvaluateConfig
-from fastspeech.corpus import clip_audio, prepare
 from fastspeech.errors import ConfigError
-from fastspeech.evaluation import opinion, report, scoring, selection
+from fastspeech.evaluation import mos, report, scoring, selection
+from fastspeech.preparation import clip_audio, prepare
 from fastspeech.training.dataset import split
 from fastspeech.voice import VoiceFile
 
@@ -31,7 +31,7 @@ class StandIn:
 @pytest.fixture
 def evaluate(run, tmp_path, monkeypatch):
     monkeypatch.setattr(evaluation, "Listener", StandIn)
-    monkeypatch.setattr(opinion, "Judge", StandIn)
+    monkeypatch.setattr(mos, "Judge", StandIn)
     out = tmp_path / "out"
 
     def call(*arguments, lines=None, code=0):
@@ -109,7 +109,7 @@ def test_another_corpus_may_have_been_trained_on(run, data):
     config = EvaluateConfig(ckpt=run, out=run, data=data)
     corpus.content, corpus.clips = "another", corpus.clips[1:]
     for ckpt in (run, run / "checkpoints/gone.safetensors"):
-        assert not evaluating._trained_on(ckpt, stored, corpus)
+        assert not _trained_on(ckpt, stored, corpus)
     sentences, words = selection.choose_clips(config, stored, corpus, is_own=False)
     assert {s.trained_on for s in sentences} == {None} and "may have trained" in words
 
@@ -176,6 +176,6 @@ def test_the_opinion_score_is_of_the_voice_and_of_the_recordings(evaluate, rende
 
 
 def test_with_no_judge_there_is_a_notice_and_no_score(evaluate, monkeypatch, capsys):
-    monkeypatch.setattr(opinion, "has_judge", lambda: False)
+    monkeypatch.setattr(mos, "has_judge", lambda: False)
     assert evaluate(lines="Good morning.")[0]["voice"]["mos"] is None
     assert ".[mos]" in capsys.readouterr().err

@@ -6,10 +6,10 @@ import soundfile
 import torch
 
 from fastspeech import audio
-from fastspeech import corpus as corpora
 from fastspeech.cli import main
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.export import mels
+from fastspeech.preparation import prepare
 from fastspeech.training.dataset import Dataset
 from fastspeech.voice import VoiceFile
 
@@ -26,7 +26,7 @@ def listed(path):
 def test_each_mel_is_teacher_forced_and_matches_its_audio(run, data, tmp_path):
     command = ["export", f"ckpt={run}", "format=mels", f"data.path={data.path}", f"out={tmp_path}"]
     assert main(command) == 0
-    corpus, voice = corpora.prepare(data), VoiceFile.load(run)
+    corpus, voice = prepare(data), VoiceFile.load(run)
     training, validation = listed(tmp_path / "training.txt"), listed(tmp_path / "validation.txt")
     assert validation and sorted(training + validation) == [clip.id for clip in corpus.clips]
 
@@ -68,7 +68,7 @@ def test_the_language_is_that_of_the_voice(random_voice, data, tmp_path, monkeyp
         raise LookupError(config.language)
 
     german = replace(random_voice, language="de")
-    monkeypatch.setattr(corpora, "prepare", prepare)
+    monkeypatch.setattr(mels, "prepare", prepare)
     with pytest.raises(LookupError, match=r"^de$"):
         mels.write_mels(german, data, tmp_path)
     with pytest.raises(ConfigError, match="speaks de"):

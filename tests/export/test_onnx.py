@@ -11,8 +11,9 @@ import onnxruntime
 import pytest
 import torch
 
-from fastspeech import Voice, files
+from fastspeech import Voice
 from fastspeech.cli import main
+from fastspeech.common import files
 from fastspeech.config.synthesis import Delivery
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, Settings

@@ -18,7 +18,7 @@ from piper.phonemize_espeak import EspeakPhonemizer
 
 from fastspeech import Voice
 from fastspeech.audio import MelSettings
-from fastspeech.audio.mel import mel_filterbank
+from fastspeech.audio.features.mel import mel_filterbank
 from fastspeech.cli import main
 from fastspeech.errors import ConfigError, VoiceError
 from fastspeech.export.onnx_file import write_onnx
@@ -26,8 +26,9 @@ from fastspeech.export.piper import speaking, write_piper, writing
 from fastspeech.export.piper.fourier import ProductRenderer
 from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spellings
 from fastspeech.export.piper.reading import Reader
-from fastspeech.model.renderer import FEATURES, Renderer
-from fastspeech.text import PAUSES, SymbolTable, espeak, split_words, transcribe
+from fastspeech.text import PAUSES, SymbolTable, split_words, transcribe
+from fastspeech.text.g2p import espeak
+from fastspeech.vocoders.source_filter import FEATURES, Renderer
 from fastspeech.voice import VoiceFile
 
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from fastspeech.ops import Packing, Shape, attention, packed_attention
-from fastspeech.ops.native.routes import use_products
+from fastspeech.ops.native.matmul_backend import use_products
 
 SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
 

@@ -10,7 +10,7 @@ import torch
 from fastspeech import ops
 from fastspeech.errors import KernelError
 from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.ops import backend, reference, stock
+from fastspeech.ops import backend, reference
 from fastspeech.ops.native import build, compilers, library
 
 CPU = torch.device("cpu")
@@ -39,7 +39,7 @@ def test_a_gpu_with_no_nvcc_gets_torchs_dropout_and_is_told_what_it_lacks(
     gpu = hardware("9.0")
     monkeypatch.setattr(backend, "_load", library.load)
     x = SimpleNamespace(device=gpu, is_cpu=False)
-    assert backend.kernels_for(x) is stock
+    assert backend.kernels_for(x) is torch_fallback
     assert all(part in caplog.text for part in ("No nvcc", "cuDNN's GRU", "memory traffic"))
     with ops.use_kernels("reference"):
         assert backend.kernels_for(x) is reference

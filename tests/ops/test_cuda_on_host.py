@@ -19,9 +19,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.ops import FusedGRU, Packing, gru, native, reference
-from fastspeech.ops.native import compilers, library, norm, rectifier
+from fastspeech.ops.native import bias_relu, compilers, library, norm
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's sanitizers")
 
@@ -178,14 +178,14 @@ def test_add_norm(
     ],
 )
 def test_direct_conv(on_host, monkeypatch, conv_case, differentiate, dtype, sizes, activation):
-    monkeypatch.setattr(rectifier, "_CPU_PART_ROWS", 4)
+    monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
     *calls, inputs = conv_case([5, 1, 2], *sizes, *activation)
     torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_rectify_zeroes_the_rows_that_are_not_kept(on_host, monkeypatch, differentiate, dtype):
-    monkeypatch.setattr(rectifier, "_CPU_PART_ROWS", 4)
+    monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
     keep = Packing.of([5, 1, 2]).keep
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 24), (24,)]]
     inputs[1] += 0.125  # so no sum is zero
@@ -200,7 +200,7 @@ def test_the_convolutions_kernels_in_half_give_their_twins_bits(driver, differen
     def chain(x, bias):
         tripled = kernels.spread(x, keep, False)
         return kernels.gather(
-            rectifier.rectify(tripled, bias, 0.0, 0.3, SEED), bias[:8], keep, True
+            bias_relu.rectify(tripled, bias, 0.0, 0.3, SEED), bias[:8], keep, True
         )
 
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 8), (24,)]]

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from fastspeech import files, ownership
 from fastspeech.cli import main
+from fastspeech.common import files, ownership
 from fastspeech.errors import ConfigError
 
 SUFFIXES = [".wav", ".npy", ".json", ".srt", ".vtt", ".png"]

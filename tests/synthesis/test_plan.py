@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastspeech import Voice
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.errors import ConfigError
 
 TEXT = "We were all alone in the early morning, and nobody knew. Then we ran."

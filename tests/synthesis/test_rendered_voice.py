@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastspeech import Voice, audio
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 
 TEXT = "We were all away, in a warm and early year."
 

@@ -13,7 +13,7 @@ from PIL import Image
 from fastspeech import Voice
 from fastspeech.cli import main
 from fastspeech.errors import TextError
-from fastspeech.synthesis import saving, side_files
+from fastspeech.synthesis.outputs import saving, side_files
 
 
 def test_writing_as_it_goes_gives_the_files_of_the_whole(voice, tmp_path, monkeypatch):

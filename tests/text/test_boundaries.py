@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.text import phones, split_words, transcribe
-from fastspeech.text.boundaries import share_out
-from fastspeech.text.sounds import phrase_sounds
+from fastspeech.text.g2p.boundaries import share_out
+from fastspeech.text.g2p.sounds import phrase_sounds
 
 SMALL_WORDS = {
     "en-us": "a an the of for was at that than to be have has been I am in it is there out read",

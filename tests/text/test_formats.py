@@ -4,7 +4,7 @@ import pytest
 
 from fastspeech.errors import TextError
 from fastspeech.text import read_sentences
-from fastspeech.text.formats import format_of, read_document
+from fastspeech.text.markup.formats import format_of, read_document
 
 
 def spoken(text, text_format="auto", language="en-us"):

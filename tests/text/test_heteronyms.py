@@ -7,9 +7,9 @@ import torch
 
 from fastspeech.text import Lexicon, read_sentences, split_words, transcribe
 from fastspeech.text.document import Document
-from fastspeech.text.heteronyms import tagger
-from fastspeech.text.heteronyms.choice import senses
-from fastspeech.text.sounds import word_sounds
+from fastspeech.text.g2p.heteronyms import tagger
+from fastspeech.text.g2p.heteronyms.choice import senses
+from fastspeech.text.g2p.sounds import word_sounds
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 

@@ -1,8 +1,9 @@
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text import check_language, espeak, split_sentences, split_words, transcribe
-from fastspeech.text.nearest import nearest
+from fastspeech.text import check_language, split_sentences, split_words, transcribe
+from fastspeech.text.g2p import espeak
+from fastspeech.text.g2p.nearest import nearest
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from fastspeech import Voice
-from fastspeech.text import espeak, split_words, transcribe
-from fastspeech.text.nearest import nearest
-from fastspeech.text.tones import abridged
+from fastspeech.text import split_words, transcribe
+from fastspeech.text.g2p import espeak
+from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.tones import abridged
 
 # Syllables that differ only in their tones, for each of eSpeak NG's voices that has tones.
 TONES = {

@@ -1,9 +1,9 @@
 import pytest
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.errors import TextError
 from fastspeech.text import Phone, SymbolTable, split_words, timings, transcribe
-from fastspeech.text.nearest import nearest
+from fastspeech.text.g2p.nearest import nearest
 
 
 def phones_of(text):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fastspeech.notices import collecting
+from fastspeech.common.notices import collecting
 from fastspeech.text import read_sentences, transcribe
-from fastspeech.text.formats import read_document
+from fastspeech.text.markup.formats import read_document
 
 
 def words_of(text, language="en-us"):

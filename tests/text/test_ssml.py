@@ -4,7 +4,7 @@ import pytest
 
 from fastspeech.errors import TextError
 from fastspeech.text import Style, read_sentences, transcribe
-from fastspeech.text.formats import read_document
+from fastspeech.text.markup.formats import read_document
 
 
 def sentences(text, language="en-us"):

@@ -6,9 +6,9 @@ import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from fastspeech import modes, ops
-from fastspeech.corpus import prepare
 from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.trainer import Trainer
+from fastspeech.preparation import prepare
 from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from fastspeech import Voice, modes
-from fastspeech.audio.pitch import track_pitch
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.config import DataConfig
 from fastspeech.engine import capture
 from fastspeech.engine.loader import Loader

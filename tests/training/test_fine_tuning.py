@@ -5,8 +5,8 @@ import torch
 
 from fastspeech import Voice
 from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
-from fastspeech.corpus import prepare
 from fastspeech.errors import TrainingError, VoiceError
+from fastspeech.preparation import prepare
 from fastspeech.training import fine_tuning, train
 from fastspeech.training.dataset import new_voice
 from fastspeech.utils import Precision

@@ -10,9 +10,9 @@ import torch
 from safetensors.torch import load_file
 
 from fastspeech import modes
-from fastspeech.engine.distributed import Group
+from fastspeech.engine.distributed.group import Group
+from fastspeech.engine.distributed.rendezvous import Rendezvous
 from fastspeech.engine.loader import Loader
-from fastspeech.engine.rendezvous import Rendezvous
 from fastspeech.errors import ConfigError
 
 CPU = torch.device("cpu")

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from fastspeech.corpus import prepare
-from fastspeech.engine.muon import MuonAdamW, orthogonalised
+from fastspeech.engine.optim.muon import MuonAdamW, orthogonalised
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
+from fastspeech.preparation import prepare
 from fastspeech.training import train, validation
 from fastspeech.training.augmentation import shuffled
 from fastspeech.training.dataset import Dataset, new_voice

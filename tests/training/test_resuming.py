@@ -10,8 +10,9 @@ import yaml
 from fastspeech.cli import main
 from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
 from fastspeech.config.settings import keys, values
-from fastspeech.corpus import prepare, write_textgrids
+from fastspeech.corpus.formats.textgrid import write_textgrids
 from fastspeech.errors import TrainingError
+from fastspeech.preparation import prepare
 from fastspeech.training import train, validation
 from fastspeech.training.task import FastSpeechTask
 

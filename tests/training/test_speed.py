@@ -8,12 +8,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fastspeech import ops
-from fastspeech.corpus import prepare
 from fastspeech.engine import cores
-from fastspeech.engine.muon import MuonAdamW
+from fastspeech.engine.optim.muon import MuonAdamW
 from fastspeech.model import Batch
-from fastspeech.ops.native import routes
+from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.threads import choose_threads
+from fastspeech.preparation import prepare
 from fastspeech.text import SymbolTable
 from fastspeech.training import recipe, train
 from fastspeech.training.batches import FixedBudget
@@ -65,7 +65,7 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
         optimizer = MuonAdamW([{"params": [weight], "muon": True}], lr=0.1, weight_decay=0.2)
         for step, weight.grad in enumerate(gradients):
             optimizer.found_inf = torch.tensor(float(step == 1))
-            with routes.use_products(route):
+            with matmul_backend.use_products(route):
                 optimizer.step()
         ends.append([weight.detach() - start, optimizer.state[weight]["exp_avg"]])
     for ours, plain in zip(*ends, strict=True):
@@ -101,11 +101,11 @@ def test_a_command_without_the_kernels_does_not_change_a_runs_route(configure, t
 def test_kernels_with_one_thread_leave_the_products_to_torch(
     configure, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(routes, "_vector_level", lambda: "avx2")
-    monkeypatch.setattr(routes, "_links_openmp", routes._links_openmp.__wrapped__)
-    assert routes.is_native(False)
-    monkeypatch.setattr(routes, "load", lambda _: object())
-    assert not routes.is_native(False) and "without OpenMP" in caplog.text
+    monkeypatch.setattr(matmul_backend, "_vector_level", lambda: "avx2")
+    monkeypatch.setattr(matmul_backend, "_links_openmp", matmul_backend._links_openmp.__wrapped__)
+    assert matmul_backend.is_native(False)
+    monkeypatch.setattr(matmul_backend, "load", lambda _: object())
+    assert not matmul_backend.is_native(False) and "without OpenMP" in caplog.text
     run = train(configure(tmp_path / "run", {"max_minutes": 0})).run_dir
     assert yaml.safe_load((run / "config.yaml").read_text())["products"] == "torch"
 

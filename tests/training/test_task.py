@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from fastspeech import ops
-from fastspeech.arrays import Array
+from fastspeech.common.arrays import Array
 from fastspeech.config import DataConfig, TrainConfig
-from fastspeech.corpus import extraction
+from fastspeech.preparation import extraction
 from fastspeech.training import train
 from fastspeech.training.dataset import split
 from fastspeech.training.recipe import choose_recipe

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fastspeech import files, modes
+from fastspeech import modes
+from fastspeech.common import files
 from fastspeech.utils import MasterWeightOptimizer, Precision, backward
 
 CPU = torch.device("cpu")

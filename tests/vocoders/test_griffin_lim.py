@@ -1,7 +1,8 @@
 import numpy as np
 import torch
 
-from fastspeech import audio, files
+from fastspeech import audio
+from fastspeech.common import files
 from fastspeech.vocoders import GriffinLim
 
 SETTINGS = audio.MelSettings()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.engine import profiling
+from fastspeech.engine.logging import profiling
 from fastspeech.ops import attention
 from fastspeech.ops.native.build import Build
 

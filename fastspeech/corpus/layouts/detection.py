@@ -14,14 +14,14 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from fastspeech import files
+from fastspeech.common import files
+from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip, nearly_all_differ
-from fastspeech.corpus.hints import NO_HINTS, Hints
 from fastspeech.corpus.layouts import kaldi, lists, side_by_side, vctk
+from fastspeech.corpus.layouts.hints import NO_HINTS, Hints
 from fastspeech.corpus.layouts.rows import Reading, settle
 from fastspeech.corpus.layouts.tables import SHAPE
 from fastspeech.errors import CorpusError
-from fastspeech.listing import first_few
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastspeech.audio import Segment
-from fastspeech.corpus.audio_index import AudioIndex
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.hints import Hints
 from fastspeech.corpus.layouts import lists
+from fastspeech.corpus.layouts.audio_index import AudioIndex
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import SPLIT, Reading, listed_clip
 
 log = logging.getLogger(__name__)

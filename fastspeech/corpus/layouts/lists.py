@@ -8,11 +8,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from fastspeech.corpus.audio_index import AudioIndex, walk
+from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.hints import Hints
 from fastspeech.corpus.layouts import manifests, tables
+from fastspeech.corpus.layouts.audio_index import AudioIndex, walk
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import SPLIT, Reading, names_a_speaker
+from fastspeech.corpus.layouts.table import read_prompts, read_table
 from fastspeech.corpus.limits import (
     MAX_LINE,
     MAX_METADATA_BYTES,
@@ -20,9 +22,7 @@ from fastspeech.corpus.limits import (
     TOO_MANY_ROWS,
     read_text,
 )
-from fastspeech.corpus.table import read_prompts, read_table
 from fastspeech.errors import CorpusError, TextError
-from fastspeech.listing import first_few
 from fastspeech.text.decoding import split_lines
 
 log = logging.getLogger(__name__)

@@ -10,13 +10,13 @@ from functools import lru_cache
 from typing import Any
 
 from fastspeech.audio import Segment
-from fastspeech.corpus import columns
-from fastspeech.corpus.audio_index import AudioIndex
+from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.hints import Hints
+from fastspeech.corpus.layouts import columns
+from fastspeech.corpus.layouts.audio_index import AudioIndex
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, listed_clip
-from fastspeech.corpus.table import Row
-from fastspeech.listing import first_few
+from fastspeech.corpus.layouts.table import Row
 from fastspeech.text.decoding import split_lines
 
 _SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'

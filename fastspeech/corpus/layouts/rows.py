@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastspeech.audio import Segment
-from fastspeech.corpus.audio_index import AUDIO_FOLDERS, AudioIndex
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.hints import Hints
+from fastspeech.corpus.layouts.audio_index import AUDIO_FOLDERS, AudioIndex
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.timed_lines import without_times
 from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS, read_text
 from fastspeech.errors import FORBIDDEN, CorpusError, TextError

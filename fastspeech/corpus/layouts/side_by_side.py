@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from fastspeech.corpus.audio_index import AUDIO_SUFFIXES, CLIP_SUFFIXES, walk
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.hints import Hints
+from fastspeech.corpus.layouts.audio_index import AUDIO_SUFFIXES, CLIP_SUFFIXES, walk
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, names_a_speaker, paired_clip
 
 NAME = "transcripts beside their audio"

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fastspeech.corpus import columns
-from fastspeech.corpus.audio_index import AudioIndex
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.column_contents import from_content, holds_sentences
-from fastspeech.corpus.columns import Columns
-from fastspeech.corpus.hints import Hints
+from fastspeech.corpus.layouts import columns
+from fastspeech.corpus.layouts.audio_index import AudioIndex
+from fastspeech.corpus.layouts.column_contents import from_content, holds_sentences
+from fastspeech.corpus.layouts.columns import Columns
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, listed_clip
-from fastspeech.corpus.table import Row, read_prompts, read_table
+from fastspeech.corpus.layouts.table import Row, read_prompts, read_table
 from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastspeech.corpus.audio_index import AUDIO_FOLDERS, AUDIO_SUFFIXES, walk
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.hints import Hints
+from fastspeech.corpus.layouts.audio_index import AUDIO_FOLDERS, AUDIO_SUFFIXES, walk
+from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, paired_clip
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,14 @@ import numpy as np
 import onnxruntime
 import torch
 
-from fastspeech import modes, notices, ops
+from fastspeech import modes, ops
+from fastspeech.common import notices
 from fastspeech.errors import VoiceError
 from fastspeech.export.piper.phonemes import BOS, EOS, PAD, SPACE, STRESS_MARKS, spelled
-from fastspeech.model.renderer import Renderer
 from fastspeech.synthesis import Voice
 from fastspeech.text import SymbolTable, split_sentences, split_words, transcribe
 from fastspeech.text.phones import NO_WORD
+from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
 
 # The mean, in the log-mel. A rounding of the pitch moves later pulses against the noise.

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fastspeech.audio import MelSettings
-from fastspeech.model.renderer import Renderer
+from fastspeech.vocoders.source_filter import Renderer
 
 
 class ProductRenderer(Renderer):

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import PurePosixPath
 
-from fastspeech.text import PAUSES, espeak
-from fastspeech.text.nearest import LIGATURES, has_vowel, nearest
+from fastspeech.text import PAUSES
+from fastspeech.text.g2p import espeak
+from fastspeech.text.g2p.nearest import LIGATURES, has_vowel, nearest
+from fastspeech.text.g2p.sounds import compounds
+from fastspeech.text.g2p.tones import abridged, tone_of
 from fastspeech.text.pauses import SENTENCE_ENDS
-from fastspeech.text.sounds import compounds
-from fastspeech.text.tones import abridged, tone_of
 
 PAD, BOS, EOS, SPACE = "_", "^", "$", " "
 STRESS_MARKS = ("", "ˈ", "ˌ")

@@ -3,17 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from fastspeech.audio.envelope import SILENT_ENVELOPE
+from fastspeech.audio.features.envelope import SILENT_ENVELOPE
 from fastspeech.audio.io import CEILING
 from fastspeech.export.network import least_frames
 from fastspeech.export.piper.fourier import ProductRenderer
 from fastspeech.export.piper.reading import Cut, pause_codes
 from fastspeech.model import Controls
-from fastspeech.model.renderer import Features
 from fastspeech.synthesis.rendering import LEAST_COMMA_SECONDS, MARGIN_SECONDS
 from fastspeech.text import SymbolTable
 from fastspeech.text.phones import PAUSE
 from fastspeech.text.words import MAX_SENTENCE_LETTERS, MAX_SENTENCE_WORDS
+from fastspeech.vocoders.source_filter import Features
 from fastspeech.voice import VoiceFile
 
 _MOST_PHONES = MAX_SENTENCE_LETTERS

@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.errors import KernelError
 from fastspeech.ops.native import compilers
 

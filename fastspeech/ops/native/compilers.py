@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fastspeech import files
+from fastspeech.common import files
 from fastspeech.errors import KernelError
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops.arithmetic import for_product, rounded
+from fastspeech.ops.native.bias_relu import rectify
 from fastspeech.ops.native.dropout import relu_dropout
 from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.operators import gradient_of, operator
-from fastspeech.ops.native.rectifier import rectify
 from fastspeech.ops.reference import rectified
 
 

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native import winograd
+from fastspeech.ops.native.bias_relu import require_activation
 from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
-from fastspeech.ops.native.rectifier import require_activation
 
 
 def _checked(x: Tensor, weight: Tensor, keep: Tensor) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import is_autocast
-from fastspeech.ops.native import routes
+from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.operators import gradient_of, operator
 
@@ -62,7 +62,7 @@ def suits(left: Tensor, right: Tensor) -> bool:
         return False
     large = left.numel() * right.shape[-1] >= _WORTH_A_CALL
     thick = min(left.shape[-2], *right.shape[-2:]) >= _LEAST_SIDE
-    return large and thick and routes.is_native(autocast=False)
+    return large and thick and matmul_backend.is_native(autocast=False)
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:

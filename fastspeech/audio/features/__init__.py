@@ -1,0 +1,1 @@
+"""Frame-level features: the mel spectrogram, pitch, and the spectral envelope."""

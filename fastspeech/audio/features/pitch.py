@@ -1,0 +1,110 @@
+"""Pitch on the mel spectrogram's frames: peaks of the normalised correlation, joined by Viterbi.
+
+The costs follow Boersma (1993) and Talkin's RAPT (1995).
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fastspeech.audio.features.mel import MelSettings
+from fastspeech.audio.hum import take_out_hum
+
+LOW_HZ, HIGH_HZ = 55.0, 700.0
+_HOP = 96  # samples a frame at the tracker's own rate, which is about 8 kHz
+_RUMBLE_HZ, _TILT_HZ = 50.0, 900.0  # the corners of the band that is correlated
+_WINDOW_SECONDS, _WINDOW_PERIODS = 0.016, 2.0  # whichever is longer
+_CANDIDATES = 6
+# Scores, in units of correlation.
+_UNVOICED = 0.17  # low: a voiced frame rendered as noise is heard far more than the reverse
+_QUIET_DB, _PER_QUIET_DB = 40.0, 0.03  # for unvoiced, from this far below the loudest frame
+_PER_OCTAVE_DOWN = 0.04  # every multiple of the period correlates too
+_PER_OCTAVE_JUMPED, _PER_SWITCH = 0.9, 0.25
+_USUAL_OCTAVES, _PER_UNUSUAL_OCTAVE = 0.6, 0.5  # from the clip's median
+
+
+def track_pitch(audio: np.ndarray, settings: MelSettings, hum_is_out: bool = False) -> np.ndarray:
+    """`[frames]` in hertz, 0 where a frame is unvoiced."""
+    if not hum_is_out:  # it is more periodic than any voice
+        audio, _ = take_out_hum(audio, settings.sample_rate)
+    frames, rate = len(audio) // settings.hop, _HOP / settings.frame_seconds
+    lags = np.arange(int(rate / HIGH_HZ) - 1, int(rate / LOW_HZ) + 3)
+    windows = np.maximum(_WINDOW_SECONDS * rate, _WINDOW_PERIODS * lags).astype(np.int64)
+    band = _low_band(audio, settings.sample_rate, rate, frames * _HOP)
+    periods, strengths = _peaks(_correlation(band, lags, windows), lags)
+
+    octaves = np.log2(rate / periods)
+    scores = strengths - _PER_OCTAVE_DOWN * (np.log2(HIGH_HZ) - octaves)
+    decibels = 10 * np.log10(band.reshape(frames, _HOP).var(axis=1) + 1e-12)
+    quiet = (decibels.max() - decibels - _QUIET_DB).clip(0)
+    unvoiced = _UNVOICED + _PER_QUIET_DB * quiet
+
+    found = _best_path(octaves, scores, unvoiced)
+    if found.any():  # again, knowing the speaker's range: hiss and creak lie far outside it
+        unusual = (np.abs(octaves - np.median(found[found > 0])) - _USUAL_OCTAVES).clip(0)
+        doubt = (4 * (1 - strengths)).clip(0, 1)  # a clear period is believed wherever it lies
+        found = _best_path(octaves, scores - _PER_UNUSUAL_OCTAVE * unusual * doubt, unvoiced)
+    return np.where(found > 0, 2**found, 0).astype(np.float32)
+
+
+def _low_band(audio: np.ndarray, source_rate: int, rate: float, samples: int) -> np.ndarray:
+    """At `rate`, and tilted towards the low harmonics, which jitter and breath disturb least."""
+    import scipy.fft
+    import soxr
+
+    band = soxr.resample(audio - audio.mean(), source_rate, rate, "MQ")
+    size = scipy.fft.next_fast_len(samples + 4 * _HOP, real=True)
+    hertz = scipy.fft.rfftfreq(size, 1 / rate)
+    gain = hertz**4 / (hertz**4 + _RUMBLE_HZ**4) / np.hypot(1, (hertz / _TILT_HZ) ** 2)
+    return scipy.fft.irfft(scipy.fft.rfft(band, size) * gain, size)[:samples].astype(np.float32)
+
+
+def _correlation(band: np.ndarray, lags: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """`[frames, lags]`, between two windows a lag apart that lie evenly about a frame's centre."""
+    frames, margin = len(band) // _HOP, lags[-1] + windows[-1]
+    rows = sliding_window_view(np.pad(band, margin), 2 * margin)[_HOP // 2 :: _HOP][:frames]
+    early = margin - (windows + lags) // 2
+    late = early + lags
+    products = [
+        np.einsum("fs,fs->f", rows[:, first : first + size], rows[:, second : second + size])
+        for first, second, size in zip(early, late, windows, strict=True)
+    ]
+    energy = np.cumsum(np.square(rows, dtype=np.float64), axis=1)
+    before, after = (energy[:, at + windows - 1] - energy[:, at - 1] for at in (early, late))
+    return np.stack(products, axis=1) / np.sqrt(before * after + 1e-18)
+
+
+def _peaks(correlation: np.ndarray, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`[frames, candidates]` periods and their correlations, each at the top of its parabola."""
+    before, here, after = correlation[:, :-2], correlation[:, 1:-1], correlation[:, 2:]
+    is_peak = (here > before) & (here >= after)
+    shift = 0.5 * (after - before) / np.where(is_peak, 2 * here - before - after, np.inf)
+    strengths = np.where(is_peak, here + 0.25 * (after - before) * shift, -1)
+    ranked = _PER_OCTAVE_DOWN * np.log2(lags[1:-1]) - strengths
+    best = np.argpartition(ranked, _CANDIDATES, axis=1)[:, :_CANDIDATES]
+    return np.take_along_axis(lags[1:-1] + shift, best, 1), np.take_along_axis(strengths, best, 1)
+
+
+def _best_path(octaves: np.ndarray, scores: np.ndarray, unvoiced: np.ndarray) -> np.ndarray:
+    """`[frames]` of `octaves`, or 0. The last state is the unvoiced one."""
+    jumps = _PER_OCTAVE_JUMPED * np.abs(octaves[1:, :, None] - octaves[:-1, None, :])
+    costs = np.pad(jumps, ((0, 0), (0, 1), (0, 1)), constant_values=_PER_SWITCH)
+    costs[:, -1, -1] = 0
+    scores = np.column_stack([scores, unvoiced])
+    steps, totals = scores[1:, :, None] - costs, scores[0]  # [frames - 1, to, from]
+    for step in steps:
+        step += totals
+        totals = step.max(axis=1)
+    path = [int(totals.argmax())]
+    for came_from in steps.argmax(axis=2)[::-1].tolist():
+        path.append(came_from[path[-1]])
+    return np.pad(octaves, ((0, 0), (0, 1)))[np.arange(len(path)), path[::-1]]
+
+
+def semitone_contour(hertz: np.ndarray) -> np.ndarray:
+    """`[frames]` in semitones above 1 Hz, joined across unvoiced frames; NaN if all are."""
+    voiced = np.flatnonzero(hertz)
+    if not len(voiced):
+        return np.full(len(hertz), np.nan, dtype=np.float32)
+    semitones = np.pad(12 * np.log2(hertz[voiced]), 1, mode="edge")
+    steady = np.median(sliding_window_view(semitones, 3), axis=1)
+    return np.interp(np.arange(len(hertz)), voiced, steady).astype(np.float32)

@@ -1,0 +1,26 @@
+"""The `align` command."""
+
+import logging
+from collections.abc import Sequence
+
+from fastspeech.cli.application import Job, launch
+from fastspeech.cli.outputs import check_writable
+from fastspeech.config import AlignConfig
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> int:
+    return launch("align", _run, arguments)
+
+
+def _run(job: Job[AlignConfig]) -> int:
+    config = job.config
+    check_writable(config.out)  # it may be the corpus: TextGrids are often kept beside their audio
+    from fastspeech.corpus.formats.textgrid import write_textgrids
+    from fastspeech.preparation import prepare
+
+    prepared = prepare(config.data)
+    kept = write_textgrids(prepared, config.out)
+    log.info(f"Wrote {len(prepared.clips) - len(kept)} TextGrids to {config.out}.")
+    return 0

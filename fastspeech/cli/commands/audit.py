@@ -1,0 +1,24 @@
+"""The `audit` command."""
+
+from collections.abc import Sequence
+
+from fastspeech.cli.application import Job, launch
+from fastspeech.cli.outputs import check_folder, check_report
+from fastspeech.config import AuditConfig
+
+
+def main(arguments: Sequence[str]) -> int:
+    return launch("audit", _run, arguments)
+
+
+def _run(job: Job[AuditConfig]) -> int:
+    config = job.config
+    check_folder(config.out, config.data)
+    check_report(config.out, "clips.jsonl")
+    from fastspeech.audit import write_audit
+    from fastspeech.preparation import prepare
+
+    data = config.data
+    title = data.path.resolve().name if data.path else data.url or "the bundled demo"
+    write_audit(prepare(data, strict=False), config.out, title)
+    return 0

@@ -1,0 +1,61 @@
+"""The `export` command."""
+
+import logging
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from fastspeech.cli.application import Job, launch
+from fastspeech.cli.outputs import check_folder, check_writable
+from fastspeech.config import ExportConfig
+from fastspeech.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> int:
+    return launch("export", _run, arguments)
+
+
+def _run(job: Job[ExportConfig]) -> int:
+    config = job.config
+    {"onnx": _onnx, "mels": _mels, "piper": _piper}[config.format](config)
+    return 0
+
+
+def _onnx(config: ExportConfig) -> None:
+    check_writable(config.out.parent)
+    _require("onnx")
+    from fastspeech.export.onnx_file import write_onnx
+    from fastspeech.voice import VoiceFile
+
+    write_onnx(VoiceFile.load(config.ckpt), config.out)
+    log.info(f"Wrote {config.out} ({config.out.stat().st_size / 1e6:.1f} MB).")
+
+
+def _piper(config: ExportConfig) -> None:
+    check_writable(config.out.parent)
+    _require("onnx", "onnxruntime")
+    from fastspeech.export.piper import write_piper
+    from fastspeech.voice import VoiceFile
+
+    graph, settings, tokens = write_piper(VoiceFile.load(config.ckpt), config.out)
+    log.info(
+        f"Wrote {graph} ({graph.stat().st_size / 1e6:.1f} MB), with {settings.name} for Piper "
+        f"and {tokens.name} for sherpa-onnx."
+    )
+
+
+def _require(*packages: str) -> None:
+    if not all(map(find_spec, packages)):
+        raise ConfigError("Export needs the onnx extra. Run: pip install onnx onnxruntime")
+
+
+def _mels(config: ExportConfig) -> None:
+    check_folder(config.out, config.data)
+    if not (config.data.path or config.data.url):
+        log.info("No data.path= given; using the bundled demo corpus.")
+    from fastspeech.export.mels import write_mels
+    from fastspeech.voice import VoiceFile
+
+    count = write_mels(VoiceFile.load(config.ckpt), config.data, config.out, config.device)
+    log.info(f"Wrote the mels and audio of {count} clips to {config.out}, with HiFi-GAN's lists.")

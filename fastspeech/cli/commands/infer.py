@@ -1,0 +1,145 @@
+"""The `infer` command."""
+
+import logging
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from fastspeech.cli.application import Job, launch
+from fastspeech.common import files
+from fastspeech.common.listing import first_few
+from fastspeech.config.synthesis import InferConfig, check_output
+from fastspeech.errors import ConfigError, FastSpeechError, TextError
+
+if TYPE_CHECKING:
+    from fastspeech import Voice
+
+log = logging.getLogger(__name__)
+
+SAMPLE_SENTENCE = "Hello, this is my new voice, and I am very glad to meet you."
+_BESIDE = ", with .npy, .json, .srt, .vtt and .png beside it"
+
+
+def _text_to_speak(config: InferConfig, language: str) -> str:
+    from fastspeech.text.decoding import read_file
+
+    if config.text_file is not None:
+        return read_file(config.text_file, "Set text_file to one, or use text=.", language)
+    if config.text is None:
+        log.info(f'No text= given; saying "{SAMPLE_SENTENCE}"')
+    return SAMPLE_SENTENCE if config.text is None else config.text
+
+
+def _check_destinations(config: InferConfig, paths: Iterable[Path]) -> None:
+    """Before any time is spent."""
+    from fastspeech.synthesis.outputs.destination import Destination
+
+    inputs, remedy = _inputs(config), "Choose another out, or set "
+    for destination in map(Destination, paths):
+        beside = destination.side_files * config.side_files
+        lost = [destination.audio, *(beside or destination.outdated_by_new_audio())]
+        destination.require_replaceable(
+            lost[:1], f"{remedy}overwrite=true.", inputs, config.overwrite
+        )
+        others = f"{remedy}side_files=false or overwrite=true."
+        destination.require_replaceable(lost[1:], others, inputs, config.overwrite)
+
+
+def _inputs(config: InferConfig) -> list[Path]:
+    text_file = Path("/dev/stdin") if str(config.text_file) == "-" else config.text_file
+    return [path for path in (text_file, config.lexicon, config.ckpt) if path and path.is_file()]
+
+
+def _line_paths(config: InferConfig, numbers: Collection[int]) -> dict[int, Path]:
+    """Each output is named for its line's number, so a blank or bad line shifts no other."""
+    if not numbers:
+        raise TextError("Nothing to speak: the text has no lines. Give one sentence a line.")
+    width = max(len(str(max(numbers))), 4)
+    return {number: config.folder / f"{number:0{width}}.{config.format}" for number in numbers}
+
+
+def _speak_lines(
+    voice: "Voice", lines: Mapping[int, str], config: InferConfig, controls: dict[str, Any]
+) -> None:
+    from fastspeech.synthesis.outputs.destination import remove_other_lines
+
+    results, failed = voice.speak_lines(lines.values(), **controls), []
+    paths = _line_paths(config, lines)
+    for number, result in zip(tqdm(lines, "Speaking", unit="line"), results, strict=True):
+        if isinstance(result, FastSpeechError):
+            log.warning(f"Line {number}: {result}")
+            failed.append(number)
+            del paths[number]
+        else:
+            result.save(paths[number], **_writing(config))
+    log.info(f"Wrote {len(paths)} of {len(lines)} lines to {config.folder}.")
+    remove_other_lines(config.folder, paths.values(), _inputs(config))
+    if failed:
+        numbers = first_few(failed, 20)
+        raise TextError(f"These lines were not spoken: {numbers}. Correct them as shown above.")
+
+
+def _writing(config: InferConfig) -> dict[str, Any]:
+    return {name: getattr(config, name) for name in ("sample_rate", "side_files", "overwrite")}
+
+
+def _stream(voice: "Voice", text: str, config: InferConfig, controls: dict[str, Any]) -> int:
+    from fastspeech.audio.encoding import encode_stream
+
+    blocks = (speech.audio for speech in voice.stream(text, **controls))
+    try:
+        for data in encode_stream(blocks, config.format, voice.sample_rate, config.sample_rate):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        log.info("Stopped, since the program that was reading the audio has ended.")
+        raise
+    return 0
+
+
+def main(arguments: Sequence[str]) -> int:
+    return launch("infer", _run, arguments)
+
+
+def _run(job: Job[InferConfig]) -> int:
+    config = job.config
+    if config.to_standard_output:
+        if sys.stdout.isatty():
+            raise ConfigError("out=- writes audio, not text. Pipe it to a player, or name a file.")
+    elif not config.lines:
+        check_output(config.out)
+    folder = config.folder if config.lines else config.out.parent
+    from fastspeech.text import Lexicon
+    from fastspeech.text.decoding import numbered_lines
+    from fastspeech.voice import VoiceFile
+
+    language = VoiceFile.load(config.ckpt).language
+    text = _text_to_speak(config, language)
+    names = ("pace", "pitch", "pitch_range", "energy", "speaker", "text_format")
+    controls = {name: getattr(config, name) for name in names}
+    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, language)
+    lines = numbered_lines(text) if config.lines else {}
+    if not config.to_standard_output:
+        outputs = _line_paths(config, lines).values() if config.lines else [config.out]
+        _check_destinations(config, outputs)
+        files.remove_abandoned_files(folder)
+    from fastspeech import Voice, ops
+
+    with ops.use_kernels(config.kernels):
+        precision = config.precision or "auto"
+        voice = Voice.load(
+            config.ckpt, device=config.device, precision=precision, vocoder=config.vocoder
+        )
+        if config.to_standard_output:
+            return _stream(voice, text, config, controls)
+        if config.lines:
+            _speak_lines(voice, lines, config, controls)
+        else:
+            seconds = voice.speak_to_file(
+                text, config.out, progress=True, **_writing(config), **controls
+            )
+            log.info(f"Wrote {config.out} ({seconds:.1f} s){_BESIDE * config.side_files}.")
+    return 0

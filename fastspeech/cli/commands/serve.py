@@ -1,0 +1,47 @@
+"""The `serve` command."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+
+from fastspeech.cli.application import Job, launch
+from fastspeech.config.serving import KEY_VARIABLE, ServeConfig
+from fastspeech.errors import ConfigError
+
+_EXTRA = ("pydantic", "starlette", "uvicorn")
+
+
+def main(arguments: Sequence[str]) -> int:
+    # Hydra prints its arguments for --cfg, in a sweep and in errors, so it never sees the key.
+    key, others = None, []
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if equals and name.lstrip("+") == "api_key":
+            key = None if value == "null" else value
+        else:
+            others.append(argument)
+    return launch("serve", partial(_run, key), others)
+
+
+def _run(typed_key: str | None, job: Job[ServeConfig]) -> int:
+    key = _first_key(typed_key, job.config.api_key, os.environ.get(KEY_VARIABLE))
+    if not all(map(find_spec, _EXTRA)):
+        raise ConfigError(f"Serving needs the serve extra. Run: pip install {' '.join(_EXTRA)}")
+    from fastspeech.server.process import run
+
+    run(replace(job.config, api_key=key))
+    return 0
+
+
+def _first_key(*keys: str | None) -> str | None:
+    """An empty one is refused: `api_key=$UNSET` must not open the server to all."""
+    key = next((key.strip() for key in keys if key is not None), None)
+    if key is not None and not re.fullmatch("[!-~]+", key):
+        raise ConfigError(
+            "The key is empty, or has a space or a character that is not ASCII. "
+            f"Correct api_key or {KEY_VARIABLE}, or leave both out."
+        )
+    return key

@@ -1,0 +1,1 @@
+"""Helpers that every package may use: files, caches, notices and the record of outputs."""

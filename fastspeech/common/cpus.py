@@ -1,0 +1,48 @@
+"""The processor time that this process may have."""
+
+import os
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+def usable_cores() -> int:
+    """Within its affinity and its container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@contextmanager
+def all_cores() -> Iterator[Executor]:
+    """Threads are enough: decoding, FFTs, matrix products and Viterbi all release the GIL."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as pool:
+        yield pool
+
+
+class Usage(NamedTuple):
+    """Running totals, in seconds, over the cores that this process may run on."""
+
+    time: float
+    own: float
+    busy: float  # all work on those cores, this process's included
+    cores: int
+
+    @classmethod
+    def now(cls) -> "Usage":
+        import psutil
+
+        cores = psutil.cpu_times(percpu=True)
+        if hasattr(os, "sched_getaffinity"):  # some containers number only their own cores
+            cores = [core for n, core in enumerate(cores) if n in os.sched_getaffinity(0)] or cores
+        busy = sum(core.user + core.system + getattr(core, "nice", 0) for core in cores)
+        return cls(time.monotonic(), time.process_time(), busy, len(cores))
+
+    def free_since(self, before: "Usage") -> float:
+        """The cores that other programs left, on average."""
+        others = (self.busy - before.busy) - (self.own - before.own)
+        return self.cores - max(others, 0) / (self.time - before.time)

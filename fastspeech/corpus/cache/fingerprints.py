@@ -1,0 +1,64 @@
+"""A digest of each clip's audio, remembered so that a second run need not read it all again."""
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+from fastspeech.audio import MelSettings, check_header, read_recording
+from fastspeech.common import files
+from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.errors import AudioError
+
+# A file younger than this could change again within one tick of its file system's clock.
+_SETTLED_SECONDS = 3
+
+
+def short_digest(value: object) -> str:
+    """Return a digest of plain data, to name the folder of what is made from it."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+
+
+def _identity(clip: Clip) -> str | None:
+    """What changes whenever the file does. Unlike its mtime, its ctime cannot be set back."""
+    try:
+        stat = clip.audio.stat()
+    except OSError:
+        return None
+    if time.time() - stat.st_ctime < _SETTLED_SECONDS:
+        return None
+    place = f"{clip.audio} {clip.segment}" if clip.segment else clip.audio
+    return f"{place} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _read(clip: Clip) -> str | Skip:
+    try:
+        if clip.segment:  # its file may be hours long, and hold a thousand other clips
+            return read_recording(clip.audio, MelSettings().sample_rate, clip.segment).digest
+        check_header(clip.audio)
+    except AudioError as error:
+        return clip.skip(error.reason, error.detail)
+    with clip.audio.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(
+    clips: Sequence[Clip], pool: Executor, memory: Path
+) -> tuple[list[Clip], list[str], list[Skip]]:
+    """The clips whose headers pass, a digest of each one's audio, and the rest as skips."""
+    try:
+        known = dict(json.loads(memory.read_bytes()))
+    except (OSError, TypeError, ValueError):
+        known = {}
+    keys = [_identity(clip) for clip in clips]
+    fresh = pool.map(_read, [c for c, key in zip(clips, keys, strict=True) if key not in known])
+    results = [known[key] if key in known else next(fresh) for key in keys]
+    learnt = {k: r for k, r in zip(keys, results, strict=True) if k and isinstance(r, str)}
+    if learnt != known:
+        with files.replacing(memory) as partial:
+            partial.write_text(json.dumps(learnt))
+    passed = [clip for clip, result in zip(clips, results, strict=True) if isinstance(result, str)]
+    digests = [result for result in results if isinstance(result, str)]
+    return passed, digests, [result for result in results if isinstance(result, Skip)]

@@ -1,0 +1,1 @@
+"""Readers and writers of timed text: TextGrids, labels and subtitles."""

@@ -1,0 +1,1 @@
+"""Data-parallel training over the processes that torchrun starts."""

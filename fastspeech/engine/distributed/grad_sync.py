@@ -1,0 +1,122 @@
+"""Summing gradients over the processes while the backward pass is still working out the rest.
+
+The all-reduces stay outside a CUDA graph and wait on events within it. So half gradients are never
+summed in half, the order of the sum is the same after a resume, and one process can fall back from
+its graph alone. Under torch.compile, `compiling.py` cuts the graph between the buckets.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from fastspeech.engine.distributed.group import Group
+from fastspeech.utils.flat import FlatBuffers
+
+BUCKET_BYTES = 24 << 20
+
+
+class _Bucket(NamedTuple):
+    slots: slice  # of the parameters
+    elements: slice  # of the flat gradients
+
+
+def _buckets(starts: Sequence[int]) -> list[_Bucket]:
+    """From the end of the buffer, since a backward pass reaches the last parameters first."""
+    buckets, end = [], len(starts) - 1
+    for first in reversed(range(end)):
+        if first == 0 or 4 * (starts[end] - starts[first]) >= BUCKET_BYTES:
+            buckets.append(_Bucket(slice(first, end), slice(starts[first], starts[end])))
+            end = first
+    return buckets
+
+
+class GradientExchange:
+    """Buckets always go in one order, so each process may run its step in a form of its own."""
+
+    def __init__(self, flat: FlatBuffers, group: Group) -> None:
+        self._flat, self._group, self._buckets = flat, group, _buckets(flat.starts)
+        self._on_ready: Callable[[int], None] | None = None
+        self._missing: list[int] = []  # of each bucket's gradients
+        self._ready = 0  # buckets
+        for number, bucket in enumerate(self._buckets):
+            for parameter in flat.parameters[bucket.slots]:
+                parameter.register_post_accumulate_grad_hook(partial(self._arrived, number))
+
+    def bucket_numbers(self) -> dict[Tensor, int]:
+        """Return each parameter's bucket. Bucket 0 is sent first."""
+        return {
+            parameter: number
+            for number, bucket in enumerate(self._buckets)
+            for parameter in self._flat.parameters[bucket.slots]
+        }
+
+    @contextmanager
+    def during(self, accumulated: bool, marks: Sequence[Any] = ()) -> Iterator[None]:
+        """Round a step's last backward pass. `accumulated` adds the gradients from before it.
+
+        A replayed graph runs no hook, so there the `marks` from `marking` say when to send.
+        """
+        gradients, waits = self._flat.gradients, []
+        earlier = gradients.clone() if accumulated else None
+
+        def send(number: int) -> None:
+            elements = self._buckets[number].elements
+            if earlier is not None:
+                gradients[elements].add_(earlier[elements])
+            waits.append(self._group.start_all_reduce(gradients[elements]))
+
+        with self._watching(send):
+            yield
+        for number in range(len(waits), len(self._buckets)):
+            with self._after(marks[number]) if number < len(marks) else nullcontext():
+                send(number)
+        for wait in waits:
+            wait()
+
+    @contextmanager
+    def marking(self, marks: list[Any]) -> Iterator[None]:
+        """Round a pass that a CUDA graph records: fill `marks` with an event for each bucket."""
+
+        def mark(number: int) -> None:
+            if number == len(marks):
+                marks.append(torch.cuda.Event(external=True))
+            marks[number].record()
+
+        with self._watching(mark):
+            yield
+
+    @staticmethod
+    def can_mark() -> bool:
+        return "external" in inspect.signature(torch.cuda.Event.__new__).parameters  # torch 2.8
+
+    @contextmanager
+    def _watching(self, on_ready: Callable[[int], None]) -> Iterator[None]:
+        self._missing = [bucket.slots.stop - bucket.slots.start for bucket in self._buckets]
+        self._on_ready, self._ready = on_ready, 0
+        try:
+            yield
+        finally:
+            self._on_ready = None
+
+    def _arrived(self, number: int, _: Tensor) -> None:
+        if self._on_ready is None:
+            return
+        self._missing[number] -= 1
+        while self._ready < len(self._buckets) and not self._missing[self._ready]:
+            self._flat.collect_gradients(self._buckets[self._ready].slots)
+            self._on_ready(self._ready)
+            self._ready += 1
+
+    @cached_property
+    def _stream(self) -> Any:
+        return torch.cuda.Stream()
+
+    def _after(self, mark: Any) -> Any:
+        """Work within this waits for that point of the graph, and not for its end."""
+        self._stream.wait_event(mark)
+        return torch.cuda.stream(self._stream)

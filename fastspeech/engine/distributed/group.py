@@ -1,0 +1,130 @@
+"""The processes that torchrun starts for one run. Alone, a process is a group of one."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from fastspeech.engine.distributed.rendezvous import Rendezvous
+from fastspeech.errors import ConfigError, FastSpeechError, TrainingError
+from fastspeech.ops.device import choose_device
+
+Value = TypeVar("Value")
+
+_PATIENCE = timedelta(minutes=10)  # with a process that is alive and silent
+
+
+@contextmanager
+def _contact() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise TrainingError(
+            f"Lost contact with another process of this run ({reason}).\n"
+            "Its own output says why. The same command resumes from the last checkpoint."
+        ) from error
+
+
+class Group:
+    """Process 0 is the leader: it alone writes the run's folder."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = 0, 1
+        if {"RANK", "MASTER_ADDR"} <= set(os.environ) and int(os.getenv("WORLD_SIZE", "1")) > 1:
+            with _contact():
+                meeting = distributed.rendezvous("env://", timeout=_PATIENCE)
+                store, self.rank, self.size = next(meeting)
+            self._store = distributed.PrefixStore("fastspeech", store)
+            patience = _PATIENCE.total_seconds()
+            self._rendezvous = Rendezvous(self._store, self.rank, self.size, patience)
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def device(self, name: str) -> torch.device:
+        """Each process of a node has a GPU of its own."""
+        device = choose_device(name)
+        if self.size == 1 or device.type != "cuda":
+            return device
+        index, gpus = int(os.getenv("LOCAL_RANK", "0")), torch.cuda.device_count()
+        neighbours = int(os.getenv("LOCAL_WORLD_SIZE", "1"))
+        if device.index is not None and neighbours > 1:
+            raise ConfigError(f"device={name} would put every process on one GPU. Use device=cuda.")
+        if max(index + 1, neighbours) > gpus:
+            raise ConfigError(
+                f"This node has more processes than GPUs. Give torchrun --nproc-per-node={gpus}."
+            )
+        return torch.device("cuda", index) if device.index is None else device
+
+    def first_named(self, key: str, proposal: str) -> str:
+        """The first process's proposal. torchrun keeps it for the processes that it restarts."""
+        if self.size == 1:
+            return proposal
+        with _contact():
+            return self._store.compare_set(key, "", proposal).decode()
+
+    @contextmanager
+    def connected(self, device: torch.device) -> Iterator[None]:
+        """Start the process group, once all have come, however long that takes."""
+        if self.size == 1:
+            yield
+            return
+        # Decisions pass between the hosts through Gloo, so that they never wait for a GPU.
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        with _contact():
+            store = distributed.PrefixStore(self._rendezvous.wait_for_all(), self._store)
+            distributed.init_process_group(
+                backend, timeout=_PATIENCE, world_size=self.size, rank=self.rank, store=store
+            )
+        try:
+            yield
+        except BaseException:
+            if device.type != "cuda":  # NCCL would wait for an exchange that may never end
+                distributed.destroy_process_group()
+            raise
+        distributed.destroy_process_group()
+
+    def broadcast(self, make: Callable[[], Value]) -> Value:
+        """What `make` returns on the leader. If it refuses, every process raises its error."""
+        if self.size == 1:
+            return make()
+        parcel: list[Any] = [None]
+        if self.leads:
+            try:
+                parcel = [make()]
+            except (FastSpeechError, OSError) as error:
+                parcel = [error]
+        with _contact():
+            distributed.broadcast_object_list(parcel, device=torch.device("cpu"))
+        if isinstance(parcel[0], FastSpeechError | OSError):
+            raise parcel[0]
+        return parcel[0]
+
+    def all_reduce(self, tensor: Tensor) -> None:
+        """A sum, in place. Every process gets the same bits."""
+        if self.size > 1:
+            with _contact():
+                distributed.all_reduce(tensor)
+
+    def start_all_reduce(self, tensor: Tensor) -> Callable[[], None]:
+        """The same, beside other work. Call the result before reading `tensor`."""
+        with _contact():
+            work = distributed.all_reduce(tensor, async_op=True)
+        return _contact()(work.wait)
+
+    def all_max(self, values: Sequence[int]) -> list[int]:
+        """Of each value, over the processes. None returns before all have called."""
+        if self.size == 1:
+            return list(values)
+        tensor = torch.tensor(values)
+        with _contact():
+            distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
+        return tensor.tolist()

@@ -1,0 +1,1 @@
+"""A run's metrics: computing them, and writing them to logs and trackers."""

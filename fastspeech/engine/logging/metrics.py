@@ -1,0 +1,82 @@
+"""A run's numbers as it goes: means and rates for the progress bar and the logs."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from fastspeech.engine.loader import Step
+from fastspeech.engine.logging.profiling import product_rate
+from fastspeech.engine.task import Tensors
+from fastspeech.engine.trainer import Trainer
+
+
+class Report:
+    """One step's numbers, by their keys in `metrics.jsonl` and by their tags in TensorBoard."""
+
+    def __init__(self, step: int) -> None:
+        self.step = step
+        self.line: dict[str, float] = {"step": step}
+        self.tags: dict[str, float] = {}
+
+    def add(self, section: str, values: Mapping[str, float], prefix: str = "") -> None:
+        """`prefix` is for the keys, which have no sections."""
+        for name, value in values.items():
+            self.line[prefix + name] = self.tags[f"{section}/{name}"] = value
+
+    def add_underflow(self, shares: Mapping[str, float]) -> None:
+        if shares:
+            self.line["underflow"] = self.tags["optimizer/worst_underflow"] = max(shares.values())
+            self.tags |= {f"underflow/{layer}": share for layer, share in shares.items()}
+
+
+class Metrics:
+    """The first phase's numbers have plain names; a later phase's begin with its own."""
+
+    def __init__(self, trainer: Trainer, step: int, max_steps: int) -> None:
+        self._trainer, self._peak = trainer, product_rate(trainer.precision, trainer.device)
+        self._bar = tqdm(desc="Training", initial=step, total=max_steps, unit="step", mininterval=1)
+        self._losses = defaultdict[str, list[Tensor]](list)
+        self._work, self._waited, self._since = Counter[str](), 0.0, time.perf_counter()
+
+    def record(self, step: Step, losses: list[Tensors]) -> None:
+        """The losses stay on the device until they are reported."""
+        for prefix, found in zip(self._prefixes(), losses, strict=True):
+            for key, value in found.items():
+                self._losses[prefix + key].append(value)
+        self._work.update(self._trainer.task.work(step.batches, step.plan))
+        self._waited += step.waited
+        self._bar.update()
+
+    def report(self, step: int) -> Report:
+        """The means since the last call. Speed is by the clock, all overheads included."""
+        report = Report(step)
+        means = torch.stack([torch.stack(each).float().mean() for each in self._losses.values()])
+        report.add("train", dict(zip(self._losses, means.tolist(), strict=True)))
+        self._losses.clear()
+        for prefix, phase in zip(self._prefixes(), self._trainer.phases, strict=True):
+            report.add("optimizer", {prefix + key: v for key, v in phase.status(step).items()})
+
+        now, shown = time.perf_counter(), [f"loss {report.line['loss']:.3f}"]
+        for name, amount in self._work.items():
+            rate = amount / (now - self._since)
+            if name == "flops":
+                report.add("speed", {"share_of_peak": rate / self._peak})
+                shown.append(f"{rate / self._peak:.0%} of peak")
+            else:
+                report.add("speed", {f"{name}_per_second": rate})
+                shown.append(f"{rate:,.0f} {name}/s")
+        report.add("speed", {"data_wait": self._waited / (now - self._since)})
+        shown.append(f"{report.line['data_wait']:.0%} wait")
+        self._bar.set_postfix_str(", ".join(shown), refresh=False)
+        self._work, self._waited, self._since = Counter(), 0.0, now
+        return report
+
+    def _prefixes(self) -> list[str]:
+        return ["", *(f"{phase.name}_" for phase in self._trainer.phases[1:])]
+
+    def close(self) -> None:
+        self._bar.close()

@@ -1,0 +1,54 @@
+"""What a device could do at best, and a trace of where the time goes."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from fastspeech.engine.run_dir import TRACE_NAME
+from fastspeech.ops.matmul import bmm
+from fastspeech.utils import Precision
+
+log = logging.getLogger(__name__)
+
+_SKIPPED_STEPS, _TRACED_STEPS = 3, 5
+_PRODUCT_SIZES, _PRODUCT_TRIES, _PRODUCT_SECONDS = {"cpu": 1024, "cuda": 8192}, 6, 2.0
+
+
+def product_rate(precision: Precision, device: torch.device) -> float:
+    """The device's peak: FLOPs a second in its best large matrix product, in this run's type."""
+    size, wait = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
+    dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
+    generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
+    x = torch.randn(1, size, size, dtype=dtype, device=device, generator=generator)
+    seconds = []
+    with precision.arithmetic():
+        for _ in range(_PRODUCT_TRIES):
+            wait(device)
+            start = time.perf_counter()
+            bmm(x, x)
+            wait(device)
+            seconds.append(time.perf_counter() - start)
+            if sum(seconds) > _PRODUCT_SECONDS:  # as in a type that the device only emulates
+                break
+    return 2 * size**3 / min(seconds)
+
+
+@contextmanager
+def profiling(run_dir: Path, steps: int) -> Iterator[Callable[[], None]]:
+    """Trace a few of the next `steps` steps, after warming up. Call the result after each."""
+    if not steps:
+        yield lambda: None
+        return
+    path, skipped = run_dir / TRACE_NAME, min(_SKIPPED_STEPS, steps - 1)
+
+    def save(profiler: torch.profiler.profile) -> None:
+        profiler.export_chrome_trace(str(path))
+        log.info(f"Wrote {path}. Open it in Perfetto or chrome://tracing.")
+
+    schedule = torch.profiler.schedule(wait=0, warmup=skipped, active=_TRACED_STEPS, repeat=1)
+    with torch.profiler.profile(schedule=schedule, on_trace_ready=save) as profiler:
+        yield profiler.step

@@ -1,0 +1,25 @@
+"""An optimizer and a schedule that suit a step which never waits for its device."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fastspeech import ops
+from fastspeech.engine.optim.muon import MuonAdamW
+
+
+def adamw(
+    groups: Sequence[dict[str, Any]], device: torch.device, **options: Any
+) -> torch.optim.AdamW:
+    """With Muon for the groups that are marked `muon`."""
+    # torch's fused AdamW is a native kernel on every device; its plain loop is the reference.
+    fused = device.type == "cuda" or ops.kernels_in_force(device) == "native"
+    kind = MuonAdamW if any(group.get("muon") for group in groups) else torch.optim.AdamW
+    return kind(groups, foreach=False, fused=fused, **options)
+
+
+def warmup_stable_decay(step: Tensor, steps: int, warmup: float, decay: float) -> Tensor:
+    """From 0 to 1 over the first `warmup` of `steps`, and back to 0 over the last `decay`."""
+    return torch.minimum((step + 1) / warmup, (steps - step) / decay).clamp(0, 1)

@@ -1,0 +1,158 @@
+"""Splitting into the user's own folder, or into their data folder for another command."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from fastspeech.common import files, ownership, user_data
+from fastspeech.common.cpus import all_cores
+from fastspeech.common.listing import first_few
+from fastspeech.config import DataConfig
+from fastspeech.corpus.cache.fingerprints import short_digest
+from fastspeech.errors import AudioError, ConfigError, CorpusError
+from fastspeech.segmentation import writing
+from fastspeech.segmentation.corrections import Earlier, with_changes_elsewhere
+from fastspeech.segmentation.records import LEFT_OUT, METADATA, SEGMENTS, Piece, read_pieces
+from fastspeech.segmentation.sources import Source, find_sources
+from fastspeech.segmentation.splitter import find_pieces
+from fastspeech.segmentation.texts import read_passages
+from fastspeech.segmentation.transcription import Transcriber
+from fastspeech.text import check_language
+from fastspeech.text.g2p import espeak
+
+log = logging.getLogger(__name__)
+
+_METHOD = 1  # Part of the key. Raise it when the clips that were cut before are wrong.
+_KEY = ".key"  # a file with the digest of all that a kept split was made from
+
+
+def split(config: DataConfig, out: str | Path) -> list[Piece]:
+    """Write the long recordings in `config.path` to `out` as a corpus. Gives its clips."""
+    check_language(config.language)
+    if config.path is None or not config.path.exists():
+        problem = f"{config.path} does not exist" if config.path else "split needs a recording"
+        raise ConfigError(f"{problem}. Set data.path to a recording, or to a folder of them.")
+    if not (sources := find_sources(config.path, config)):
+        raise CorpusError(
+            f"{config.path} has no long recording. Train on a corpus of clips as it is, or set "
+            "data.layout=long to split its recordings all the same."
+        )
+    writing.require_free(out := files.as_path(out))
+    digests = _with_texts(sources, config, out)
+    pieces = _split(digests, config, _earlier(out, digests, config))
+    writing.summarise(out, pieces)
+    return [piece for piece in pieces if not piece.reason]
+
+
+def kept_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Piece]]:
+    """Return the folder of their split in the user's data, and what it holds.
+
+    The same recordings always have the same folder, which is split again when their texts change.
+    """
+    digests = _with_texts(sources, config, None)
+    key = _key(digests, config)
+    folder = _folder(digests, config, key)
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        made_from = (folder / _KEY).read_text() if (folder / _KEY).exists() else folder.name
+        pieces = _whole(folder) if made_from == key else []
+        if not pieces or _changed_elsewhere(folder, digests, config):
+            (folder / _KEY).write_text("")  # until the split is whole
+            pieces = _split(digests, config, _earlier(folder, digests, config))
+            (folder / _KEY).write_text(key)
+    writing.summarise(folder, pieces)
+    log.info(f"Correct or remove rows in {folder / METADATA}, and every later run will keep that.")
+    return folder, pieces
+
+
+def _key(digests: dict[Source, str], config: DataConfig) -> str:
+    inputs = [
+        (s.name, s.speaker, s.known, own, list(map(_digest, s.texts))) for s, own in digests.items()
+    ]
+    method = _METHOD, espeak.version(), config.language, config.encoding, config.speaker_column
+    return short_digest([inputs, method])
+
+
+def _folder(digests: dict[Source, str], config: DataConfig, key: str) -> Path:
+    splits = user_data.folder(user_data.SPLITS)
+    # An earlier release named a split for its key. A run that is resumed needs those very clips,
+    # but that release misread the speakers of subtitles.
+    if (earlier := splits / key).exists():
+        texts = {path for source in digests for path in source.texts}
+        if not any(own.speaker for path in texts for own in read_passages(path, config.code_page)):
+            return earlier
+    return splits / short_digest(sorted(own for s, own in digests.items() if not s.known))
+
+
+def _paths(digests: dict[Source, str]) -> dict[str, str]:
+    return {digest: str(source.audio.absolute()) for source, digest in digests.items()}
+
+
+def _earlier(folder: Path, digests: dict[Source, str], config: DataConfig) -> Earlier:
+    """Return all that the user has changed for these recordings, in `folder` or in a kept split."""
+    files.remove_partial_files(folder)
+    paths, splits = _paths(digests), user_data.folder(user_data.SPLITS)
+    earlier = Earlier.read(folder, config.code_page).with_audio(paths)
+    earlier.check(paths)
+    return with_changes_elsewhere(earlier, splits, paths, config.code_page)
+
+
+def _changed_elsewhere(folder: Path, digests: dict[Source, str], config: DataConfig) -> bool:
+    own = Earlier.read(folder, config.code_page)
+    return with_changes_elsewhere(own, folder.parent, _paths(digests), config.code_page) != own
+
+
+def _cache(config: DataConfig) -> Path:
+    return config.cache_dir or files.cache_root()
+
+
+def _digest(path: Path) -> str:
+    try:
+        return ownership.digest(path)
+    except OSError as error:
+        raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _whole(folder: Path) -> list[Piece]:
+    """The pieces of the split in `folder`, if there is one and it lacks no file."""
+    if not (folder / SEGMENTS).exists():
+        return []
+    with suppress(CorpusError, FileNotFoundError):
+        pieces = read_pieces(folder / SEGMENTS) + read_pieces(folder / LEFT_OUT)
+        if all((folder / name).exists() for name in (METADATA, *(p.file for p in pieces))):
+            return pieces
+    log.warning(f"The clips in {folder} are damaged; making them again.")
+    return []
+
+
+def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> dict[Source, str]:
+    """Each source, with a transcript if it is to have one made, and its recording's digest."""
+    user_data.move_out_of(_cache(config))
+    transcriber, digests, written = Transcriber(config, out), {}, list[Path]()
+    for source in sources:
+        digest = _digest(source.audio)
+        if config.transcribe and not (source.texts or source.known):
+            with suppress(AudioError):  # it is reported with the other unusable recordings
+                source = replace(source, texts=(transcriber.transcript(source, digest),))
+            written += source.texts
+        digests[source] = digest
+    if written:
+        where = written[0].parent if written[1:] else written[0]
+        log.info(f"Correct the recogniser's text in {where}, and the next run will use that.")
+    texts = [*dict.fromkeys(path.name for source in digests for path in source.texts)]
+    names = first_few([source.audio.name for source in sources if not source.known], 3)
+    log.info(f"Recordings: {names}, with the text in {first_few(texts, 3) or 'no file'}")
+    return digests
+
+
+def _split(digests: dict[Source, str], config: DataConfig, earlier: Earlier) -> list[Piece]:
+    (cache := _cache(config)).mkdir(parents=True, exist_ok=True)
+    files.remove_abandoned_files(cache)
+    with files.scratch(cache) as scratch, all_cores() as pool:  # not in /tmp, which may be memory
+        pieces = find_pieces(digests, config, scratch / "mel", pool)
+    pieces = writing.numbered(earlier.applied(pieces, _paths(digests)), list(digests), earlier)
+    writing.write_split(pieces, earlier, (config.path or earlier.folder).resolve().name)
+    return pieces

@@ -1,0 +1,181 @@
+"""What was to be read, as arrays of words and their sounds."""
+
+import re
+import sys
+import unicodedata
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from operator import itemgetter
+
+import numpy as np
+
+from fastspeech.errors import TextError
+from fastspeech.segmentation.names import foreign_names
+from fastspeech.text import Word, split_sentences, transcribe
+from fastspeech.text.cleaning import clean
+from fastspeech.text.g2p.tones import tone_of
+from fastspeech.text.markup.formats import read_prose
+from fastspeech.text.markup.markdown import is_markdown
+from fastspeech.text.pauses import SENTENCE_ENDS
+from fastspeech.text.phones import NO_WORD
+from fastspeech.text.words import Reader
+
+UNSAYABLE = "<unsayable>"  # the sound of a word with no pronunciation
+
+
+class Break(IntEnum):
+    """What the text has before a word."""
+
+    NEVER = 0  # it is within one written word, as "dollars" is in "$4"
+    SPACE = 1
+    COMMA = 2
+    SENTENCE = 3
+    MARKED = 4  # a label or a text ends
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A whole prose text, or one cue of a text with times."""
+
+    text: str
+    start: float | None = None  # seconds
+    end: float | None = None
+    speaker: str = ""
+    is_clip: bool = False  # whether the user marked its ends as places to cut
+    is_title: bool = False
+
+
+class Script:
+    """Every text of a job, end to end. Ten hours of it take a few megabytes."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self.symbols: dict[str, int] = {}
+        self.written: list[str] = []  # each word with its punctuation and spaces
+        self.spoken: list[str] = []
+        self._sounds, self._firsts = array("i"), array("i", [0])
+        self._breaks, self._times = array("b", [Break.MARKED]), array("f")
+        self._foreign = array("b")
+        self._speakers: list[tuple[int, str]] = []  # each from the word with that number on
+        self._titles: dict[int, int] = {}  # from the first word of each to one past its last
+
+    def add(self, texts: Iterable[list[Passage]]) -> range:
+        """Gives the numbers of their words."""
+        first = len(self.written)
+        for passages in texts:
+            self._add_text(passages)
+        return range(first, len(self.written))
+
+    def _add_text(self, passages: list[Passage]) -> None:
+        for passage in passages:
+            before = len(self.written)
+            for sentence in split_sentences(self._words(passage.text)):
+                self._add_sentence(sentence)
+            count = len(self.written) - before
+            start, end = np.array([passage.start, passage.end], float)  # NaN if it has none
+            self._times.extend(np.linspace(start, end, count, endpoint=False).tolist())
+            if count:
+                self.written[-1] = self.written[-1].rstrip() + _joint(self.written[-1])
+                least = Break.MARKED if passage.is_clip or passage.is_title else Break.COMMA
+                self._breaks[-1] = max(self._breaks[-1], least)
+                self._speakers.append((before, passage.speaker))
+                if passage.is_title:
+                    self._titles[before] = len(self.written)
+        self._breaks[-1] = Break.MARKED
+
+    def _words(self, text: str) -> Iterator[Word]:
+        # An empty line may only be double spacing, so it counts as any other end of a line.
+        marked = is_markdown(text := clean(text))
+        document = read_prose(
+            text if marked else re.sub(r"\n\s*", "\n", text), self.language, marked
+        )
+        return Reader(self.language, lambda unspoken: None).words(document)
+
+    def _add_sentence(self, words: list[Word]) -> None:
+        self._foreign.extend(foreign_names([word.text for word in words], self.language))
+        for word, symbols in zip(words, self._pronounced(words), strict=True):
+            if not word.written:
+                self._breaks[-1] = Break.NEVER
+            elif self.written and "\n" in self.written[-1] and not word.written[0].islower():
+                self._breaks[-1] = max(self._breaks[-1], Break.COMMA)  # a heading, perhaps
+            self.written.append(sys.intern(word.written))
+            self.spoken.append(sys.intern(word.text))
+            self._sounds.extend(self.symbols.setdefault(s, len(self.symbols)) for s in symbols)
+            self._firsts.append(len(self._sounds))
+            self._breaks.append(_break_after(word))
+
+    def _pronounced(self, words: list[Word]) -> list[list[str]]:
+        """Without tones, which a spectrum's outline does not show."""
+        try:
+            phones = transcribe(words, self.language).phones
+        except TextError:
+            return [self._pronounced([w])[0] for w in words] if words[1:] else [[UNSAYABLE]]
+        sounds: list[list[str]] = [[] for _ in words]
+        for phone in phones:
+            if phone.word != NO_WORD:
+                sounds[phone.word].append(phone.symbol.removesuffix(tone_of(phone.symbol)))
+        return sounds
+
+    @property
+    def sounds(self) -> np.ndarray:
+        """`[phones]`, as numbered in `symbols`."""
+        return np.frombuffer(self._sounds, np.intc)
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """`[words + 1]`: each word's first phone."""
+        return np.frombuffer(self._firsts, np.intc)
+
+    @property
+    def breaks(self) -> np.ndarray:
+        """`[words + 1]`: the `Break` before each word."""
+        return np.frombuffer(self._breaks, np.int8)
+
+    @property
+    def foreign(self) -> np.ndarray:
+        """`[words]`: whether each is a name whose sounds are in doubt."""
+        return np.frombuffer(self._foreign, np.bool_)
+
+    def word_at(self, words: range, seconds: float) -> int | None:
+        """Roughly which of `words` is said then, if the text has times."""
+        times = np.frombuffer(self._times, np.float32)[words.start : words.stop]
+        if not words or np.isnan(times[0]):
+            return None
+        return words.start + int(np.abs(times - seconds).argmin())
+
+    def body(self, words: range) -> range:
+        """Without the title, unless that is all."""
+        return range(self._titles.get(words.start, words.start), words.stop) or words
+
+    def speaker(self, word: int) -> str:
+        return self._speakers[bisect_right(self._speakers, word, key=itemgetter(0)) - 1][1]
+
+    def sounds_of(self, words: range) -> np.ndarray:
+        return self.sounds[self.firsts[words.start] : self.firsts[words.stop]]
+
+    def text(self, words: range) -> str:
+        """As it is written, on one line."""
+        return " ".join("".join(self.written[words.start : words.stop]).split())
+
+    def sentences(self, words: range) -> Iterable[range]:
+        ends = np.flatnonzero(self.breaks[words.start + 1 : words.stop] >= Break.SENTENCE)
+        edges = [words.start, *(ends + words.start + 1).tolist(), words.stop]
+        return map(range, edges, edges[1:])
+
+
+def _break_after(word: Word) -> Break:
+    # A sentence that was cut for its length is given a full stop that the text lacks.
+    if word.pause in SENTENCE_ENDS and not word.written.rstrip()[-1:].isalnum():
+        return Break.SENTENCE
+    return Break.COMMA if word.pause else Break.SPACE
+
+
+def _joint(before: str) -> str:
+    """What goes between two cues: Chinese and Japanese have no spaces."""
+    name = unicodedata.name(before.rstrip()[-1:] or " ", "")
+    return (
+        "" if name.startswith(("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA")) else " "
+    )

@@ -1,0 +1,68 @@
+"""The first examples of each sound: eSpeak NG says some of the script, so nothing is downloaded."""
+
+import zlib
+from collections.abc import Iterable
+from concurrent.futures import Executor
+
+import numpy as np
+import soxr
+
+from fastspeech.alignment import Aligner, Utterance, min_frames
+from fastspeech.alignment.hmm import even_states, number_models
+from fastspeech.errors import TextError
+from fastspeech.segmentation import robot, tape
+from fastspeech.segmentation.models import Examples
+from fastspeech.segmentation.script import Script
+from fastspeech.text import CHARACTERS, Phone
+from fastspeech.text.phones import PAUSE, START
+
+_PHONES = 2000  # about three minutes
+_LONGEST = 50  # words at a time
+_PHONETIC = "id"  # a language that says each Latin letter in its most usual way
+_MARGIN = 2400  # samples of silence at each end
+_NOISE = 3e-4
+
+
+def robot_examples(script: Script, texts: Iterable[range], pool: Executor) -> Examples:
+    chosen, language = _choose(script, texts), script.language
+    spoken = [" ".join(script.spoken[words.start : words.stop]).lower() for words in chosen]
+    if language == CHARACTERS:
+        from anyascii import anyascii
+
+        spoken, language = list(map(anyascii, spoken)), _PHONETIC
+    sounds, rate = robot.say(spoken, language)
+    said = [_utterance(script, *pair, rate) for pair in zip(chosen, sounds, strict=True)]
+    if not (said := [each for each in said if len(each.mel) > min_frames(each.phones)]):
+        raise TextError(f"eSpeak NG cannot say the script in {language}. Check data.language.")
+    aligner = Aligner(script.symbols, script.language, said, pool)
+    examples, models = [], number_models(list(script.symbols))
+    for utterance, found in zip(said, pool.map(aligner.align, said), strict=True):
+        owners = even_states(found.phones, found.durations, models)
+        examples.append(Examples(tape.features(utterance.mel), owners))
+    return Examples.join(examples)
+
+
+def _choose(script: Script, texts: Iterable[range]) -> list[range]:
+    """Sentences from all over the texts, and any with a new sound. An edit changes few of them."""
+    sentences = [words[:_LONGEST] for text in texts for words in script.sentences(text)]
+    chosen, phones, heard = [], 0, set[int]()
+    for words in sorted(sentences, key=lambda words: zlib.crc32(script.text(words).encode())):
+        sounds = script.sounds_of(words).tolist()
+        if phones < _PHONES or not heard.issuperset(sounds):
+            chosen.append(words)
+            phones += len(sounds)
+            heard.update(sounds)
+    return chosen * (robot.VOICES if phones < _PHONES / robot.VOICES else 1)
+
+
+def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> Utterance:
+    samples = np.pad(soxr.resample(samples, rate, tape.SETTINGS.sample_rate), _MARGIN)
+    samples += np.random.default_rng(0).normal(0, _NOISE, len(samples))
+    mel = np.concatenate(list(tape.spectra([samples])))
+    symbols = list(script.symbols)
+    phones = [
+        Phone(symbols[sound], word=word - words.start)
+        for word in words
+        for sound in script.sounds_of(range(word, word + 1))
+    ]
+    return Utterance(tape.evened(mel, tape.timbre(mel)), (Phone(START), *phones, Phone(PAUSE)))

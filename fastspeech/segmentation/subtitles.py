@@ -1,0 +1,139 @@
+"""Texts with times: SRT, WebVTT, SBV, and transcripts as sites and meetings save them."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from fastspeech.segmentation.script import Passage
+
+_ARROW = re.compile(r"(?m)^[ \t]*[\d:]+([.,])\d+[ \t]*-+>[ \t]*\d")
+# What pysubs2 would take for a part of the cue before: WebVTT's comments, and the names of cues.
+_VTT_EXTRAS = re.compile(r"(?<=\n\n)(?:NOTE\b(?:.+\n?|\n)(?:.+\n?)*|(?!.*-->).+\n(?=.*-->))")
+_WORD_TIME = re.compile(r"<[\d:.]+>|</?c(?:\.[^\s>]*)?>")
+_VOICE = re.compile(r"<v(?:\.\S+)?\s+([^>]+)>|</v>")
+_NOT_SAID = re.compile(r"(?m)</?[A-Za-z][^>]*>|\[[^\]]*\]|[♩-♬]|^\s*\([^)]*\)\s*$")
+_TURN = re.compile(r"(?m)^\s*(?:-(?!\d)|>>)\s*")
+_CLOCK = r"(?:\d{1,2}:)?\d{1,3}:[0-5]\d(?:[.,]\d{1,3}(?![\d:]))?"
+_NAME = r"[^\W\d][\w.'’@()/&-]*(?:,? [\w.'’@()/&-]+){0,4}"
+# A time at the start of a line, or after a speaker's name on a line with nothing else.
+_STAMP = re.compile(
+    rf"(?m)^[ \t]*(?:[\[(]?(?P<start>{_CLOCK})(?: *(?:,|-+>|[-–]) *(?P<end>{_CLOCK}))?"
+    rf"(?:[\])]|(?=\s|\Z))(?:[ \t]*[-–:](?= ))?"
+    rf"|(?:\[(?P<bracketed>[^\]\n]{{1,60}})\] |(?P<name>{_NAME})(?: {{2,}}|\t| (?=\()))"
+    rf"\(?(?P<after>{_CLOCK})\)?:?[ \t]*$)"
+)
+_NAMED = re.compile(rf"(?m)^(?:>> *|- *)?({_NAME}): +(?=\S)")
+_ROLLING_SHARE = 0.3  # of the cues with several lines
+_FEWEST_TURNS = 2
+
+
+class _Cue(NamedTuple):
+    start: float  # seconds
+    end: float
+    lines: list[str]
+
+
+def read_timed(text: str) -> list[Passage] | None:
+    """Return the passages of a text with times, or None if it has none."""
+    if arrow := _ARROW.search(text):
+        cues = _subtitles(text, "srt" if arrow[1] == "," else "vtt")
+    elif not (cues := _stamped(text)):
+        return None
+    passages = _with_named_speakers(list(_by_voice(list(_unrolled(cues)))))
+    said = (" ".join(_TURN.sub("", passage.text).split()) for passage in passages)
+    return [replace(own, text=text) for own, text in zip(passages, said, strict=True) if text]
+
+
+def _lines(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+
+
+def _subtitles(text: str, kind: str) -> list[_Cue]:
+    import pysubs2
+
+    text = _WORD_TIME.sub("", _VTT_EXTRAS.sub("", text) if kind == "vtt" else text)
+    # In the file's order, which is surer than its times.
+    cues = pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True)
+    return [_Cue(cue.start / 1000, cue.end / 1000, _lines(cue.plaintext)) for cue in cues]
+
+
+def _seconds(clock: str) -> float:
+    parts = reversed(clock.replace(",", ".").split(":"))
+    return sum(float(part) * 60**place for place, part in enumerate(parts))
+
+
+def _stamped(text: str) -> list[_Cue]:
+    """Return nothing for prose, in which a line may happen to start with a time of day."""
+    if len(stamps := list(_STAMP.finditer(text))) < 2:
+        return []
+    starts = [_seconds(stamp["start"] or stamp["after"]) for stamp in stamps]
+    alone = sum(not text[stamp.end() :].partition("\n")[0].strip() for stamp in stamps[:20])
+    regular = 2 * alone > len(stamps[:20]) or 4 * len(stamps) >= max(len(_lines(text)), 12)
+    rising = sum(a <= b for a, b in pairwise(starts)) >= 0.9 * (len(starts) - 1)
+    if not (regular and rising):
+        return []
+    cues = [_Cue(0.0, starts[0], _lines(text[: stamps[0].start()]))]
+    stops = [stamp.start() for stamp in stamps[1:]] + [len(text)]
+    ends = starts[1:] + starts[-1:]
+    for stamp, start, until, stop in zip(stamps, starts, ends, stops, strict=True):
+        name = stamp["bracketed"] or stamp["name"]
+        said = (f"<v {name}>" if name else "") + text[stamp.end() : stop].lstrip()
+        cues.append(_Cue(start, _seconds(stamp["end"]) if stamp["end"] else until, _lines(said)))
+    return cues
+
+
+def _unrolled(cues: Sequence[_Cue]) -> Iterator[_Cue]:
+    """Automatic captions roll: each cue begins with the last lines of the one before."""
+    pairs = list(pairwise([_Cue(-1.0, -1.0, []), *cues]))
+    several = [_repeated(*pair) > 0 for pair in pairs if len(pair[1].lines) > 1]
+    rolls = sum(several) >= max(_ROLLING_SHARE * len(several), _FEWEST_TURNS)
+    for before, cue in pairs:
+        if cue != before:  # a stream repeats a cue in each segment that it reaches into
+            yield cue._replace(lines=cue.lines[_repeated(before, cue) if rolls else 0 :])
+
+
+def _repeated(before: _Cue, cue: _Cue) -> int:
+    """Return how many of its first lines are still on screen. Of several, the last is new."""
+    most = min(max(len(cue.lines) - 1, 1), len(before.lines))
+    return next((n for n in range(most, 0, -1) if cue.lines[:n] == before.lines[-n:]), 0)
+
+
+def _by_voice(cues: Sequence[_Cue]) -> Iterator[Passage]:
+    """Split them at WebVTT's voice tags.
+
+    Some write an open tag only where the speaker changes. But if one name is given again and again,
+    and no other, then the cues without it are someone else's.
+    """
+    names = Counter(name for cue in cues for name in _VOICE.findall("\n".join(cue.lines)) if name)
+    carries_on, speaker = len(names) > 1 or names.total() == 1, ""
+    for cue in cues:
+        speaker = speaker if carries_on else ""
+        for place, piece in enumerate(_VOICE.split("\n".join(cue.lines))):
+            if place % 2:
+                speaker = (piece or "").strip()
+            elif (said := html.unescape(_NOT_SAID.sub("", piece))).strip():
+                yield Passage(said.strip(), cue.start, cue.end, speaker)
+
+
+def _with_named_speakers(passages: list[Passage]) -> list[Passage]:
+    """Take "Name: " for a speaker if most passages start so, or if it alone is in capitals."""
+    if any(passage.speaker for passage in passages):
+        return passages
+    names = Counter(found[1] for own in passages if (found := _NAMED.match(own.text)))
+    usual = 2 * names.total() >= len(passages) and len(names) < names.total()
+    shouted = 2 * sum(own.text.isupper() for own in passages) > len(passages)
+    named, speaker = [], ""
+    for passage in passages:
+        start = 0
+        for found in _NAMED.finditer(passage.text):
+            in_capitals = found[1].isupper() and len(found[1]) > 2 and not shouted
+            if in_capitals or (usual and found[1] in names):
+                text = passage.text[start : found.start()]
+                named.append(replace(passage, text=text, speaker=speaker))
+                start, speaker = found.end(), found[1]
+        named.append(replace(passage, text=passage.text[start:], speaker=speaker))
+    return [passage for passage in named if passage.text.strip()]

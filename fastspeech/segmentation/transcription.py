@@ -1,0 +1,95 @@
+"""Subtitles that Whisper writes, once, for a recording with no text. The user may correct them."""
+
+import hashlib
+import logging
+import shutil
+import textwrap
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from filelock import FileLock
+from tqdm import tqdm
+
+from fastspeech.audio import decoding
+from fastspeech.common import ownership, user_data
+from fastspeech.config import DataConfig
+from fastspeech.segmentation import tape
+from fastspeech.segmentation.excerpts import excerpts
+from fastspeech.segmentation.sources import Source
+from fastspeech.segmentation.speech import speech_seconds
+from fastspeech.text.languages import family
+
+if TYPE_CHECKING:
+    from fastspeech.recognition.listener import Listener
+
+log = logging.getLogger(__name__)
+
+ENGLISH, OTHERS = "openai/whisper-base", "openai/whisper-small"
+_CUE = range(18 * tape.RATE, 29 * tape.RATE)  # Whisper takes as long for any length up to 30 s
+_BATCH = 8
+_RATE = tape.SETTINGS.sample_rate
+
+
+class Transcriber:
+    def __init__(self, config: DataConfig, out: Path | None) -> None:
+        """Transcripts are kept in the user's data, and with `out` there too."""
+        usual = ENGLISH if family(config.language) == "en" else OTHERS
+        self._name = usual if config.recogniser == "auto" else config.recogniser
+        self._language, self._out = config.language, out
+
+    def transcript(self, source: Source, digest: str) -> Path:
+        """`digest` is the recording's."""
+        key = hashlib.sha256(f"{digest} {self._language} {self._name}".encode()).hexdigest()
+        name = f"{source.name}.{key[:10]}.srt"
+        # By its key alone, so that a correction outlives a change of the recording's name.
+        folders = [self._out / "transcripts"] if self._out else []
+        folders.append(user_data.folder(user_data.TRANSCRIPTS))
+        with FileLock(folders[-1] / ".lock"):
+            kept = (path for folder in folders for path in folder.glob(f"*.{key[:10]}.srt"))
+            # A corrected one comes before one that is as Whisper wrote it.
+            if not (path := min(kept, key=ownership.is_ours, default=None)):
+                self._write(source.audio, path := folders[-1] / name)
+        if path.parent != folders[0]:
+            folders[0].mkdir(parents=True, exist_ok=True)
+            copy = next(folders[0].glob(f"*.{key[:10]}.srt"), folders[0] / name)
+            path = Path(shutil.copy(path, copy))
+        return path
+
+    @cached_property
+    def _listener(self) -> "Listener":
+        import torch
+
+        from fastspeech.recognition.listener import Listener
+
+        log.info(f"Transcribing with {self._name}.")
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        return Listener(self._language, self._name, device, key="data.recogniser")
+
+    def _write(self, audio: Path, path: Path) -> None:
+        import pysubs2
+
+        spans, cues = list(_spans_of_speech(audio)), pysubs2.SSAFile()
+        sounds = (np.concatenate(list(blocks)) for _, blocks in excerpts(audio, _RATE, spans))
+        batches = iter(lambda: list(islice(sounds, _BATCH)), [])
+        heard = (text for batch in batches for text in self._listener.hear_each(batch, _RATE))
+        progress = tqdm(heard, "Transcribing", len(spans), leave=len(spans) > 1, unit="cue")
+        for text, (start, end) in zip(progress, spans, strict=True):
+            cues.append(pysubs2.SSAEvent(round(1000 * start), round(1000 * end)))
+            cues[-1].plaintext = textwrap.fill(
+                text, 80, break_long_words=False, break_on_hyphens=False
+            )
+        with ownership.writing(path) as partial:
+            cues.save(str(partial))
+
+
+def _spans_of_speech(audio: Path) -> Iterator[tuple[float, float]]:
+    """Given anything else, Whisper makes words up."""
+    start = 0
+    for mel in tape.cut_in_pauses(tape.spectra(decoding.blocks(audio, _RATE)), _CUE):
+        if speech_seconds(mel):
+            yield start / tape.RATE, (start + len(mel)) / tape.RATE
+        start += len(mel)

@@ -1,0 +1,1 @@
+"""Writing speech to files: the audio, and its mel, timings, subtitles and picture."""

@@ -1,0 +1,66 @@
+"""Writing speech as it is made, in memory that does not grow with its length."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+
+from fastspeech.audio import MelSettings, encoding
+from fastspeech.audio.io import limit
+from fastspeech.common import ownership
+from fastspeech.common.listing import first_few
+from fastspeech.config.synthesis import check_output, format_of
+from fastspeech.errors import TextError
+from fastspeech.synthesis.outputs.destination import Destination, seal
+from fastspeech.synthesis.outputs.side_files import TIMINGS_VERSION, with_side_files
+from fastspeech.synthesis.speech import Speech
+
+log = logging.getLogger(__name__)
+
+__all__ = ["TIMINGS_VERSION", "save"]
+
+_MOST_SAMPLES = 2**31 - 64  # a WAV file counts its bytes in 32 bits
+_REMEDY = "Choose another name, or pass side_files=False or overwrite=True."
+
+
+def save(
+    parts: Iterable[Speech],
+    path: Path,
+    settings: MelSettings,
+    sample_rate: int | None = None,
+    side_files: bool = True,
+    overwrite: bool = False,
+) -> float:
+    """Write `parts` end to end, and return the seconds. No file changes until all are whole."""
+    check_output(path)
+    format, source_rate, samples = format_of(path), settings.sample_rate, 0
+    rate = encoding.output_rate(format, source_rate, sample_rate)
+    destination = Destination(path)
+    beside = destination.side_files * side_files
+    destination.require_replaceable(beside, _REMEDY, overwrite=overwrite)
+    outdated = [] if side_files else destination.outdated_by_new_audio()
+
+    def blocks(parts: Iterable[Speech]) -> Iterator[np.ndarray]:
+        nonlocal samples
+        for part in parts:
+            samples += len(part.audio)
+            if format == "wav" and samples * rate / source_rate > _MOST_SAMPLES:
+                raise TextError(f"{path} would be over 4 GB, the most for WAV. Write FLAC or MP3.")
+            yield limit(part.audio)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        new = {own.suffix: stack.enter_context(ownership.writing(own)) for own in (path, *beside)}
+        if side_files:
+            parts = stack.enter_context(closing(with_side_files(parts, new, settings)))
+        with new[path.suffix].open("wb") as audio:
+            encoding.write(audio, blocks(parts), format, source_rate, rate)
+        if side_files:
+            seal(new[".json"], {key: ownership.digest(new[key]) for key in new if key != ".json"})
+    for file in outdated:
+        file.unlink()
+    if outdated:
+        log.info(f"Removed the earlier audio's {first_few([file.name for file in outdated], 5)}.")
+    return samples / source_rate

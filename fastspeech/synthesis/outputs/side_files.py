@@ -1,0 +1,114 @@
+"""The mel, timings, subtitles and picture of speech, in memory that does not grow with it."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from fastspeech.audio import MelSettings
+from fastspeech.audio.features.pitch import track_pitch
+from fastspeech.audio.plot import PICTURE_SECONDS, save_spectrogram
+from fastspeech.synthesis.outputs.subtitles import Subtitles
+from fastspeech.synthesis.speech import Speech
+from fastspeech.text.pauses import SENTENCE_ENDS
+
+TIMINGS_VERSION = 1
+_BLOCK = 4096  # frames
+_FEWEST_PITCH_FRAMES = 8
+
+
+def with_side_files(
+    parts: Iterable[Speech], paths: Mapping[str, Path], settings: MelSettings
+) -> Generator[Speech, None, None]:
+    """Passes `parts` on. After the last, the files are written. `paths` has them by suffix."""
+    with ExitStack() as opened:
+        # These spools lie beside the output, since the system's temporary folder may be memory.
+        mel, spoken, words, phones = (
+            opened.enter_context(tempfile.TemporaryFile(dir=paths[".npy"].parent)) for _ in range(4)
+        )
+        subtitles = Subtitles(
+            *(opened.enter_context(paths[s].open("w", encoding="utf-8")) for s in (".srt", ".vtt"))
+        )
+        samples, pictured = 0, []
+        for part in parts:
+            start, samples = samples / settings.sample_rate, samples + len(part.audio)
+            for first in range(0, part.mel.shape[1], _BLOCK):
+                mel.write(part.mel[:, first : first + _BLOCK].T.astype("<f4").tobytes())
+            _note_times(part.later_by(start), spoken, words, phones, subtitles)
+            if start < PICTURE_SECONDS:
+                pictured.append(part)
+            yield part
+
+        subtitles.flush()
+        _write_mel(paths[".npy"], mel, settings.bands)
+        _write_timings(paths[".json"], spoken, words, phones)
+        _draw(paths[".png"], pictured, samples / settings.sample_rate)
+
+
+def _note_times(
+    part: Speech, spoken: IO[bytes], words: IO[bytes], phones: IO[bytes], subtitles: Subtitles
+) -> None:
+    text = json.dumps(part.spoken, ensure_ascii=False)[1:-1]
+    spoken.write(f"{' ' * bool(text and spoken.tell())}{text}".encode())
+    for spool, tier in ((words, part.words), (phones, part.phones)):
+        for timing in tier:
+            entry = json.dumps(asdict(timing), ensure_ascii=False)
+            spool.write(f"{',' * bool(spool.tell())}\n  {entry}".encode())
+    closing = set(_sentence_ends(part))
+    for piece in part.written:
+        subtitles.add(piece, piece.end in closing)
+
+
+def _sentence_ends(speech: Speech) -> Iterator[float]:
+    """In seconds. `spoken` has the words in order, each with its pause straight after it."""
+    place = 0
+    for word in speech.words:
+        place = speech.spoken.find(word.text, place) + len(word.text)
+        if speech.spoken.startswith(SENTENCE_ENDS, place):
+            yield word.end
+
+
+def _write_mel(path: Path, spool: IO[bytes], bands: int) -> None:
+    """From `[frames, bands]` to a .npy of `[bands, frames]`, a block at a time."""
+    frames = spool.tell() // (4 * bands)
+    spool.seek(0)
+    with path.open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (bands, frames)}
+        np.lib.format.write_array_header_1_0(file, header)
+        origin = file.tell()
+        for first in range(0, frames, _BLOCK):
+            block = np.frombuffer(spool.read(4 * bands * _BLOCK), "<f4").reshape(-1, bands)
+            for band, values in enumerate(block.T):
+                file.seek(origin + 4 * (band * frames + first))
+                file.write(values.tobytes())
+
+
+def _write_timings(path: Path, *spools: IO[bytes]) -> None:
+    """All but the end, which is the seal."""
+    between = (
+        f'{{\n "version": {TIMINGS_VERSION},\n "spoken": "',
+        '",\n "words": [',
+        '\n ],\n "phones": [',
+    )
+    with path.open("wb") as file:
+        for text, spool in zip(between, spools, strict=True):
+            file.write(text.encode())
+            spool.seek(0)
+            shutil.copyfileobj(spool, file)
+        file.write(b"\n ]")
+
+
+def _draw(path: Path, parts: Sequence[Speech], seconds: float) -> None:
+    speech = Speech.join(parts) if parts[1:] else parts[0]
+    settings = speech.settings
+    frames = min(speech.mel.shape[1], int(PICTURE_SECONDS / settings.frame_seconds))
+    audio = speech.audio[: frames * settings.hop]
+    pitch = track_pitch(audio, settings) if frames >= _FEWEST_PITCH_FRAMES else None
+    words = [(word.text, word.start, word.end) for word in speech.words]
+    save_spectrogram(path, speech.mel[:, :frames], settings.frame_seconds, words, pitch, seconds)

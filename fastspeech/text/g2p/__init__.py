@@ -1,0 +1,1 @@
+"""Grapheme to phoneme: pronouncing words with eSpeak NG, and correcting what it gives."""

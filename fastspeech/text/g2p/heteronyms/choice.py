@@ -1,0 +1,91 @@
+"""The reading of a heteronym that best fits its sentence. words.toml explains the evidence."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastspeech.text.g2p.heteronyms import tagger
+from fastspeech.text.normalization.numbers import is_american
+from fastspeech.text.pauses import SENTENCE_ENDS
+from fastspeech.text.words import Word
+
+_PHRASE_FACTOR, _NEAR_FACTOR, _MOST_NEAR = 200.0, 12.0, 2
+_WITH_S = {"noun": "plural", "verb": "verbs"}
+_ENDING = re.compile(r"(?<=\w\w\w)(?:'s|e?s|ed|ing|e)$")
+
+
+@dataclass(frozen=True)
+class _Sense:
+    say: str
+    tags: Mapping[str, float]
+    near: frozenset[str] = frozenset()
+    phrases: re.Pattern[str] | None = None
+
+    def with_s(self) -> "_Sense":
+        tags = {_WITH_S[tag]: weight for tag, weight in self.tags.items() if tag in _WITH_S}
+        endings = {**dict.fromkeys("szSZ", "I#z"), **dict.fromkeys("ptkfT", "s")}
+        say = " ".join(form + endings.get(form[-1], "z") for form in self.say.split())
+        return replace(self, say=say, tags=tags)
+
+    def score(self, fit: Mapping[str, float], stems: set[str], sentence: str) -> float:
+        score = sum(weight * fit[tag] for tag, weight in self.tags.items())
+        score *= _NEAR_FACTOR ** min(len(self.near & stems), _MOST_NEAR)
+        return score * (_PHRASE_FACTOR if self.phrases and self.phrases.search(sentence) else 1)
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
+def _sense(entry: dict[str, Any], parts: Mapping[str, str]) -> _Sense:
+    say, near = entry.pop("say"), entry.pop("near", "").split()
+    phrases = "|".join(entry.pop("phrases", ())).format_map(parts)
+    pattern = re.compile(rf"(?<!\S)(?:{phrases})(?!\S)") if phrases else None
+    return _Sense(say, entry, frozenset(map(_stem, near)), pattern)
+
+
+@cache
+def senses() -> dict[str, list[_Sense]]:
+    """By the word in lower case."""
+    table = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+    parts = {name: f"(?:{'|'.join(words.split())})" for name, words in table.pop("parts").items()}
+    words, one_reading = {}, table.pop("one_reading")
+    for word, (say, verb, weights) in table.pop("pairs").items():
+        words[word] = [_Sense(say, weights), _Sense(verb, {"verb": 1})]
+    for word, entries in table.items():
+        words[word] = [_sense(entry, parts) for entry in entries]
+    for word, plain in list(words.items()):
+        if inflected := [sense for sense in map(_Sense.with_s, plain) if sense.tags]:
+            ending = "es" if word.endswith(("s", "sh", "x")) else "s"
+            words.setdefault(word + ending, inflected)
+    return {word: choices for word, choices in words.items() if word not in one_reading}
+
+
+def _choose(words: Sequence[Word], index: int, choices: Sequence[_Sense]) -> _Sense:
+    ends = [place for place, word in enumerate(words) if word.pause in SENTENCE_ENDS]
+    start = max((end + 1 for end in ends if end < index), default=0)
+    stop = min((end + 1 for end in ends if end >= index), default=len(words))
+    before, after = _tokens(words[start:index]), _tokens(words[index:stop])
+    if after[-1] not in SENTENCE_ENDS:
+        after.append(".")
+    fit = tagger.fit(before + after, len(before))
+    named = before and words[index].text.istitle()
+    sentence = " ".join([*before, "_", *after[1:], *["NAME"] * bool(named)])
+    stems = set(map(_stem, before + after[1:]))
+    return max(choices, key=lambda sense: sense.score(fit, stems, sentence))
+
+
+def _tokens(words: Sequence[Word]) -> list[str]:
+    return [token for word in words for token in (word.text.lower(), word.pause) if token]
+
+
+def respellings(words: Sequence[Word], language: str) -> Iterator[tuple[int, str]]:
+    """The index of each heteronym, with its phonemes as eSpeak NG takes them."""
+    for index, word in enumerate(words):
+        if not word.ipa and (choices := senses().get(word.text.lower())):
+            forms = (_choose(words, index, choices) if choices[1:] else choices[0]).say.split()
+            yield index, f"[[{forms[0 if is_american(language) else -1]}]]"

@@ -1,0 +1,68 @@
+"""The known phone that sounds most like an unknown one."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+
+from fastspeech.text.g2p.tones import abridged, tone_of
+
+# The IPA chart. Vowels: rows from close to open, columns from front to back, unrounded then
+# rounded. Consonants: a row for each manner, columns from the lips to the glottis, voiceless then
+# voiced. A dash is an empty cell.
+_VOWELS = ("iy ɨʉ ɯu", "ɪʏ ᵻ- -ʊ", "eø ɘɵ ɤo", "-- əɚ --", "ɛœ ɜɞ ʌɔ", "æ- ɐ- --", "aɶ -- ɑɒ")
+_CONSONANTS = (
+    "-m -ɱ -- -n -- -ɳ -ɲ -ŋ -ɴ --",
+    "pb -- -- td -- ʈɖ cɟ kɡ qɢ ʔ-",
+    "-- -- -- ʦʣ ʧʤ -- ʨʥ -- -- --",
+    "ɸβ fv θð sz ʃʒ ʂʐ çʝ xɣ χʁ hɦ",
+    "ʍw -ʋ -- -ɹ -- -ɻ -j -ɰ -- --",
+    "-- -- -ɫ ɬl -ɾ -ɭ -ʎ -ʟ -- --",
+    "-ʙ -- -- -r -- -ɽ -- -- -ʀ --",
+)
+LIGATURES = {"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"}
+_ON_THE_CHART = {pair: ligature for ligature, pair in LIGATURES.items()} | {"ɕ": "ʃ", "ʑ": "ʒ"}
+
+# (consonant or not, row, column, rounded or voiced), each weighted by how much it changes a sound.
+_POINTS = {
+    letter: (20.0 * kind, row * row_weight, column * column_weight, side * side_weight)
+    for kind, (chart, row_weight, column_weight, side_weight) in enumerate(
+        [(_VOWELS, 1.0, 1.5, 1.2), (_CONSONANTS, 2.0, 0.7, 1.0)]
+    )
+    for row, cells in enumerate(chart)
+    for column, cell in enumerate(cells.split())
+    for side, letter in enumerate(cell)
+    if letter != "-"
+}
+
+
+def is_vowel(symbol: str) -> bool:
+    return _points(symbol)[0][0] == 0
+
+
+@cache
+def has_vowel(symbol: str) -> bool:
+    """Also true of a glide with its vowel, such as Russian "ja"."""
+    return any(point[0] == 0 for point in _points(symbol))
+
+
+def _points(symbol: str) -> list[tuple[float, ...]]:
+    symbol = symbol.removesuffix(tone_of(symbol))
+    for letters, ligature in _ON_THE_CHART.items():
+        symbol = symbol.replace(letters, ligature)
+    letters = "".join(c if c in _POINTS else unicodedata.normalize("NFD", c) for c in symbol)
+    return [_POINTS[letter] for letter in letters if letter in _POINTS] or [_POINTS["ə"]]
+
+
+def nearest(symbol: str, known: Iterable[str]) -> str:
+    """Compare how two phones start and end, which also places diphthongs."""
+    wanted = _points(symbol)
+
+    def distance(other: str) -> float:
+        points = _points(other)
+        length = ("ː" in symbol) != ("ː" in other)
+        tone = tone_of(other) not in (tone_of(symbol), tone_of(abridged(symbol)))
+        ends = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
+        return ends + 0.5 * length + 3.0 * tone
+
+    return min(known, key=lambda other: (distance(other), other != abridged(symbol)))

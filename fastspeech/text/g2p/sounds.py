@@ -1,0 +1,62 @@
+"""eSpeak NG's phonemes as the symbols that a voice learns."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from fastspeech.text.g2p import espeak
+from fastspeech.text.languages import family
+
+Sound = tuple[str, int]  # a symbol and its stress: 0 none, 1 primary, 2 secondary
+
+# eSpeak NG silently cuts a word short at about 130 sounds, and a clause at about 1,000 bytes.
+MAX_WORD_SOUNDS, MAX_PHRASE_SOUNDS = 100, 200
+# eSpeak NG's English has rare compounds of common sounds. A small corpus learns the parts better.
+_ENGLISH_PARTS = {
+    "ɑːɹ": "ɑː ɹ",
+    "ɔːɹ": "ɔː ɹ",
+    "oːɹ": "ɔː ɹ",
+    "ɛɹ": "ɛ ɹ",
+    "ɪɹ": "ɪ ɹ",
+    "ʊɹ": "ʊ ɹ",
+    "aɪɚ": "aɪ ɚ",
+    "aɪə": "aɪ ə",
+    "iə": "i ə",
+    "əl": "ə l",
+    "n̩": "ə n",
+    "oː": "ɔː",
+    "ɔ": "ɔː",
+    "ʔ": "t",
+}
+
+
+def compounds(language: str) -> Mapping[str, str]:
+    """The phonemes of eSpeak NG that we replace, each with its parts between spaces."""
+    return _ENGLISH_PARTS if family(language) == "en" else {}
+
+
+def phrase_sounds(phrase: str, language: str) -> list[list[Sound]]:
+    """In eSpeak NG's groups. A group may be part of a word, or several."""
+    parts = compounds(language)
+    groups = []
+    for phonemes in espeak.pronounce(phrase, language):
+        sounds: list[Sound] = []
+        for phoneme in phonemes:
+            stress = 1 if "ˈ" in phoneme else 2 if "ˌ" in phoneme else 0
+            symbol = phoneme.replace("ˈ", "").replace("ˌ", "")
+            for part in parts.get(symbol, symbol).split():
+                if not (part == "ɹ" and sounds[-1:] == [("ɹ", 0)]):  # a linking r, written twice
+                    sounds.append((part, stress))
+                stress = 0
+        groups.append(sounds)
+    return groups
+
+
+@lru_cache(maxsize=65_536)
+def word_sounds(word: str, language: str) -> tuple[Sound, ...]:
+    """The sounds of a word said alone. One too long for that goes by halves, or by digits."""
+    sounds = tuple(sound for group in phrase_sounds(word, language) for sound in group)
+    if len(sounds) <= MAX_WORD_SOUNDS or len(word) == 1:
+        return sounds
+    middle = len(word) // 2
+    pieces = [word[:middle], word[middle:]] if word.isalpha() else list(word)
+    return tuple(sound for piece in pieces for sound in word_sounds(piece, language))

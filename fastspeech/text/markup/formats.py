@@ -1,0 +1,45 @@
+"""A text in any of the formats, as a document."""
+
+import re
+
+from fastspeech.errors import TextError
+from fastspeech.text.cleaning import clean
+from fastspeech.text.document import Document
+from fastspeech.text.markup import footnotes, layout, markdown
+from fastspeech.text.markup.ssml.parser import UsualPitch, is_ssml, parse_ssml
+
+
+def format_of(text: str) -> str:
+    """What `auto` takes a text for. HTML, and tags in Markdown's code, do not make it SSML."""
+    if text.lstrip().startswith(("<speak", "<?xml")) and is_ssml(text):
+        return "ssml"
+    if markdown.is_markdown(text):
+        text = markdown.CODE.sub("", text)
+    elif not is_ssml(text):
+        return "plain"
+    elif not is_ssml(re.sub("</?p>", "", text)):  # SSML has paragraphs too
+        return "ssml"
+    return "ssml" if is_ssml(markdown.HTML.sub("", text)) else "markdown"
+
+
+def read_prose(text: str, language: str, is_markdown: bool) -> Document:
+    """Of cleaned text."""
+    text = layout.unhyphenated(text, language)
+    text = markdown.from_markdown(text) if is_markdown else layout.without_entities(text)
+    return Document(layout.with_list_pauses(footnotes.without_marks(text)))
+
+
+def read_document(
+    text: str, language: str, usual_pitch: UsualPitch, text_format: str = "auto"
+) -> Document:
+    text = clean(text)
+    chosen = format_of(text) if text_format == "auto" else text_format
+    if chosen != "ssml":
+        return read_prose(text, language, chosen == "markdown")
+    try:
+        return parse_ssml(text, language, usual_pitch)
+    except TextError as error:
+        if text_format == "ssml":
+            raise
+        hint = "If the text is not SSML, set text_format=plain or text_format=markdown."
+        raise TextError(f"{error} {hint}") from error

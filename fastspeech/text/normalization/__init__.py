@@ -1,0 +1,50 @@
+"""How numbers, signs and abbreviations are read, in each language."""
+
+from functools import cache
+
+from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.normalization import (
+    abbreviations,
+    addresses,
+    chinese,
+    codes,
+    dates,
+    durations,
+    german,
+    interjections,
+    numerals,
+    others,
+    plurals,
+    quantities,
+    roman,
+    signs,
+    streets,
+)
+from fastspeech.text.normalization.rule import Rule
+
+_ENGLISH = (
+    *addresses.RULES,
+    *interjections.RULES,
+    *durations.RULES,
+    *dates.RULES,
+    *codes.RULES,
+    *streets.RULES,
+    *plurals.RULES,
+    *quantities.RULES,
+    *signs.RULES,
+    *abbreviations.RULES,
+    *roman.RULES,
+    *abbreviations.LETTERS,
+)
+_OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
+
+
+@cache
+def rules_for(language: str) -> tuple[Rule, ...]:
+    """At each place in a text, the first rule that has a reading wins."""
+    if language == CHARACTERS:
+        return (*others.INITIALS,)
+    if family(language) == "en":
+        return _ENGLISH
+    own = _OWN.get(family(language), ())
+    return (*own, *others.RULES, *interjections.RULES, *numerals.RULES, *others.INITIALS)

@@ -1,0 +1,95 @@
+"""One process, with a group that doubles what it is given, as a second process alike would."""
+
+from contextlib import contextmanager
+
+import pytest
+import torch
+from torch import nn
+
+from fastspeech.engine.distributed import grad_sync
+from fastspeech.utils import Precision
+
+
+class Doubling:
+    def __init__(self, log):
+        self._log = log
+
+    def start_all_reduce(self, tensor):
+        self._log.append("sent")
+        sent = tensor.clone()
+        return lambda: tensor.copy_(2 * sent)
+
+
+class Setup:
+    def __init__(self, dtype):
+        self.log, self.x = [], torch.randn(5, 16)
+        self.model = nn.Sequential(*(nn.Linear(16, 16) for _ in range(3)))
+        self.precision, plain = Precision(dtype), torch.optim.SGD(self.model.parameters())
+        self.optimizer = self.precision.prepare(self.model, [nn.Linear], plain, flat=True)
+        self.gradients = self.optimizer.flat_gradients()
+        self.exchange = grad_sync.GradientExchange(
+            self.optimizer.flat_buffers(), Doubling(self.log)
+        )
+
+    def differentiate(self, first=0):
+        x = self.x
+        for layer in self.model[first:]:
+            x = layer(x)
+            x.register_hook(lambda _: self.log.append("layer"))
+        self.precision.backward(x.sum(), self.optimizer)
+        self.optimizer.zero_grad()
+        return self.gradients.clone()
+
+
+@pytest.fixture(params=[torch.float32, torch.bfloat16], ids=str)
+def setup(request, monkeypatch):
+    monkeypatch.setattr(grad_sync, "BUCKET_BYTES", 4 * 512)  # a layer
+    return Setup(request.param)
+
+
+@pytest.mark.parametrize("accumulated", [False, True])
+def test_a_layers_gradients_leave_before_the_layer_below_has_any(setup, accumulated):
+    alone = setup.differentiate()
+    assert setup.log == ["layer"] * 3
+    with setup.exchange.during(accumulated):
+        setup.differentiate()
+    assert setup.log[3:] == ["layer", "sent"] * 3
+    assert torch.equal(setup.gradients, (4 if accumulated else 2) * alone)
+
+
+def test_a_layer_that_is_not_used_is_sent_as_zeros(setup):
+    expected = 2 * setup.differentiate(first=1)
+    setup.differentiate()
+    with setup.exchange.during(False):
+        setup.differentiate(first=1)
+    assert torch.equal(setup.gradients, expected) and setup.log.count("sent") == 3
+
+
+def test_after_a_graph_each_bucket_waits_only_for_its_own_mark(setup, monkeypatch):
+    class Event:
+        def __init__(self, external):
+            assert external
+
+        def record(self):
+            setup.log.append(self)
+
+    class Stream:
+        wait_event = setup.log.append
+
+    @contextmanager
+    def on(stream):
+        yield
+        setup.log.append("left")
+
+    for name, stand_in in {"Event": Event, "Stream": Stream, "stream": on}.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    marks = []
+    for _ in range(2):  # a capture warms up first
+        setup.log.clear()
+        alone = setup.exchange.marking(marks)(setup.differentiate)()
+    assert setup.log == [entry for mark in marks for entry in ("layer", mark)]
+    setup.log.clear()
+    with setup.exchange.during(False, marks):
+        pass  # a replay runs no Python
+    assert setup.log == [entry for mark in marks for entry in (mark, "sent", "left")]
+    assert len(marks) == 3 and torch.equal(setup.gradients, 2 * alone)

@@ -1,0 +1,91 @@
+"""A careless reading of the demo's first sentences, and its split."""
+
+import textwrap
+from dataclasses import replace
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+
+from fastspeech.audio import read_audio
+from fastspeech.audio.decoding import blocks
+from fastspeech.cli import main
+from fastspeech.common import files
+from fastspeech.segmentation import run
+from fastspeech.segmentation.records import read_pieces
+
+RATE = 16_000
+INTRODUCTION, UNREAD, UNWRITTEN, RETAKEN, MISREAD = 0, 7, 12, 17, 22
+
+
+def tune(seconds):
+    time = np.arange(RATE // 2) / RATE
+    pitches = 220 * 2 ** (np.random.default_rng(0).integers(12, size=2 * seconds) / 12)
+    notes = [sum(np.sin(2 * np.pi * n * f * time) / n for n in (1, 1.5, 2, 3)) for f in pitches]
+    return np.concatenate([0.1 * note * np.exp(-3 * time) for note in notes])
+
+
+def write_m4a(path, samples):
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("aac", RATE, layout="mono", bit_rate=48_000)
+        frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "fltp", "mono")
+        frame.sample_rate = RATE
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+@pytest.fixture(scope="session")
+def reading(tmp_path_factory):
+    """`spans` has the last take of each sentence that was both written and read as written."""
+    demo, dice = files.bundled("data/demo"), np.random.default_rng(0)
+    rows = [row.split("|") for row in (demo / "metadata.csv").read_text().splitlines()]
+    texts = [row[1] for row in rows]
+    sounds, spans, written = [tune(4)], {}, []
+    for number, (name, text, _) in enumerate(rows[:28]):
+        for _ in range({UNREAD: 0, RETAKEN: 2}.get(number, 1)):
+            sounds.append(dice.normal(0, 3e-4, round(RATE * dice.uniform(0.25, 0.9))))
+            start = sum(map(len, sounds)) / RATE
+            sounds.append(read_audio(demo / "wavs" / f"{name}.ogg", RATE) / 2)
+            spans[text] = start, start + len(sounds[-1]) / RATE
+        if number in (INTRODUCTION, UNWRITTEN, MISREAD):
+            del spans[text]
+        if number == MISREAD:
+            text = " ".join([*text.split()[:3], "marvellous", *text.split()[4:]])
+        written += [text] * (number not in (INTRODUCTION, UNWRITTEN))
+    folder, samples = tmp_path_factory.mktemp("reading"), np.concatenate(sounds)
+    write_m4a(folder / "chapter 1.m4a", samples)
+    (folder / "book.txt").write_text(textwrap.fill(" ".join(written), break_on_hyphens=False))
+    return SimpleNamespace(
+        audio=folder / "chapter 1.m4a",
+        script=folder / "book.txt",
+        samples=np.concatenate(list(blocks(folder / "chapter 1.m4a"))),
+        spans=spans,
+        written=written,
+        unread=texts[UNREAD],
+        other_text=" ".join(texts[100:128]),
+        tune=tune,
+    )
+
+
+@pytest.fixture(scope="session")
+def split_folder(reading, tmp_path_factory):
+    """Tests only read it."""
+    out = tmp_path_factory.mktemp("split") / "clips"
+    assert main(["split", f"data.path={reading.audio}", f"out={out}"]) == 0
+    return out
+
+
+@pytest.fixture
+def known_pieces(split_folder, monkeypatch):
+    """Matching gives what it gave for `split_folder`, and takes no time. Lists its calls."""
+    pieces = [
+        p for name in ("segments", "left_out") for p in read_pieces(split_folder / f"{name}.jsonl")
+    ]
+    calls = []
+
+    def find_pieces(digests, *_):
+        calls.append(source := next(iter(digests)))
+        return [replace(piece, id="", source=str(source.audio)) for piece in pieces]
+
+    monkeypatch.setattr(run, "find_pieces", find_pieces)
+    return calls
