@@ -18,7 +18,7 @@ from sound import compare_with_piper
 
 from fastspeech import Voice
 from fastspeech.evaluation import Errors, Listener, count_errors
-from fastspeech.evaluation.mos import Judge
+from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.export.piper import write_piper
 from fastspeech.voice import VoiceFile
 
@@ -32,7 +32,7 @@ def _said(voice: PiperVoice, text: str, speaker: int = 0) -> np.ndarray:
 
 
 def _quality(voice: Voice, exported: PiperVoice, sentences: Sequence[str]) -> None:
-    judge, listener, rate = Judge(), Listener(voice.language), exported.config.sample_rate
+    judge, listener, rate = MosPredictor(), Listener(voice.language), exported.config.sample_rate
 
     def score(name: str, spoken: Iterable[np.ndarray]) -> None:
         scores, total = [], Errors()

@@ -24,7 +24,7 @@ from timing import in_turns, ratios
 
 from fastspeech import Voice
 from fastspeech.evaluation import Errors, Listener, count_errors
-from fastspeech.evaluation.mos import Judge
+from fastspeech.evaluation.mos import MosPredictor
 
 Speak = Callable[[str], tuple[np.ndarray, int]]  # gives the audio and its rate
 
@@ -59,7 +59,7 @@ def _piper() -> Speak:
 
 def _score(name: str, speak: Speak, sentences: Sequence[str], language: str | None) -> None:
     """With no `language`, the opinion score alone."""
-    judge, spoken = Judge(), [speak(sentence) for sentence in sentences]
+    judge, spoken = MosPredictor(), [speak(sentence) for sentence in sentences]
     scores = [judge.score(*each) for each in spoken]
     line = (
         f"{name}: MOS {fmean(scores):.2f} (standard error {stdev(scores) / len(scores) ** 0.5:.2f})"

@@ -29,7 +29,7 @@ def _frames(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
     phones = Phones.of([torch.nn.functional.pad(s, (0, 2)) for s in symbols], [0] * len(_PHONES))
     model = voice.load_model(precision).to(device).freeze()
     with precision.inference(device):
-        said = model.infer_frames(phones.to(device), 6 * phones.packing.keep, pace=1000)
+        said = model.infer_frames(phones.to(device), 6 * phones.packing.mask, pace=1000)
     return torch.cat([frames for frames, _ in said]).cpu()
 
 

@@ -64,7 +64,7 @@ def _text_to_mel(rounds: int) -> None:
 
     def ours() -> torch.Tensor:
         given = Phones.of([torch.from_numpy(table.encode(phones()))], [0])
-        return model.infer(given, given.packing.keep.long())[0][0]
+        return model.infer(given, given.packing.mask.long())[0][0]
 
     def theirs() -> torch.Tensor:
         return peer.inference(symbols)["feat_gen"]

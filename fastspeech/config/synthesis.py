@@ -25,7 +25,7 @@ AUDIO_FORMATS = ("wav", "mp3", "flac", "ogg", "opus", "aac", "pcm")
 
 
 @dataclass(frozen=True)
-class Delivery:
+class SynthesisOptions:
     """The controls of a whole text."""
 
     pace: float = 1.0
@@ -76,16 +76,20 @@ class InferConfig(Settings):
     out: Path = out_key(
         "a .wav, .mp3, .flac, .ogg or .opus file, or - for standard output", _DEFAULT_OUT
     )
-    pace: float = setting(Delivery.pace, "2 is twice as fast", synonyms=["speed", "rate", "tempo"])
+    pace: float = setting(
+        SynthesisOptions.pace, "2 is twice as fast", synonyms=["speed", "rate", "tempo"]
+    )
     speaker: str | None = setting(
         None, "one of the voice's speakers, or several with commas to blend them"
     )
     precision: PrecisionConfig | Auto = precision_key()
     kernels: str = kernels_key()
     device: str = device_key()
-    pitch: float = setting(Delivery.pitch, "semitones up or down")
-    pitch_range: float = setting(Delivery.pitch_range, "0 is flat, 2 is twice as lively")
-    energy: float = setting(Delivery.energy, "decibels up or down", synonyms=["volume", "gain"])
+    pitch: float = setting(SynthesisOptions.pitch, "semitones up or down")
+    pitch_range: float = setting(SynthesisOptions.pitch_range, "0 is flat, 2 is twice as lively")
+    energy: float = setting(
+        SynthesisOptions.energy, "decibels up or down", synonyms=["volume", "gain"]
+    )
     lexicon: Path | None = setting(None, "a file of lines such as: nginx = engine x")
     vocoder: str = vocoder_key()
     lines: bool = setting(False, "true: one output for each line of the text, in the folder out")
@@ -101,7 +105,7 @@ class InferConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Delivery(self.pace, self.pitch, self.pitch_range, self.energy)
+        SynthesisOptions(self.pace, self.pitch, self.pitch_range, self.energy)
         if self.text is not None and self.text_file is not None:
             raise ConfigError("Give text= or text_file=, not both.")
         if self.lines and self.text is None and self.text_file is None:

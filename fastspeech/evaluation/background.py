@@ -7,7 +7,7 @@ import torch
 
 from fastspeech.errors import TextError
 from fastspeech.evaluation.error_rates import Errors, count_errors
-from fastspeech.evaluation.mos import Judge
+from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.recognition.listener import Listener
 from fastspeech.synthesis import Speech, Voice
 from fastspeech.text.decoding import as_lines
@@ -26,7 +26,7 @@ def word_error_rate(voice: VoiceFile, sentences: str | Iterable[str], listener: 
     return total.wer
 
 
-def opinion_score(voice: VoiceFile, sentences: str | Iterable[str], judge: Judge) -> float:
+def opinion_score(voice: VoiceFile, sentences: str | Iterable[str], judge: MosPredictor) -> float:
     """The mean that `judge` predicts, from 1 to 5, for the same speech."""
     return fmean(judge.score(s.audio, s.sample_rate) for _, s in _spoken(voice, sentences))
 

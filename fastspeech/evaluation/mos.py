@@ -16,13 +16,13 @@ NEEDS_EXTRA = 'It needs the mos extra: pip install ".[mos]".'
 _RATE, _RMS, _SAMPLES = 16_000, 0.06, 122_880  # it hears 7.68 s
 
 
-def has_judge() -> bool:
+def has_mos_predictor() -> bool:
     return find_spec(JUDGE) is not None
 
 
-class Judge:
+class MosPredictor:
     def __init__(self, device: str | torch.device = "cpu") -> None:
-        if not has_judge():
+        if not has_mos_predictor():
             raise ConfigError(f"The opinion score cannot be predicted. {NEEDS_EXTRA}")
         sqa = _import_without_torchaudio()
         with torch.random.fork_rng(devices=[]):

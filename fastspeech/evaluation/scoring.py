@@ -14,7 +14,7 @@ from fastspeech.corpus.cache.prepared import FEATURES
 from fastspeech.errors import AudioError, TextError
 from fastspeech.evaluation.distances import Distances, Sound, compare
 from fastspeech.evaluation.error_rates import Errors, count_errors
-from fastspeech.evaluation.mos import Judge
+from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.model.source_filter import for_rendering
 from fastspeech.preparation import clip_audio
 from fastspeech.recognition.listener import Listener
@@ -79,7 +79,7 @@ class Scorer:
     corpus: PreparedCorpus | None = None
     vocoder: Vocoder | None = None
     device: torch.device | None = None
-    judge: Judge | None = None
+    judge: MosPredictor | None = None
 
     def score_all(self, sentences: Sequence[Sentence]) -> tuple[list[Result], dict[str, str]]:
         """The results, worst first, and why each sentence without one was skipped, by id."""

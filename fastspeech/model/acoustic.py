@@ -243,8 +243,8 @@ class AcousticModel(nn.Module, ABC):
         self, batch: Batch, log_durations: Tensor, prosody: Tensor
     ) -> tuple[tuple[Tensor, Tensor], Tensor, tuple[Tensor, Tensor, Tensor]]:
         """The frames' mask and count; the share of the total; duration, pitch and energy."""
-        phones = batch.phones.packing.keep
-        keeps = batch.frames.packing.keep, phones, phones & (batch.durations > 0)
+        phones = batch.phones.packing.mask
+        keeps = batch.frames.packing.mask, phones, phones & (batch.durations > 0)
         counts = [keep.sum() for keep in keeps] if batch.counts is None else batch.counts.unbind()
         of_frames, of_phones, of_heard = zip(keeps, counts, strict=True)
         duration = mean((log_durations - batch.durations.log1p()).square(), *of_phones)

@@ -45,7 +45,7 @@ class Frames(Record):
     @classmethod
     def of(cls, durations: Tensor, phones: Packing, shape: Shape | None = None) -> "Frames":
         """`durations` is `[phone rows]`. It and `phones` must be on the host."""
-        real, keep = len(phones.sizes), phones.keep.numpy()
+        real, keep = len(phones.sizes), phones.mask.numpy()
         starts, repeats = phones.starts.numpy()[:real], np.where(keep, durations.numpy(), 0)
         packing = Packing.of(np.add.reduceat(repeats, starts).tolist(), shape=shape)
         separators = starts + phones.sizes

@@ -103,7 +103,7 @@ def _error_of_fused(device: torch.device, dtype: torch.dtype, head_width: int) -
 
     def results(attend: Callable[[Tensor, Packing], Tensor]) -> Tensor:
         leaf = qkv.clone().requires_grad_()
-        output = attend(leaf, packing) * packing.keep[:, None, None]
+        output = attend(leaf, packing) * packing.mask[:, None, None]
         [grad] = torch.autograd.grad((output * qkv[:, 0]).float().sum(), leaf)
         return torch.cat([output.detach()[:, None], grad], dim=1).float()
 

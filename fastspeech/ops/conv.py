@@ -52,7 +52,7 @@ class PackedConv(nn.Module):
         if isinstance(packing, OneClip):
             y = functional.conv1d(x.T[None], self.weight.permute(2, 1, 0), self.bias, padding=1)
             return relu_then.after_relu(y[0].T) if relu_then else rectified(y[0].T, slope)
-        layer, kernels = (self.weight, self.bias, packing.keep), kernels_for(x)
+        layer, kernels = (self.weight, self.bias, packing.mask), kernels_for(x)
         autocast = is_autocast(x) and x.dtype != torch.float64
         x = x.to(torch.get_autocast_dtype(x.device.type)) if autocast else x
         dropout = relu_then.draw(x) if relu_then else ()
@@ -66,7 +66,7 @@ class PackedConv(nn.Module):
         if frozen is None:
             y = (kernels.conv_relu_dropout if relu_then else kernels.conv)(x, *layer, *dropout)
         else:
-            y = winograd.convolve(x, frozen, self.bias, packing.keep, *dropout)
+            y = winograd.convolve(x, frozen, self.bias, packing.mask, *dropout)
         return y if relu_then else rectified(y, slope)
 
     def on_bands(

@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 class Rows(NamedTuple):
     """All that a convolution needs of a packing."""
 
-    keep: Tensor  # [rows] false on separators
+    mask: Tensor  # [rows] false on separators
 
 
 def _segment_offsets(starts: np.ndarray, lengths: np.ndarray, gap: int, shape: Shape) -> Tensor:
@@ -54,7 +54,7 @@ class Packing(Record):
     lengths: Tensor  # [clips]
     clip: Tensor  # [rows] each row's clip; a separator has the clip before it
     position: Tensor  # [rows] within that clip
-    keep: Tensor  # [rows] false on separators
+    mask: Tensor  # [rows] false on separators
     offsets: Tensor | None = None  # [segments + 1] of attention, in a fixed shape alone
 
     @classmethod
@@ -78,7 +78,7 @@ class Packing(Record):
 
     @property
     def rows(self) -> int:
-        return self.keep.shape[0]
+        return self.mask.shape[0]
 
     @property
     def spans(self) -> Spans:

@@ -98,12 +98,12 @@ def _attention(kernels: ModuleType, qkv: Tensor) -> Tensor:
     packing = Packing.of([*_LENGTHS, 101])
     if kernels is native:
         return attention(qkv, packing.spans)
-    return reference.attention(qkv, packing) * packing.keep[:, None, None]
+    return reference.attention(qkv, packing) * packing.mask[:, None, None]
 
 
 def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
     """The sizes are odd, and cover more than one block of threads."""
-    keep = Packing.of(_LENGTHS).keep
+    keep = Packing.of(_LENGTHS).mask
     x, wide = (len(keep), 37), (len(keep), 137)
     yield _Case("dropout", lambda k, x: k.dropout_(x.clone(), 0.3, _seed(x)), [wide])
     yield _Case("relu_dropout", lambda k, x: k.relu_dropout(x, 0.3, _seed(x)), [wide])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fastspeech.config.synthesis import Delivery
+from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.text import Phone, Style, Word
 from fastspeech.text.phones import NO_WORD
 
@@ -27,7 +27,7 @@ class Utterance:
     phones: Sequence[Phone]
     codes: Tensor  # [phones, 3]
     speakers: tuple[int, ...]  # to blend
-    delivery: Delivery
+    delivery: SynthesisOptions
     notices: Sequence[str] = ()  # from reading it
     edits: Mapping[int, Edit] = field(default_factory=dict)  # by the phone's index
 

@@ -14,7 +14,7 @@ from fastspeech import modes
 from fastspeech.common import files
 from fastspeech.common.notices import collecting
 from fastspeech.config import STARTER, PrecisionConfig
-from fastspeech.config.synthesis import Delivery, check_text_format
+from fastspeech.config.synthesis import SynthesisOptions, check_text_format
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
 from fastspeech.ops.device import choose_device
 from fastspeech.synthesis.plan import Plan, edited_utterances, make_plan
@@ -48,7 +48,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class _Request:
-    delivery: Delivery
+    delivery: SynthesisOptions
     speakers: tuple[int, ...]
     lexicon: Lexicon | None
     text_format: str
@@ -176,7 +176,7 @@ class Voice:
         **controls: float,
     ) -> _Request:
         check_text_format(text_format)
-        delivery = Delivery(**controls)
+        delivery = SynthesisOptions(**controls)
         if speaker is None and len(self.speakers) > 1:
             log.info(f"Speaking as {self.speakers[0]}. Choose another with speaker=NAME.")
         if isinstance(lexicon, str | Path):

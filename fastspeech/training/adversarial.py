@@ -32,7 +32,7 @@ class Adversary:
     def generator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
         losses, predicted, true = self._model.losses_and_envelopes(batch)
         outputs["predicted"], outputs["true"] = predicted, true  # torch 2.6 cannot compile |=
-        keep = batch.frames.packing.keep
+        keep = batch.frames.packing.mask
         # Detached, or its layers would work out gradients that this phase does not use.
         fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
         misses = torch.func.functional_call(self.discriminator, fixed, (predicted, keep, 1.0))
@@ -41,7 +41,7 @@ class Adversary:
         return {**named(losses), "loss": total, "adversarial_loss": fooling}
 
     def _discriminator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
-        keep = batch.frames.packing.keep
+        keep = batch.frames.packing.mask
         is_real = torch.cat([torch.ones_like(keep), torch.zeros_like(keep)]).float()[:, None]
         both, keep = torch.cat([outputs["true"], outputs["predicted"]]), keep.repeat(2)
         return {"loss": mean(self.discriminator(both, keep, is_real), keep, _frames(batch))}
@@ -49,4 +49,4 @@ class Adversary:
 
 def _frames(batch: Batch) -> Tensor:
     """Of the batch's whole step."""
-    return batch.frames.packing.keep.sum() if batch.counts is None else batch.counts[0]
+    return batch.frames.packing.mask.sum() if batch.counts is None else batch.counts[0]

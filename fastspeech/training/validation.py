@@ -20,7 +20,7 @@ from fastspeech.config import ScheduleConfig
 from fastspeech.engine.task import Audio, Media, Validation
 from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.evaluation.background import opinion_score
-from fastspeech.evaluation.mos import Judge
+from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.model import Batch
 from fastspeech.model.acoustic import AcousticModel
 from fastspeech.model.source_filter import SourceFilterFastSpeech
@@ -54,7 +54,7 @@ def _measured(model: AcousticModel, batch: Batch) -> dict[str, Tensor]:
         losses = named(model.losses(batch))
         return losses | {"distance": losses["mel_loss"]}
     of_frames, predicted, true = model.losses_and_envelopes(batch)
-    keep = batch.frames.packing.keep.cpu()
+    keep = batch.frames.packing.mask.cpu()
     unlike = _blur(*(rows.float().cpu()[keep].numpy() for rows in (predicted, true)))
     return named(of_frames) | {"distance": of_frames.envelope + _BLUR_WEIGHT * unlike}
 
@@ -127,7 +127,7 @@ class SpokenScores:
             sentences = [*read_lines(path, language).values()]
             self._measures["wer"] = "word error rate", sentences, measure
         if path := train.mos_sentences:
-            measure = partial(opinion_score, judge=Judge())
+            measure = partial(opinion_score, judge=MosPredictor())
             self._measures["mos"] = "opinion score", [*read_lines(path, language).values()], measure
         ops.kernels_in_force(torch.device("cpu"))  # now, so that a failure comes before training
 

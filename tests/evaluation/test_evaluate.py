@@ -31,7 +31,7 @@ class StandIn:
 @pytest.fixture
 def evaluate(run, tmp_path, monkeypatch):
     monkeypatch.setattr(evaluation, "Listener", StandIn)
-    monkeypatch.setattr(mos, "Judge", StandIn)
+    monkeypatch.setattr(mos, "MosPredictor", StandIn)
     out = tmp_path / "out"
 
     def call(*arguments, lines=None, code=0):
@@ -176,6 +176,6 @@ def test_the_opinion_score_is_of_the_voice_and_of_the_recordings(evaluate, rende
 
 
 def test_with_no_judge_there_is_a_notice_and_no_score(evaluate, monkeypatch, capsys):
-    monkeypatch.setattr(mos, "has_judge", lambda: False)
+    monkeypatch.setattr(mos, "has_mos_predictor", lambda: False)
     assert evaluate(lines="Good morning.")[0]["voice"]["mos"] is None
     assert ".[mos]" in capsys.readouterr().err

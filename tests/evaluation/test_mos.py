@@ -12,7 +12,7 @@ from fastspeech.evaluation import mos
 
 def test_the_judge_prefers_clean_speech_and_leaves_the_process_alone(capsys):
     before = torch.get_rng_state()
-    judge = mos.Judge()
+    judge = mos.MosPredictor()
     assert torch.get_rng_state().equal(before) and "torchaudio" not in sys.modules
     assert not capsys.readouterr().out
     clean = audio.read_audio(files.bundled("data/demo/wavs/demo-001.ogg"), 22_050)
@@ -21,6 +21,6 @@ def test_the_judge_prefers_clean_speech_and_leaves_the_process_alone(capsys):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(mos, "has_judge", lambda: False)
+    monkeypatch.setattr(mos, "has_mos_predictor", lambda: False)
     with pytest.raises(ConfigError, match=r"\[mos\]"):
-        mos.Judge()
+        mos.MosPredictor()

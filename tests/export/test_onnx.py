@@ -14,7 +14,7 @@ import torch
 from fastspeech import Voice
 from fastspeech.cli import main
 from fastspeech.common import files
-from fastspeech.config.synthesis import Delivery
+from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, Settings
 from fastspeech.export.graph import Port, trace
@@ -83,7 +83,7 @@ def test_mels_are_compared_on_the_same_durations(comparison, monkeypatch):
 
 def test_the_export_knows_every_control():
     """A new one needs an input in export/network.py, or a line in docs/export.md."""
-    assert {field.name for field in fields(Delivery)} == set(CONTROLS)
+    assert {field.name for field in fields(SynthesisOptions)} == set(CONTROLS)
     assert {field.name for field in fields(Controls)} == {"rate", "pitch", "pitch_range", "energy"}
     arguments = set(inspect.signature(FastSpeech.infer).parameters)
     assert arguments == {"self", "phones", "least", "pace", "controls", "speakers"}

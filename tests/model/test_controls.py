@@ -40,7 +40,7 @@ def test_a_blend_speaks_as_the_mean_of_its_speakers(tiny_model):
 
     def mel(speaker, **given):
         phones = Phones.of([codes], [speaker])
-        return model.infer(phones, phones.packing.keep.long(), **given)[0][0]
+        return model.infer(phones, phones.packing.mask.long(), **given)[0][0]
 
     torch.testing.assert_close(mel(0, speakers=model.blend([0, 1])[None]), mel(2))
     raised = Controls(torch.ones(10), torch.ones(10), torch.ones(10), torch.zeros(10))

@@ -76,7 +76,7 @@ def test_synthesis_is_the_same_alone_and_packed():
 
     def infer(codes):
         phones = Phones.of(codes, [0] * len(codes))
-        return model.infer(phones, phones.packing.keep.long(), pace=0.25)
+        return model.infer(phones, phones.packing.mask.long(), pace=0.25)
 
     for clip, packed in zip(codes, infer(codes), strict=True):
         torch.testing.assert_close(packed, infer([clip])[0], rtol=0, atol=2e-5)
@@ -85,8 +85,8 @@ def test_synthesis_is_the_same_alone_and_packed():
 
 def test_separators_count_in_no_loss():
     model, batch = build("small").eval(), Batch.of([example(5), example(8)])
-    mel = torch.where(batch.frames.packing.keep[:, None], batch.mel, 99)
-    prosody = torch.where(batch.phones.packing.keep[:, None], batch.prosody, 99)
+    mel = torch.where(batch.frames.packing.mask[:, None], batch.mel, 99)
+    prosody = torch.where(batch.phones.packing.mask[:, None], batch.prosody, 99)
     spoiled = model.losses(replace(batch, mel=mel, prosody=prosody))
     torch.testing.assert_close(spoiled, model.losses(batch))
 

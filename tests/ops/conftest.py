@@ -33,7 +33,7 @@ def conv_case():
     """The same for a convolution. Its bias keeps ReLU's input from zero, where rounding decides."""
 
     def make(lengths, inputs, outputs, slope=1.0, p=0.0, kernel=native.direct_conv, device="cpu"):
-        keep, seed = Packing.of(lengths).keep.to(device), torch.tensor([99], device=device)
+        keep, seed = Packing.of(lengths).mask.to(device), torch.tensor([99], device=device)
         weight = torch.randn(3, inputs, outputs) / (3 * inputs) ** 0.5
         bias = torch.randn(outputs) + 10 * (slope < 1) * (-1) ** torch.arange(outputs)
         calls = [

@@ -23,7 +23,7 @@ def results(qkv, shape=None):
     leaf = qkv.clone().requires_grad_()
     output = packed_attention(leaf[: packing.rows], packing)
     assert output.isfinite().all()
-    real = output[packing.keep]
+    real = output[packing.mask]
     return real, torch.autograd.grad(real.sin().sum(), leaf)[0]
 
 

@@ -21,7 +21,7 @@ def case(lengths, inputs, outputs):
 
 def test_each_clip_gets_an_ordinary_convolution(kernels):
     packing, (x, _, _) = case([5, 1, 10], 6, 7)
-    x[~packing.keep] = torch.nan
+    x[~packing.mask] = torch.nan
     layer = PackedConv(6, 7)
     torch.nn.init.normal_(layer.bias)
     for clip, result in zip(packing.unpack(x), packing.unpack(layer(x, packing)), strict=True):
@@ -33,7 +33,7 @@ def test_each_clip_gets_an_ordinary_convolution(kernels):
 def test_gradients_are_exact_at_every_tile_remainder(lengths):
     packing, inputs = case(lengths, 3, 2)
     leaves = [x.double().requires_grad_() for x in inputs]
-    assert torch.autograd.gradcheck(partial(native.conv, keep=packing.keep), leaves)
+    assert torch.autograd.gradcheck(partial(native.conv, keep=packing.mask), leaves)
 
 
 # Winograd trades multiplications for rounding error, which shows only in fp32.
@@ -43,7 +43,7 @@ def test_gradients_are_exact_at_every_tile_remainder(lengths):
 @pytest.mark.parametrize(("inputs", "outputs"), [(37, 11), (128, 1030), (530, 64)])
 def test_native_matches_reference(compare_errors, dtype, times, inputs, outputs):
     packing, tensors = case([70, 1, 131], inputs, outputs)
-    ours, plain = (partial(kernels.conv, keep=packing.keep) for kernels in (native, reference))
+    ours, plain = (partial(kernels.conv, keep=packing.mask) for kernels in (native, reference))
     compare_errors(ours, plain, tensors, dtype, times)
 
 
@@ -51,7 +51,7 @@ def test_native_matches_reference(compare_errors, dtype, times, inputs, outputs)
 @pytest.mark.parametrize("outputs", [11, 1030])
 def test_relu_and_dropout_in_the_same_pass(differentiate, p, outputs):
     packing, tensors = case([20, 1, 9], 5, outputs)
-    options = {"keep": packing.keep, "p": p, "seed": torch.tensor([99])}
+    options = {"keep": packing.mask, "p": p, "seed": torch.tensor([99])}
     forms = [partial(kernels.conv_relu_dropout, **options) for kernels in (native, reference)]
     torch.testing.assert_close(*(differentiate(form, tensors, torch.float64) for form in forms))
 
@@ -64,18 +64,18 @@ def test_half_results_overflow_as_on_a_gpu(kernels):
 
 def test_autocast_does_not_change_what_the_kernel_reads():
     packing, inputs = case([9], 5, 6)
-    expected = native.conv(*inputs, packing.keep)
+    expected = native.conv(*inputs, packing.mask)
     with torch.autocast("cpu"):
-        assert torch.equal(native.conv(*inputs, packing.keep), expected)
+        assert torch.equal(native.conv(*inputs, packing.mask), expected)
 
 
 def test_wrong_shapes_and_types_never_reach_a_pointer():
     packing, (x, weight, bias) = case([9], 5, 6)
     for arguments in [
-        (x[:, :4], weight, bias, packing.keep),
-        (x, weight.half(), bias, packing.keep),
-        (x, weight, bias[:3], packing.keep),
-        (x, weight, bias, packing.keep[:5]),
+        (x[:, :4], weight, bias, packing.mask),
+        (x, weight.half(), bias, packing.mask),
+        (x, weight, bias[:3], packing.mask),
+        (x, weight, bias, packing.mask[:5]),
     ]:
         with pytest.raises(ValueError, match="must be"):
             native.conv(*arguments)

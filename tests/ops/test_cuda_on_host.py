@@ -186,7 +186,7 @@ def test_direct_conv(on_host, monkeypatch, conv_case, differentiate, dtype, size
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_rectify_zeroes_the_rows_that_are_not_kept(on_host, monkeypatch, differentiate, dtype):
     monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
-    keep = Packing.of([5, 1, 2]).keep
+    keep = Packing.of([5, 1, 2]).mask
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 24), (24,)]]
     inputs[1] += 0.125  # so no sum is zero
     calls = [partial(k.rectify_kept, keep=keep, slope=0.25) for k in (native, reference)]
@@ -195,7 +195,7 @@ def test_rectify_zeroes_the_rows_that_are_not_kept(on_host, monkeypatch, differe
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
 def test_the_convolutions_kernels_in_half_give_their_twins_bits(driver, differentiate, dtype):
-    keep, kernels = Packing.of([5, 1, 2]).keep, torch.ops.fastspeech
+    keep, kernels = Packing.of([5, 1, 2]).mask, torch.ops.fastspeech
 
     def chain(x, bias):
         tripled = kernels.spread(x, keep, False)

@@ -58,7 +58,7 @@ def test_no_tensor_is_wider_than_the_wide_side():
 def test_a_critics_two_layouts_give_the_same_scores_and_gradients(kernels, device, sizes):
     critic, keep = (
         BandCritic(*sizes, layers=3).to(device, torch.float64),
-        Packing.of([20, 1, 9]).keep,
+        Packing.of([20, 1, 9]).mask,
     )
     for shift in (critic.band, critic.first.bias, *(layer.bias for layer in critic.layers)):
         torch.nn.init.normal_(shift)
@@ -81,7 +81,7 @@ def test_a_convolution_on_bands_copies_none_of_its_rows(device):
                 copied.append(args[0].shape)
             return operator(*args, **(kwargs or {}))
 
-    layer, keep = PackedConv(8, 16).to(device), Packing.of([1000]).keep.to(device)
+    layer, keep = PackedConv(8, 16).to(device), Packing.of([1000]).mask.to(device)
     x = torch.randn(1001, 3, 8, device=device, requires_grad=True)
     grad = torch.ones_like(layer.on_bands(x, keep, 0.2))
     with Copies():

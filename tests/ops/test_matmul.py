@@ -107,7 +107,7 @@ def test_attention_is_at_most_twice_as_far_from_fp64_as_torchs(compare_errors, w
         partial(attention, spans=packing.spans),
         partial(reference.attention, packing=packing),
     )
-    calls = (lambda x, f=f: f(x)[packing.keep] for f in (ours, plain))
+    calls = (lambda x, f=f: f(x)[packing.mask] for f in (ours, plain))
     compare_errors(*calls, [size * torch.randn(packing.rows, 3, 2, width)], torch.float32, 2)
 
 

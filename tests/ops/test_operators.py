@@ -47,7 +47,7 @@ def test_every_operator_passes_opcheck(device):
         return random(*shape, grad=False)
 
     packing, seed = ops.Packing.of([3, 2]).to(device), torch.tensor([5], device=device)
-    x, spans, keep = random(7, 4), packing.spans, packing.keep
+    x, spans, keep = random(7, 4), packing.spans, packing.mask
     calls = {
         "dropout_add": (x, random(7, 4), 0.3, seed),
         "relu_dropout": (x, 0.3, seed),

@@ -108,7 +108,7 @@ def test_a_run_can_log_its_word_error_rate_and_opinion_score(
             return "the kettle"
 
     monkeypatch.setattr(validation, "Listener", HearsHalf)
-    monkeypatch.setattr(validation, "Judge", lambda: SimpleNamespace(score=lambda *_: 3.5))
+    monkeypatch.setattr(validation, "MosPredictor", lambda: SimpleNamespace(score=lambda *_: 3.5))
     (tmp_path / "lines.txt").write_text("The kettle was boiling.\n")
     schedule = {"max_steps": 4, "checkpoint_every": 2, "wer_sentences": tmp_path / "lines.txt"}
     schedule["mos_sentences"] = schedule["wer_sentences"]
@@ -124,6 +124,6 @@ def test_noise_reaches_the_energy_alone(make_setting, rendered_model, deviation)
     task = make_setting(rendered_model, shuffle_words=0, energy_noise=deviation).task()
     items = [*range(8)]
     noisy, clean = task.batch(items, np.random.default_rng(0), [items]), task.data.batch(items)
-    pitch, energy = (noisy.prosody - clean.prosody)[clean.phones.packing.keep].unbind(1)
+    pitch, energy = (noisy.prosody - clean.prosody)[clean.phones.packing.mask].unbind(1)
     assert not pitch.any()
     assert float(energy.std()) == pytest.approx(deviation, rel=0.15)

@@ -37,7 +37,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(validation, "Listener", Deaf)
-    monkeypatch.setattr(validation, "Judge", lambda: SimpleNamespace(score=lambda *_: 3.0))
+    monkeypatch.setattr(validation, "MosPredictor", lambda: SimpleNamespace(score=lambda *_: 3.0))
     monkeypatch.setattr("fastspeech.engine.run.accelerate", lambda *_: "eager")
     monkeypatch.setattr("fastspeech.training.run.find_tracker", lambda _: None)
     (tmp_path / "lines.txt").write_text("Hello.")

@@ -30,7 +30,7 @@ def _run(job: Job[EvaluateConfig]) -> int:
     check_report(config.out, "scores.json")
     from fastspeech import Voice
     from fastspeech.evaluation import EVERYDAY_SENTENCES, Listener
-    from fastspeech.evaluation.mos import NEEDS_EXTRA, Judge, has_judge
+    from fastspeech.evaluation.mos import NEEDS_EXTRA, MosPredictor, has_mos_predictor
     from fastspeech.evaluation.report import write_scores
     from fastspeech.evaluation.scores import Setting, as_table
     from fastspeech.evaluation.scoring import Scorer
@@ -53,10 +53,10 @@ def _run(job: Job[EvaluateConfig]) -> int:
     listener = None
     if config.recogniser != "none":  # before the corpus, which may take long to prepare
         listener = Listener(stored.language, config.recogniser, device)
-    if config.mos is None and not has_judge():
+    if config.mos is None and not has_mos_predictor():
         log.warning(f"No opinion score is predicted. {NEEDS_EXTRA}")
-    judged = has_judge() if config.mos is None else config.mos
-    scorer = Scorer(stored, voice, listener, judge=Judge(device) if judged else None)
+    judged = has_mos_predictor() if config.mos is None else config.mos
+    scorer = Scorer(stored, voice, listener, judge=MosPredictor(device) if judged else None)
     if config.has_recordings:
         corpus = _prepare(data, stored)
         is_own = _trained_on(config.ckpt, stored, corpus)
