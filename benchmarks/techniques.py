@@ -25,7 +25,7 @@ from torch.nn import functional
 from fastspeech.engine.logging.profiling import product_rate
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.ops import native, reference
+from fastspeech.ops import native, reference, torch_fallback
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.native.matmul_backend import use_products

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from fastspeech.cli import main
-from fastspeech.cli.commands import serve
+from fastspeech.common import extras
 from fastspeech.config.serving import KEY_VARIABLE
 from fastspeech.server import app, process
 
@@ -138,6 +138,6 @@ def test_the_voice_gets_one_thread_unless_more_are_asked_for(monkeypatch):
 
 
 def test_without_the_extra_the_error_names_it(monkeypatch, capsys):
-    monkeypatch.setattr(serve, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     assert main(["serve"]) == 2
     assert "serve extra" in capsys.readouterr().err

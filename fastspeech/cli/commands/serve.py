@@ -5,13 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 
 from fastspeech.cli.application import Job, launch
+from fastspeech.common.extras import require_extra
 from fastspeech.config.serving import KEY_VARIABLE, ServeConfig
 from fastspeech.errors import ConfigError
-
-_EXTRA = ("pydantic", "starlette", "uvicorn")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -28,8 +26,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _run(typed_key: str | None, job: Job[ServeConfig]) -> int:
     key = _first_key(typed_key, job.config.api_key, os.environ.get(KEY_VARIABLE))
-    if not all(map(find_spec, _EXTRA)):
-        raise ConfigError(f"Serving needs the serve extra. Run: pip install {' '.join(_EXTRA)}")
+    require_extra("Serving", "serve", "pydantic", "starlette", "uvicorn")
     from fastspeech.server.process import run
 
     run(replace(job.config, api_key=key))
