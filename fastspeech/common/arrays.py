@@ -9,5 +9,7 @@ Axis = Literal["phone", "frame", "sample"]
 
 
 class Array(NamedTuple, Generic[Values]):
+    """One prepared feature of a clip."""
+
     axis: Axis
     values: Values

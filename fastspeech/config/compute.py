@@ -1,4 +1,4 @@
-"""What computes, and how: the model's sizes, the precision, and building the kernels."""
+"""The `model.*` and `precision.*` keys, and those of `build` and `doctor`."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,8 @@ _HALF_TYPES = ("float16", "bfloat16")
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """The `model.*` keys: a model's sizes and its head."""
+
     name: str
     width: int
     encoder_blocks: int
@@ -20,17 +22,16 @@ class ModelConfig:
     conv_width: int
     predictor_width: int
     dropout: float
-    # A preset has `auto`: what the run or `init_from` has, and otherwise source_filter.
-    output: str = "mel"
-    # The same, and otherwise true except for a small source_filter model.
-    attention: bool | str = True
+    # The head. `auto` is what the run or `init_from` has, and otherwise source_filter.
+    output: str = "auto"
+    # `auto` is the same, and otherwise true except for a small source_filter model.
+    attention: bool | str = "auto"
 
     def __post_init__(self) -> None:
         for name in ("encoder_blocks", "decoder_blocks", "heads", "head_width"):
             at_least(1, f"model.{name}", getattr(self, name))
         for name in ("width", "conv_width", "predictor_width"):
             at_least(2, f"model.{name}", getattr(self, name))
-        one_of(("auto", "source_filter", "mel"), "model.output", self.output)
         if not isinstance(self.attention, bool) and self.attention != "auto":
             raise ConfigError(f"model.attention must be true, false or auto, not {self.attention}.")
         below(1, "model.dropout", self.dropout)
@@ -38,7 +39,7 @@ class ModelConfig:
             raise ConfigError(f"model.width must be even, not {self.width}.")
 
     def like(self, other: "ModelConfig") -> "ModelConfig":
-        """With the sizes, the output and the attention of `other`, where its own are `auto`."""
+        """Return this with the sizes, output and attention of `other` in place of any `auto`."""
         return replace(
             other if self.name == "auto" else self,
             output=other.output if self.output == "auto" else self.output,
@@ -48,6 +49,8 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class PrecisionConfig:
+    """The `precision.*` keys: one of the modes in `conf/precision`."""
+
     name: str
     weights: str
     loss_scale: float | str

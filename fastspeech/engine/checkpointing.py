@@ -14,22 +14,29 @@ import torch
 from torch import Tensor
 
 from fastspeech.common import files
+from fastspeech.common.checkpoint_paths import (
+    BEST_NAME,
+    CHECKPOINTS,
+    checkpoint_path,
+    list_checkpoints,
+)
 from fastspeech.common.tensor_file import TensorFile
-from fastspeech.engine.run_dir import BEST_NAME, CHECKPOINTS, checkpoint_path, list_checkpoints
 from fastspeech.engine.task import Tensors
 from fastspeech.errors import DamagedFileError, TrainingError
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_VERSION = 3
-_CHECKED_SINCE = 3  # earlier versions are the task's to check, as it migrates them
-_KEY, _STATE = "fastspeech.checkpoint", "state/"
-_KEPT = 3
+CHECKPOINT_VERSION = 4
+_KEY = "fastspeech.checkpoint"
+_STATE = "state/"
+_KEPT = 3  # of the latest checkpoints
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Its file is the task's artifact with more in it, so whatever opens one opens the other.
+    """A run's whole state at one step.
+
+    Its file is the task's artifact with more in it, so whatever opens one opens the other.
 
     Each part's tensors are under `state/<part>/`: `weights` (the latest, in fp32, where the
     artifact's may be an average), each phase's `optimizer`, `loss_scale` and `average`, the
@@ -44,7 +51,7 @@ class Checkpoint:
     validation_loss: float | None = None
 
     def as_file(self) -> TensorFile:
-        """A tensor that stands in several places, as weights may, is stored once."""
+        """Return the file to store, in which a tensor with several names is kept once."""
         named = dict(self.artifact.tensors)
         for part, state in self.state.items():
             named |= {f"{_STATE}{part}/{name}": tensor for name, tensor in state.items()}
@@ -77,7 +84,7 @@ class Checkpoint:
 
 
 def _checksum(file: TensorFile) -> int:
-    """safetensors notices a file cut short, but not one with a block of it lost."""
+    """Return the CRC-32 of the whole file. safetensors itself would not notice a lost block."""
     documents = file.documents | {_KEY: file.documents[_KEY] | {"crc32": 0}}
     total = zlib.crc32(json.dumps([documents, sorted(file.tensors)], sort_keys=True).encode())
     for _, tensor in sorted(file.tensors.items()):
@@ -86,7 +93,7 @@ def _checksum(file: TensorFile) -> int:
 
 
 def host_copier() -> Callable[[Tensor], Tensor]:
-    """For copies that the next step cannot change. Two names for one tensor get one copy."""
+    """Return a function that copies a tensor to the host, once however many names it has."""
     copies: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
 
     def copy(tensor: Tensor) -> Tensor:
@@ -99,29 +106,32 @@ def host_copier() -> Callable[[Tensor], Tensor]:
 
 
 class Checkpoints:
-    """Those of one run: the last few, the best, and the artifact of the last."""
+    """The saved files of one run: its last few checkpoints, its best, and its artifact."""
 
     def __init__(
         self, run_dir: Path, artifact_name: str, migrate: Callable[[TensorFile], None] | None = None
     ) -> None:
-        """`migrate` brings a file of an earlier version up to date, in place."""
+        """`migrate` brings a file of an earlier version up to date, in place.
+
+        It checks that version's checksum itself, and leaves `None` for it.
+        """
         self.artifact_path, self._best = run_dir / artifact_name, run_dir / CHECKPOINTS / BEST_NAME
         self._run_dir, self._migrate = run_dir, migrate
 
     def paths(self) -> list[Path]:
-        """From the last resort to the newest."""
+        """Return the checkpoints' paths: the best, then the others from oldest to newest."""
         listed = list_checkpoints(self._run_dir)
         return [self._best, *listed] if self._best.exists() else listed
 
     def save(self, checkpoint: Checkpoint) -> None:
-        """Write it, and then all that follows from it."""
+        """Write a checkpoint, update the best one, drop old ones, and write the artifact."""
         path = checkpoint_path(self._run_dir, checkpoint.step)
         path.parent.mkdir(exist_ok=True)
         checkpoint.as_file().save(path)
         self._follow_up(checkpoint)
 
     def finish_saving(self, checkpoint: Checkpoint) -> None:
-        """For a run's last checkpoint. A kill may have come between it and its artifact."""
+        """Write the last checkpoint's artifact, if a kill came between the two."""
         try:
             found = TensorFile.load(self.artifact_path).tensors
         except DamagedFileError:
@@ -133,18 +143,19 @@ class Checkpoints:
             self._follow_up(checkpoint)
 
     def load(self, path: Path) -> Checkpoint:
+        """Read, check and migrate one checkpoint. Raise `DamagedFileError` if it is not whole."""
         file = TensorFile.load(path)
         file.require(_KEY, CHECKPOINT_VERSION, path)
         try:
-            about = file.documents[_KEY]
-            if about["version"] >= _CHECKED_SINCE and about["crc32"] != _checksum(file):
+            checksum = self._migrated(file).documents[_KEY]["crc32"]
+            if checksum is not None and checksum != _checksum(file):
                 raise ValueError("its checksum differs")
-            return Checkpoint.from_file(self._migrated(file))
-        except (KeyError, TypeError, ValueError) as error:
+            return Checkpoint.from_file(file)
+        except (LookupError, TypeError, ValueError) as error:
             raise DamagedFileError(f"{path} is damaged ({error}).") from error
 
     def latest(self) -> Checkpoint | None:
-        """The newest that is whole. `None` means that there is no run here to lose."""
+        """Return the newest whole checkpoint, or `None` if there is no run here to lose."""
         paths, damaged = self.paths(), list[Path]()
         for path in reversed(paths):
             try:
@@ -165,12 +176,12 @@ class Checkpoints:
         return None
 
     def settings(self) -> Mapping[str, Any] | None:
-        """Those of the newest checkpoint that has any. It reads no tensor."""
+        """Return the settings in the newest checkpoint that has any, reading no tensor."""
         newest = next(filter(None, map(self.describe, reversed(self.paths()))), None)
         return newest and newest["settings"]
 
     def describe(self, path: Path) -> Mapping[str, Any] | None:
-        """A checkpoint's JSON, unless the file is missing, damaged or something else."""
+        """Return a checkpoint's JSON, unless the file is missing, damaged or something else."""
         try:
             file = TensorFile.load(path, lambda _: False)
             file.require(_KEY, CHECKPOINT_VERSION, path)

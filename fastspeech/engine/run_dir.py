@@ -1,7 +1,6 @@
 """The folder of a run: its names, claiming it, and the record of its settings."""
 
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,22 +11,24 @@ import yaml
 from filelock import FileLock, Timeout
 
 from fastspeech.common import files
+from fastspeech.common.checkpoint_paths import CHECKPOINTS
 from fastspeech.engine.distributed.group import Group
 from fastspeech.errors import ConfigError, NewerFormatError, TrainingError
 
-CHECKPOINTS, BEST_NAME = "checkpoints", "best.safetensors"
-CONFIG_NAME, METRICS_NAME, TRACE_NAME = "config.yaml", "metrics.jsonl", "profile.json"
-CONFIG_VERSION = 2
+CONFIG_NAME = "config.yaml"
+METRICS_NAME = "metrics.jsonl"
+TRACE_NAME = "profile.json"
+CONFIG_VERSION = 3
 _HEADER = "# The settings of a fastspeech run, with every auto value fixed.\n"
 
 
 def default_run_dir() -> Path:
-    """Under Slurm it is named for the job, so that a requeued job resumes."""
+    """Name a new run for the time, or under Slurm for the job, so that a requeued job resumes."""
     return Path("runs", os.environ.get("SLURM_JOB_ID") or time.strftime("%Y-%m-%d_%H-%M-%S"))
 
 
 def agree_on_run_dir(group: Group) -> Path:
-    """The default, though the processes' clocks differ and torchrun restarts them."""
+    """Return one default folder to all processes, though their clocks differ and they restart."""
     restarts = os.getenv("TORCHELASTIC_RESTART_COUNT", "0")
     proposal = f"{restarts} {default_run_dir()}"
     named_at, _, name = group.first_named("run_dir", proposal).partition(" ")
@@ -36,19 +37,9 @@ def agree_on_run_dir(group: Group) -> Path:
     return Path(name)
 
 
-def checkpoint_path(run_dir: Path, step: int) -> Path:
-    return run_dir / CHECKPOINTS / f"step-{step:08d}.safetensors"
-
-
-def list_checkpoints(run_dir: Path) -> list[Path]:
-    """Oldest first, by step."""
-    folder = run_dir / CHECKPOINTS
-    paths = folder.iterdir() if folder.is_dir() else ()  # `glob` would hide a lack of permission
-    return sorted(path for path in paths if re.fullmatch(r"step-\d{8}\.safetensors", path.name))
-
-
 @contextmanager
 def claim(run_dir: Path) -> Iterator[None]:
+    """Lock the folder against other jobs, and remove what a killed job left half written."""
     if not files.is_writable(run_dir):
         raise TrainingError(
             f"Cannot write to {run_dir}. Free some space, or set run_dir to a writable folder."
@@ -80,7 +71,7 @@ def write_config(run_dir: Path, settings: Mapping[str, Any]) -> None:
 
 
 def read_config(run_dir: Path) -> dict[str, Any] | None:
-    """What `write_config` wrote, with its `version`. Another program's file is an error."""
+    """Return what `write_config` wrote, with its `version`. Another program's file is an error."""
     if not (path := run_dir / CONFIG_NAME).exists():
         return None
     content = path.read_bytes()

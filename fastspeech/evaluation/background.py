@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-import torch
-
 from fastspeech.errors import TextError
 from fastspeech.evaluation.error_rates import Errors, count_errors
 from fastspeech.evaluation.mos import MosPredictor
@@ -16,7 +14,7 @@ from fastspeech.voice import VoiceFile
 
 
 def word_error_rate(voice: VoiceFile, sentences: str | Iterable[str], listener: Listener) -> float:
-    """As the first speaker says `sentences`, on the CPU. 0.05 is 5%."""
+    """Return the error rate, as a fraction, of the first speaker saying `sentences` on the CPU."""
     total = Errors()
     for sentence, speech in _spoken(voice, sentences):
         heard = listener.hear(speech.audio, speech.sample_rate)
@@ -26,12 +24,14 @@ def word_error_rate(voice: VoiceFile, sentences: str | Iterable[str], listener: 
     return total.wer
 
 
-def opinion_score(voice: VoiceFile, sentences: str | Iterable[str], judge: MosPredictor) -> float:
-    """The mean that `judge` predicts, from 1 to 5, for the same speech."""
-    return fmean(judge.score(s.audio, s.sample_rate) for _, s in _spoken(voice, sentences))
+def opinion_score(
+    voice: VoiceFile, sentences: str | Iterable[str], predictor: MosPredictor
+) -> float:
+    """Return the mean predicted opinion score, from 1 to 5, of the same speech."""
+    return fmean(predictor.score(s.audio, s.sample_rate) for _, s in _spoken(voice, sentences))
 
 
 def _spoken(voice: VoiceFile, sentences: str | Iterable[str]) -> Iterator[tuple[str, Speech]]:
-    loaded = Voice(voice, torch.device("cpu"), Precision())
+    loaded = Voice(voice, "cpu", Precision())
     for sentence in as_lines(sentences):
         yield sentence, loaded.speak(sentence, speaker=loaded.speakers[0])

@@ -20,7 +20,9 @@ _RANGE_DB = 80.0  # below the loudest, so that digital silence is not far from a
 
 
 @dataclass(frozen=True)
-class Sound:
+class TimedAudio:
+    """Speech with the times of its phones. Its mel and pitch are measured when first used."""
+
     audio: np.ndarray  # [samples]
     phones: Sequence[Timing]
     settings: MelSettings
@@ -28,12 +30,12 @@ class Sound:
 
     @cached_property
     def mel(self) -> np.ndarray:
-        """`[frames, bands]`, measured on the audio, so that the vocoder's faults are in it."""
+        """The `[frames, bands]` mel, measured on the audio so that it shows a vocoder's faults."""
         return log_mel(magnitudes(self.audio, self.settings), self.filterbank)
 
     @cached_property
     def hertz(self) -> np.ndarray:
-        """`[frames]`, 0 where unvoiced."""
+        """The `[frames]` pitch, which is 0 where unvoiced."""
         return track_pitch(self.audio, self.settings)
 
     @property
@@ -45,12 +47,15 @@ class Sound:
 
 @dataclass(frozen=True)
 class Distances:
+    """Mel-cepstral distortion, and the mean errors of pitch and of a phone's duration."""
+
     mcd_db: float
     pitch_error_semitones: float | None  # None if no frame is voiced in both
     duration_error_ms: float | None  # None if they have no phone in common
 
 
-def compare(sound: Sound, recording: Sound) -> Distances:
+def compare(sound: TimedAudio, recording: TimedAudio) -> Distances:
+    """Measure the distances of speech from a recording, along the best time warp."""
     cepstra = [_cepstra(each.mel[each.speaking]) for each in (sound, recording)]
     ours, theirs = warp(cdist(*cepstra))
     distortion = np.linalg.norm(cepstra[0][ours] - cepstra[1][theirs], axis=1).mean()
@@ -64,7 +69,7 @@ def compare(sound: Sound, recording: Sound) -> Distances:
 
 
 def _cepstra(mel: np.ndarray) -> np.ndarray:
-    """`[frames, coefficients]`, without the level.
+    """Return the `[frames, coefficients]` mel cepstra, without the level.
 
     They are scaled so that the distance of two frames is the RMS difference of their smoothed
     spectra in decibels, which is what the usual 10 √2 / ln 10 makes of a mel-cepstrum.
@@ -75,7 +80,7 @@ def _cepstra(mel: np.ndarray) -> np.ndarray:
 
 
 def warp(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Dynamic time warping: the rows and columns of the cheapest path from corner to corner.
+    """Return the rows and columns of the cheapest path between corners: dynamic time warping.
 
     librosa has one, which numba must compile before its first use.
     """
@@ -94,7 +99,7 @@ def warp(costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _duration_error(ours: Sequence[Timing], theirs: Sequence[Timing]) -> float | None:
-    """A clip is transcribed whole and spoken by sentences, so a few phones may have no partner."""
+    """Return the mean error in ms over the phones that both have, which may not be all."""
     edits = Levenshtein.opcodes([phone.text for phone in ours], [phone.text for phone in theirs])
     errors = [
         abs((a.end - a.start) - (b.end - b.start))

@@ -7,7 +7,7 @@ from fastspeech.evaluation.normalizer import characters, words
 
 @dataclass(frozen=True)
 class Errors:
-    """They add up, so that a rate over many sentences weighs each by its length."""
+    """Counts of errors, which add up so that a rate weighs each sentence by its length."""
 
     word_errors: int = 0  # substitutions, deletions and insertions
     words: int = 0
@@ -27,6 +27,7 @@ class Errors:
 
 
 def count_errors(text: str, heard: str, language: str) -> Errors:
+    """Count the edits from `text` to what a recogniser `heard`, once both are normalised."""
     from rapidfuzz.distance import Levenshtein
 
     meant, found = words(text, language), words(heard, language)

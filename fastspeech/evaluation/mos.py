@@ -1,29 +1,38 @@
 """How natural speech sounds: the mean opinion score that Microsoft's Distill-MOS predicts."""
 
+import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
-from fastspeech.errors import ConfigError
+from fastspeech.common.extras import is_installed, needs_extra, require_extra
 
-JUDGE = "distillmos"
-NEEDS_EXTRA = 'It needs the mos extra: pip install ".[mos]".'
-_RATE, _RMS, _SAMPLES = 16_000, 0.06, 122_880  # it hears 7.68 s
+log = logging.getLogger(__name__)
+
+_PACKAGE = "distillmos"
+_EXTRA = "Predicting an opinion score", "mos", _PACKAGE
+_SAMPLE_RATE = 16_000
+_RMS = 0.06
+_SAMPLES = 122_880  # it hears 7.68 s
 
 
-def has_mos_predictor() -> bool:
-    return find_spec(JUDGE) is not None
+def load_mos_predictor(wanted: bool | None, device: torch.device) -> "MosPredictor | None":
+    """Return the predictor if it is `wanted`, or for `None` if it is installed."""
+    if wanted is None and not is_installed(_PACKAGE):
+        log.warning(f"No opinion score is predicted. {needs_extra(*_EXTRA)}")
+        return None
+    return None if wanted is False else MosPredictor(device)
 
 
 class MosPredictor:
+    """Distill-MOS, loaded on a device."""
+
     def __init__(self, device: str | torch.device = "cpu") -> None:
-        if not has_mos_predictor():
-            raise ConfigError(f"The opinion score cannot be predicted. {NEEDS_EXTRA}")
+        require_extra(*_EXTRA)
         sqa = _import_without_torchaudio()
         with torch.random.fork_rng(devices=[]):
             model = sqa.ConvTransformerSQAModel(load_weights=False)  # or it prints its path
@@ -33,20 +42,20 @@ class MosPredictor:
 
     @torch.inference_mode()
     def score(self, audio: np.ndarray, sample_rate: int) -> float:
-        """From 1 to 5, for the first 7.68 seconds. Any thread may call this."""
+        """Predict a score from 1 to 5, for the first 7.68 seconds. Any thread may call this."""
         import soxr
 
-        samples = soxr.resample(audio, sample_rate, _RATE)
+        samples = soxr.resample(audio, sample_rate, _SAMPLE_RATE)
         samples = samples[:_SAMPLES] * (_RMS / (np.sqrt(np.mean(samples**2)) + 1e-12))
         return float(self._model(torch.from_numpy(samples)[None].float().to(self._device)))
 
 
 def _import_without_torchaudio() -> Any:
-    """Only its command line uses torchaudio, which may not load beside this torch."""
+    """Import Distill-MOS without torchaudio, which only its command needs and may not load."""
     stand_in = ModuleType("torchaudio")
     sys.modules.setdefault("torchaudio", stand_in)
     try:
-        return import_module(f"{JUDGE}.sqa")
+        return import_module(f"{_PACKAGE}.sqa")
     finally:
         if sys.modules["torchaudio"] is stand_in:
             del sys.modules["torchaudio"]

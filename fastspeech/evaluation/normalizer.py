@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from fastspeech.errors import ConfigError
+from fastspeech.common.extras import require_extra
 from fastspeech.text import CHARACTERS, split_words
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.languages import family
@@ -32,7 +32,7 @@ _TO_LATIN = str.maketrans(_SERBIAN | {old.upper(): new.title() for old, new in _
 
 
 def words(text: str, language: str = "en-us") -> list[str]:
-    """In lower case, without punctuation, and with numbers and abbreviations written out.
+    """Return a text's words in lower case, with numbers and abbreviations written out.
 
     In a script that has no spaces, each character is a word.
     """
@@ -43,12 +43,12 @@ def words(text: str, language: str = "en-us") -> list[str]:
 
 
 def characters(spelt: Sequence[str]) -> str:
-    """The result of `words` as one string, with spaces only where its script has them."""
+    """Join the result of `words` into one string, with spaces only where its script has them."""
     return "".join(word if _is_unspaced(word[0]) else f"{word} " for word in spelt).rstrip()
 
 
 def _in_one_script(text: str, language: str) -> str:
-    """Whisper chooses freely between Serbian's two alphabets, and Chinese's two sets of signs."""
+    """Write Serbian in Latin letters and Chinese simplified, since Whisper uses either script."""
     if language in ("sr", "bs", "hr"):
         return text.translate(_TO_LATIN)
     return str(_simplifier().convert(text)) if language in chinese.LANGUAGES else text
@@ -56,10 +56,9 @@ def _in_one_script(text: str, language: str) -> str:
 
 @cache
 def _simplifier() -> Any:
-    try:
-        import opencc
-    except ImportError as error:
-        raise ConfigError("Scoring Chinese needs the asr extra. Run: pip install opencc") from error
+    require_extra("Scoring Chinese", "asr", "opencc")
+    import opencc
+
     return opencc.OpenCC("t2s")
 
 
@@ -74,7 +73,7 @@ def _as_said(text: str, language: str) -> Iterator[str]:
 
 
 def _number(word: str, language: str) -> str | None:
-    """Outside English, `split_words` leaves digits for eSpeak NG, which gives only sounds."""
+    """Spell out a number that `split_words` left as digits, as it does outside English."""
     value: Any
     if word.isdecimal() or _THOUSANDS.fullmatch(word):
         value = int(re.sub("[.,]", "", word))

@@ -1,4 +1,4 @@
-"""The page, and the writing of both files. Every list has a limit, and says what lies past it."""
+"""Writing `scores.json` and `report.html`. Each list on the page says what lies past its limit."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +9,10 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from fastspeech.evaluation.distances import Sound
+from fastspeech.evaluation.distances import TimedAudio
 from fastspeech.evaluation.normalizer import words
-from fastspeech.evaluation.scores import MEASURES, Setting, describe, written
-from fastspeech.evaluation.scoring import Result
+from fastspeech.evaluation.scores import MEASURES, Conditions, describe, written
+from fastspeech.evaluation.scoring import PromptScores
 from fastspeech.pages import REPORT_NAME, audio_url, fill_template, spectrogram_url, write_text
 
 SCORES_NAME = "scores.json"
@@ -29,17 +29,20 @@ class _Panel:
 
 
 def write_scores(
-    folder: Path, setting: Setting, results: Sequence[Result], skipped: Mapping[str, str]
+    folder: Path,
+    conditions: Conditions,
+    results: Sequence[PromptScores],
+    skipped: Mapping[str, str],
 ) -> dict[str, Any]:
-    """`results` are worst first. Returns what scores.json holds."""
-    scores = describe(setting, results, skipped)
+    """Write both files from the `results`, worst first. Return what `scores.json` holds."""
+    scores = describe(conditions, results, skipped)
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / SCORES_NAME, [json.dumps(scores, ensure_ascii=False, indent=1), "\n"])
     write_text(folder / REPORT_NAME, [_render(scores, results)])
     return scores
 
 
-def _render(scores: Mapping[str, Any], results: Sequence[Result]) -> str:
+def _render(scores: Mapping[str, Any], results: Sequence[PromptScores]) -> str:
     return fill_template(
         Path(__file__).with_name("scores.html"),
         scores=scores,
@@ -50,11 +53,13 @@ def _render(scores: Mapping[str, Any], results: Sequence[Result]) -> str:
     )
 
 
-def _cards(results: Sequence[Result], language: str) -> Iterator[list[_Panel]]:
+def _cards(results: Sequence[PromptScores], language: str) -> Iterator[list[_Panel]]:
     size = 0
     for result in takewhile(lambda result: result.sounds, results):
-        takes = [take for take in (result.voice, result.vocoded) if take]
-        heard = [marked(result.reference, take.heard, language) for take in takes] + [None]
+        scored_audio = [scored for scored in (result.voice, result.vocoded) if scored]
+        heard = [marked(result.reference, scored.heard, language) for scored in scored_audio] + [
+            None
+        ]
         pairs = zip(result.sounds.items(), heard, strict=False)
         panels = [_panel(caption, sound, marks) for (caption, sound), marks in pairs]
         size += sum(len(panel.picture) + len(panel.audio) for panel in panels)
@@ -63,7 +68,7 @@ def _cards(results: Sequence[Result], language: str) -> Iterator[list[_Panel]]:
         yield panels
 
 
-def _panel(caption: str, sound: Sound, heard: list[tuple[str, str]] | None) -> _Panel:
+def _panel(caption: str, sound: TimedAudio, heard: list[tuple[str, str]] | None) -> _Panel:
     rate, most = sound.settings.sample_rate, LIMITS["seconds"]
     picture = spectrogram_url(sound.mel[: most * rate // sound.settings.hop])
     audio = audio_url(sound.audio[: most * rate], rate)
@@ -71,7 +76,7 @@ def _panel(caption: str, sound: Sound, heard: list[tuple[str, str]] | None) -> _
 
 
 def marked(text: str, heard: str | None, language: str) -> list[tuple[str, str]] | None:
-    """Each word of both, as "right", "missed" (only in the text) or "added" (only heard)."""
+    """Mark each word as "right", "missed" (only in the text) or "added" (only heard)."""
     if heard is None:
         return None
     meant, found, marks = words(text, language), words(heard, language), []

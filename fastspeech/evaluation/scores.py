@@ -9,7 +9,7 @@ import numpy as np
 
 from fastspeech.evaluation.distances import Distances
 from fastspeech.evaluation.error_rates import Errors
-from fastspeech.evaluation.scoring import Result, Take
+from fastspeech.evaluation.scoring import AudioScores, PromptScores
 
 SCORES_VERSION = 1
 # Each measure's name, and how it is written.
@@ -26,7 +26,7 @@ MEASURES = {
 
 
 @dataclass(frozen=True)
-class Setting:
+class Conditions:
     """What was scored, and with what."""
 
     ckpt: str
@@ -38,17 +38,18 @@ class Setting:
 
 
 def describe(
-    setting: Setting, results: Sequence[Result], skipped: Mapping[str, str]
+    conditions: Conditions, results: Sequence[PromptScores], skipped: Mapping[str, str]
 ) -> dict[str, Any]:
-    speakers = sorted({result.sentence.speaker for result in results})
-    held_out = [result for result in results if result.sentence.trained_on is False]
+    """Return the contents of `scores.json`."""
+    speakers = sorted({result.prompt.speaker for result in results})
+    held_out = [result for result in results if result.prompt.trained_on is False]
     return {
         "version": SCORES_VERSION,
-        **asdict(setting),
+        **asdict(conditions),
         **_group(results),
         "held_out": _group(held_out) if held_out else None,
         "speakers": {
-            name: _group([result for result in results if result.sentence.speaker == name])
+            name: _group([result for result in results if result.prompt.speaker == name])
             for name in speakers
         },
         "sentences": [_sentence(result) for result in results],
@@ -57,11 +58,12 @@ def describe(
 
 
 def written(key: str, value: float | None) -> str:
+    """Format one measure with its unit."""
     return "none" if value is None else MEASURES[key][1].format(value)
 
 
 def as_table(scores: Mapping[str, Any]) -> str:
-    """The overall measures in the result of `describe`, for a terminal."""
+    """Format the overall measures in the result of `describe` for a terminal."""
     columns = {"Voice": scores["voice"], "Recordings": scores["recordings"]}
     columns = {name: column for name, column in columns.items() if column}
     rows = [("", list(columns))] + [
@@ -72,7 +74,7 @@ def as_table(scores: Mapping[str, Any]) -> str:
     return "\n".join(f"{name:24}" + "".join(f"{c:>21}" for c in cells) for name, cells in rows)
 
 
-def _group(results: Sequence[Result]) -> dict[str, Any]:
+def _group(results: Sequence[PromptScores]) -> dict[str, Any]:
     vocoded = [result.vocoded for result in results if result.vocoded]
     return {
         "count": len(results),
@@ -81,27 +83,29 @@ def _group(results: Sequence[Result]) -> dict[str, Any]:
     }
 
 
-def _sentence(result: Result) -> dict[str, Any]:
-    def own(take: Take | None) -> dict[str, Any] | None:
-        return {"heard": take.heard, **_measures([take])} if take else None
+def _sentence(result: PromptScores) -> dict[str, Any]:
+    def own(scored: AudioScores | None) -> dict[str, Any] | None:
+        return {"heard": scored.heard, **_measures([scored])} if scored else None
 
-    about = {key: getattr(result.sentence, key) for key in ("id", "text", "speaker", "trained_on")}
+    about = {key: getattr(result.prompt, key) for key in ("id", "text", "speaker", "trained_on")}
     return {**about, "voice": own(result.voice), "recordings": own(result.vocoded)}
 
 
-def _measures(takes: Sequence[Take]) -> dict[str, float | None]:
-    """Error rates and the pitch are of all the takes as one; a distance is their mean."""
+def _measures(scored_audio: Sequence[AudioScores]) -> dict[str, float | None]:
+    """Pool the error rates and the pitch, and average each other measure."""
     found: dict[str, float | None] = dict.fromkeys([*MEASURES, *asdict(Errors())])
-    if errors := [take.errors for take in takes if take.errors]:
+    if errors := [scored.errors for scored in scored_audio if scored.errors]:
         total = sum(errors, Errors())
         found |= {"wer": total.wer, "cer": total.cer, **asdict(total)}
     for name in (field.name for field in fields(Distances)):
-        values = [getattr(take.distances, name) for take in takes if take.distances]
+        values = [getattr(scored.distances, name) for scored in scored_audio if scored.distances]
         if known := [value for value in values if value is not None]:
             found[name] = round(fmean(known), 3)
     for name in ("mos", "vocoded_mos"):
-        if known := [value for take in takes if (value := getattr(take, name)) is not None]:
+        if known := [
+            value for scored in scored_audio if (value := getattr(scored, name)) is not None
+        ]:
             found[name] = round(fmean(known), 3)
-    if len(pitches := np.concatenate([take.pitches for take in takes])):
+    if len(pitches := np.concatenate([scored.pitches for scored in scored_audio])):
         found["median_pitch_hz"] = round(float(np.median(pitches)), 1)
     return found

@@ -8,7 +8,7 @@ from fastspeech.config import EvaluateConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.corpus.holding_out import held_out
 from fastspeech.errors import ConfigError, TextError
-from fastspeech.evaluation.scoring import Sentence
+from fastspeech.evaluation.scoring import Prompt
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
 from fastspeech.synthesis.speakers import short_name
 from fastspeech.text.languages import family
@@ -16,11 +16,12 @@ from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
 
-_ENOUGH_HELD_OUT, _USUAL_CLIPS = 10, 50
+_ENOUGH_HELD_OUT = 10
+_USUAL_CLIPS = 50
 
 
-def choose_lines(config: EvaluateConfig, stored: VoiceFile) -> tuple[list[Sentence], str]:
-    """The sentences, and in words which they are."""
+def choose_lines(config: EvaluateConfig, stored: VoiceFile) -> tuple[list[Prompt], str]:
+    """Return the prompts from a text file, and a sentence that says which they are."""
     if not config.text_file and family(stored.language) != "en":
         raise TextError(
             f"The bundled sentences are English, and this voice speaks {stored.language}. "
@@ -28,9 +29,9 @@ def choose_lines(config: EvaluateConfig, stored: VoiceFile) -> tuple[list[Senten
         )
     lines = read_lines(config.text_file or EVERYDAY_SENTENCES, stored.language)
     speaker = config.speaker or stored.speakers[0].name
-    sentences = [Sentence(f"line {n}", text, speaker) for n, text in lines.items()][: config.clips]
+    sentences = [Prompt(f"line {n}", text, speaker) for n, text in lines.items()][: config.clips]
     kind = "lines of text_file" if config.text_file else "bundled everyday sentences"
-    who = f", as {speaker}" * (len(stored.speakers) > 1)
+    who = f", as {speaker}" if len(stored.speakers) > 1 else ""
     return sentences, (
         f"Scoring {len(sentences)} of the {len(lines)} {kind}{who}. "
         "The voice has trained on them only if its corpus had them."
@@ -39,8 +40,8 @@ def choose_lines(config: EvaluateConfig, stored: VoiceFile) -> tuple[list[Senten
 
 def choose_clips(
     config: EvaluateConfig, stored: VoiceFile, corpus: PreparedCorpus, is_own: bool
-) -> tuple[list[Sentence], str]:
-    """As `choose_lines`. `is_own` says that the voice was trained on this corpus."""
+) -> tuple[list[Prompt], str]:
+    """Return the prompts from a corpus, and which they are. `is_own` if the voice trained on it."""
     held = {clip.id for clip in held_out(corpus)} if is_own else set()
     clips = [clip for clip in corpus.clips if clip.speaker == config.speaker] or corpus.clips
     # By a hash, so that a few clips come from all over the corpus, and are the same each time.
@@ -49,7 +50,7 @@ def choose_clips(
     chosen = clips[: config.clips or (usable if usable >= _ENOUGH_HELD_OUT else _USUAL_CLIPS)]
     speakers = _speakers({clip.speaker for clip in chosen}, stored, config.speaker)
     sentences = [
-        Sentence(
+        Prompt(
             clip.id,
             corpus.sources[clip.id].text,
             speakers[clip.speaker],
@@ -71,7 +72,7 @@ def choose_clips(
 
 
 def _speakers(wanted: set[str], stored: VoiceFile, chosen: str | None) -> dict[str, str]:
-    """Which of the voice's speakers reads for each of the corpus's."""
+    """Return which of the voice's speakers reads for each of the corpus's."""
     known = [speaker.name for speaker in stored.speakers]
     if not chosen and wanted <= set(known):
         return {name: name for name in wanted}

@@ -10,7 +10,7 @@ EVERYDAY_SENTENCES = Path(__file__).with_name("sentences.txt")
 
 
 def read_lines(path: str | Path, language: str = "en-us") -> dict[int, str]:
-    """The lines that are not blank, by number. `-` is standard input."""
+    """Return a file's lines that are not blank, by number. `-` is standard input."""
     if lines := numbered_lines(
         read_file(files.as_path(path), "Name one that has a sentence a line.", language)
     ):

@@ -1,6 +1,5 @@
-"""Comparing an ONNX file, as ONNX Runtime runs it, with the voice that it was made from."""
+"""Comparing an exported graph, as ONNX Runtime runs it, with the voice that it was made from."""
 
-import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
@@ -9,20 +8,16 @@ import numpy as np
 import torch
 
 from fastspeech import ops
-from fastspeech.export.network import least_frames
-from fastspeech.model import Controls, Phones
-from fastspeech.synthesis.rendering import amplified
+from fastspeech.export.network import Network
 from fastspeech.text.symbols import PLACES, STRESSES
-from fastspeech.vocoders.source_filter import louder
 from fastspeech.voice import VoiceFile
-from fastspeech.voice.architectures import SOURCE_FILTER
 
 MEL_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Every input of the file but the phones."""
+class GraphControls:
+    """Every input of the graph but the phones, in the graph's order."""
 
     speaker: int = 0
     pace: float = 1.0
@@ -31,6 +26,7 @@ class Settings:
     energy: float = 0.0
 
     def inputs(self) -> dict[str, np.ndarray]:
+        """Return the arrays to give ONNX Runtime."""
         return {
             field.name: np.array(
                 [getattr(self, field.name)], np.int64 if field.type is int else np.float32
@@ -40,6 +36,8 @@ class Settings:
 
 
 class Difference(NamedTuple):
+    """How far a graph's outputs are from PyTorch's."""
+
     # Given the same durations: the largest, or after a renderer the mean. There a rounding of the
     # pitch moves later pulses against the noise, which changes a few weak bands by more.
     mel: float
@@ -47,40 +45,26 @@ class Difference(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, voice: VoiceFile, path: Path | bytes) -> None:
+    """Runs a graph and its voice's model on the same inputs."""
+
+    def __init__(self, voice: VoiceFile, graph: Path | bytes) -> None:
         import onnxruntime
 
-        self._voice, self._model = voice, voice.load_model().eval()
-        self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        self._network = Network(voice)
+        self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
 
-    def run(self, phones: int, settings: Settings, seed: int = 0) -> Difference:
-        """On this many random phones. The first is a sound, so that there is a frame."""
-        random, least = np.random.default_rng(seed), least_frames(self._voice)
-        codes = random.integers([len(least), STRESSES, PLACES], size=(phones, 3))
-        codes[0, 0] = least.argmax()
-        inputs = settings.inputs()
-        mel, durations = self._session.run(["mel", "durations"], {"phones": codes, **inputs})
-        pace = float(inputs["pace"][0])
-        expected, wanted = self._infer(codes, least[codes[:, 0]], pace, settings)
-        if moved := int(np.abs((durations - wanted).cumsum()).sum()):
-            expected, _ = self._infer(codes, durations, math.inf, settings)  # each gets its least
-        summary = np.mean if self._voice.architecture == SOURCE_FILTER else np.max
-        return Difference(float(summary(np.abs(mel.T - expected))), moved)
+    def run(self, phones: int, controls: GraphControls, seed: int = 0) -> Difference:
+        """Compare them on this many random phones. The first is a sound, so there is a frame."""
+        network, random = self._network, np.random.default_rng(seed)
+        tokens = random.integers([len(network.min_durations), STRESSES, PLACES], size=(phones, 3))
+        tokens[0, 0] = network.min_durations.argmax()
+        inputs = {"phones": tokens, **controls.inputs()}
+        mel, durations = self._session.run(["mel", "durations"], inputs)
 
-    def _infer(
-        self, codes: np.ndarray, least: np.ndarray, pace: float, settings: Settings
-    ) -> tuple[np.ndarray, np.ndarray]:
-        speaker = self._voice.speakers[settings.speaker]
-        phones = Phones.of([torch.from_numpy(codes)], [settings.speaker])
-        ones = torch.ones(phones.packing.rows)
-        controls = Controls(
-            rate=ones,
-            pitch=ones * settings.pitch / speaker.pitch_deviation,
-            pitch_range=ones * settings.pitch_range,
-            energy=ones * 0,
-        )
-        with ops.use_kernels("reference"):  # an export needs no compiler
-            packed = phones.packing.pack([torch.from_numpy(least)])
-            [(frames, durations)] = self._model.infer_frames(phones, packed, pace, controls)
-        amplify = louder if self._voice.architecture == SOURCE_FILTER else amplified
-        return self._model.mel_of(amplify(frames, settings.energy)).numpy(), durations.numpy()
+        *first_inputs, energy = map(torch.from_numpy, inputs.values())
+        with ops.use_kernels("reference"), torch.no_grad():  # an export needs no compiler
+            encoded, predicted = network.first_half(*first_inputs)
+            expected = network.second_half(encoded, torch.from_numpy(durations), energy)
+        summary = np.max if expected.audio is None else np.mean
+        moved = np.abs((durations - predicted.numpy()).cumsum()).sum()
+        return Difference(float(summary(np.abs(mel.T - expected.mel.numpy()))), int(moved))

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 from fastspeech import ops
 from fastspeech.errors import VoiceError
+from fastspeech.ops.tracing import exporting
 from fastspeech.voice import VoiceFile
 
 PRODUCER = "fastspeech"
@@ -28,7 +30,8 @@ class Port(NamedTuple):
 
 
 def check_finite(voice: VoiceFile) -> None:
-    if not all(weight.isfinite().all() for weight in voice.weights.values()):
+    """Raise `VoiceError` if any of the voice's weights is NaN or infinite."""
+    if not all(np.isfinite(weight).all() for weight in voice.weights.values()):
         raise VoiceError("This voice's weights hold NaN. Export an earlier checkpoint.")
 
 
@@ -38,7 +41,7 @@ def trace(
     outputs: Sequence[Port],
     cuts: Sequence[Port] = (),
 ) -> onnx.ModelProto:
-    """The graph that `module` runs on these example inputs. It returns `outputs`, then `cuts`.
+    """Trace `module` on these example inputs. It must return `outputs`, then `cuts`.
 
     A cut is an inner value that keeps its name and shape, so that the graph can be split there.
     """
@@ -47,7 +50,7 @@ def trace(
         port.name: {axis: size for axis, size in enumerate(port.shape) if isinstance(size, str)}
         for port in ports
     }
-    with ops.use_kernels("reference"), torch.no_grad(), warnings.catch_warnings():
+    with ops.use_kernels("reference"), exporting(), torch.no_grad(), warnings.catch_warnings():
         # None is the user's to act on: the exporter is our choice, and a GRU gets one clip.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")

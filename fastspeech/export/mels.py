@@ -17,6 +17,8 @@ from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.errors import ConfigError, CorpusError, VoiceError
+from fastspeech.model.inference import teacher_forced_mels
+from fastspeech.model.loading import load_model
 from fastspeech.ops.device import choose_device
 from fastspeech.preparation import clip_audio, prepare
 from fastspeech.training.batches import fill_batches
@@ -26,7 +28,9 @@ from fastspeech.voice import VoiceFile
 log = logging.getLogger(__name__)
 
 MELS_VERSION = 1
-_DESCRIPTION, _TRAINING, _VALIDATION = "export.json", "training.txt", "validation.txt"
+_DESCRIPTION = "export.json"
+_TRAINING = "training.txt"
+_VALIDATION = "validation.txt"
 _FOLDERS = {"mels": ".npy", "wavs": ".wav"}
 _BATCH_FRAMES = 8000
 _SEGMENT_SAMPLES = 8192  # HiFi-GAN pads a shorter clip and cuts a longer one, but fails on this
@@ -80,7 +84,7 @@ def _earlier_export(out: Path) -> list[Path]:
 
 
 def file_names(ids: Sequence[str]) -> dict[str, str]:
-    """A distinct name for each id. HiFi-GAN finds a mel by its base name, so none has a folder."""
+    """Return a distinct name for each id. HiFi-GAN finds a mel by its base name alone."""
     names, taken = {}, set()
     for clip_id in ids:
         stem = name = re.sub(r"[^\w-]", "_", clip_id)
@@ -107,13 +111,14 @@ def _check_fit(corpus: PreparedCorpus, voice: VoiceFile) -> None:
 def _teacher_forced(
     voice: VoiceFile, corpus: PreparedCorpus, device: torch.device
 ) -> Iterator[tuple[PreparedClip, np.ndarray]]:
-    """Each clip's `[frames, bands]` mel, decoded from its true durations, pitch and energy."""
-    model, dataset = voice.load_model().to(device).freeze(), Dataset(corpus, corpus.clips, voice)
+    """Yield each clip's `[frames, bands]` mel, decoded from its true durations and prosody."""
+    model, dataset = load_model(voice).to(device).freeze(), Dataset(corpus, corpus.clips, voice)
     for indices in fill_batches(dataset.lengths, range(len(corpus.clips)), _BATCH_FRAMES):
-        batch = dataset.batch(indices)
         with torch.inference_mode():
-            rows = model(batch.to(device)).mel.cpu()
-        for index, mel in zip(indices, batch.frames.packing.unpack(rows), strict=True):
+            mels = [
+                mel.cpu() for mel in teacher_forced_mels(model, dataset.batch(indices).to(device))
+            ]
+        for index, mel in zip(indices, mels, strict=True):
             if not mel.isfinite().all():
                 raise VoiceError("This voice gives NaN. Export an earlier checkpoint.")
             yield corpus.clips[index], mel.numpy()

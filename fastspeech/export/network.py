@@ -1,18 +1,16 @@
-"""The ONNX file's inputs and outputs, round the model's own pass over one sentence."""
+"""The ONNX export's inputs and outputs, round the model's own `predict` and `render`."""
 
 import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
-from fastspeech.audio.features.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.export.graph import Port, trace
-from fastspeech.model import Controls
-from fastspeech.model.source_filter import SourceFilterFastSpeech
+from fastspeech.model.inference import predict, render
+from fastspeech.model.interface import Controls, Prediction, Rendering, Sentence, SpeakerStats
+from fastspeech.model.loading import load_model
 from fastspeech.text import PAUSES
-from fastspeech.vocoders.source_filter import FEATURES, louder
 from fastspeech.voice import VoiceFile
-from fastspeech.voice.architectures import SOURCE_FILTER
 
 CONTROLS = {
     "pace": "A factor from 0.25 to 4: 1 changes nothing, and 2 is twice as fast.",
@@ -22,45 +20,55 @@ CONTROLS = {
 }
 
 
-def least_frames(voice: VoiceFile) -> np.ndarray:
-    """`[symbols]`: a pause may vanish, and a sound may not."""
+def min_durations(voice: VoiceFile) -> np.ndarray:
+    """Return the fewest frames for each symbol: 0 for a pause, and 1 for a sound."""
     return np.array([symbol not in PAUSES for symbol in voice.symbols], np.int64)
 
 
-class _Network(nn.Module):
-    """A voice's model, with its controls in the user's units."""
+class Network(nn.Module):
+    """A voice's model, with the inputs and outputs of the exported graph.
+
+    The graph can be cut in two at `encoded`, so all that passes from the first half to the second
+    is joined into that one tensor.
+    """
 
     def __init__(self, voice: VoiceFile) -> None:
         super().__init__()
-        self.model = voice.load_model()
-        self.least = torch.from_numpy(least_frames(voice))
-        self.semitones = torch.tensor([float(own.pitch_deviation) for own in voice.speakers])
+        self.model = load_model(voice).eval()
+        self.min_durations = torch.from_numpy(min_durations(voice))
+        # The encoding, the prosody, the speaker's three statistics, and the two pitch controls.
+        self.widths = [voice.model.width, 2, self.model.head.stats_channels, 1, 1, 1, 1]
 
-    def forward(
-        self,
-        phones: Tensor,
-        speaker: Tensor,
-        pace: Tensor,
-        pitch: Tensor,
-        pitch_range: Tensor,
-        energy: Tensor,
-    ) -> tuple[Tensor, ...]:
-        # The model reads pitch as a standard score for its speaker.
-        pitch = pitch / self.semitones[speaker]
-        controls = Controls(torch.ones(1), pitch, pitch_range, energy=torch.zeros(1))
-        said = self.model.sentence(phones, speaker, self.least[phones[:, 0]], pace, controls)
-        cuts = said.encoded, said.frame_phones
-        if isinstance(self.model, SourceFilterFastSpeech):
-            audio = self.model.renderer(louder(said.frames, energy))
-            return said.durations, self.model.renderer.mel(audio).T, audio, *cuts
-        # As `rendering.amplified`, whose `if` a trace would settle once and for all.
-        amplified = (said.frames + energy * MEL_PER_DECIBEL).clamp(min=SILENT_MEL)
-        return said.durations, torch.where(energy == 0, said.frames, amplified).T, *cuts
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Return the graph's outputs and then its cuts. The last input is `energy`."""
+        encoded, durations = self.first_half(*inputs[:-1])
+        audio, mel, _, frame_phones, _ = self.second_half(encoded, durations, inputs[-1])
+        return durations, mel.T, *([] if audio is None else [audio]), encoded, frame_phones
+
+    def first_half(
+        self, phones: Tensor, speaker: Tensor, pace: Tensor, pitch: Tensor, pitch_range: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return `encoded` and `durations`."""
+        shortest, chosen = self.min_durations[phones[:, 0]], self.model.speakers(speaker)
+        [predicted] = predict(self.model, [Sentence(phones, shortest, chosen, pace)])
+        shared = torch.cat([*predicted.stats, pitch[None], pitch_range[None]], dim=1)
+        parts = predicted.encoded, predicted.prosody, shared.expand(phones.shape[0], -1)
+        return torch.cat(parts, dim=1), predicted.durations
+
+    def second_half(self, encoded: Tensor, durations: Tensor, energy: Tensor) -> Rendering:
+        """Render the first half's outputs, with no silence added."""
+        hidden, prosody, *stats, pitch, pitch_range = encoded.split(self.widths, dim=1)
+        speaker = SpeakerStats(*(rows[:1] for rows in stats))
+        prediction = Prediction(hidden, speaker, prosody, durations, silence=None)
+        controls = Controls(pitch[:, 0], pitch_range[:, 0], energy.expand_as(durations), breaks={})
+        return render(self.model, [prediction], [controls])[0]
 
 
 def build_graph(voice: VoiceFile) -> onnx.ModelProto:
+    """Trace a voice into the graph that docs/export.md describes."""
+    network = Network(voice)
     about = "Each phone's symbol, stress and place: indices into the metadata's lists of them."
-    sound = int(least_frames(voice).argmax())  # so that the example has frames
+    sound = int(network.min_durations.argmax())  # so that the example has frames
     inputs = {
         Port("phones", ("phones", 3), about): torch.tensor([[sound, 0, 0]] * 7),
         Port("speaker", (1,), "An index into the metadata's speakers."): torch.tensor([0]),
@@ -70,9 +78,7 @@ def build_graph(voice: VoiceFile) -> onnx.ModelProto:
         Port("durations", ("phones",), "The frames that each phone lasts."),
         Port("mel", (voice.mel.bands, "frames"), "The log-mel."),
     ]
-    channels = voice.model.width
-    if voice.architecture == SOURCE_FILTER:
+    if network.model.head.renderer:
         outputs.append(Port("audio", ("samples",), "The waveform, at the mel's sample rate."))
-        channels += FEATURES + 1
-    cuts = [Port("encoded", ("phones", channels)), Port("frame_phones", ("frames",))]
-    return trace(_Network(voice), inputs, outputs, cuts)
+    cuts = [Port("encoded", ("phones", sum(network.widths))), Port("frame_phones", ("frames",))]
+    return trace(network, inputs, outputs, cuts)

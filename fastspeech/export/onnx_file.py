@@ -3,13 +3,13 @@
 import json
 import logging
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 
 import onnx
 
+from fastspeech.common.extras import is_installed
 from fastspeech.errors import VoiceError
-from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
+from fastspeech.export.check import MEL_TOLERANCE, Comparison, GraphControls
 from fastspeech.export.graph import check_finite
 from fastspeech.export.network import build_graph
 from fastspeech.export.saving import check_replaceable, save_graph
@@ -32,13 +32,13 @@ _RECIPE = (
 
 
 def write_onnx(voice: VoiceFile, path: Path) -> None:
-    """Only an earlier export is replaced, and only by a file that passed its checks."""
+    """Export a voice. Only an earlier export is replaced, and only by a graph that checks out."""
     check_finite(voice)
     check_replaceable(path, {})
     model = build_graph(voice)
     onnx.helper.set_model_props(model, _metadata(voice))
     onnx.checker.check_model(model, full_check=True)
-    if find_spec("onnxruntime"):
+    if is_installed("onnxruntime"):
         _check(voice, model.SerializeToString())
     else:
         log.warning("Not compared with PyTorch, since onnxruntime is not installed.")
@@ -64,9 +64,9 @@ def _metadata(voice: VoiceFile) -> dict[str, str]:
 
 def _check(voice: VoiceFile, graph: bytes) -> None:
     comparison, worst = Comparison(voice, graph), 0.0
-    changed = Settings(len(voice.speakers) - 1, pace=1.7, pitch=2, pitch_range=0.6, energy=-3)
-    for phones, settings in ((1, Settings()), (20, Settings()), (150, changed)):
-        difference = comparison.run(phones, settings)
+    changed = GraphControls(len(voice.speakers) - 1, pace=1.7, pitch=2, pitch_range=0.6, energy=-3)
+    for phones, controls in ((1, GraphControls()), (20, GraphControls()), (150, changed)):
+        difference = comparison.run(phones, controls)
         if not difference.mel <= MEL_TOLERANCE or difference.moved > _TIES:
             raise VoiceError(
                 f"On {phones} phones, ONNX Runtime differs from PyTorch by {difference.mel:.1e} "

@@ -8,7 +8,9 @@ import onnx
 
 from fastspeech.common import files, ownership
 
-PIPER_SETTINGS, TOKENS = ".onnx.json", ".tokens.txt"  # each takes the place of `.onnx`
+# Each of these takes the place of `.onnx`.
+PIPER_SETTINGS = ".onnx.json"
+TOKENS = ".tokens.txt"
 
 
 def check_replaceable(path: Path, beside: Iterable[str]) -> None:
@@ -17,9 +19,9 @@ def check_replaceable(path: Path, beside: Iterable[str]) -> None:
 
 
 def save_graph(model: onnx.ModelProto, path: Path, beside: Mapping[str, str]) -> list[Path]:
-    """Return the paths written. Those of an earlier export in another format are removed.
+    """Write a graph and the texts `beside` it, by their suffixes, and return the paths.
 
-    `beside` has the text of each other file, by its suffix.
+    The files of an earlier export in another format are removed.
     """
     check_replaceable(path, beside)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,5 +38,5 @@ def save_graph(model: onnx.ModelProto, path: Path, beside: Mapping[str, str]) ->
 
 
 def _sibling(path: Path, suffix: str) -> Path:
-    """Piper adds `.json` to the name as it is, so `V.ONNX` keeps its capitals."""
+    """Return the path with this suffix. Piper adds `.json` to `V.ONNX` as it is spelt."""
     return path.with_name(path.stem + suffix.replace(".onnx", path.suffix))

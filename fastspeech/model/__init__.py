@@ -1,17 +1,4 @@
-"""FastSpeech on packed batches."""
+"""The acoustic model, its parts, and the two functions that run it for speech.
 
-from fastspeech.model.acoustic import HALF_LAYERS
-from fastspeech.model.batch import Batch, BatchShape, Example, Phones
-from fastspeech.model.controls import Controls
-from fastspeech.model.fastspeech import FastSpeech, Losses
-
-__all__ = [
-    "HALF_LAYERS",
-    "Batch",
-    "BatchShape",
-    "Controls",
-    "Example",
-    "FastSpeech",
-    "Losses",
-    "Phones",
-]
+Importing this package does not import torch, since code above the backend uses `interface`.
+"""

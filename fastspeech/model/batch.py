@@ -1,41 +1,29 @@
-"""The model's inputs. Clips lie end to end, with one separator row after each."""
+"""Training examples, and batches in which clips lie end to end with a separator row after each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fastspeech.common.arrays import Array, Axis
+from fastspeech.common.arrays import Array
+from fastspeech.model.durations import regulate_length
 from fastspeech.ops import Packing, Shape
 from fastspeech.ops.record import Record
 
 
 class BatchShape(NamedTuple):
+    """The fixed sizes of every batch, which CUDA graphs and `torch.compile` need."""
+
     frames: Shape
     phones: Shape
 
 
 @dataclass(frozen=True)
-class Phones(Record):
-    packing: Packing
-    codes: Tensor  # [phone rows, 3] from SymbolTable.encode
-    speakers: Tensor  # [clips]
-
-    @classmethod
-    def of(
-        cls, codes: Sequence[Tensor], speakers: Sequence[int], shape: Shape | None = None
-    ) -> "Phones":
-        packing = Packing.of([clip.shape[0] for clip in codes], shape=shape)
-        empty_clips = [0] * (len(packing.starts) - len(speakers))
-        return cls(packing, packing.pack(codes), torch.tensor([*speakers, *empty_clips]))
-
-
-@dataclass(frozen=True)
 class Frames(Record):
-    """The length regulator's plan: which phone each frame repeats."""
+    """The frames of packed clips, and the phone that each repeats."""
 
     packing: Packing
     phone: Tensor  # [frame rows] a phone row; a separator has a separator
@@ -44,96 +32,92 @@ class Frames(Record):
 
     @classmethod
     def of(cls, durations: Tensor, phones: Packing, shape: Shape | None = None) -> "Frames":
-        """`durations` is `[phone rows]`. It and `phones` must be on the host."""
-        real, keep = len(phones.sizes), phones.mask.numpy()
-        starts, repeats = phones.starts.numpy()[:real], np.where(keep, durations.numpy(), 0)
-        packing = Packing.of(np.add.reduceat(repeats, starts).tolist(), shape=shape)
-        separators = starts + phones.sizes
-        repeats[separators] = 1
-        repeats[separators[-1]] += packing.rows - repeats.sum()  # the last takes in the filler
-        phone = np.arange(len(repeats)).repeat(repeats)
-        offset = np.arange(len(phone)) - (repeats.cumsum() - repeats)[phone]
-        return cls(packing, *map(torch.from_numpy, (phone, offset, repeats[phone])))
-
-
-_AXES: dict[str, Axis] = {
-    "codes": "phone",
-    "durations": "phone",
-    "prosody": "phone",
-    "mel": "frame",
-}
+        """Lay out the frames for `[phone rows]` durations. Both arguments must be on the host."""
+        is_separator = phones.position == phones.lengths[phones.clip]
+        repeats = torch.where(phones.mask, durations, is_separator.long())
+        if shape:  # the last row takes in the filler
+            repeats[-1] += (shape.rows - repeats.sum()).clamp(min=0)
+        phone, offset = regulate_length(repeats)
+        return cls(phones.gather(phone, shape), phone, offset, repeats[phone])
 
 
 @dataclass(frozen=True)
 class Example:
-    """One clip with its targets."""
+    """One clip, with what the model should predict for it. Its arrays may be read-only views."""
 
-    codes: Tensor  # [phones, 3]
+    tokens: np.ndarray  # [phones, 3]
     speaker: int
-    durations: Tensor  # [phones]
-    prosody: Tensor  # [phones, 2] pitch and energy, normalised for the speaker
-    mel: Tensor  # [frames, bands]
-    extras: Mapping[str, Array[Tensor]] = field(default_factory=dict)  # any further features
+    durations: np.ndarray  # [phones]
+    prosody: np.ndarray  # [phones, 2] pitch and energy, as standard scores for the speaker
+    targets: Mapping[str, Array[np.ndarray]]  # the prepared arrays that the head learns from
 
-    def arrays(self) -> dict[str, Array[Tensor]]:
-        """Every feature, by name."""
-        own = {name: Array(axis, getattr(self, name)) for name, axis in _AXES.items()}
-        return own | dict(self.extras)
+    @property
+    def frames(self) -> int:
+        return int(self.durations.sum())
 
     def select(self, phones: np.ndarray) -> "Example":
-        """These phones in this order, each with its frames and samples."""
-        durations = self.durations.numpy()
-        moves = durations.cumsum()[phones] - durations[phones].cumsum()  # of each phone's frames
-        moves = moves.repeat(durations[phones])
-        rows = {"phone": phones, "frame": np.arange(len(moves)) + moves}
-        chosen = {}
-        for name, array in self.arrays().items():
-            index = torch.from_numpy(rows["phone" if array.axis == "phone" else "frame"])
-            chosen[name] = Array(array.axis, _from_rows(array.axis, self._rows(array)[index]))
-        own = {name: chosen.pop(name).values for name in _AXES}
-        return Example(speaker=self.speaker, extras=chosen, **own)
+        """Return an example of these phones in this order, each with its frames and samples."""
+        durations = self.durations[phones]
+        moves = (self.durations.cumsum()[phones] - durations.cumsum()).repeat(durations)
+        frames = np.arange(len(moves)) + moves
 
-    def _rows(self, array: Array[Tensor]) -> Tensor:
-        """A row for each phone or for each frame. A frame's samples make one row."""
-        by_sample = array.axis == "sample"
-        return array.values.unflatten(0, (len(self.mel), -1)) if by_sample else array.values
+        def selected(axis: str, values: np.ndarray) -> np.ndarray:
+            if axis == "phone":
+                return values[phones]
+            return values.reshape(self.frames, -1)[frames].reshape(-1, *values.shape[1:])
+
+        targets = {name: Array(each.axis, selected(*each)) for name, each in self.targets.items()}
+        return Example(self.tokens[phones], self.speaker, durations, self.prosody[phones], targets)
 
 
-def _from_rows(axis: Axis, rows: Tensor) -> Tensor:
-    return rows.flatten(0, 1) if axis == "sample" else rows
+class Counts(NamedTuple):
+    """What the losses are averaged over."""
+
+    frames: Tensor
+    phones: Tensor
+    audible_phones: Tensor  # those with a frame
 
 
 @dataclass(frozen=True)
 class Batch(Record):
-    phones: Phones
+    """Packed examples."""
+
+    phones: Packing
     frames: Frames
+    tokens: Tensor  # [phone rows, 3]
+    speakers: Tensor  # [clips]
     durations: Tensor  # [phone rows]
     prosody: Tensor  # [phone rows, 2]
-    mel: Tensor  # [frame rows, bands], in fp16 if the examples are
-    counts: Tensor | None = None  # [3] frames, phones and phones with a frame, in its whole step
-    # By name, packed as the rest: [phone rows, ...], [frame rows, ...] or [frame rows * hop, ...]
-    extras: dict[str, Tensor] = field(default_factory=dict)
+    targets: dict[str, Tensor]  # [phone rows, ...], [frame rows, ...] or [frame rows * hop, ...]
+    step_counts: Tensor | None = None  # [3] the `Counts` of its step, if that has other batches
 
     @classmethod
     def of(cls, examples: Sequence[Example], shape: BatchShape | None = None) -> "Batch":
+        """Collate examples, copying each value once."""
         frame_shape, phone_shape = shape or (None, None)
-        phones = Phones.of([e.codes for e in examples], [e.speaker for e in examples], phone_shape)
-        durations = phones.packing.pack([e.durations for e in examples])
-        frames = Frames.of(durations, phones.packing, frame_shape)
-        if frames.packing.sizes != tuple(e.mel.shape[0] for e in examples):
-            raise ValueError("A clip's durations do not add up to its frames.")
-        if any(e.extras.keys() != examples[0].extras.keys() for e in examples):
-            raise ValueError("The clips of a batch must all have the same features.")
-        arrays, packed = [e.arrays() for e in examples], {}
-        for name in [name for name in arrays[0] if name not in ("codes", "durations")]:
-            axis = arrays[0][name].axis
-            rows = [e._rows(own[name]) for e, own in zip(examples, arrays, strict=True)]
-            packing = phones.packing if axis == "phone" else frames.packing
-            packed[name] = _from_rows(axis, packing.pack(rows))
-        return cls(
-            phones, frames, durations, packed.pop("prosody"), packed.pop("mel"), None, packed
-        )
+        phones = Packing.of([len(each.tokens) for each in examples], shape=phone_shape)
+        tokens = phones.pack_arrays([each.tokens for each in examples])
+        durations = phones.pack_arrays([each.durations for each in examples])
+        prosody = phones.pack_arrays([each.prosody for each in examples])
+        speakers = torch.zeros_like(phones.starts)
+        speakers.numpy()[: len(examples)] = [each.speaker for each in examples]
+        frames, targets = Frames.of(durations, phones, frame_shape), {}
+        for name, (axis, _) in examples[0].targets.items():
+            packing = phones if axis == "phone" else frames.packing
+            targets[name] = packing.pack_arrays([each.targets[name].values for each in examples])
+        return cls(phones, frames, tokens, speakers, durations, prosody, targets)
 
     @property
     def real_frames(self) -> int:
         return sum(self.frames.packing.sizes)
+
+    @property
+    def audible(self) -> Tensor:
+        """The `[phone rows]` mask of the phones that have a frame."""
+        return self.phones.mask & (self.durations > 0)
+
+    def counts(self) -> Counts:
+        """Return the counts of this batch's whole step."""
+        if self.step_counts is not None:
+            return Counts(*self.step_counts.unbind())
+        return Counts(self.frames.packing.mask.sum(), self.phones.mask.sum(), self.audible.sum())

@@ -12,13 +12,15 @@ from fastspeech.ops.arithmetic import product_type
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
-    """`[rows]` to `[rows, width]`. They are computed, so the weights hold no maximum length."""
+    """Encode `[rows]` positions as `[rows, width]`. No table of them limits a clip's length."""
     rates = torch.exp(torch.arange(0, width, 2, device=positions.device) * (-math.log(1e4) / width))
     angles = positions[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=1)
 
 
 class SelfAttention(nn.Module):
+    """Multi-head attention within each clip."""
+
     returns_half = True  # the residual sum widens it as it reads it
 
     def __init__(self, config: ModelConfig) -> None:
@@ -32,6 +34,8 @@ class SelfAttention(nn.Module):
 
 
 class ConvFeedForward(nn.Module):
+    """Two convolutions of width three, with ReLU and dropout between them."""
+
     returns_half = True
 
     def __init__(self, config: ModelConfig) -> None:
@@ -45,6 +49,8 @@ class ConvFeedForward(nn.Module):
 
 
 class Block(nn.Module):
+    """Self-attention, if the model has it, and then the feed-forward layer; each is residual."""
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self._attends = bool(config.attention)
@@ -56,7 +62,7 @@ class Block(nn.Module):
         self.dropout = ZMDropout(config.dropout)
 
     def layers(self) -> list[tuple[nn.LayerNorm, nn.Module]]:
-        """Each with the norm that comes before it."""
+        """Return each layer with the norm that comes before it."""
         attention = [(self.attention_norm, self.attention)] if self._attends else []
         return [*attention, (self.feed_forward_norm, self.feed_forward)]
 
@@ -67,7 +73,7 @@ class Block(nn.Module):
 
 
 class Stack(nn.Module):
-    """`[rows, width]` to the same. What separator rows hold never reaches a clip."""
+    """Blocks and a final norm, on `[rows, width]`. What separators hold never reaches a clip."""
 
     def __init__(self, config: ModelConfig, blocks: int) -> None:
         super().__init__()

@@ -1,51 +1,112 @@
-"""FastSpeech that draws the mel spectrogram itself, for a vocoder."""
+"""FastSpeech (Ren and others, 2019): an encoder, a variance adaptor, a decoder and a head."""
 
-from typing import NamedTuple
+from typing import Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from fastspeech.config import ModelConfig
-from fastspeech.model.acoustic import AcousticModel, Prediction, detail, mean
 from fastspeech.model.batch import Batch, Frames
-from fastspeech.ops import Linear
+from fastspeech.model.blocks import ConvFeedForward, SelfAttention, Stack
+from fastspeech.model.heads import Head
+from fastspeech.model.interface import SpeakerStats
+from fastspeech.model.losses import Losses, Spectra
+from fastspeech.model.speaker import SpeakerTable, select_stats
+from fastspeech.model.variance_adaptor import VarianceAdaptor, VariancePredictor
+from fastspeech.ops import PackedConv, Packing
+from fastspeech.text.symbols import PLACES, STRESSES
+
+# What the master-weight modes store in half. Norms, residual sums and losses stay in fp32.
+HALF_LAYERS = (SelfAttention, ConvFeedForward, VariancePredictor)
 
 
-class Losses(NamedTuple):
-    total: Tensor
-    mel: Tensor
-    duration: Tensor
-    pitch: Tensor
-    energy: Tensor
+class Encoder(nn.Module):
+    """Embeds each phone's symbol, stress and place in its word, and adds the speaker."""
+
+    def __init__(self, config: ModelConfig, symbols: int) -> None:
+        super().__init__()
+        self.symbol = nn.Embedding(symbols, config.width)
+        self.stress = nn.Embedding(STRESSES, config.width)
+        self.place = nn.Embedding(PLACES, config.width)
+        for embedding in (self.stress, self.place):
+            nn.init.zeros_(embedding.weight)
+        self.stack = Stack(config, config.encoder_blocks)
+
+    def forward(self, tokens: Tensor, phones: Packing, speaker_embeddings: Tensor) -> Tensor:
+        """Encode `[phone rows, 3]` tokens, with a `[clips, width]` speaker for each clip."""
+        symbol, stress, place = tokens.unbind(1)
+        x = self.symbol(symbol) + self.stress(stress) + self.place(place)
+        return self.stack(x, phones) + functional.embedding(phones.clip, speaker_embeddings)
 
 
-class FastSpeech(AcousticModel):
-    mel_mean: Tensor
+class Decoder(nn.Module):
+    """Repeats each phone's encoding for its frames, and refines those."""
 
-    def __init__(self, config: ModelConfig, symbols: int, speakers: int, bands: int) -> None:
-        super().__init__(config, symbols, speakers)
-        self.mel = Linear(config.width, bands)
-        self.register_buffer("mel_mean", torch.zeros(bands))
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.timing = nn.Linear(4, config.width)
+        self.stack = Stack(config, config.decoder_blocks)
 
-    def forward(self, batch: Batch) -> Prediction:
-        """Predict everything, decoding from the true durations, pitch and energy."""
-        encoded = self._encode(batch.phones, self.speaker(batch.phones.speakers))
-        mel = self._speak(encoded + self.prosody(batch.prosody), batch.frames)
-        return Prediction(mel, *self._predict(encoded, batch.phones.packing))
+    def forward(self, encoded: Tensor, frames: Frames) -> Tensor:
+        """Decode `[phone rows, width]` to `[frame rows, width]`."""
+        # Each frame is told how far through its phone it is, and how long that phone lasts.
+        duration = frames.duration.float()  # ONNX's Log takes no integer
+        progress = (frames.offset + 0.5) / duration
+        angle = torch.pi * progress
+        timing = [2 * progress - 1, angle.sin(), (2 * angle).sin(), duration.log() - 2]
+        x = encoded.index_select(0, frames.phone) + self.timing(torch.stack(timing, dim=1))
+        return self.stack(x, frames.packing)
 
-    def losses(self, batch: Batch) -> Losses:
-        """Means over real frames and phones, or with `batch.counts`, this batch's part of them."""
-        predicted, *of_phones = self(batch)
-        of_frames, weighted, per_phone = self._phone_losses(batch, *of_phones)
-        misses = predicted - batch.mel
-        mel = mean(misses.abs().mean(dim=1), *of_frames)
-        total = mel + weighted
-        if self.detail_weight:
-            total = total + self.detail_weight * detail(misses, *of_frames)
-        return Losses(total, mel, *per_phone)
 
-    def mel_of(self, frames: Tensor) -> Tensor:
-        return frames
+class AcousticModel(nn.Module):
+    """The parts of a voice, and their pass over a training batch. `inference` speaks with them."""
 
-    def _speak(self, encoded: Tensor, frames: Frames) -> Tensor:
-        return self.mel(self._decode(encoded, frames)) + self.mel_mean
+    def __init__(
+        self,
+        speakers: SpeakerTable,
+        encoder: Encoder,
+        variance_adaptor: VarianceAdaptor,
+        decoder: Decoder,
+        head: Head,
+    ) -> None:
+        super().__init__()
+        self.speakers = speakers
+        self.encoder = encoder
+        self.variance_adaptor = variance_adaptor
+        self.decoder = decoder
+        self.head = head
+
+    @property
+    def device(self) -> torch.device:
+        return self.speakers.frame_mean.device
+
+    def freeze(self) -> Self:
+        """Prepare for inference alone. Call it once the weights are loaded, cast and moved."""
+        for layer in self.eval().modules():
+            if isinstance(layer, PackedConv):
+                layer.freeze()
+        return self
+
+    def decode(self, encoded: Tensor, prosody: Tensor, frames: Frames) -> Tensor:
+        """Return the head's raw `[frame rows, channels]` output for encoded phones."""
+        return self.head(self.decoder(self.variance_adaptor(encoded, prosody), frames))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, SpeakerStats]:
+        """Decode a batch from its true durations, pitch and energy.
+
+        Returns the encoded phones, the head's raw output, and each frame's speaker statistics.
+        """
+        speakers = self.speakers(batch.speakers)
+        encoded = self.encoder(batch.tokens, batch.phones, speakers.embedding)
+        raw = self.decode(encoded, batch.prosody, batch.frames)
+        return encoded, raw, select_stats(speakers.stats, batch.frames.packing.clip)
+
+    def losses(self, batch: Batch) -> tuple[Losses, Spectra]:
+        """Return the head's and the variance adaptor's losses together, and the head's spectra."""
+        encoded, raw, stats = self(batch)
+        counts = batch.counts()
+        of_phones = self.variance_adaptor.losses(encoded, batch, counts)
+        of_frames, spectra = self.head.losses(raw, stats, batch, counts.frames)
+        terms = {**of_frames.terms, **of_phones.terms}
+        return Losses(of_frames.total + of_phones.total, terms), spectra

@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
 
 def _segment_offsets(starts: np.ndarray, lengths: np.ndarray, gap: int, shape: Shape) -> Tensor:
-    """Every row is in a segment: each clip, each separator, and the filler in even pieces.
+    """Return attention's segments: each clip, each separator, and the filler in even pieces.
 
     Their number is fixed, and cuDNN before 9.25 takes no empty one. So the filler goes on past the
     rows, by one for each segment, and no piece is then longer than `longest + 1`.
@@ -59,6 +59,7 @@ class Packing(Record):
 
     @classmethod
     def of(cls, sizes: Sequence[int], gap: int = 1, shape: Shape | None = None) -> "Packing":
+        """Lay out clips of these lengths, in `shape` if one is given."""
         if not sizes or min(sizes) < 1:
             raise ValueError("A packing needs at least one clip, and a row in every clip.")
         needed = Shape(sum(sizes) + gap * len(sizes), len(sizes), max(sizes))
@@ -84,13 +85,19 @@ class Packing(Record):
     def spans(self) -> Spans:
         return Spans(self.starts, self.lengths, self.longest)
 
+    def gather(self, rows: Tensor, shape: Shape | None = None) -> "Packing":
+        """Return the packing of `x[rows]`, where `rows` repeats or drops rows in their order."""
+        taken = rows.numpy()
+        clips = self.clip.numpy()[taken][self.mask.numpy()[taken]]
+        return Packing.of(np.bincount(clips, minlength=len(self.sizes)).tolist(), self.gap, shape)
+
     def _row_counts(self) -> list[int]:
-        """Of each clip and what follows it. The last clip's separator takes in the filler."""
+        """Count the rows of each clip and of its separator. The last takes in the filler."""
         counts = [size for length in self.sizes for size in (length, self.gap)]
         return [*counts[:-1], self.rows - sum(counts[:-1])]
 
     def pack(self, clips: Sequence[Tensor]) -> Tensor:
-        """A `[length, ...]` tensor for each clip to `[rows, ...]`, with zero separators."""
+        """Join a `[length, ...]` tensor for each clip into `[rows, ...]`, with zero separators."""
         gaps = self._row_counts()[1::2]
         zeros = clips[0].new_zeros((gaps[-1], *clips[0].shape[1:]))
         separators = [zeros[: self.gap]] * (len(gaps) - 1) + [zeros]
@@ -99,7 +106,7 @@ class Packing(Record):
             return torch.cat([part for pair in pairs for part in pair])
 
     def pack_arrays(self, clips: Sequence[np.ndarray]) -> Tensor:
-        """`pack`, on the host. Each row may be several of an array's, as a frame is of samples."""
+        """Pack NumPy arrays. A row may stand for several of an array's, as a frame for samples."""
         each = len(clips[0]) // self.sizes[0]
         packed = np.zeros((self.rows * each, *clips[0].shape[1:]), clips[0].dtype)
         for clip, size, start in zip(clips, self.sizes, self.starts.tolist(), strict=False):
@@ -107,8 +114,9 @@ class Packing(Record):
         return torch.from_numpy(packed)
 
     def split(self, rows: Tensor) -> tuple[Tensor, ...]:
-        """Views of the first clip, its separator, the second clip, and so on."""
+        """Return views of the first clip, its separator, the second clip, and so on."""
         return rows.split(self._row_counts())
 
     def unpack(self, rows: Tensor) -> tuple[Tensor, ...]:
+        """Return a view of each clip's rows."""
         return self.split(rows)[::2]

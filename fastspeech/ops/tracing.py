@@ -1,16 +1,33 @@
-"""Marks for tools that trace a step: torch.compile and the profilers."""
+"""Marks for the tools that trace a model: torch.compile, the profilers and the ONNX exporter."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import TypeVar
 
 import torch
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_exporting = ContextVar("exporting", default=False)
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Make this thread's operators take the forms that an ONNX graph can hold."""
+    token = _exporting.set(True)
+    try:
+        yield
+    finally:
+        _exporting.reset(token)
+
+
+def is_exporting() -> bool:
+    return _exporting.get()
+
 
 def constant_when_compiled(function: Function) -> Function:
-    """torch.compile runs this function and keeps its answer, and does not trace it.
+    """Have torch.compile run `function` and keep its answer, instead of tracing it.
 
     `torch.compiler.assume_constant_result` sets the same mark, after seconds of imports.
     """
@@ -20,7 +37,7 @@ def constant_when_compiled(function: Function) -> Function:
 
 @contextmanager
 def named_range(name: str, device: torch.device) -> Iterator[None]:
-    """A range in torch's profiler and, on a GPU, in NVTX."""
+    """Mark a range in torch's profiler and, on a GPU, in NVTX."""
     nvtx = torch.cuda.nvtx.range(name) if device.type == "cuda" else nullcontext()
     with torch.profiler.record_function(name), nvtx:
         yield

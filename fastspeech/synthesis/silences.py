@@ -9,43 +9,54 @@ import numpy as np
 
 from fastspeech.audio import MelSettings
 from fastspeech.audio.features.mel import SILENT_MEL
+from fastspeech.model.interface import Controls, Rendering
 from fastspeech.synthesis.speech import Speech
 from fastspeech.text import Timing
 
 _PART_SECONDS = 5.0
+_LONG_BREAK_SECONDS = 10.0
+_RENDERED_FRAMES = 16  # of a long break: enough for an analysis window
 
 
-class Rendered(NamedTuple):
-    """A sentence, with only a few frames of each long break."""
+def shorten_breaks(controls: Controls, settings: MelSettings) -> tuple[Controls, dict[int, int]]:
+    """Return the controls with each long break cut short, and the frames left out of each."""
+    longest = round(_LONG_BREAK_SECONDS / settings.frame_seconds)
+    left_out = {i: n - _RENDERED_FRAMES for i, n in controls.breaks.items() if n > longest}
+    breaks = {**controls.breaks, **dict.fromkeys(left_out, _RENDERED_FRAMES)}
+    return controls._replace(breaks=breaks), left_out
+
+
+class RenderedSentence(NamedTuple):
+    """A sentence's speech, with only a few frames of each long break."""
 
     speech: Speech
-    lengths: list[int]  # the frames that each phone has in `speech`
+    rendering: Rendering
     left_out: dict[int, int]  # the other frames of a break, by its index among the phones
 
     def parts(self) -> Iterator[Speech]:
-        """The whole of it. That is one part, unless it has a long break."""
+        """Yield the whole sentence: as one part, or in several if it has a long break."""
         if not self.left_out:
             yield self.speech
             return
-        start = 0
+        start, lengths = 0, self.rendering.lengths.tolist()
         for index, frames in sorted(self.left_out.items()):
-            middle = sum(self.lengths[:index]) + self.lengths[index] // 2
+            middle = sum(lengths[:index]) + lengths[index] // 2
             yield _excerpt(self.speech, start, start := middle)
             yield from _silence(frames, self.speech.settings)
-        yield _excerpt(self.speech, start, sum(self.lengths))
+        yield _excerpt(self.speech, start, sum(lengths))
 
 
 def _silence(frames: int, settings: MelSettings) -> Iterator[Speech]:
-    most = round(_PART_SECONDS / settings.frame_seconds)
-    for first in range(0, frames, most):
-        count = min(most, frames - first)
+    part_frames = round(_PART_SECONDS / settings.frame_seconds)
+    for first in range(0, frames, part_frames):
+        count = min(part_frames, frames - first)
         audio = np.zeros(count * settings.hop, np.float32)
         mel = np.broadcast_to(np.float32(SILENT_MEL), (settings.bands, count))
         yield Speech(audio, mel, settings, "", [], [])
 
 
 def _excerpt(speech: Speech, first: int, stop: int) -> Speech:
-    """Between two frames, neither of which lies in a word."""
+    """Return the speech between two frames, neither of which lies in a word."""
     settings = speech.settings
     start, end = first * settings.frame_seconds, stop * settings.frame_seconds
 

@@ -1,4 +1,4 @@
-"""Finding a voice's speakers by name."""
+"""Finding a voice's speakers by name, and blending them."""
 
 import difflib
 import re
@@ -6,15 +6,23 @@ from collections.abc import Sequence
 
 from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError
+from fastspeech.model.interface import Speaker, map_arrays
 
-Speakers = str | int | Sequence[str | int]
-_MOST_LISTED = 12
+SpeakerNames = str | int | Sequence[str | int]
+_MAX_LISTED = 12
 # Common Voice names a speaker by a hash of 128 digits.
-_LEAST_PREFIX, _LONGEST_SHOWN, _SHOWN_PREFIX = 8, 40, 20
+_MIN_PREFIX = 8
+_LONGEST_SHOWN = 40
+_SHOWN_PREFIX = 20
 
 
-def find_speakers(wanted: Speakers, known: Sequence[str]) -> tuple[int, ...]:
-    """Indices into `known`, of a name, a list of names, or names joined by "," or "+"."""
+def blend(table: Speaker, numbers: Sequence[int]) -> Speaker:
+    """Return the speaker midway between these rows of a voice's table."""
+    return map_arrays(lambda rows: rows[list(numbers)].mean(axis=0, keepdims=True), table)
+
+
+def find_speakers(wanted: SpeakerNames, known: Sequence[str]) -> tuple[int, ...]:
+    """Return the indices in `known` of a name, a list of names, or names joined by "," or "+"."""
     if isinstance(wanted, str) or not isinstance(wanted, Sequence):
         return _split(str(wanted), known)
     if not wanted:
@@ -23,10 +31,10 @@ def find_speakers(wanted: Speakers, known: Sequence[str]) -> tuple[int, ...]:
 
 
 def find_speaker(name: str, known: Sequence[str]) -> int:
-    """The index of a name, or of the only one that starts with it."""
+    """Return the index of a name, or of the only one that starts with it."""
     if name in known:
         return known.index(name)
-    longer = [other for other in known if len(name) >= _LEAST_PREFIX and other.startswith(name)]
+    longer = [other for other in known if len(name) >= _MIN_PREFIX and other.startswith(name)]
     if len(longer) > 1:
         raise ConfigError(
             f"{len(longer)} speakers' names start with {name!r}. Give more of one: "
@@ -38,14 +46,14 @@ def find_speaker(name: str, known: Sequence[str]) -> int:
 
 
 def short_name(name: str, known: Sequence[str]) -> str:
-    """For a message: the start of a very long name, where `find_speaker` takes that for it."""
+    """Shorten a very long name for a message, if `find_speaker` would accept the result."""
     start = name[:_SHOWN_PREFIX]
     enough = len(name) > _LONGEST_SHOWN and sum(other.startswith(start) for other in known) == 1
     return start if enough else name
 
 
 def _split(text: str, known: Sequence[str]) -> tuple[int, ...]:
-    """A name may itself hold a comma, so the longest run of parts that is a name wins."""
+    """Find joined names. A name may hold a comma, so the longest run that is a name wins."""
     if text in known:
         return (known.index(text),)
     parts, found = re.split("([,+])", text.strip().removeprefix("[").removesuffix("]")), []
@@ -62,10 +70,10 @@ def _split(text: str, known: Sequence[str]) -> tuple[int, ...]:
 
 
 def _unknown(name: str, known: Sequence[str]) -> ConfigError:
-    if len(known) <= _MOST_LISTED:
+    if len(known) <= _MAX_LISTED:
         listed = known
     else:
-        listed = difflib.get_close_matches(name, known, _MOST_LISTED, cutoff=0)
+        listed = difflib.get_close_matches(name, known, _MAX_LISTED, cutoff=0)
     listed = [short_name(other, known) for other in listed]
     names = ", ".join(repr(other) if "," in other else other for other in listed)
     others = len(known) - len(listed)

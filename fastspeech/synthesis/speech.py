@@ -9,14 +9,13 @@ import numpy as np
 from fastspeech.audio import MelSettings, encoding
 from fastspeech.audio.io import limit
 from fastspeech.common import files
-from fastspeech.config.synthesis import check_output
 from fastspeech.text import Timing
-
-__all__ = ["Speech", "check_output"]
 
 
 @dataclass(frozen=True)
 class Speech:
+    """Audio, with its mel spectrogram and the times of its words and phones."""
+
     audio: np.ndarray  # [samples] float32, within -1 to 1
     mel: np.ndarray  # [bands, frames] log-mel
     settings: MelSettings
@@ -37,7 +36,7 @@ class Speech:
         return len(self.audio) / self.sample_rate
 
     def later_by(self, seconds: float) -> "Speech":
-        """With its times counted from that long before its start."""
+        """Return a copy whose times are all this many seconds later."""
 
         def moved(tier: list[Timing]) -> list[Timing]:
             return [Timing(t.text, t.start + seconds, t.end + seconds) for t in tier]
@@ -48,7 +47,7 @@ class Speech:
 
     @classmethod
     def join(cls, parts: Sequence["Speech"]) -> "Speech":
-        """One after another, with times counted from the start of the first."""
+        """Concatenate speech, counting its times from the start of the first part."""
         starts = np.cumsum([0] + [len(part.audio) for part in parts[:-1]]).tolist()
         moved = [p.later_by(start / p.sample_rate) for p, start in zip(parts, starts, strict=True)]
         audio = np.zeros(sum(len(part.audio) for part in parts), parts[0].audio.dtype)
@@ -67,7 +66,7 @@ class Speech:
         )
 
     def to_bytes(self, format: str = "wav", sample_rate: int | None = None) -> bytes:
-        """A whole file of wav, mp3, flac, ogg, opus or aac, or pcm: bare 16-bit samples."""
+        """Encode the audio as a whole file, in any format that `save` writes."""
         return encoding.encode([limit(self.audio)], format, self.sample_rate, sample_rate)
 
     def save(

@@ -1,39 +1,58 @@
-"""A sentence as the model's inputs."""
+"""A sentence that has been read and pronounced, and the model's inputs for it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from fastspeech.config.synthesis import SynthesisOptions
+from fastspeech.model.interface import Controls, Sentence, Speaker
 from fastspeech.text import Phone, Style, Word
 from fastspeech.text.phones import NO_WORD
 
 
-class Edit(NamedTuple):
-    """Of one phone, from a plan."""
-
-    frames: int | None  # in place of the model's
-    pitch: float = 0.0  # semitones
-    energy: float = 0.0  # decibels
-
-
 @dataclass(frozen=True)
 class Utterance:
+    """One sentence's words and phones, with who says them and how."""
+
     words: Sequence[Word]
     phones: Sequence[Phone]
-    codes: Tensor  # [phones, 3]
-    speakers: tuple[int, ...]  # to blend
-    delivery: SynthesisOptions
+    tokens: np.ndarray  # [phones, 3]
+    speaker: Speaker
+    options: SynthesisOptions
     notices: Sequence[str] = ()  # from reading it
-    edits: Mapping[int, Edit] = field(default_factory=dict)  # by the phone's index
+
+    def sentence(self) -> Sentence:
+        """Return the input of `predict`."""
+        rates = [style.rate for style in self._styles]
+        return Sentence(
+            self.tokens,
+            np.array([phone.word != NO_WORD for phone in self.phones], np.int64),
+            self.speaker,
+            np.array([self.options.pace], np.float64),
+            None if set(rates) == {1} else np.array(rates, np.float64),
+            np.array([self.words[-1].ends_paragraph], np.float64),
+        )
+
+    def controls(self, frame_seconds: float) -> Controls:
+        """Return the input of `render`: the options, with the markup's styles and breaks on top."""
+        options, styles = self.options, self._styles
+        breaks = {0: self.words[0].silence_before} | {
+            index: self.words[self.phones[index - 1].word].silence_after
+            for index in range(1, len(self.phones))
+            if self.phones[index].word == NO_WORD
+        }
+        return Controls(
+            np.array([options.pitch + style.pitch for style in styles], np.float32),
+            np.array([options.pitch_range * style.pitch_range for style in styles], np.float32),
+            np.array([options.energy + style.energy for style in styles], np.float32),
+            {index: round(s / frame_seconds) for index, s in breaks.items() if s is not None},
+        )
 
     @cached_property
-    def styles(self) -> list[Style]:
-        """Of each phone. A pause takes after the word before it, but not a rate that ends there."""
+    def _styles(self) -> list[Style]:
+        """Each phone's style. A pause has its previous word's, less a rate that ends there."""
         rates = [word.style.rate for word in self.words]
         styles, word = [], 0
         for index, phone in enumerate(self.phones):
@@ -42,31 +61,5 @@ class Utterance:
             if phone.word == NO_WORD:
                 around = rates[word : word + 2] if 0 < index < len(self.phones) - 1 else rates
                 style = style if len(set(around)) == 1 else replace(style, rate=1.0)
-            if edit := self.edits.get(index):
-                pitch, energy = style.pitch + edit.pitch, style.energy + edit.energy
-                style = replace(style, pitch=pitch, energy=energy)
             styles.append(style)
         return styles
-
-    @property
-    def least(self) -> Tensor:
-        """`[phones]`: a frame for each sound, and none for a pause."""
-        return torch.tensor([int(phone.word != NO_WORD) for phone in self.phones])
-
-    @property
-    def fixed(self) -> Tensor:
-        """`[phones]`: the frames that an edit gives a sound, or 0 where the model decides."""
-        edits = (self.edits.get(index, Edit(None)) for index in range(len(self.phones)))
-        return torch.tensor([edit.frames or 0 for edit in edits]) * self.least
-
-    def controls(self, pitch_deviation: float) -> Tensor:
-        """`[phones, 4]`, in the order of the model's `Controls`.
-
-        The model's energy is left alone: a gain on the mel meets the decibels exactly.
-        """
-        pitch, pitch_range = self.delivery.pitch, self.delivery.pitch_range
-        rows = [
-            (s.rate, (pitch + s.pitch) / pitch_deviation, pitch_range * s.pitch_range, 0.0)
-            for s in self.styles
-        ]
-        return torch.tensor(rows, dtype=torch.float64)

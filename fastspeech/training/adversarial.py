@@ -1,52 +1,43 @@
-"""The later part of a run, in which a discriminator takes the blur out of the envelopes."""
+"""The later part of a run, in which a discriminator takes the blur out of the head's spectra."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fastspeech.config import ScheduleConfig
 from fastspeech.engine import Phase
 from fastspeech.engine.optim.adamw import adamw
 from fastspeech.engine.task import Tensors
-from fastspeech.model import Batch
-from fastspeech.model.acoustic import mean
-from fastspeech.model.discriminator import Discriminator
-from fastspeech.model.source_filter import SourceFilterFastSpeech
-from fastspeech.training.validation import named
+from fastspeech.model.batch import Batch
+from fastspeech.model.losses import masked_mean
 
 PHASE = "discriminator"
-_SHARE_OF_RATE, _BETAS, _CLIP_NORM = 2 / 3, (0.5, 0.9), 5.0  # the share is of the model's peak
+_LEARNING_RATE_SHARE = 2 / 3  # of the model's peak
+_BETAS = (0.5, 0.9)
+_CLIP_NORM = 5.0
 
 
-class Adversary:
-    def __init__(self, model: SourceFilterFastSpeech, train: ScheduleConfig) -> None:
-        self._model, self._train = model, train
-        self.discriminator = Discriminator(model.symbol.embedding_dim)
+def discriminator_phase(
+    discriminator: nn.Module, train: ScheduleConfig, device: torch.device
+) -> Phase:
+    """Return the phase that trains the discriminator on the `predicted` and `true` outputs."""
 
-    def phase(self, device: torch.device) -> Phase:
-        groups = [{"params": list(self.discriminator.parameters())}]
-        rate = _SHARE_OF_RATE * self._train.learning_rate
-        optimizer = adamw(groups, device, lr=rate, betas=_BETAS, weight_decay=0.01)
-        start = self._train.adversarial_from
-        return Phase(PHASE, optimizer, self._discriminator_loss, clip_norm=_CLIP_NORM, start=start)
+    def loss(batch: Batch, outputs: Tensors) -> Tensors:
+        mask = batch.frames.packing.mask
+        is_real = torch.cat([torch.ones_like(mask), torch.zeros_like(mask)]).float()[:, None]
+        both, mask = torch.cat([outputs["true"], outputs["predicted"]]), mask.repeat(2)
+        errors = discriminator(both, mask, is_real)
+        return {"loss": masked_mean(errors, mask, batch.counts().frames)}
 
-    def generator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
-        losses, predicted, true = self._model.losses_and_envelopes(batch)
-        outputs["predicted"], outputs["true"] = predicted, true  # torch 2.6 cannot compile |=
-        keep = batch.frames.packing.mask
-        # Detached, or its layers would work out gradients that this phase does not use.
-        fixed = {name: weight.detach() for name, weight in self.discriminator.named_parameters()}
-        misses = torch.func.functional_call(self.discriminator, fixed, (predicted, keep, 1.0))
-        fooling = mean(misses, keep, _frames(batch))
-        total = losses.total + self._train.adversarial_weight * fooling
-        return {**named(losses), "loss": total, "adversarial_loss": fooling}
-
-    def _discriminator_loss(self, batch: Batch, outputs: Tensors) -> Tensors:
-        keep = batch.frames.packing.mask
-        is_real = torch.cat([torch.ones_like(keep), torch.zeros_like(keep)]).float()[:, None]
-        both, keep = torch.cat([outputs["true"], outputs["predicted"]]), keep.repeat(2)
-        return {"loss": mean(self.discriminator(both, keep, is_real), keep, _frames(batch))}
+    groups = [{"params": list(discriminator.parameters())}]
+    rate = _LEARNING_RATE_SHARE * train.learning_rate
+    optimizer = adamw(groups, device, lr=rate, betas=_BETAS, weight_decay=0.01)
+    return Phase(PHASE, optimizer, loss, clip_norm=_CLIP_NORM, start=train.adversarial_from)
 
 
-def _frames(batch: Batch) -> Tensor:
-    """Of the batch's whole step."""
-    return batch.frames.packing.mask.sum() if batch.counts is None else batch.counts[0]
+def generator_loss(discriminator: nn.Module, predicted: Tensor, batch: Batch) -> Tensor:
+    """Return how far the discriminator is from taking the predicted spectra for a recording's."""
+    mask = batch.frames.packing.mask
+    # Detached, or its layers would work out gradients that this phase does not use.
+    fixed = {name: weight.detach() for name, weight in discriminator.named_parameters()}
+    errors = torch.func.functional_call(discriminator, fixed, (predicted, mask, 1.0))
+    return masked_mean(errors, mask, batch.counts().frames)

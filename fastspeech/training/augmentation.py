@@ -3,20 +3,33 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from fastspeech.model import Example
+from fastspeech.config import ScheduleConfig
+from fastspeech.model.batch import Example
 
 _CUT_SHARE = 0.4  # of the gaps between words, so a run has two or three
 
 
-def shuffled(example: Example, random: np.random.Generator) -> Example:
-    """Runs of words change places, with their frames, and a pause goes with the word before it.
+def augment(
+    examples: list[Example], train: ScheduleConfig, random: np.random.Generator
+) -> list[Example]:
+    """Apply the augmentations that `train` asks for to the examples of a batch."""
+    examples = [
+        shuffle_words(example, random) if random.random() < train.shuffle_words else example
+        for example in examples
+    ]
+    if train.energy_noise:
+        examples = [add_energy_noise(example, train.energy_noise, random) for example in examples]
+    return examples
+
+
+def shuffle_words(example: Example, random: np.random.Generator) -> Example:
+    """Shuffle runs of words, with their frames. A pause goes with the word before it.
 
     The first and last runs stay, since they carry a sentence's intonation. No size changes, so the
     batch plan and a fixed shape still hold.
     """
-    opens_word = example.codes[:, 2].numpy() % 2 == 1
+    opens_word = example.tokens[:, 2] % 2 == 1
     gaps = np.flatnonzero(opens_word)[1:]
     runs = np.split(np.arange(len(opens_word)), gaps[random.random(len(gaps)) < _CUT_SHARE])
     if len(runs) < 4:
@@ -25,8 +38,8 @@ def shuffled(example: Example, random: np.random.Generator) -> Example:
     return example.select(np.concatenate([runs[0], *middle, runs[-1]]))
 
 
-def with_noisy_energy(example: Example, deviation: float, random: np.random.Generator) -> Example:
-    """The energy predicted for new text is rough, and a decoder that trusts it blurs consonants."""
-    noise = torch.zeros_like(example.prosody)
-    noise[:, 1] = torch.from_numpy(random.normal(0, deviation, len(noise)))
+def add_energy_noise(example: Example, deviation: float, random: np.random.Generator) -> Example:
+    """Add noise to each phone's energy. A decoder that trusts a predicted one blurs consonants."""
+    noise = np.zeros_like(example.prosody)
+    noise[:, 1] = random.normal(0, deviation, len(noise))
     return replace(example, prosody=example.prosody + noise)

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastspeech.model import BatchShape
+from fastspeech.model.batch import BatchShape
 from fastspeech.ops import Shape
 
-# The more there are, the fuller they get. That pays only where empty rows are computed too.
-_OPEN_BATCHES, _OPEN_FIXED_BATCHES = 8, 64
-_PHONE_MARGIN, _CLIP_MARGIN, _SPARE_CLIPS = 1.01, 1.25, 4
+# The more batches are open, the fuller they get. That pays only where empty rows are computed too.
+_OPEN_BATCHES = 8
+_OPEN_FIXED_BATCHES = 64
+_PHONE_MARGIN = 1.01
+_CLIP_MARGIN = 1.25
+_SPARE_CLIPS = 4
 _ROW_MULTIPLE = 8  # for tensor cores
 
 
@@ -28,7 +31,7 @@ class FixedBudget:
 
     @classmethod
     def of(cls, lengths: Sequence[int], phones: Sequence[int], budget: int) -> "FixedBudget":
-        """Room for the phones and clips that `budget` frames of this corpus usually have."""
+        """Make room for the phones and clips that `budget` frames of this corpus usually have."""
         budget = min(budget, sum(lengths))
         usual_clips = budget * len(lengths) / sum(lengths)
         clips = min(int(_CLIP_MARGIN * usual_clips) + _SPARE_CLIPS, len(lengths))
@@ -44,7 +47,7 @@ def fill_batches(
     lengths: Sequence[int], order: Sequence[int], budget: int, fixed: FixedBudget | None = None
 ) -> list[list[int]]:
     """Put each clip in the first of the last few batches that has room for it."""
-    phone_rows, most_clips, _ = fixed.shape.phones if fixed else (0, len(lengths), 0)
+    phone_rows, max_clips, _ = fixed.shape.phones if fixed else (0, len(lengths), 0)
     recent = _OPEN_FIXED_BATCHES if fixed else _OPEN_BATCHES
     batches: list[list[int]] = []
     room: list[tuple[int, int]] = []
@@ -52,11 +55,7 @@ def fill_batches(
         frames, phones = lengths[clip], fixed.phones[clip] + 1 if fixed else 0
         for target in range(max(0, len(batches) - recent), len(batches)):
             frames_left, phones_left = room[target]
-            if (
-                frames_left >= frames
-                and phones_left >= phones
-                and len(batches[target]) < most_clips
-            ):
+            if frames_left >= frames and phones_left >= phones and len(batches[target]) < max_clips:
                 break
         else:
             target, frames_left, phones_left = len(batches), budget, phone_rows
@@ -70,6 +69,6 @@ def fill_batches(
 def plan_epoch(
     lengths: Sequence[int], budget: int, seed: int, epoch: int, fixed: FixedBudget | None = None
 ) -> list[list[int]]:
-    """A pure function of its arguments, so that resuming needs only a cursor."""
+    """Return an epoch's batches. This is pure, so resuming needs only a cursor."""
     order = np.random.default_rng([seed, epoch]).permutation(len(lengths))
     return fill_batches(lengths, order.tolist(), budget, fixed)

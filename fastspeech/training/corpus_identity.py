@@ -14,10 +14,11 @@ _COUNTS = ("clips", "speakers", "words", "seconds")
 
 
 def facts(corpus: PreparedCorpus, data: DataConfig) -> dict[str, Any]:
-    """Two digests, and enough to say how another corpus differs."""
+    """Return the corpus's digests, and enough counts to say how another differs."""
     return {
         "digest": corpus.content,
-        "alignments": bool(data.alignments) and (corpus.boundaries or True),
+        "alignments": bool(data.alignments),
+        "boundaries": corpus.boundaries,
         "clips": len(corpus.clips),
         "speakers": len({clip.speaker for clip in corpus.clips}),
         "words": sum(len(clip.words) for clip in corpus.clips),
@@ -26,18 +27,18 @@ def facts(corpus: PreparedCorpus, data: DataConfig) -> dict[str, Any]:
 
 
 def require_same(run_dir: Path, was: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Raise `TrainingError` if a run's `facts` have changed. A fact that is `None` is unknown."""
     anew = f"start a new run from its voice: init_from={run_dir}, with another run_dir."
     if was["digest"] != now["digest"]:
-        changed = [f"{k} {was[k]}, now {now[k]}" for k in _COUNTS if was.get(k, now[k]) != now[k]]
+        changed = [f"{k} {was[k]}, now {now[k]}" for k in _COUNTS if was[k] not in (None, now[k])]
         how = "; ".join(changed) or "a recording, a name or a transcript has changed"
         raise TrainingError(
             f"{run_dir} was trained on other audio or texts: {how}.\n"
             f"It resumes only on that corpus. To train on this one, {anew}"
         )
-    had, has = was["alignments"], now["alignments"]
-    if bool(had) != bool(has):
-        how = f"{'with' if had else 'without'} data.alignments"
-    elif had != has and True not in (had, has):  # older checkpoints say only that there were some
+    if was["alignments"] != now["alignments"]:
+        how = f"{'with' if was['alignments'] else 'without'} data.alignments"
+    elif len({was["boundaries"], now["boundaries"]} - {None}) > 1:
         how = "with other TextGrids than those in data.alignments"
     else:
         return
@@ -45,7 +46,7 @@ def require_same(run_dir: Path, was: Mapping[str, Any], now: Mapping[str, Any]) 
 
 
 def require_one(group: Group, corpus: PreparedCorpus) -> None:
-    """Each process works out the whole batch plan for itself, from these."""
+    """Raise `TrainingError` unless all processes have one corpus: each plans every batch."""
     if group.size > 1:
         sizes = [(clip.frames, clip.phones) for clip in corpus.clips]
         digest = zlib.crc32(repr([corpus.content, sizes]).encode())

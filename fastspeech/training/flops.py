@@ -4,28 +4,27 @@ import torch
 from torch import nn
 
 from fastspeech import ops
-from fastspeech.model import Batch, FastSpeech
-from fastspeech.model.acoustic import AcousticModel
+from fastspeech.model.batch import Batch
 from fastspeech.model.blocks import SelfAttention
+from fastspeech.model.fastspeech import AcousticModel
 from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.winograd import share_of_products
 
 
 class FlopCount:
-    """A step's products on real frames and phones, less those that Winograd's method saves."""
+    """Counts a step's arithmetic on real frames and phones, less what Winograd's method saves."""
 
     def __init__(self, model: AcousticModel, device: torch.device, autocast: bool) -> None:
         native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
         self._winograd = native and (not autocast or matmul_backend.is_native(autocast))
         self._in_bf16 = autocast
-        head = model.get_submodule("mel" if isinstance(model, FastSpeech) else "features")
-        on_frames = nn.ModuleList([model.decoder, model.timing, head])
-        on_phones = nn.ModuleList([model.encoder, model.duration, model.pitch, model.energy])
+        on_frames = nn.ModuleList([model.decoder, model.head])
+        on_phones = nn.ModuleList([model.encoder.stack, model.variance_adaptor])
         self._sizes = [self._sizes_of(part) for part in (on_frames, on_phones)]
 
     @staticmethod
     def _sizes_of(part: nn.Module) -> tuple[int, int, int]:
-        """Weights in matrices and in convolutions, and the widths of its attention added up."""
+        """Count a part's weights in matrices and in convolutions, and its attention's widths."""
         matrices, taps = (sum(p.numel() for p in part.parameters() if p.dim() == n) for n in (2, 3))
         heads = sum(m.out.in_features for m in part.modules() if isinstance(m, SelfAttention))
         return matrices, taps, heads
@@ -33,7 +32,7 @@ class FlopCount:
     def __call__(self, batch: Batch) -> float:
         products = 0.0
         for packing, (matrices, taps, heads) in zip(
-            (batch.frames.packing, batch.phones.packing), self._sizes, strict=True
+            (batch.frames.packing, batch.phones), self._sizes, strict=True
         ):
             share = share_of_products(packing.rows, self._in_bf16) if self._winograd else 1
             products += sum(n * (matrices + share * taps + 2 * n * heads) for n in packing.sizes)

@@ -12,15 +12,20 @@ from fastspeech.config import ModelConfig, TrainConfig, preset
 from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
+from fastspeech.model.heads import HEADS
 from fastspeech.ops.native.matmul_backend import fastest_products
+from fastspeech.voice.architectures import DEFAULT_OUTPUT
 
 log = logging.getLogger(__name__)
 
 _BASE_FROM_HOURS = 2.0
 _SMALL_UP_TO_WIDTH = 256
 _AVERAGED_SHARE = 0.15  # of the steps
-_SHUFFLED_SHARE, _ENERGY_NOISE, _AUGMENTED_UP_TO = 0.9, 0.3, 3600  # in a corpus of fewer seconds
-_PLAIN_SHARE, _ADVERSARIAL_WEIGHT = 0.5, 0.15
+_AUGMENTED_UP_TO_SECONDS = 3600
+_SHUFFLED_SHARE = 0.9
+_ENERGY_NOISE = 0.3
+_ADVERSARIAL_WEIGHT = 0.15
+_PLAIN_SHARE = 0.5  # of the steps, before the discriminator joins
 _PLAIN_SHARE_ON_A_CPU = 0.72  # for `small` from scratch, whose step the discriminator doubles
 _BATCHES_WORTH_COMPILING = 20_000
 
@@ -36,7 +41,7 @@ def choose_recipe(
     processes: int = 1,
     step: int = 0,
 ) -> TrainConfig:
-    """`config` as it is in force, with no setting left `auto`. `step` is where the run stands."""
+    """Return `config` with no setting left `auto`. `step` is where the run stands."""
     declared, chosen = keys(TrainConfig), values(config)
     gpu, tuning = device.type == "cuda", bool(config.init_from)
 
@@ -46,20 +51,23 @@ def choose_recipe(
         return chosen[name]
 
     size = "base" if gpu and corpus.seconds >= 3600 * _BASE_FROM_HOURS else "small"
-    usual = replace(ModelConfig(**preset("model", size)), output="source_filter")
-    model = (config.model or usual).like(usual)
-    small, rendered = is_small(model), model.output == "source_filter"
+    default = replace(ModelConfig(**preset("model", size)), output=DEFAULT_OUTPUT)
+    model = (config.model or default).like(default)
+    small, head = is_small(model), HEADS[model.output]
     # With minutes of speech, attention and positions serve only to learn the sentences by heart.
-    model = chosen["model"] = model.like(replace(model, attention=not (small and rendered)))
+    model = chosen["model"] = model.like(
+        replace(model, attention=not (small and head.learns_quickly))
+    )
 
     lengths = [clip.frames for clip in corpus.clips]
-    frames = auto("train.batch_frames", max(*lengths, (1600 if small else 8000) * (1 + gpu)))
+    on_cpu = 1600 if small else 8000
+    frames = auto("train.batch_frames", max(*lengths, 2 * on_cpu if gpu else on_cpu))
     if frames < max(lengths):
         frames = chosen["train.batch_frames"] = max(lengths)
         log.warning(f"train.batch_frames is raised to {frames}, to hold the longest clip.")
     accumulate = auto("train.accumulate", 1)
     step_frames = frames * accumulate * processes
-    brief = rendered and (tuning or not gpu)
+    brief = head.learns_quickly and (tuning or not gpu)
     steps = auto("train.max_steps", _steps(sum(lengths), step_frames, small, tuning, brief))
     rarest = max((10_000 if gpu else 2000) // accumulate, 1)  # steps between checkpoints
     auto("train.checkpoint_every", min(max(math.ceil(steps / 5), 100), rarest))
@@ -73,16 +81,19 @@ def choose_recipe(
 
     auto("train.optimizer", "muon" if small else "adamw")
     auto("train.learning_rate", (3e-3 if small else 5e-4) / (3 if tuning else 1))
-    auto("train.averaging", _AVERAGED_SHARE * small)
-    auto("train.detail_weight", float(small))
-    scarce = corpus.seconds < _AUGMENTED_UP_TO
-    auto("train.shuffle_words", _SHUFFLED_SHARE * scarce)
-    auto("train.energy_noise", _ENERGY_NOISE * (scarce and rendered))
+    auto("train.averaging", _AVERAGED_SHARE if small else 0.0)
+    auto("train.detail_weight", 1.0 if small else 0.0)
+    scarce = corpus.seconds < _AUGMENTED_UP_TO_SECONDS
+    auto("train.shuffle_words", _SHUFFLED_SHARE if scarce else 0.0)
+    auto("train.energy_noise", _ENERGY_NOISE if scarce and head.learns_quickly else 0.0)
 
     plain = _PLAIN_SHARE_ON_A_CPU if small and not (gpu or tuning) else _PLAIN_SHARE
     auto("train.adversarial_from", round(plain * steps))
-    if auto("train.adversarial_weight", _ADVERSARIAL_WEIGHT * rendered) and not rendered:
-        raise ConfigError("model.output=mel has no discriminator. Drop train.adversarial_weight.")
+    weight = auto("train.adversarial_weight", _ADVERSARIAL_WEIGHT if head.discriminator else 0.0)
+    if weight and not head.discriminator:
+        raise ConfigError(
+            f"model.output={model.output} has no discriminator. Drop train.adversarial_weight."
+        )
 
     auto("device", device.type)
     precision = modes.choose(config.precision, device, large_training=not small)
@@ -96,12 +107,12 @@ def choose_recipe(
 
 
 def _steps(corpus_frames: int, step_frames: int, small: bool, tuning: bool, brief: bool) -> int:
-    """`brief` is for a renderer's model, which learns sooner than a mel model."""
+    """Return the length of a run. `brief` is for a head that learns quickly."""
     if tuning:  # longer, and it forgets how to say what the new recordings lack
         frames = min(max(350_000 if brief else 1_200_000, 20 * corpus_frames), 100 * corpus_frames)
     elif small:  # a fixed amount of work for minutes of audio, and more for hours
-        least, epochs = (1_750_000, 14) if brief else (4_000_000, 30)
-        frames = min(max(least, epochs * corpus_frames), 200 * corpus_frames)
+        min_frames, epochs = (1_750_000, 14) if brief else (4_000_000, 30)
+        frames = min(max(min_frames, epochs * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames
     return max(200, 100 * round(frames / step_frames / 100))

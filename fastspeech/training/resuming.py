@@ -13,6 +13,7 @@ from fastspeech.config.settings import from_values, keys, values
 from fastspeech.engine import Run
 from fastspeech.engine.run_dir import CONFIG_NAME, read_config
 from fastspeech.errors import ConfigError, TrainingError
+from fastspeech.voice.migrations import migrate_config
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ _INPUTS = ("data.path", "data.alignments", "train.wer_sentences", "train.mos_sen
 
 
 def as_record(config: TrainConfig, asked: TrainConfig, run: Run) -> dict[str, Any]:
-    """For `config.yaml` and the checkpoints: `config`, and which of its values were chosen."""
+    """Return the settings for `config.yaml`, with a list of the keys that were `auto`."""
     portable = {name: _absolute(value) for name, value in values(config).items()}
     auto = [name for name, value in values(asked).items() if _KEYS[name].is_auto(value)]
     plain = to_plain(from_values(TrainConfig, portable | {"run_dir": run.dir}))
@@ -44,11 +45,13 @@ def without_paths(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]
 
 
 class EarlierSettings:
-    """Those of the run in a folder. Its `config.yaml` is later than its checkpoint, and wins."""
+    """The settings of the run in a folder. Its `config.yaml` wins over its checkpoint."""
 
     def __init__(self, run: Run) -> None:
-        self._dir, self._processes, self._speaks = run.dir, run.group.size, run.group.leads
+        self._dir, self._processes, self._is_leader = run.dir, run.group.size, run.group.leads
         self.saved, written = run.checkpoints.settings(), read_config(run.dir)
+        if written:
+            migrate_config(written)
         self._record = {**(self.saved or {}), **(written or {})}
         self._has_file = written is not None
         of_checkpoint, of_file = self._values(self.saved), self._values(written)
@@ -57,7 +60,7 @@ class EarlierSettings:
     def combined_with(
         self, config: TrainConfig, given: Collection[str], needs_corpus: bool
     ) -> TrainConfig:
-        """What `config` asks for, and otherwise what the run had."""
+        """Return the settings that `config` asks for, and the run's own for the rest."""
         asked = {
             name: value
             for name, value in values(config).items()
@@ -92,7 +95,7 @@ class EarlierSettings:
         return from_values(TrainConfig, combined)
 
     def announce_changes(self, config: TrainConfig, step: int) -> None:
-        """Once no setting is `auto`."""
+        """Log how `config`, with no `auto` left, differs from the run's settings."""
         now, finished = values(config), step >= config.train.max_steps
         changes = [
             _change(name, was, now[name])
@@ -100,11 +103,11 @@ class EarlierSettings:
             if _KEYS[name].on_resume == "change" and _differ(was, now[name])
         ]
         if finished:
-            self._say(logging.INFO, f"{self._dir} finished at step {step}. {_CARRYING_ON}")
+            self._log(logging.INFO, f"{self._dir} finished at step {step}. {_CARRYING_ON}")
         if changes and finished:
-            self._say(logging.WARNING, f"So this changes nothing: {'; '.join(changes)}.")
+            self._log(logging.WARNING, f"So this changes nothing: {'; '.join(changes)}.")
         elif changes:
-            self._say(logging.WARNING, f"From step {step} on: {'; '.join(changes)}.")
+            self._log(logging.WARNING, f"From step {step} on: {'; '.join(changes)}.")
 
     def _values(self, record: Mapping[str, Any] | None) -> dict[str, Any]:
         names = {each.name for each in fields(TrainConfig)}
@@ -114,8 +117,8 @@ class EarlierSettings:
             raise TrainingError(f"{self._dir / CONFIG_NAME} is wrong: {error}") from error
 
     def _remembered(self) -> dict[str, Any]:
-        """An `auto` value stays as it was fixed, unless it suits a machine or nothing was saved."""
-        auto = self._record.get("auto", _auto_in_version_1(self._wanted))
+        """Return the values to keep: an `auto` one only if saved, and not chosen for a machine."""
+        auto = self._record.get("auto", ())
         return {
             name: value
             for name, value in self._wanted.items()
@@ -124,6 +127,7 @@ class EarlierSettings:
         }
 
     def _unchangeable(self, now: Mapping[str, Any], asked: Collection[str]) -> dict[str, Any]:
+        """Return the settings that a run cannot change, refusing or noting any attempt."""
         fixed = {k: v for k, v in self._had.items() if _KEYS[k].on_resume in ("refuse", "ignore")}
         for name, was in fixed.items():
             if not _differ(was, now[name]):
@@ -134,15 +138,15 @@ class EarlierSettings:
                     "resume it, or choose another run_dir."
                 )
             notice = f"Keeping {difference(name, was, now[name])}, as {self._dir} began."
-            self._say(logging.WARNING, notice)
+            self._log(logging.WARNING, notice)
         return fixed
 
     def _accumulation(self, asked: int | None) -> int:
-        """A run that resumes on fewer processes makes up for them, and so takes the same steps."""
+        """Return the accumulation that keeps the run's step on this many processes, or `asked`."""
         had = self._wanted["train.accumulate"] * self._record["processes"]
         accumulate = asked or max(1, round(had / self._processes))
         if had != accumulate * self._processes:
-            self._say(
+            self._log(
                 logging.WARNING,
                 f"A step now has {accumulate * self._processes} batches (processes times "
                 f"train.accumulate). Until now it had {had}.",
@@ -150,17 +154,17 @@ class EarlierSettings:
         return accumulate
 
     def _announce_kept(self, kept: Mapping[str, Any]) -> None:
-        """Of those that no other line prints."""
+        """Log the kept settings that are not defaults, and that the start-up summary omits."""
         unusual = [
             f"{name}={_shown(value)}"
             for name, value in kept.items()
             if not _KEYS[name].is_auto(_KEYS[name].default) and value != _KEYS[name].default
         ]
         if unusual:
-            self._say(logging.INFO, f"Keeping {' '.join(unusual)} from {self._dir}.")
+            self._log(logging.INFO, f"Keeping {' '.join(unusual)} from {self._dir}.")
 
-    def _say(self, level: int, notice: str) -> None:
-        if self._speaks:
+    def _log(self, level: int, notice: str) -> None:
+        if self._is_leader:
             log.log(level, notice)
 
 
@@ -168,7 +172,7 @@ _CARRYING_ON = "A higher train.max_steps carries it on, and init_from starts a n
 
 
 def difference(name: str, was: Any, now: Any) -> str:
-    """Such as "model.width=32, not 16"."""
+    """Describe how a setting differs, as in "model.width=32, not 16"."""
     name, was, now = _first_difference(name, was, now)
     return f"{name}={_shown(was)}, not {_shown(now)}"
 
@@ -186,14 +190,6 @@ def _first_difference(name: str, was: Any, now: Any) -> tuple[str, Any, Any]:
     return name, was, now
 
 
-def _auto_in_version_1(had: Mapping[str, Any]) -> list[str]:
-    """That `config.yaml` does not say. These are the values that `auto` would have given."""
-    on_cpu = had.get("device") == "cpu"
-    usual = {"kernels": had.get("kernels") == "native", "device": True}
-    usual["train.compile"] = not (on_cpu and had.get("train.compile"))
-    return [name for name, is_usual in usual.items() if is_usual]
-
-
 def _absolute(value: Any) -> Any:
     return value.resolve() if isinstance(value, Path) and value != STARTER else value
 
@@ -203,6 +199,7 @@ def _differ(first: Any, second: Any) -> bool:
 
 
 def _shown(value: Any) -> str:
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    """Write a value as it is typed on the command line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)

@@ -17,14 +17,17 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
 from fastspeech.engine.logging.trackers import find_tracker
 from fastspeech.errors import TrainingError
+from fastspeech.model.initialisation import new_voice
+from fastspeech.model.loading import empty_model
 from fastspeech.ops.backend import build_in_background
 from fastspeech.ops.native.matmul_backend import use_products
 from fastspeech.training import corpus_identity, fine_tuning
-from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.replay import synthesise_replay
 from fastspeech.training.resuming import EarlierSettings, as_record, without_paths
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
+from fastspeech.voice.architectures import check_output_name
 from fastspeech.voice.locating import VOICE_NAME
 from fastspeech.voice.migrations import migrate
 
@@ -54,8 +57,11 @@ def train(
 
     # Whatever can be refused at once is, since preparing may take long.
     device, tracker = group.device(asked.device), find_tracker(asked.logger)
+    if asked.model:
+        check_output_name(asked.model.output)
     tuned = VoiceFile.load(asked.init_from) if asked.init_from and not earlier.saved else None
     if tuned:
+        empty_model(tuned)  # which checks its weights
         asked = replace(asked, data=fine_tuning.data_for(asked.data, tuned, given))
 
     with ops.use_kernels(asked.kernels):
@@ -85,7 +91,7 @@ def train(
 
 
 def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
-    """Under a lock, so by one process of those that share a cache."""
+    """Prepare the corpus. A lock leaves the work to one of the processes that share a cache."""
     from fastspeech.preparation import prepare
 
     return prepare(config.data, on_start=partial(build_in_background, device))
@@ -94,7 +100,7 @@ def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:
 def _with_usable_products(
     config: TrainConfig, asked: TrainConfig, device: torch.device
 ) -> TrainConfig:
-    """For this command alone. The run keeps its own route for when it has a CPU's kernels again."""
+    """Fall back to torch's products if ours cannot run. The run's own record keeps its choice."""
     if device.type == "cpu" and config.kernels == "native":
         return config
     if device.type == "cpu" and asked.products == "native":
@@ -120,10 +126,10 @@ def _task(
         if tuned is None:
             return voice, {}
         voice = fine_tuning.extended(tuned, voice)
-        return voice, fine_tuning.rehearsal(tuned, voice, corpus)
+        return voice, synthesise_replay(tuned, voice, corpus)
 
-    voice, rehearsal = run.group.broadcast(start)
-    return FastSpeechTask(config, corpus, voice, run.device, rehearsal)
+    voice, replay = run.group.broadcast(start)
+    return FastSpeechTask(config, corpus, voice, run.device, replay)
 
 
 def _loop(config: TrainConfig) -> Loop:
@@ -135,6 +141,7 @@ def _loop(config: TrainConfig) -> Loop:
 def _advice_on_memory(
     config: TrainConfig, corpus: PreparedCorpus, device: torch.device
 ) -> Iterator[None]:
+    """Turn running out of memory into an error that names a smaller batch."""
     try:
         yield
     except RuntimeError as error:
@@ -153,7 +160,7 @@ def _advice_on_memory(
 
 
 def _announce(config: TrainConfig, task: FastSpeechTask, run: Run) -> None:
-    parameters = sum(p.numel() for group in task.model.parameter_groups().values() for p in group)
+    parameters = sum(p.numel() for p in task.acoustic.parameters())
     log.info(
         f"model={config.model.name} ({parameters / 1e6:.1f} M parameters) device={run.device} "
         f"kernels={config.kernels} products={config.products} processes={run.group.size} "

@@ -1,4 +1,4 @@
-"""FastSpeech as the engine sees it: packed batches of clips, and in time a discriminator."""
+"""FastSpeech as a task for the engine: packed batches of clips, and in time a discriminator."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from threading import Event
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig, TrainConfig
@@ -16,24 +16,46 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Phase, Task, Validation
 from fastspeech.engine.optim.adamw import adamw, warmup_stable_decay
 from fastspeech.engine.task import Items, Tensors
-from fastspeech.model import HALF_LAYERS, Batch, Example
-from fastspeech.model.acoustic import AcousticModel
-from fastspeech.model.discriminator import BandCritic
-from fastspeech.model.source_filter import SourceFilterFastSpeech
-from fastspeech.training import adversarial, fine_tuning
-from fastspeech.training.augmentation import shuffled, with_noisy_energy
+from fastspeech.model.batch import Batch
+from fastspeech.model.blocks import Block
+from fastspeech.model.fastspeech import HALF_LAYERS, AcousticModel
+from fastspeech.model.loading import load_model
+from fastspeech.training import adversarial
+from fastspeech.training.augmentation import augment
 from fastspeech.training.batches import FixedBudget, plan_epoch
 from fastspeech.training.dataset import Dataset, split
 from fastspeech.training.flops import FlopCount
+from fastspeech.training.losses import acoustic_losses, by_metric_name
 from fastspeech.training.recipe import is_small
-from fastspeech.training.validation import SpokenScores, Validator, measure_underflow, named
+from fastspeech.training.replay import replay_examples
+from fastspeech.training.validation import SpokenScores, Validator, measure_underflow
 from fastspeech.voice import VoiceFile
+from fastspeech.voice.file import WEIGHTS_PREFIX
 
-_WARM_UP_SHARE, _MAX_WARM_UP, _DECAY_SHARE = 0.05, 2000, 0.6
+_WARMUP_SHARE = 0.05  # of the steps
+_MAX_WARMUP_STEPS = 2000
+_DECAY_SHARE = 0.6
+
+
+def parameter_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
+    """Sort the parameters by how an optimizer should treat them.
+
+    `hidden` matrices map activations to activations, and suit Muon. The other `matrices` are
+    embeddings, projections and recurrences. `vectors` are biases and norms, which do not decay.
+    """
+    blocks = (module for module in model.modules() if isinstance(module, Block))
+    in_blocks = {parameter for block in blocks for parameter in block.parameters()}
+    matrices = [p for p in model.parameters() if p.dim() > 1]
+    return {
+        "matrices": [p for p in matrices if p not in in_blocks],
+        "vectors": [p for p in model.parameters() if p.dim() <= 1],
+        "hidden": [p for p in matrices if p in in_blocks],
+    }
 
 
 def acoustic_phase(model: AcousticModel, train: ScheduleConfig, device: torch.device) -> Phase:
-    groups, steps = model.parameter_groups(), train.max_steps
+    """Return the phase that trains the acoustic model, with no adversarial loss."""
+    groups, steps = parameter_groups(model), train.max_steps
     optimizer = adamw(
         [
             {"params": groups["matrices"]},
@@ -45,11 +67,11 @@ def acoustic_phase(model: AcousticModel, train: ScheduleConfig, device: torch.de
         betas=(0.9, 0.98),
         weight_decay=train.weight_decay,
     )
-    warmup, decay = min(_WARM_UP_SHARE * steps, _MAX_WARM_UP), _DECAY_SHARE * steps
+    warmup, decay = min(_WARMUP_SHARE * steps, _MAX_WARMUP_STEPS), _DECAY_SHARE * steps
     return Phase(
         "acoustic",
         optimizer,
-        loss=lambda batch, _: named(model.losses(batch)),
+        loss=lambda batch, _: by_metric_name(acoustic_losses(model, batch, train.detail_weight)[0]),
         schedule=partial(warmup_stable_decay, steps=steps, warmup=warmup, decay=decay),
         clip_norm=train.clip_norm,
         average_steps=train.averaging * steps,
@@ -57,8 +79,9 @@ def acoustic_phase(model: AcousticModel, train: ScheduleConfig, device: torch.de
 
 
 class FastSpeechTask(Task):
-    model: AcousticModel
-    half_layers: tuple[type[torch.nn.Module], ...] = HALF_LAYERS
+    """Trains a voice on a corpus, and owns what only training needs, such as the discriminator."""
+
+    half_layers: tuple[type[nn.Module], ...] = HALF_LAYERS
     reduction = "sum"  # each loss is a mean over the frames or phones of its whole step
 
     def __init__(
@@ -67,68 +90,65 @@ class FastSpeechTask(Task):
         corpus: PreparedCorpus,
         voice: VoiceFile,
         device: torch.device,
-        rehearsal: Mapping[str, Tensor] | None = None,
+        replay: Mapping[str, Tensor] | None = None,
     ) -> None:
-        """`config` has no `auto` left in it. `rehearsal` is from `fine_tuning`."""
-        self.model = voice.load_model()
-        self.model.detail_weight = config.train.detail_weight
+        """`config` has no `auto` left in it. `replay` is from `synthesise_replay`."""
         self._train, self._seed, self._device = config.train, config.seed, device
-        self.short_steps = config.products == "native" and is_small(config.model)
         self._corpus, self._voice = corpus, replace(voice, weights={})
+        self.short_steps = config.products == "native" and is_small(config.model)
+
+        self.acoustic = load_model(voice)
+        # The engine gets the parts side by side, so each weight has its name in the voice.
+        self.model = nn.ModuleDict(dict(self.acoustic.named_children()))
+        self._discriminator, self._is_adversarial = None, False
+        if config.train.adversarial_weight and (make := self.acoustic.head.discriminator):
+            self._discriminator = self.model[adversarial.PHASE] = make(voice.model.width)
+            self.half_layers += getattr(self._discriminator, "half_layers", ())
+
         self._clips, held_out = split(corpus)
-        self._validator = Validator(
-            Dataset(corpus, held_out, voice), voice, config.train.batch_frames
-        )
-        self._flops = FlopCount(self.model, device, bool(config.precision.autocast))
-        self.load_state_dict(rehearsal or {})
-        self._adversary, self._judged = None, False
-        if isinstance(self.model, SourceFilterFastSpeech) and config.train.adversarial_weight:
-            self._adversary = adversarial.Adversary(self.model, config.train)
-            self.model.add_module(adversarial.PHASE, self._adversary.discriminator)
-            self.half_layers += (BandCritic,)
+        self._validator = Validator(corpus, held_out, voice, config.train)
+        self._flops = FlopCount(self.acoustic, device, bool(config.precision.autocast))
+        self.load_state_dict(replay or {})
 
     def phases(self) -> list[Phase]:
-        acoustic = replace(acoustic_phase(self.model, self._train, self._device), loss=self._loss)
-        return [acoustic, *([self._adversary.phase(self._device)] if self._adversary else [])]
+        train, device = self._train, self._device
+        phases = [replace(acoustic_phase(self.acoustic, train, device), loss=self._loss)]
+        if self._discriminator:
+            phases.append(adversarial.discriminator_phase(self._discriminator, train, device))
+        return phases
 
     def begin(self, phases: Collection[str]) -> None:
-        self._judged = adversarial.PHASE in phases
+        self._is_adversarial = adversarial.PHASE in phases
 
     def _loss(self, batch: Batch, outputs: Tensors) -> Tensors:
-        if self._adversary and self._judged:
-            return self._adversary.generator_loss(batch, outputs)
-        return named(self.model.losses(batch))
+        losses, spectra = acoustic_losses(self.acoustic, batch, self._train.detail_weight)
+        named = by_metric_name(losses)
+        if self._is_adversarial and self._discriminator is not None:
+            outputs["predicted"], outputs["true"] = spectra.predicted, spectra.true
+            fooling = adversarial.generator_loss(self._discriminator, spectra.predicted, batch)
+            named["loss"] = losses.total + self._train.adversarial_weight * fooling
+            named["adversarial_loss"] = fooling
+        return named
 
     def plan(self, epoch: int) -> list[list[int]]:
         budget = self._train.batch_frames
         return plan_epoch(self.data.lengths, budget, self._seed, epoch, self._fixed)
 
     def batch(self, items: Items, random: np.random.Generator, step: Sequence[Items]) -> Batch:
-        shape = self._fixed.shape if self._fixed else None
-        if self._train.shuffle_words or self._train.energy_noise:
-            batch = Batch.of(self._augmented(items, random), shape)
-        else:
-            batch = self.data.batch(items, shape)
-        return replace(batch, counts=self.data.counts([*chain(*step)])) if step[1:] else batch
-
-    def _augmented(self, items: Items, random: np.random.Generator) -> list[Example]:
-        examples = [
-            shuffled(example, random) if random.random() < self._train.shuffle_words else example
-            for example in map(self.data.example, items)
-        ]
-        if deviation := self._train.energy_noise:
-            examples = [with_noisy_energy(example, deviation, random) for example in examples]
-        return examples
+        examples = augment([self.data.example(item) for item in items], self._train, random)
+        batch = Batch.of(examples, self._fixed.shape if self._fixed else None)
+        if len(step) == 1:
+            return batch
+        return replace(batch, step_counts=self.data.counts([*chain(*step)]))
 
     def validate(self) -> Validation:
-        return self._validator(self.model)
+        return self._validator(self.acoustic.eval())
 
     def artifact(self, weights: Tensors) -> TensorFile:
-        return self._voice_of(weights).as_file()
-
-    def _voice_of(self, weights: Tensors) -> VoiceFile:
-        own = {k: v for k, v in weights.items() if not k.startswith(f"{adversarial.PHASE}.")}
-        return replace(self._voice, weights=own)
+        # The engine's own tensors, so that a checkpoint stores each weight once.
+        tensors = {WEIGHTS_PREFIX + name: each for name, each in _of_voice(weights).items()}
+        tensors["filterbank"] = torch.from_numpy(self._voice.filterbank)
+        return TensorFile(tensors, self._voice.as_file().documents)
 
     def scorer(self) -> Callable[[TensorFile, Event], Mapping[str, float]] | None:
         wanted = self._train.wer_sentences or self._train.mos_sentences
@@ -142,16 +162,22 @@ class FastSpeechTask(Task):
         self, items: Items, weights: Tensors, gradients: Callable[[Batch], Tensors]
     ) -> dict[str, float]:
         found = gradients(self.data.batch(items))
-        exact = self._voice_of(weights).load_model().to(self._device)
-        exact.detail_weight = self.model.detail_weight
-        return measure_underflow(found, exact, self.data, items)
+        arrays = {name: each.cpu().numpy() for name, each in _of_voice(weights).items()}
+        exact = load_model(replace(self._voice, weights=arrays)).to(self._device)
+        clips = [self.data.batch([item]) for item in items]
+        return measure_underflow(found, exact, clips, self._train.detail_weight)
 
     def state_dict(self) -> Tensors:
-        return self._rehearsal
+        return self._replay
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self._rehearsal, self._fixed = dict(state), None
-        data = Dataset(self._corpus, self._clips, self._voice, fine_tuning.examples(state))
+        self._replay, self._fixed = dict(state), None
+        data = Dataset(self._corpus, self._clips, self._voice, replay_examples(state, self._voice))
         if self._device.type == "cuda" or self._train.compile:
             self._fixed = FixedBudget.of(data.lengths, data.phone_counts, self._train.batch_frames)
         self.data = data
+
+
+def _of_voice(weights: Tensors) -> Tensors:
+    """Return the weights less the discriminator's."""
+    return {k: v for k, v in weights.items() if not k.startswith(f"{adversarial.PHASE}.")}

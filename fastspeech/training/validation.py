@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,108 +16,110 @@ from fastspeech.audio.io import limit
 from fastspeech.audio.plot import side_by_side
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig
+from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.engine.task import Audio, Media, Validation
 from fastspeech.evaluation import Listener, read_lines, word_error_rate
 from fastspeech.evaluation.background import opinion_score
 from fastspeech.evaluation.mos import MosPredictor
-from fastspeech.model import Batch
-from fastspeech.model.acoustic import AcousticModel
-from fastspeech.model.source_filter import SourceFilterFastSpeech
+from fastspeech.model.batch import Batch, Example
+from fastspeech.model.fastspeech import AcousticModel
+from fastspeech.model.inference import neutral_controls, predict, render, teacher_forced_mels
+from fastspeech.model.interface import Rendering, Sentence, map_arrays
 from fastspeech.training.batches import fill_batches
 from fastspeech.training.dataset import Dataset
+from fastspeech.training.losses import acoustic_losses, by_metric_name
 from fastspeech.utils import Precision, underflow_shares
-from fastspeech.vocoders import GriffinLim, Vocoder
+from fastspeech.vocoders import GriffinLim
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
 
 _PREVIEW_ITERATIONS = 12  # of Griffin-Lim: as good as librosa's usual 32
-_BLUR_WEIGHT = 0.1
 _HANDICAP = 0.1  # a few held-out clips are a noisy measure, and a later voice is usually better
 
 
-def named(losses: Any) -> dict[str, Tensor]:
-    """By their keys in `metrics.jsonl`."""
-    fields = type(losses)._fields  # torch 2.6 cannot compile the instance's
-    names = ["loss", *(f"{name}_loss" for name in fields[1:])]
-    return dict(zip(names, losses, strict=True))
-
-
-def _measured(model: AcousticModel, batch: Batch) -> dict[str, Tensor]:
-    """Return the losses, and the `distance` of the spectra, by which checkpoints are compared.
-
-    The loss would choose an early one. It rises as the model learns to vary its prosody, and as the
-    discriminator trades a little error for less blur, though the voice gets better.
-    """
-    if not isinstance(model, SourceFilterFastSpeech):
-        losses = named(model.losses(batch))
-        return losses | {"distance": losses["mel_loss"]}
-    of_frames, predicted, true = model.losses_and_envelopes(batch)
-    keep = batch.frames.packing.mask.cpu()
-    unlike = _blur(*(rows.float().cpu()[keep].numpy() for rows in (predicted, true)))
-    return named(of_frames) | {"distance": of_frames.envelope + _BLUR_WEIGHT * unlike}
-
-
-def _blur(predicted: np.ndarray, true: np.ndarray) -> float:
-    """Return how unlike two `[frames, points]` envelopes are in how much their cepstra move."""
-    points = np.arange(true.shape[1])
-    cosines = np.cos(np.pi * (points[:, None] + 0.5) / len(points) * points)
-    ours, theirs = ((np.diff(rows, axis=0) @ cosines).std(axis=0) for rows in (predicted, true))
-    return float(np.abs(np.log((ours + 1e-4) / (theirs + 1e-4))).mean())
-
-
 class Validator:
-    def __init__(self, data: Dataset, voice: VoiceFile, batch_frames: int) -> None:
-        self._data, self._settings = data, voice.mel
-        self._batches = fill_batches(data.lengths, range(len(data.lengths)), batch_frames)
-        self._vocoder = GriffinLim(voice.mel, voice.filterbank, _PREVIEW_ITERATIONS)
+    """Measures a model on held-out clips, and makes a picture and a sample for the logs."""
+
+    def __init__(
+        self,
+        corpus: PreparedCorpus,
+        clips: Sequence[PreparedClip],
+        voice: VoiceFile,
+        train: ScheduleConfig,
+    ) -> None:
+        self._data = data = Dataset(corpus, clips, voice)
+        self._settings, self._detail_weight = voice.mel, train.detail_weight
+        self._batches = fill_batches(data.lengths, range(len(clips)), train.batch_frames)
+        # On a CPU a preview takes its time from training, so it is of the shortest clip, and rough.
+        self._shortest = int(np.argmin(data.lengths))
+        self._true_mel = torch.tensor(corpus.mel(clips[self._shortest]), dtype=torch.float32)
+        filterbank = torch.from_numpy(voice.filterbank)
+        self._vocoder = GriffinLim(voice.mel, filterbank, _PREVIEW_ITERATIONS)
         self._recording_shown = False
 
     def __call__(self, model: AcousticModel) -> Validation:
-        data, device = self._data, model.device
-        losses: dict[str, float] = defaultdict(float)
-        for batch in map(data.batch, self._batches):
-            for name, loss in _measured(model, batch.to(device)).items():
-                losses[name] += float(loss) * batch.real_frames / sum(data.lengths)
+        """Return the held-out losses, and the head's `distance`, which ranks the checkpoints.
 
-        clip = data.batch([int(np.argmin(data.lengths))])
-        true = clip.mel[: clip.real_frames].float()
-        predicted = model(clip.to(device)).mel[: clip.real_frames].cpu()
-        [(spoken, _)] = model.infer_frames(clip.phones.to(device), clip.durations.clamp(max=1))
-        vocoder = model.renderer if isinstance(model, SourceFilterFastSpeech) else self._vocoder
-        media = partial(self.preview, true, predicted, spoken.cpu(), vocoder)
-        return Validation(losses, media, best_by="distance", handicap=_HANDICAP)
-
-    def preview(self, true: Tensor, predicted: Tensor, spoken: Tensor, vocoder: Vocoder) -> Media:
-        """`predicted` is a mel from the true prosody, and `spoken` frames from the phones alone.
-
-        On a CPU this takes its time from training, so it is of the shortest clip, and rough.
+        The loss would choose an early one: it rises as the model learns to vary its prosody, and as
+        the discriminator trades a little error for less blur, though the voice gets better.
         """
-        mels = {"predicted": predicted.T.numpy(), "true": true.T.numpy()}
+        data, device = self._data, model.device
+        means: dict[str, float] = defaultdict(float)
+        for batch in map(data.batch, self._batches):
+            losses, spectra = acoustic_losses(model, batch.to(device), self._detail_weight)
+            distance = model.head.distance(losses, spectra, batch.frames.packing.mask)
+            for name, loss in (by_metric_name(losses) | {"distance": distance}).items():
+                means[name] += float(loss) * batch.real_frames / sum(data.lengths)
+
+        [predicted] = teacher_forced_mels(model, data.batch([self._shortest]).to(device))
+        spoken = map_arrays(Tensor.cpu, _synthesise(model, data.example(self._shortest)))
+        media = partial(self.preview, predicted.float().cpu(), spoken)
+        return Validation(means, media, best_by="distance", handicap=_HANDICAP)
+
+    def preview(self, predicted: Tensor, spoken: Rendering) -> Media:
+        """Draw the `predicted` mel, from the true prosody, and play what was `spoken` from text."""
+        mels = {"predicted": predicted.T.numpy(), "true": self._true_mel.T.numpy()}
         media: Media = {"spectrograms": side_by_side(mels, self._settings.frame_seconds)}
-        heard = {"synthesised": vocoder(spoken)}
+        heard = {"synthesised": self._vocoder(spoken.mel) if spoken.audio is None else spoken.audio}
         if not self._recording_shown:
-            heard["true"] = self._vocoder(true)
+            heard["true"] = self._vocoder(self._true_mel)
         for name, audio in heard.items():
-            samples = limit(audio.nan_to_num().numpy())
-            media[name] = Audio(samples, self._settings.sample_rate)
+            media[name] = Audio(limit(audio.nan_to_num().numpy()), self._settings.sample_rate)
         self._recording_shown = True
         return media
 
 
+def _synthesise(model: AcousticModel, example: Example) -> Rendering:
+    speaker = map_arrays(
+        Tensor.cpu, model.speakers(torch.tensor([example.speaker]).to(model.device))
+    )
+    tokens, durations = torch.from_numpy(example.tokens), torch.from_numpy(example.durations)
+    [prediction] = predict(
+        model, [Sentence(tokens, durations.clamp(max=1), speaker, torch.ones(1))]
+    )
+    return render(model, [prediction], [neutral_controls(prediction)])[0]
+
+
 def measure_underflow(
-    gradients: Mapping[str, Tensor], exact: AcousticModel, data: Dataset, clips: Sequence[int]
+    gradients: Mapping[str, Tensor],
+    exact: AcousticModel,
+    clips: Sequence[Batch],
+    detail_weight: float,
 ) -> dict[str, float]:
-    """Each layer's share of `gradients` on these clips that an fp32 model would not have lost."""
+    """Return each layer's share of `gradients` that the fp32 model `exact` would not have lost.
+
+    The `clips` go through it one at a time, since together they may fit in memory only as halves.
+    """
     with Precision().arithmetic():
-        for clip in clips:  # one at a time, since the batch may fit in memory only as halves
-            exact.eval().losses(data.batch([clip]).to(exact.device)).total.backward()
+        for clip in clips:
+            acoustic_losses(exact.eval(), clip.to(exact.device), detail_weight)[0].total.backward()
     expected = {name: p.grad for name, p in exact.named_parameters() if p.grad is not None}
     return underflow_shares({k: v for k, v in gradients.items() if k in expected}, expected)
 
 
 class SpokenScores:
-    """The word error rate and the opinion score of each checkpoint's voice, on the CPU."""
+    """Measures the word error rate and opinion score of each checkpoint's voice, on the CPU."""
 
     def __init__(self, train: ScheduleConfig, language: str) -> None:
         self._measures: dict[str, tuple[str, list[str], Callable[..., float]]] = {}
@@ -127,7 +128,7 @@ class SpokenScores:
             sentences = [*read_lines(path, language).values()]
             self._measures["wer"] = "word error rate", sentences, measure
         if path := train.mos_sentences:
-            measure = partial(opinion_score, judge=MosPredictor())
+            measure = partial(opinion_score, predictor=MosPredictor())
             self._measures["mos"] = "opinion score", [*read_lines(path, language).values()], measure
         ops.kernels_in_force(torch.device("cpu"))  # now, so that a failure comes before training
 

@@ -1,7 +1,6 @@
-"""From a log-mel spectrogram to audio."""
+"""Vocoders, which turn frames into audio: Griffin-Lim, HiFi-GAN and the source-filter renderer."""
 
 from fastspeech.vocoders.griffin_lim import GriffinLim
-from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
-from fastspeech.vocoders.loading import GRIFFIN_LIM, Vocoder, load_vocoder
+from fastspeech.vocoders.loading import Vocoder, load_vocoder
 
-__all__ = ["GRIFFIN_LIM", "GriffinLim", "HifiGan", "HifiGanShape", "Vocoder", "load_vocoder"]
+__all__ = ["GriffinLim", "Vocoder", "load_vocoder"]

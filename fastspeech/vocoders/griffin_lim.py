@@ -8,16 +8,25 @@ from fastspeech.audio import MelSettings
 
 _MOMENTUM = 0.99
 _UNMIXING_STEPS = 20
+_MIN_ITERATIONS = 12  # as good as librosa's usual 32
+_LOW_LATENCY_FRAMES = 450  # `low_latency` does no more work than for this many
 
 
 class GriffinLim:
+    """Finds a phase for the magnitudes that a mel implies."""
+
     def __init__(self, settings: MelSettings, filterbank: Tensor, iterations: int = 48) -> None:
         """`filterbank` is `[bands, bins]`, on the device to work on."""
         self._settings, self._filterbank, self._iterations = settings, filterbank, iterations
         self._window = torch.hann_window(settings.fft_size, device=filterbank.device)
 
+    def low_latency(self, mel: Tensor) -> Tensor:
+        """Vocode a long mel with fewer iterations, for a listener who is waiting."""
+        iterations = self._iterations * _LOW_LATENCY_FRAMES // max(len(mel), _LOW_LATENCY_FRAMES)
+        return GriffinLim(self._settings, self._filterbank, max(iterations, _MIN_ITERATIONS))(mel)
+
     def __call__(self, mel: Tensor) -> Tensor:
-        """`[frames, bands]` to `[frames * hop]`. The same mel always gives the same audio."""
+        """Vocode `[frames, bands]` to `[frames * hop]`. The same mel gives the same audio."""
         size, hop, padding = self._settings.fft_size, self._settings.hop, self._settings.padding
         magnitude = self._magnitude(mel.float().exp())
         overlap = self._overlap_add(self._window.square().expand(len(mel), -1)).clamp(min=0.1)
@@ -36,7 +45,7 @@ class GriffinLim:
         return audio(spectrum)[padding : padding + len(mel) * hop]
 
     def _magnitude(self, mel: Tensor) -> Tensor:
-        """A non-negative `[frames, bins]` spectrum with this mel, by Richardson-Lucy steps."""
+        """Find a non-negative `[frames, bins]` spectrum with this mel, by Richardson-Lucy steps."""
         filters = self._filterbank
         spread = filters / filters.sum(dim=0).clamp(min=1e-12)
         magnitude = (mel / filters.sum(dim=1)) @ spread

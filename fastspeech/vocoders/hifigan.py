@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-_SLOPE, _LAST_SLOPE = 0.1, 0.01
+_SLOPE = 0.1
+_LAST_SLOPE = 0.01
 
 
 @dataclass(frozen=True)
 class HifiGanShape:
+    """The entries of a generator's config.json that decide its layers."""
+
     num_mels: int
     resblock: str  # "1" in v1 and v2, "2" in v3
     upsample_initial_channel: int
@@ -51,7 +54,7 @@ class _SingleBlock(nn.Module):
 
 
 class HifiGan(nn.Module):
-    """Its weights are plain: `load_vocoder` folds a file's weight norms into them."""
+    """The generator, with plain weights: `load_vocoder` folds a file's weight norms into them."""
 
     def __init__(self, shape: HifiGanShape) -> None:
         super().__init__()
@@ -67,7 +70,7 @@ class HifiGan(nn.Module):
         self.conv_post = _conv(width, 1, 7)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """`[frames, bands]` to `[frames * hop]`, within -1 to 1."""
+        """Vocode `[frames, bands]` to `[frames * hop]`, within -1 to 1."""
         x = self.conv_pre(mel.float().T[None])
         count = len(self.resblocks) // len(self.ups)
         for stage, up in enumerate(self.ups):

@@ -23,9 +23,9 @@ from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 
 log = logging.getLogger(__name__)
 
-Vocoder = Callable[[Tensor], Tensor]  # [frames, bands] to [frames * hop]
+Vocoder = Callable[[Tensor], Tensor]  # [frames, channels] to [frames * hop]
 
-AUTO, GRIFFIN_LIM = "auto", "griffin_lim"
+GRIFFIN_LIM = "griffin_lim"
 _CONFIG = "config.json"
 _warnings_lock = threading.Lock()  # threads that overlapped would leave all warnings off
 _CHECKPOINT = re.compile(r"g_(\d+)")
@@ -40,11 +40,11 @@ _NORMS = (
 
 
 def load_vocoder(name: str | Path, settings: MelSettings, filterbank: Tensor) -> Vocoder:
-    """`name` is `griffin_lim`, or a HiFi-GAN generator's file or folder. `auto` is the first.
+    """Return Griffin-Lim for `griffin_lim` or `auto`, or the HiFi-GAN generator at this path.
 
     `settings` and `filterbank` (`[bands, bins]`, on the device to work on) are the voice's.
     """
-    if str(name) in (AUTO, GRIFFIN_LIM):
+    if str(name) in ("auto", GRIFFIN_LIM):
         return GriffinLim(settings, filterbank)
     path = _locate(files.as_path(name))
     config = path.with_name(_CONFIG)
@@ -81,7 +81,7 @@ def _locate(path: Path) -> Path:
 
 
 def _build(path: Path, settings: MelSettings) -> HifiGan:
-    """The generator that a config.json describes, with no memory for its weights yet."""
+    """Build the generator that a config.json describes, with no memory for its weights yet."""
     if not path.is_file():
         raise VoiceError(f"{path} is missing. {_GIVE_ITS_CONFIG}")
     try:

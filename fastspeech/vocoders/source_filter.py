@@ -1,4 +1,4 @@
-"""From what each frame is made of to a waveform: pulses and noise through a changing filter.
+"""The renderer: a source-filter vocoder, which passes pulses and noise through a changing filter.
 
 It has no weights. Every shape follows from the number of frames, so it can be captured and traced.
 """
@@ -14,22 +14,24 @@ from torch.nn import functional
 from fastspeech.audio.features.envelope import (
     APERIODICITY_POINTS,
     ENVELOPE_POINTS,
-    SILENT_ENVELOPE,
     spreading,
 )
-from fastspeech.audio.features.mel import MEL_FLOOR, MEL_PER_DECIBEL, MelSettings
+from fastspeech.audio.features.mel import MEL_FLOOR, MelSettings
 from fastspeech.ops.arithmetic import without_autocast
 from fastspeech.ops.fourier import irfft, rfft
 
 _PULSE_SAMPLES = 10  # to each side
 _FADE_SHARE = 0.5  # of a hop, from one frame's filter to the next; a longer fade blurs onsets
-_LOWEST_HZ, _HIGHEST_HZ = 30.0, 1400.0
-_DELAY_SECONDS, _DELAYED_HZ = 0.002, 1500.0  # spreading a pulse so lowers its peak
+_MIN_HZ = 30.0
+_MAX_HZ = 1400.0
+# Delaying the low frequencies spreads a pulse, which lowers its peak.
+_DELAY_SECONDS = 0.002
+_DELAYED_HZ = 1500.0
 _NOISE_FRAMES = 512  # the noise repeats after this many, which is too long to hear
 
 
-class Features(NamedTuple):
-    """What frames are made of. A model gives these side by side, as `[frames, FEATURES]`."""
+class FrameFeatures(NamedTuple):
+    """The source-filter features of frames. They lie side by side, as `[frames, CHANNELS]`."""
 
     envelope: Tensor  # [frames, points] log amplitude
     aperiodicity: Tensor  # [frames, points] the share of noise in a voiced frame's power
@@ -37,7 +39,7 @@ class Features(NamedTuple):
     pitch: Tensor  # [frames, 1] semitones above 1 Hz
 
     @classmethod
-    def of(cls, rows: Tensor) -> "Features":
+    def of(cls, rows: Tensor) -> "FrameFeatures":
         return cls(*rows.split(_WIDTHS, dim=1))
 
     def joined(self) -> Tensor:
@@ -45,21 +47,7 @@ class Features(NamedTuple):
 
 
 _WIDTHS = [ENVELOPE_POINTS, APERIODICITY_POINTS, 1, 1]
-FEATURES = sum(_WIDTHS)
-
-
-def louder(rows: Tensor, decibels: float | Tensor) -> Tensor:
-    own = Features.of(rows)
-    return own._replace(envelope=own.envelope + decibels * MEL_PER_DECIBEL).joined()
-
-
-def with_silence(rows: Tensor, before: int, after: int) -> Tensor:
-    """Frames of silence at the ends. They keep the pitch, so that it does not swoop into them."""
-    places = torch.arange(-before, len(rows) + after, device=rows.device)
-    nearest = places.clamp(0, len(rows) - 1)
-    own = Features.of(rows[nearest] if len(rows) else rows.new_zeros(len(places), FEATURES))
-    silent = (places != nearest)[:, None] | (not len(rows))
-    return own._replace(envelope=own.envelope.masked_fill(silent, SILENT_ENVELOPE)).joined()
+CHANNELS = sum(_WIDTHS)
 
 
 class _Tables(NamedTuple):
@@ -94,12 +82,16 @@ def _tables(settings: MelSettings, device: torch.device) -> _Tables:
 
 
 class Renderer:
+    """Makes audio from `FrameFeatures`, and measures the mel of that audio."""
+
     def __init__(self, settings: MelSettings, filterbank: Tensor) -> None:
         """`filterbank` is `[bands, bins]`, for `mel`."""
+        if settings.fft_size != 4 * settings.hop or settings.hop % 2:
+            raise ValueError("the renderer needs an even hop, and a window of four")
         self.settings, self._filterbank = settings, filterbank
 
     def __call__(self, rows: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
-        """`[frames, FEATURES]` to `[frames * hop]`. The same rows always give the same audio.
+        """Render `[frames, CHANNELS]` as `[frames * hop]` samples, always the same ones.
 
         With `start` and `stop`, it works out only those frames' samples of that audio.
         """
@@ -113,50 +105,46 @@ class Renderer:
             return audio[(start - first) * hop : None if stop is None else (stop - first) * hop]
 
     def mel(self, audio: Tensor) -> Tensor:
-        """`[frames * hop]` to its `[frames, bands]` log-mel, as HiFi-GAN's, but silent outside."""
+        """Return the `[frames, bands]` log-mel: HiFi-GAN's, with silence outside the audio."""
         settings = self.settings
         with without_autocast(audio):
             hops = functional.pad(audio, (settings.padding,) * 2).reshape(-1, settings.hop)
-            frames = _neighbours(hops, settings.fft_size // settings.hop)
-            real, imaginary = rfft(frames * _tables(settings, audio.device).window)
+            frames = _with_next(hops, settings.fft_size // settings.hop)
+            real, imaginary = rfft(
+                frames * _tables(settings, audio.device).window, settings.fft_size
+            )
             magnitude = (real * real + imaginary * imaginary + 1e-9).sqrt()
             return (magnitude @ self._filterbank.to(audio.device).T).clamp(min=MEL_FLOOR).log()
 
     def _render(self, rows: Tensor, first: int, last: int | None) -> Tensor:
         tables, hop = _tables(self.settings, rows.device), self.settings.hop
-        pulses = self._pulses(Features.of(rows).pitch, first, last)
-        own = Features.of(rows[first:last])
+        pulses = self._pulses(FrameFeatures.of(rows).pitch, first, last)
+        features = FrameFeatures.of(rows[first:last])
         numbers = torch.arange(pulses.shape[0], device=rows.device) + first
         noise = tables.noise[numbers % _NOISE_FRAMES]
 
         def spectra(source: Tensor) -> tuple[Tensor, Tensor]:
-            faded = _neighbours(source, 2) * tables.fade
-            return self._rfft(functional.pad(faded, (hop // 2, 3 * hop // 2)))
+            faded = _with_next(source, 2) * tables.fade
+            return rfft(functional.pad(faded, (hop // 2, 3 * hop // 2)), 4 * hop)
 
-        periodic = (own.voicing * (1 - own.aperiodicity @ tables.bands)).clamp(0, 1)
+        periodic = (features.voicing * (1 - features.aperiodicity @ tables.bands)).clamp(0, 1)
         shares = (periodic + 1e-10).sqrt(), (1 - periodic + 1e-10).sqrt()
         real, imaginary = (
             shares[0] * pulse + shares[1] * hiss
             for pulse, hiss in zip(spectra(pulses), spectra(noise), strict=True)
         )
-        gain = (own.envelope @ tables.amplitude).exp()
-        phase = own.envelope @ tables.phase + tables.dispersion
+        gain = (features.envelope @ tables.amplitude).exp()
+        phase = features.envelope @ tables.phase + tables.dispersion
         cos, sin = gain * phase.cos(), gain * phase.sin()
-        responses = self._irfft(real * cos - imaginary * sin, real * sin + imaginary * cos)
+        responses = irfft(real * cos - imaginary * sin, real * sin + imaginary * cos, 4 * hop)
         parts = responses.split(hop, dim=1)
         total = sum(functional.pad(part, (0, 0, at, 3 - at)) for at, part in enumerate(parts))
         return total[1:-2].flatten()  # type: ignore[index]
 
-    def _rfft(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        return rfft(rows)
-
-    def _irfft(self, real: Tensor, imaginary: Tensor) -> Tensor:
-        return irfft(real, imaginary, 4 * self.settings.hop)
-
     def _pulses(self, pitch: Tensor, first: int, last: int | None) -> Tensor:
-        """Of power 1 and mean 0. Row i is the `hop` samples that lead up to frame i's centre."""
+        """Return pulses of power 1 and mean 0. Row i is the hop that ends at frame i's centre."""
         hop = self.settings.hop
-        rates = (2 ** (pitch.double() / 12)).clamp(_LOWEST_HZ, _HIGHEST_HZ)
+        rates = (2 ** (pitch.double() / 12)).clamp(_MIN_HZ, _MAX_HZ)
         rates = torch.cat([rates[:1], rates, rates[-1:]]) / self.settings.sample_rate
         # Whole cycles are dropped in fp64, so that fp32 is enough within a row at any length.
         cycles = hop * (rates[:-1] + rates[1:]) / 2
@@ -174,6 +162,6 @@ class Renderer:
         return (pulse - rate) / rate.sqrt()
 
 
-def _neighbours(rows: Tensor, count: int) -> Tensor:
-    """Each row with the `count - 1` that follow it."""
+def _with_next(rows: Tensor, count: int) -> Tensor:
+    """Join each row with the `count - 1` that follow it."""
     return torch.cat([rows[at : at + 1 - count or None] for at in range(count)], dim=1)

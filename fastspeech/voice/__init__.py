@@ -1,5 +1,5 @@
-"""The voice file: all that inference needs, as tensors and JSON. Loading runs no code from it."""
+"""The voice file: all that inference needs, as arrays and JSON. Loading runs no code from it."""
 
-from fastspeech.voice.file import Speaker, VoiceFile
+from fastspeech.voice.file import SpeakerInfo, VoiceFile
 
-__all__ = ["Speaker", "VoiceFile"]
+__all__ = ["SpeakerInfo", "VoiceFile"]

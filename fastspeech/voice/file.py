@@ -1,33 +1,29 @@
-"""What a voice file holds, and the checks that it passes before any memory is spent on it."""
+"""Reading and writing a voice file. Its arrays are NumPy's, so this needs no torch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ModelConfig
 from fastspeech.errors import ConfigError, DamagedFileError, NewerFormatError, VoiceError
-from fastspeech.model import HALF_LAYERS
-from fastspeech.model.acoustic import AcousticModel
-from fastspeech.utils import Precision, cast_model_to_half
-from fastspeech.vocoders.source_filter import Renderer
-from fastspeech.voice.architectures import ARCHITECTURES, MEL, without_weights
+from fastspeech.voice.architectures import ARCHITECTURES
 from fastspeech.voice.locating import REMEDY, locate
 from fastspeech.voice.migrations import migrate
 
-VOICE_VERSION = 2
-_KEY, _WEIGHTS = "fastspeech.voice", "model."
+VOICE_VERSION = 3
+WEIGHTS_PREFIX = "model."
+_DOCUMENT = "fastspeech.voice"
 _SAMPLE_RATES = range(1000, 384_001)
 
 
 @dataclass(frozen=True)
-class Speaker:
-    """The model sees pitch and energy as standard scores for their speaker."""
+class SpeakerInfo:
+    """A speaker's name, and the statistics that make their pitch and energy standard scores."""
 
     name: str
     pitch_mean: float  # semitones above 1 Hz
@@ -38,36 +34,25 @@ class Speaker:
 
 @dataclass(frozen=True)
 class VoiceFile:
+    """The contents of a voice file, for `Voice` to speak with or `load_model` to build from."""
+
     model: ModelConfig
     mel: MelSettings
     language: str
     symbols: tuple[str, ...]
-    speakers: tuple[Speaker, ...]
-    filterbank: Tensor  # [bands, bins]
-    weights: Mapping[str, Tensor]  # fp32, whatever the precision of training
-    architecture: str = MEL
+    speakers: tuple[SpeakerInfo, ...]
+    filterbank: np.ndarray  # [bands, bins]
+    weights: Mapping[str, np.ndarray]  # fp32, whatever the precision of training
+    architecture: str = ""  # follows from `model.output`
+    source: str = field(default="This voice", compare=False)  # what messages call it
 
-    def new_model(self) -> AcousticModel:
-        """An untrained model of this voice's shape."""
-        build = ARCHITECTURES[self.architecture].build
-        renderer = Renderer(self.mel, self.filterbank)
-        return build(self.model, len(self.symbols), len(self.speakers), renderer)
-
-    def load_model(self, precision: Precision | None = None) -> AcousticModel:
-        """In fp32, or straight in the half type of `precision`. Any thread may call this."""
-        model = self._empty_model("This voice")
-        if precision and precision.weights != torch.float32:
-            cast_model_to_half(model, HALF_LAYERS, precision.weights)
-        wanted = model.state_dict().items()
-        copies = {name: self.weights[name].to("cpu", t.dtype, copy=True) for name, t in wanted}
-        model.load_state_dict(copies, assign=True)
-        return model
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "architecture", ARCHITECTURES[self.model.output])
 
     def as_file(self) -> TensorFile:
+        """Return the arrays and the JSON as they are stored."""
         sizes = asdict(self.model)
         del sizes["output"]  # the architecture says it
-        if self.model.attention:  # by default, so that older releases still open a mel voice
-            del sizes["attention"]
         description = {
             "version": VOICE_VERSION,
             "architecture": self.architecture,
@@ -77,26 +62,28 @@ class VoiceFile:
             "symbols": self.symbols,
             "speakers": [asdict(speaker) for speaker in self.speakers],
         }
-        weights = {_WEIGHTS + name: weight for name, weight in self.weights.items()}
-        return TensorFile({"filterbank": self.filterbank, **weights}, {_KEY: description})
+        weights = {WEIGHTS_PREFIX + name: weight for name, weight in self.weights.items()}
+        return TensorFile({"filterbank": self.filterbank, **weights}, {_DOCUMENT: description})
 
     def save(
         self,
         path: str | Path,
-        tensors: Mapping[str, Tensor] | None = None,
+        tensors: Mapping[str, np.ndarray] | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> None:
-        """With any further `tensors` and `metadata` of the caller's."""
+        """Write the voice to `path`, with any further `tensors` and `metadata` of the caller's."""
         file = self.as_file()
         file.tensors.update(tensors or {})
         file.save(files.as_path(path), metadata)
 
     @classmethod
     def load(cls, path: str | Path) -> "VoiceFile":
-        """`path` is a run folder, a checkpoint, a voice file or `starter`."""
+        """Read the voice in a run folder, a checkpoint or a voice file, or the `starter`."""
         path = locate(files.as_path(path))
         try:
-            file = TensorFile.load(path, lambda name: name.startswith(("filterbank", _WEIGHTS)))
+            file = TensorFile.load(
+                path, lambda name: name.startswith(("filterbank", WEIGHTS_PREFIX)), "numpy"
+            )
             return cls.from_file(file, path)
         except DamagedFileError as error:
             message = f"{path} is not a fastspeech voice, or is cut short. {REMEDY}"
@@ -104,55 +91,44 @@ class VoiceFile:
 
     @classmethod
     def from_file(cls, file: TensorFile, path: Path) -> "VoiceFile":
-        """`path` is for messages."""
-        file.require(_KEY, VOICE_VERSION, path)
-        file = TensorFile(file.tensors, {_KEY: dict(file.documents[_KEY])})
+        """Check and migrate what was read from `path`, in any version of the format."""
+        file.require(_DOCUMENT, VOICE_VERSION, path)
+        arrays = {name: np.asarray(tensor) for name, tensor in file.tensors.items()}
+        file = TensorFile(arrays, {_DOCUMENT: dict(file.documents[_DOCUMENT])})
         try:
             migrate(file)
-            description = file.documents[_KEY]
-            if (architecture := description["architecture"]) not in ARCHITECTURES:
-                raise NewerFormatError(
-                    f"{path} has the architecture {architecture!r}, and this release knows only "
-                    f"{', '.join(ARCHITECTURES)}. Upgrade fastspeech."
-                )
+            description = file.documents[_DOCUMENT]
             voice = cls(
-                ModelConfig(**description["model"], output=ARCHITECTURES[architecture].output),
+                ModelConfig(**description["model"], output=_output(description, path)),
                 MelSettings(**description["mel"]),
                 description["language"],
                 tuple(description["symbols"]),
-                tuple(Speaker(**speaker) for speaker in description["speakers"]),
+                tuple(SpeakerInfo(**speaker) for speaker in description["speakers"]),
                 file.tensors["filterbank"],
-                file.under(_WEIGHTS),
-                architecture,
+                file.under(WEIGHTS_PREFIX),
+                source=str(path),
             )
-            voice._check_mel()
-            voice._empty_model(str(path))
-        except (KeyError, TypeError, ValueError, ConfigError) as error:
+            _check_mel(voice.mel, voice.filterbank)
+        except (LookupError, TypeError, ValueError, ConfigError) as error:
             raise VoiceError(f"{path} has damaged settings ({error}). {REMEDY}") from error
         return voice
 
-    def _check_mel(self) -> None:
-        mel = self.mel
-        if not all(isinstance(size, int) for size in (mel.sample_rate, mel.fft_size, mel.hop)):
-            raise ValueError("the mel's sizes are not whole numbers")
-        if self.filterbank.shape != (mel.bands, mel.fft_size // 2 + 1):
-            raise ValueError("the mel's sizes are not those of its filters")
-        if mel.sample_rate not in _SAMPLE_RATES or not 0 < mel.hop <= mel.fft_size:
-            raise ValueError("the mel's rate or hop is out of range")
-        if self.architecture != MEL and (mel.fft_size != 4 * mel.hop or mel.hop % 2):
-            raise ValueError("the renderer needs an even hop, and a window of four")
 
-    def _empty_model(self, name: str) -> AcousticModel:
-        """Of the shape that the settings give, if that is the shape of the weights."""
-        misfit = VoiceError(f"{name} has weights that do not fit its settings. {REMEDY}")
-        # Even with no weights, each block takes time and memory to build.
-        if self.model.encoder_blocks + self.model.decoder_blocks > len(self.weights):
-            raise misfit
-        try:
-            model = without_weights(self.new_model)
-        except (RuntimeError, OverflowError) as error:  # a size that no tensor can have
-            raise misfit from error
-        shapes = {name: weight.shape for name, weight in self.weights.items()}
-        if shapes != {name: weight.shape for name, weight in model.state_dict().items()}:
-            raise misfit
-        return model
+def _output(description: Mapping[str, str], path: Path) -> str:
+    """Return the `model.output` of the architecture that a file names."""
+    for output, architecture in ARCHITECTURES.items():
+        if architecture == description["architecture"]:
+            return output
+    raise NewerFormatError(
+        f"{path} has the architecture {description['architecture']!r}, and this release knows only "
+        f"{', '.join(ARCHITECTURES.values())}. Upgrade fastspeech."
+    )
+
+
+def _check_mel(mel: MelSettings, filterbank: np.ndarray) -> None:
+    if not all(isinstance(size, int) for size in (mel.sample_rate, mel.fft_size, mel.hop)):
+        raise ValueError("the mel's sizes are not whole numbers")
+    if filterbank.shape != (mel.bands, mel.fft_size // 2 + 1):
+        raise ValueError("the mel's sizes are not those of its filters")
+    if mel.sample_rate not in _SAMPLE_RATES or not 0 < mel.hop <= mel.fft_size:
+        raise ValueError("the mel's rate or hop is out of range")

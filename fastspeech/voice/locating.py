@@ -1,12 +1,12 @@
-"""From what a user names, such as a run folder, to the file that holds the voice."""
+"""Finding the file that holds a voice, from what a user names."""
 
 import logging
 from functools import cache
 from pathlib import Path
 
 from fastspeech.common import files
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.config import STARTER
-from fastspeech.engine.run_dir import list_checkpoints
 from fastspeech.errors import VoiceError
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ def _starter() -> Path:
 
 
 def locate(path: Path) -> Path:
+    """Return the voice file or checkpoint for a run folder, a file, or the word `starter`."""
     if path == STARTER and not (path.is_file() or any(path.glob("**/*.safetensors"))):
         return _starter()
     if not path.exists():

@@ -6,7 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fastspeech import modes
-from fastspeech.engine.run_dir import list_checkpoints
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.training import train

@@ -9,7 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from fastspeech import Voice, modes
 from fastspeech.config import DataConfig, TrainConfig
-from fastspeech.engine.run_dir import claim, list_checkpoints
+from fastspeech.engine.run_dir import claim
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 

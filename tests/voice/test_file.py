@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 
 from fastspeech.common.tensor_file import TensorFile
-from fastspeech.engine.run_dir import list_checkpoints
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.errors import NewerFormatError, VoiceError
 from fastspeech.voice import VoiceFile, file
 

@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from fastspeech.cli.application import Job, launch
 from fastspeech.cli.outputs import check_folder, check_writable
+from fastspeech.common.extras import require_extra
 from fastspeech.config import ExportConfig
-from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ def _run(job: Job[ExportConfig]) -> int:
 
 def _onnx(config: ExportConfig) -> None:
     check_writable(config.out.parent)
-    _require("onnx")
+    require_extra("Export", "onnx", "onnx")
     from fastspeech.export.onnx_file import write_onnx
     from fastspeech.voice import VoiceFile
 
@@ -34,7 +33,7 @@ def _onnx(config: ExportConfig) -> None:
 
 def _piper(config: ExportConfig) -> None:
     check_writable(config.out.parent)
-    _require("onnx", "onnxruntime")
+    require_extra("Export", "onnx", "onnx", "onnxruntime")
     from fastspeech.export.piper import write_piper
     from fastspeech.voice import VoiceFile
 
@@ -43,11 +42,6 @@ def _piper(config: ExportConfig) -> None:
         f"Wrote {graph} ({graph.stat().st_size / 1e6:.1f} MB), with {settings.name} for Piper "
         f"and {tokens.name} for sherpa-onnx."
     )
-
-
-def _require(*packages: str) -> None:
-    if not all(map(find_spec, packages)):
-        raise ConfigError("Export needs the onnx extra. Run: pip install onnx onnxruntime")
 
 
 def _mels(config: ExportConfig) -> None:

@@ -34,12 +34,12 @@ def _text_to_speak(config: InferConfig, language: str) -> str:
 
 
 def _check_destinations(config: InferConfig, paths: Iterable[Path]) -> None:
-    """Before any time is spent."""
+    """Refuse, before any time is spent, to replace an input or a file of the user's."""
     from fastspeech.synthesis.outputs.destination import Destination
 
     inputs, remedy = _inputs(config), "Choose another out, or set "
     for destination in map(Destination, paths):
-        beside = destination.side_files * config.side_files
+        beside = destination.side_files if config.side_files else []
         lost = [destination.audio, *(beside or destination.outdated_by_new_audio())]
         destination.require_replaceable(
             lost[:1], f"{remedy}overwrite=true.", inputs, config.overwrite
@@ -54,7 +54,7 @@ def _inputs(config: InferConfig) -> list[Path]:
 
 
 def _line_paths(config: InferConfig, numbers: Collection[int]) -> dict[int, Path]:
-    """Each output is named for its line's number, so a blank or bad line shifts no other."""
+    """Name each output for its line's number, so that a blank or bad line shifts no other."""
     if not numbers:
         raise TextError("Nothing to speak: the text has no lines. Give one sentence a line.")
     width = max(len(str(max(numbers))), 4)
@@ -116,23 +116,21 @@ def _run(job: Job[InferConfig]) -> int:
     from fastspeech.text.decoding import numbered_lines
     from fastspeech.voice import VoiceFile
 
-    language = VoiceFile.load(config.ckpt).language
-    text = _text_to_speak(config, language)
+    stored = VoiceFile.load(config.ckpt)
+    text = _text_to_speak(config, stored.language)
     names = ("pace", "pitch", "pitch_range", "energy", "speaker", "text_format")
     controls = {name: getattr(config, name) for name in names}
-    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, language)
+    controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, stored.language)
     lines = numbered_lines(text) if config.lines else {}
     if not config.to_standard_output:
         outputs = _line_paths(config, lines).values() if config.lines else [config.out]
         _check_destinations(config, outputs)
         files.remove_abandoned_files(folder)
-    from fastspeech import Voice, ops
+    from fastspeech.synthesis import Voice, backends
 
-    with ops.use_kernels(config.kernels):
-        precision = config.precision or "auto"
-        voice = Voice.load(
-            config.ckpt, device=config.device, precision=precision, vocoder=config.vocoder
-        )
+    with backends.runtime(config.kernels):
+        voice = Voice(stored, config.device, config.precision or "auto", config.vocoder)
+        del stored  # its weights
         if config.to_standard_output:
             return _stream(voice, text, config, controls)
         if config.lines:
@@ -141,5 +139,5 @@ def _run(job: Job[InferConfig]) -> int:
             seconds = voice.speak_to_file(
                 text, config.out, progress=True, **_writing(config), **controls
             )
-            log.info(f"Wrote {config.out} ({seconds:.1f} s){_BESIDE * config.side_files}.")
+            log.info(f"Wrote {config.out} ({seconds:.1f} s){_BESIDE if config.side_files else ''}.")
     return 0

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def _command_line(name: str, *arguments: str) -> str:
-    """A command to show the user, in the form that they are using."""
+    """Return a command to show the user, in the form in which they ran this one."""
     program = Path(sys.argv[0])
     if program.name == "train.py":
         return shlex.join(["python", str(program.with_name(f"{name}.py")), *arguments])
@@ -25,7 +25,7 @@ def _command_line(name: str, *arguments: str) -> str:
 
 
 def _launched(command: str) -> str:
-    """Under torchrun, the same through it. It does not tell us where its nodes met."""
+    """Wrap a command in torchrun if this one ran under it. Where its nodes met is not known."""
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         return command
     nodes, each = os.getenv("GROUP_WORLD_SIZE", "1"), os.getenv("LOCAL_WORLD_SIZE", "1")

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 import onnxruntime
-import torch
 
-from fastspeech import modes, ops
+from fastspeech import ops
+from fastspeech.audio import log_mel, magnitudes
 from fastspeech.common import notices
 from fastspeech.errors import VoiceError
 from fastspeech.export.piper.phonemes import BOS, EOS, PAD, SPACE, STRESS_MARKS, spelled
 from fastspeech.synthesis import Voice
 from fastspeech.text import SymbolTable, split_sentences, split_words, transcribe
 from fastspeech.text.phones import NO_WORD
-from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
 
 # The mean, in the log-mel. A rounding of the pitch moves later pulses against the noise.
@@ -27,7 +26,7 @@ _APART = "↑"  # has no sound, and keeps two phones from spelling a third
 
 
 def check_graph(voice: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> float:
-    """Raises `VoiceError`, or returns the largest difference."""
+    """Return the graph's largest difference from the voice, or raise `VoiceError` if too large."""
     # Notices would puzzle a user, who did not choose these texts. An export needs no compiler.
     with notices.silenced("fastspeech"), ops.use_kernels("reference"):
         comparison, speakers = _Comparison(voice, graph, ids), (0, len(voice.speakers) - 1)
@@ -50,8 +49,8 @@ def check_graph(voice: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> float
 class _Comparison:
     def __init__(self, stored: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> None:
         self._ids, self._symbols = ids, SymbolTable(stored.symbols)
-        self._voice = Voice(stored, torch.device("cpu"), modes.build(modes.named("fp32")))
-        self._mel = Renderer(stored.mel, stored.filterbank).mel
+        self._voice = Voice(stored, "cpu", "fp32")
+        self._settings, self._filterbank = stored.mel, stored.filterbank
         self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
 
     def run(self, text: str, speaker: int, length_scale: float) -> float:
@@ -67,11 +66,14 @@ class _Comparison:
         audio = self._session.run(None, inputs)[0].ravel()
         if len(audio) != len(expected):
             return math.inf
-        ours, theirs = (self._mel(torch.from_numpy(each)) for each in (expected, audio))
-        return float((ours - theirs).abs().mean())
+        ours, theirs = (
+            log_mel(magnitudes(each, self._settings), self._filterbank)
+            for each in (expected, audio)
+        )
+        return float(np.abs(ours - theirs).mean())
 
     def _phonemes(self, text: str) -> str:
-        """The voice's own phones, spelled as Piper would."""
+        """Return the voice's own phones for a text, spelled as Piper would spell them."""
         language = self._voice.language
         sentences = split_sentences(split_words(text, language)[0])
         phones = [phone for words in sentences for phone in transcribe(words, language).phones[1:]]

@@ -9,46 +9,50 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
 from fastspeech.export.graph import OPSET, Port, trace
-from fastspeech.export.network import least_frames
+from fastspeech.export.network import min_durations
 from fastspeech.export.piper.phonemes import Spellings
-from fastspeech.export.piper.reading import Cut, Reader
-from fastspeech.export.piper.speaking import NextSentence
+from fastspeech.export.piper.sentence import NextSentence
+from fastspeech.export.piper.tokenizer import Boundary, Tokenizer
 from fastspeech.text import SymbolTable
 from fastspeech.voice import VoiceFile
 
 LENGTH_SCALES = (0.25, 4.0)  # those of `pace`
 
-_MORE, _START, _SAID = Port("more", ()), Port("start", ()), Port("said", ("said",))
+# The loop's state.
+_MORE = Port("more", ())
+_START = Port("start", ())
+_AUDIO = Port("audio_before", ("samples_before",))
 # What the loop's body reads from the graph round it.
 _SHARED = (
-    Port("codes", ("phones", 3)),
-    Port("cuts", ("phones",)),
+    Port("tokens", ("phones", 3)),
+    Port("boundaries", ("phones",)),
     Port("speaker", (1,)),
     Port("pace", (1,)),
 )
 
 
-class _Opening(nn.Module):
-    """From Piper's inputs to the loop's first state and to all that its passes share."""
+class _Prologue(nn.Module):
+    """Turns Piper's inputs into the loop's first state, and all that its passes share."""
 
-    def __init__(self, reader: Reader, hop: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, hop: int) -> None:
         super().__init__()
-        self.reader, self.silence = reader, torch.zeros(hop)
+        self.tokenizer, self.silence = tokenizer, torch.zeros(hop)
 
     def forward(
         self, ids: Tensor, lengths: Tensor, scales: Tensor, sid: Tensor | None = None
     ) -> tuple[Tensor, ...]:
-        codes, cuts = self.reader(ids[0, : lengths[0]])
+        tokens, boundaries = self.tokenizer(ids[0, : lengths[0]])
         start = torch.ones((), dtype=torch.int64)
-        more = start < cuts.shape[0]
+        more = start < boundaries.shape[0]
         # Piper scales audio to its peak, so where there is nothing to say it needs true zeros.
-        said = self.silence[: (1 - more.long()) * self.silence.shape[0]]
+        audio = self.silence[: (1 - more.long()) * self.silence.shape[0]]
         pace = 1 / scales[1:2].clamp(*LENGTH_SCALES).double()
         speaker = lengths * 0 + (0 if sid is None else sid)
-        return more, start, said, codes, cuts, speaker, pace
+        return more, start, audio, tokens, boundaries, speaker, pace
 
 
 def build_graph(voice: VoiceFile, table: Spellings) -> onnx.ModelProto:
+    """Return the graph with Piper's interface. `table` is from `spellings`."""
     symbols = SymbolTable(voice.symbols)
     inputs = {
         Port("input", (1, "phonemes"), "Ids from phoneme_id_map."): torch.arange(1, 30)[None],
@@ -57,10 +61,10 @@ def build_graph(voice: VoiceFile, table: Spellings) -> onnx.ModelProto:
     }
     if len(voice.speakers) > 1:  # or Piper gives none
         inputs[Port("sid", (1,), "An id from speaker_id_map.")] = torch.tensor([0])
-    opening = _Opening(Reader(symbols, table), voice.mel.hop)
-    model = trace(opening, inputs, [_MORE, _START, _SAID, *_SHARED])
+    opening = _Prologue(Tokenizer(symbols, table), voice.mel.hop)
+    model = trace(opening, inputs, [_MORE, _START, _AUDIO, *_SHARED])
 
-    graph, state = model.graph, [_MORE.name, _START.name, _SAID.name]
+    graph, state = model.graph, [_MORE.name, _START.name, _AUDIO.name]
     graph.node.extend(
         [
             helper.make_node("Loop", ["", *state], ["stop", "audio"], body=_body(voice, symbols)),
@@ -76,11 +80,16 @@ def build_graph(voice: VoiceFile, table: Spellings) -> onnx.ModelProto:
 
 
 def _body(voice: VoiceFile, symbols: SymbolTable) -> onnx.GraphProto:
-    codes = torch.tensor([[int(least_frames(voice).argmax()), 0, 0]] * 7)
-    shared = codes, torch.full((7,), Cut.WORD.value), torch.tensor([0]), torch.ones(1).double()
-    inputs = {_START: torch.tensor(1), _SAID: torch.zeros(5)}
+    tokens = torch.tensor([[int(min_durations(voice).argmax()), 0, 0]] * 7)
+    shared = (
+        tokens,
+        torch.full((7,), Boundary.WORD.value),
+        torch.tensor([0]),
+        torch.ones(1).double(),
+    )
+    inputs = {_START: torch.tensor(1), _AUDIO: torch.zeros(5)}
     inputs |= dict(zip(_SHARED, shared, strict=True))
-    outputs = [Port("more_after", ()), Port("stop", ()), Port("said_after", ("said_after",))]
+    outputs = [Port("more_after", ()), Port("stop", ()), Port("audio_after", ("samples_after",))]
     traced = trace(NextSentence(voice, symbols), inputs, outputs).graph
     _fold_constants(traced)
 
@@ -96,7 +105,7 @@ def _body(voice: VoiceFile, symbols: SymbolTable) -> onnx.GraphProto:
 
 
 def _fold_constants(graph: onnx.GraphProto) -> None:
-    """Where an older runtime does this inside a loop, it prints a warning for each one."""
+    """Fold the constants now. An older runtime warns of each one that it folds inside a loop."""
     known = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     nodes = []
     for node in graph.node:

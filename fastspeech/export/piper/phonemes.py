@@ -33,16 +33,17 @@ Spellings = Mapping[str, Sequence[str]]
 
 
 def espeak_voice(language: str) -> str:
-    """Piper finds a voice by its file's name, which for en-gb is en."""
+    """Return the name of eSpeak NG's file for a language, which Piper uses: en for en-gb."""
     return PurePosixPath(espeak.voice_file(language).decode().replace("\\", "/")).name.lower()
 
 
 def spelled(symbol: str) -> str:
+    """Return the code points that Piper writes for one of our symbols."""
     return unicodedata.normalize("NFD", abridged(symbol))
 
 
 def spellings(symbols: Iterable[str], language: str) -> Spellings:
-    """What each run of code points stands for: sounds among `symbols`, pauses, or `SPACE`.
+    """Return what each run of code points stands for: sounds in `symbols`, pauses or `SPACE`.
 
     A text is read by longest match. What matches nothing, such as a stray diacritic, has no sound.
     """
@@ -66,15 +67,16 @@ def spellings(symbols: Iterable[str], language: str) -> Spellings:
 
 
 def _unheard(sounds: Sequence[str]) -> list[str]:
-    """Phonemes that a text may hold although training did not: any letter, length and tone."""
+    """Return phonemes that a text may hold though training did not: any letter, length and tone."""
     letters = [c for c in _USUAL if unicodedata.category(c) in ("Ll", "Lo")]
     vowels = {sound.removesuffix(tone_of(sound)) for sound in sounds if has_vowel(sound)}
     tones = {tone_of(sound) for sound in sounds}
     tonal = any(tone.isdigit() for tone in tones)
-    pairs = [*product(letters, ("", "ː")), *product(sorted(vowels), sorted(tones) * tonal)]
+    pairs = [*product(letters, ("", "ː")), *product(sorted(vowels), sorted(tones) if tonal else [])]
     return ["".join(pair) for pair in pairs]
 
 
 def phoneme_ids(table: Spellings) -> dict[str, int]:
+    """Number Piper's usual code points, and then any others in the table."""
     own = sorted(set("".join(table)) - set(_USUAL))
     return {point: index for index, point in enumerate([*_USUAL, *own])}

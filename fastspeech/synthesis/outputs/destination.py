@@ -29,6 +29,8 @@ def seal(timings: Path, digests: Mapping[str, str]) -> None:
 
 @dataclass(frozen=True)
 class Destination:
+    """An audio file that is to be written, and the side files that share its stem."""
+
     audio: Path
 
     @property
@@ -42,11 +44,12 @@ class Destination:
         inputs: Sequence[Path] = (),
         overwrite: bool = False,
     ) -> None:
+        """Raise `ConfigError` if any of `paths` is an input, or a file of the user's."""
         self.record_sealed_timings()
         ownership.require_replaceable(paths, remedy, inputs, overwrite)
 
     def record_sealed_timings(self) -> None:
-        """Earlier releases left the timings out of the record, and sealed them instead."""
+        """Record the timings as ours if their seal holds. Earlier releases recorded the rest."""
         (sealed, size), timings = self._seal(), self.audio.with_suffix(".json")
         if sealed and sealed.get(".json") == ownership.digest(timings, size):
             ownership.record(timings)

@@ -14,14 +14,12 @@ from fastspeech.common.listing import first_few
 from fastspeech.config.synthesis import check_output, format_of
 from fastspeech.errors import TextError
 from fastspeech.synthesis.outputs.destination import Destination, seal
-from fastspeech.synthesis.outputs.side_files import TIMINGS_VERSION, with_side_files
+from fastspeech.synthesis.outputs.side_files import with_side_files
 from fastspeech.synthesis.speech import Speech
 
 log = logging.getLogger(__name__)
 
-__all__ = ["TIMINGS_VERSION", "save"]
-
-_MOST_SAMPLES = 2**31 - 64  # a WAV file counts its bytes in 32 bits
+_MAX_WAV_SAMPLES = 2**31 - 64  # a WAV file counts its bytes in 32 bits
 _REMEDY = "Choose another name, or pass side_files=False or overwrite=True."
 
 
@@ -38,7 +36,7 @@ def save(
     format, source_rate, samples = format_of(path), settings.sample_rate, 0
     rate = encoding.output_rate(format, source_rate, sample_rate)
     destination = Destination(path)
-    beside = destination.side_files * side_files
+    beside = destination.side_files if side_files else []
     destination.require_replaceable(beside, _REMEDY, overwrite=overwrite)
     outdated = [] if side_files else destination.outdated_by_new_audio()
 
@@ -46,7 +44,7 @@ def save(
         nonlocal samples
         for part in parts:
             samples += len(part.audio)
-            if format == "wav" and samples * rate / source_rate > _MOST_SAMPLES:
+            if format == "wav" and samples * rate / source_rate > _MAX_WAV_SAMPLES:
                 raise TextError(f"{path} would be over 4 GB, the most for WAV. Write FLAC or MP3.")
             yield limit(part.audio)
 

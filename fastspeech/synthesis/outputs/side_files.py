@@ -20,24 +20,27 @@ from fastspeech.text.pauses import SENTENCE_ENDS
 
 TIMINGS_VERSION = 1
 _BLOCK = 4096  # frames
-_FEWEST_PITCH_FRAMES = 8
+_MIN_PITCH_FRAMES = 8
 
 
 def with_side_files(
     parts: Iterable[Speech], paths: Mapping[str, Path], settings: MelSettings
 ) -> Generator[Speech, None, None]:
-    """Passes `parts` on. After the last, the files are written. `paths` has them by suffix."""
+    """Yield `parts`, and finish the side files after the last. `paths` has them by suffix."""
     with ExitStack() as opened:
         # These spools lie beside the output, since the system's temporary folder may be memory.
-        mel, spoken, words, phones = (
-            opened.enter_context(tempfile.TemporaryFile(dir=paths[".npy"].parent)) for _ in range(4)
+        spoken, words, phones = (
+            opened.enter_context(tempfile.TemporaryFile(dir=paths[".npy"].parent)) for _ in range(3)
         )
+        mel = opened.enter_context(paths[".npy"].open("wb"))
+        _write_mel_header(mel, settings.bands, 0)
         subtitles = Subtitles(
             *(opened.enter_context(paths[s].open("w", encoding="utf-8")) for s in (".srt", ".vtt"))
         )
-        samples, pictured = 0, []
+        samples, frames, pictured = 0, 0, []
         for part in parts:
             start, samples = samples / settings.sample_rate, samples + len(part.audio)
+            frames += part.mel.shape[1]
             for first in range(0, part.mel.shape[1], _BLOCK):
                 mel.write(part.mel[:, first : first + _BLOCK].T.astype("<f4").tobytes())
             _note_times(part.later_by(start), spoken, words, phones, subtitles)
@@ -46,7 +49,7 @@ def with_side_files(
             yield part
 
         subtitles.flush()
-        _write_mel(paths[".npy"], mel, settings.bands)
+        _write_mel_header(mel, settings.bands, frames)
         _write_timings(paths[".json"], spoken, words, phones)
         _draw(paths[".png"], pictured, samples / settings.sample_rate)
 
@@ -55,18 +58,18 @@ def _note_times(
     part: Speech, spoken: IO[bytes], words: IO[bytes], phones: IO[bytes], subtitles: Subtitles
 ) -> None:
     text = json.dumps(part.spoken, ensure_ascii=False)[1:-1]
-    spoken.write(f"{' ' * bool(text and spoken.tell())}{text}".encode())
+    spoken.write((f" {text}" if text and spoken.tell() else text).encode())
     for spool, tier in ((words, part.words), (phones, part.phones)):
         for timing in tier:
             entry = json.dumps(asdict(timing), ensure_ascii=False)
-            spool.write(f"{',' * bool(spool.tell())}\n  {entry}".encode())
+            spool.write(f"{',' if spool.tell() else ''}\n  {entry}".encode())
     closing = set(_sentence_ends(part))
     for piece in part.written:
         subtitles.add(piece, piece.end in closing)
 
 
 def _sentence_ends(speech: Speech) -> Iterator[float]:
-    """In seconds. `spoken` has the words in order, each with its pause straight after it."""
+    """Yield the time at which each sentence ends, found by its punctuation in `spoken`."""
     place = 0
     for word in speech.words:
         place = speech.spoken.find(word.text, place) + len(word.text)
@@ -74,23 +77,18 @@ def _sentence_ends(speech: Speech) -> Iterator[float]:
             yield word.end
 
 
-def _write_mel(path: Path, spool: IO[bytes], bands: int) -> None:
-    """From `[frames, bands]` to a .npy of `[bands, frames]`, a block at a time."""
-    frames = spool.tell() // (4 * bands)
-    spool.seek(0)
-    with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (bands, frames)}
-        np.lib.format.write_array_header_1_0(file, header)
-        origin = file.tell()
-        for first in range(0, frames, _BLOCK):
-            block = np.frombuffer(spool.read(4 * bands * _BLOCK), "<f4").reshape(-1, bands)
-            for band, values in enumerate(block.T):
-                file.seek(origin + 4 * (band * frames + first))
-                file.write(values.tobytes())
+def _write_mel_header(file: IO[bytes], bands: int, frames: int) -> None:
+    """Start a `[bands, frames]` .npy in Fortran order, to which frames can then be appended.
+
+    NumPy pads the header, so the final one has the size of the first.
+    """
+    file.seek(0)
+    header = {"descr": "<f4", "fortran_order": True, "shape": (bands, frames)}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 def _write_timings(path: Path, *spools: IO[bytes]) -> None:
-    """All but the end, which is the seal."""
+    """Write the timings' JSON up to its last key, which `seal` adds."""
     between = (
         f'{{\n "version": {TIMINGS_VERSION},\n "spoken": "',
         '",\n "words": [',
@@ -105,10 +103,10 @@ def _write_timings(path: Path, *spools: IO[bytes]) -> None:
 
 
 def _draw(path: Path, parts: Sequence[Speech], seconds: float) -> None:
-    speech = Speech.join(parts) if parts[1:] else parts[0]
+    speech = Speech.join(parts) if len(parts) > 1 else parts[0]
     settings = speech.settings
     frames = min(speech.mel.shape[1], int(PICTURE_SECONDS / settings.frame_seconds))
     audio = speech.audio[: frames * settings.hop]
-    pitch = track_pitch(audio, settings) if frames >= _FEWEST_PITCH_FRAMES else None
+    pitch = track_pitch(audio, settings) if frames >= _MIN_PITCH_FRAMES else None
     words = [(word.text, word.start, word.end) for word in speech.words]
     save_spectrogram(path, speech.mel[:, :frames], settings.frame_seconds, words, pitch, seconds)

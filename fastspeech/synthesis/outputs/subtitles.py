@@ -7,7 +7,9 @@ from typing import TextIO
 
 from fastspeech.text import Timing
 
-_LINE, _LONGEST_SECONDS, _LONGEST_GAP = 42, 7.0, 1.0  # a cue is at most two lines
+_LINE = 42  # characters; a cue is at most two lines
+_LONGEST_SECONDS = 7.0
+_LONGEST_GAP = 1.0  # seconds of silence within a cue
 _ENDS_CLAUSE = re.compile(r"[,;:—，、]\W*$")
 _TAG = re.compile(r"<[^>]*>|<(?=[/A-Za-z])|\{[^}]*\}|\\(?=[Nnh])")
 _FULL_WIDTH = str.maketrans("<>{}\\", "＜＞｛｝＼")
@@ -20,7 +22,7 @@ def _clock(seconds: float, point: str) -> str:
 
 
 def _without_markup(text: str) -> str:
-    """SubRip has no escapes, so what a player would take for a tag gets full-width brackets."""
+    """Give full-width brackets to what a player would take for a tag. SubRip has no escapes."""
     return _TAG.sub(lambda tag: tag[0].translate(_FULL_WIDTH), text.replace("-->", "→"))
 
 
@@ -38,7 +40,7 @@ class Subtitles:
         vtt.write("WEBVTT\n\n")
 
     def add(self, piece: Timing, ends_sentence: bool) -> None:
-        """`piece` is the next of `Speech.written`."""
+        """Add the next piece of `Speech.written`, first writing the open cue if that is full."""
         if self._cue and piece.text and (self._complete or not self._fits(self._cue, piece)):
             self.flush()
         start, text = (self._cue.start, self._cue.text) if self._cue else (piece.start, "")
@@ -52,6 +54,7 @@ class Subtitles:
         return brief and len(_lines(cue.text + piece.text)) <= 2
 
     def flush(self) -> None:
+        """Write the open cue."""
         cue, self._cue = self._cue, None
         if cue and (text := "\n".join(_lines(cue.text))):
             self._count += 1

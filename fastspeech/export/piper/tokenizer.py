@@ -1,4 +1,4 @@
-"""From Piper's phoneme ids to the model's codes, in tensors alone and in linear memory."""
+"""From Piper's phoneme ids to the model's tokens, in tensors alone and in linear memory."""
 
 from enum import IntEnum
 
@@ -15,18 +15,15 @@ _DEAD, _ROOT = 0, 1  # nodes of the trie
 _NOTHING, _SOUND, _SPACE, _COMMA, _END = range(5)  # what a part of a spelling is
 
 
-class Cut(IntEnum):
-    """How good a place it is, after a phone, to end what the model says in one pass."""
+class Boundary(IntEnum):
+    """The kind of boundary after a phone. A higher one is a better place to end a pass."""
 
     BEFORE_PAUSE, IN_WORD, WORD, COMMA, SENTENCE = range(5)
 
 
-def pause_codes(symbols: SymbolTable, pause: str) -> Tensor:
-    """`[1, 3]`, of another pause if the voice lacks this one."""
-    return torch.from_numpy(symbols.encode([Phone(pause)]))
+class Tokenizer(nn.Module):
+    """Matches code points against the spellings of a voice's symbols, with a trie in a table."""
 
-
-class Reader(nn.Module):
     def __init__(self, symbols: SymbolTable, table: Spellings) -> None:
         super().__init__()
         ids = phoneme_ids(table)
@@ -49,32 +46,32 @@ class Reader(nn.Module):
         self.start = torch.tensor([[_END, _part(symbols, START)[1], 0]])
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """`[ids]` to `[phones, 3]` codes and the `[phones]` `Cut` after each.
+        """Return the `[phones, 3]` tokens for `[ids]`, and the `Boundary` after each.
 
         They open with `START`. Every other pause follows a sound, and one follows the last sound.
         """
         ids = torch.cat([ids, ids.new_full((1,), self.eos)])
-        ids = _kept(ids, (ids > 0) & (ids < self.alphabet))  # the pad is 0
+        ids = _select(ids, (ids > 0) & (ids < self.alphabet))  # the pad is 0
         nodes, lengths = self._longest_matches(ids)
         starts = _walk(lengths)
-        stress = _earlier(self.stress_of[ids])[starts, None] * self.on_first_part
+        stress = _previous(self.stress_of[ids])[starts, None] * self.on_first_part
         rows = torch.cat([self.parts[nodes[starts]], stress[:, :, None]], dim=2).reshape(-1, 3)
-        rows = torch.cat([self.start, _kept(rows, rows[:, 0] != _NOTHING)])
+        rows = torch.cat([self.start, _select(rows, rows[:, 0] != _NOTHING)])
 
         sound = (rows[:, 0] == _SOUND).long()
-        place = sound * (1 - _earlier(sound) + 2 * (1 - _later(sound)))
+        place = sound * (1 - _previous(sound) + 2 * (1 - _next(sound)))
         rows = torch.stack([rows[:, 0], rows[:, 1], rows[:, 2] * sound, place], dim=1)
-        rows = _kept(rows, rows[:, 0] != _SPACE)
+        rows = _select(rows, rows[:, 0] != _SPACE)
         pause = (rows[:, 0] != _SOUND).long()
-        rows = _kept(rows, pause * _earlier(pause) == 0)
-        return rows[:, 1:], _cuts(rows[:, 0], rows[:, 3])
+        rows = _select(rows, pause * _previous(pause) == 0)
+        return rows[:, 1:], _boundaries(rows[:, 0], rows[:, 3])
 
     def _longest_matches(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """From each place: the node of the longest spelling, and its length. Or none, and 1."""
+        """Return the node and length of the longest spelling at each place, or `_DEAD` and 1."""
         node, best, length = (torch.full_like(ids, first) for first in (_ROOT, _DEAD, 1))
         children = self.children_of.flatten()
         for depth in range(1, self.longest + 1):
-            node, ids = children[node * self.alphabet + ids].long(), _later(ids)
+            node, ids = children[node * self.alphabet + ids].long(), _next(ids)
             found = self.is_spelling[node]
             best, length = best + found * (node - best), length + found * (depth - length)
         return best, length
@@ -88,29 +85,31 @@ def _part(symbols: SymbolTable, name: str) -> tuple[int, int]:
 
 
 def _walk(lengths: Tensor) -> Tensor:
-    """The places reached from 0 by steps of each one's length. Doubling them needs no loop."""
+    """Return the places reached from 0 by steps of each one's length, by pointer doubling."""
     places = torch.arange(lengths.shape[0])
     end = places[-1:] + 1
     jump, path = torch.cat([places + lengths, end]), places[:1]
     for _ in range(_DOUBLINGS):
         path, jump = torch.cat([path, jump[path]])[: lengths.shape[0]], jump[jump]
-    return _kept(path, path < end)
+    return _select(path, path < end)
 
 
-def _cuts(kind: Tensor, place: Tensor) -> Tensor:
+def _boundaries(kind: Tensor, place: Tensor) -> Tensor:
     sound = (kind == _SOUND).long()
-    ends = (kind == _END) | (_later(kind) == _NOTHING)
-    of_sound = _later(sound) * torch.where(place >= 2, Cut.WORD.value, Cut.IN_WORD.value)
-    return torch.where(sound == 1, of_sound, torch.where(ends, Cut.SENTENCE.value, Cut.COMMA.value))
+    ends = (kind == _END) | (_next(kind) == _NOTHING)
+    of_sound = _next(sound) * torch.where(place >= 2, Boundary.WORD.value, Boundary.IN_WORD.value)
+    return torch.where(
+        sound == 1, of_sound, torch.where(ends, Boundary.SENTENCE.value, Boundary.COMMA.value)
+    )
 
 
-def _kept(rows: Tensor, keep: Tensor) -> Tensor:
-    return rows[keep.nonzero()[:, 0]]
+def _select(rows: Tensor, mask: Tensor) -> Tensor:
+    return rows[mask.nonzero()[:, 0]]
 
 
-def _earlier(values: Tensor) -> Tensor:
+def _previous(values: Tensor) -> Tensor:
     return torch.cat([values.new_zeros(1), values])[:-1]
 
 
-def _later(values: Tensor) -> Tensor:
+def _next(values: Tensor) -> Tensor:
     return torch.cat([values, values.new_zeros(1)])[1:]

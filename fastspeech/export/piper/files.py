@@ -13,20 +13,20 @@ from fastspeech.export.piper.check import check_graph
 from fastspeech.export.piper.network import build_graph
 from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled, spellings
 from fastspeech.export.saving import PIPER_SETTINGS, TOKENS, check_replaceable, save_graph
+from fastspeech.model.loading import empty_model
 from fastspeech.text import CHARACTERS
 from fastspeech.text.languages import family
 from fastspeech.voice import VoiceFile
-from fastspeech.voice.architectures import SOURCE_FILTER
 
 log = logging.getLogger(__name__)
 
 PIPER_VERSION = 1
-READ_OTHERWISE = ("pt", "sv")  # as benchmarks/piper_phones.py finds
+READ_OTHERWISE = ("pt", "sv")  # languages, as the benchmark piper_phones finds
 _OTHERWISE = "or use it as it is through format=onnx or the serve command."
 
 
 def write_piper(voice: VoiceFile, path: Path) -> list[Path]:
-    """The graph at `path`, then Piper's settings and sherpa-onnx's tokens. Returns their paths."""
+    """Write the graph at `path`, Piper's settings and sherpa-onnx's tokens. Return the paths."""
     _check_exportable(voice)
     table = spellings(voice.symbols, voice.language)
     ids = phoneme_ids(table)
@@ -41,7 +41,7 @@ def write_piper(voice: VoiceFile, path: Path) -> list[Path]:
     difference = check_graph(voice, model.SerializeToString(), ids)
     log.info(f"On the same phones, the graph gives this voice's mel to within {difference:.1e}.")
     written = save_graph(model, path, beside)
-    heteronyms = ", the choice between heteronyms" * (family(voice.language) == "en")
+    heteronyms = ", the choice between heteronyms" if family(voice.language) == "en" else ""
     log.info(
         "Piper reads text with its own eSpeak NG, which may pronounce a word differently. These do "
         f"not carry over: our rules for numbers, dates and abbreviations{heteronyms}, lexicons, "
@@ -52,7 +52,7 @@ def write_piper(voice: VoiceFile, path: Path) -> list[Path]:
 
 
 def _check_exportable(voice: VoiceFile) -> None:
-    if voice.architecture != SOURCE_FILTER:
+    if not empty_model(voice).head.renderer:
         raise VoiceError(
             "This voice gives only a mel, and Piper needs a waveform. Train it again without "
             f"model.output=mel, {_OTHERWISE}"
@@ -78,13 +78,13 @@ def _check_exportable(voice: VoiceFile) -> None:
 
 
 def _locale(language: str) -> str:
-    """en_US for en-us, and es for es-419."""
+    """Return Piper's code for a language: en_US for en-us, and es for es-419."""
     region = [*language.replace("_", "-").split("-"), ""][1]
     return family(language) + (f"_{region.upper()}" if len(region) == 2 else "")
 
 
 def _settings(voice: VoiceFile, ids: Mapping[str, int]) -> dict[str, object]:
-    """With no `dataset`, Home Assistant names the voice after its file, even a renamed one."""
+    """Return Piper's JSON. It has no `dataset`, so Home Assistant names the voice for its file."""
     speakers = {speaker.name: index for index, speaker in enumerate(voice.speakers)}
     return {
         "fastspeech": {"version": PIPER_VERSION},

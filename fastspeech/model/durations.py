@@ -1,0 +1,105 @@
+"""From predicted durations to frames: rounding, the length regulator, and added silence.
+
+Every function is traceable: no loop or branch depends on a tensor's values or length.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from fastspeech.model.interface import Sentence
+
+# Silence before and after a sentence. Training clips are cut too close to teach it, and without it
+# sentences run together and a listener misses the first sound.
+_MARGIN_SECONDS = 0.15
+_PARAGRAPH_SECONDS = 0.5  # added to the margin
+_MIN_COMMA_SECONDS = 0.15  # readers skip many commas, and a voice learns that from them
+_HALF = 0.5 + 1e-9  # so that an end on half a frame rounds up, whatever the rounding of its sum
+
+Silence = Callable[[Tensor, Tensor], Tensor]  # silences `[frames, channels]` where a mask is true
+
+
+def round_durations(
+    predicted: Tensor, min_durations: Tensor, pace: Tensor, rate: Tensor | None = None
+) -> Tensor:
+    """Scale one sentence's `[phones]` durations by its pace, and round them to whole frames.
+
+    Each run of phones at another `rate` is then fitted alone, so that it moves no other phone.
+    """
+    minimum = min_durations.to(predicted.dtype)
+    predicted = predicted.maximum(minimum)
+    total = predicted.sum() / pace.to(predicted.dtype)
+    durations = _fit(predicted, minimum, total, torch.zeros_like(min_durations))
+    if rate is not None:
+        runs = (rate != torch.cat([rate[:1], rate[:-1]])).long().cumsum(0)
+        totals = ((runs[:, None] == runs) * durations).sum(dim=1) / rate
+        durations = torch.where(rate == 1, durations, _fit(predicted, minimum, totals, runs))
+    return durations.long()
+
+
+def _fit(predicted: Tensor, minimum: Tensor, total: Tensor, runs: Tensor) -> Tensor:
+    """Scale each run to its `total` frames. Longer phones make up for those held at their minimum.
+
+    Row i supposes that phone i is the shortest of its run that is not held. Every wrong
+    supposition gives too large a scale, so the least is right.
+    """
+    same = runs[:, None] == runs
+    held = same & (minimum[:, None] * predicted < predicted[:, None] * minimum)
+    free_frames = ((same & ~held) * predicted).sum(dim=1).clamp(min=1e-9)
+    scales = (total - (held * minimum).sum(dim=1)) / free_frames
+
+    def least_in_run(values: Tensor) -> Tensor:
+        return torch.where(same, values, values.max()).amin(dim=1)
+
+    scaled = (predicted * least_in_run(scales)).maximum(minimum)
+    # Rounding each phone's ends, not its length, keeps errors from adding up.
+    starts = scaled.cumsum(0) - scaled
+    starts = starts - least_in_run(starts)
+    return (starts + scaled + _HALF).floor() - (starts + _HALF).floor()
+
+
+def regulate_length(durations: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each frame's phone and its offset within that phone, from `[phones]` durations."""
+    ends = durations.cumsum(0)
+    steps = torch.arange(ends[-1] + 1)  # type: ignore[call-overload]
+    phone = torch.zeros_like(steps).scatter_add(0, ends, torch.ones_like(ends))[:-1].cumsum(0)
+    # Counted from `phone`, so that an exported graph can be cut there.
+    return phone, torch.arange(phone.shape[0]) - (ends - durations)[phone]
+
+
+def pause_silence(sentence: Sentence, durations: Tensor, frame_seconds: float) -> Tensor:
+    """Return `[phones, 2]` silent frames to add: margins at the ends, and enough for each comma."""
+    pace = sentence.pace.double() * (1 if sentence.rate is None else sentence.rate)
+
+    def at_pace(frames: Tensor | float) -> Tensor:
+        return ((torch.zeros_like(pace) + frames) / pace).round().long()
+
+    margin = round(_MARGIN_SECONDS / frame_seconds)
+    both_margins: Tensor | float = 2 * margin
+    if sentence.ends_paragraph is not None:
+        both_margins += sentence.ends_paragraph * _PARAGRAPH_SECONDS / frame_seconds
+    comma = (at_pace(_MIN_COMMA_SECONDS / frame_seconds) - durations).clamp(min=0)
+
+    index = torch.arange(durations.shape[0])
+    first, last = index == 0, index == index[-1]
+    before = torch.where(first, at_pace(margin), 0)
+    after = torch.where(first | (sentence.min_durations > 0), 0, comma)
+    after = torch.where(last, at_pace(both_margins) - at_pace(margin), after)
+    return torch.stack([before, after], dim=1)
+
+
+def insert_silence(frames: Tensor, kept: Tensor, padding: Tensor, silence: Silence) -> Tensor:
+    """Add `[phones, 2]` silent frames before and after each phone's `kept` frames.
+
+    A silent frame is a silenced copy of its phone's nearest frame, so the pitch does not swoop into
+    it. `kept` and `padding` are on the host.
+    """
+    before = padding[:, 0]
+    phone, offset = regulate_length(kept + padding.sum(dim=1))
+    offset, duration = offset - before[phone], kept[phone]
+    nearest = offset.clamp(min=0).minimum(duration - 1)  # -1 in a pause that has no frame
+    source = (kept.cumsum(0) - kept)[phone] + nearest
+    empty, silent = duration == 0, (offset != nearest) | (duration == 0)
+    rows = frames[source.to(frames.device)].masked_fill(empty.to(frames.device)[:, None], 0)
+    return silence(rows, silent.to(frames.device))

@@ -1,0 +1,89 @@
+"""What a head must offer. Everything that depends on the kind of frame is behind this class."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from fastspeech.audio import MelSettings
+from fastspeech.model.batch import Batch
+from fastspeech.model.interface import Controls, SpeakerStats
+from fastspeech.model.losses import Losses, Spectra
+from fastspeech.vocoders import Vocoder
+
+
+class Head(nn.Module, ABC):
+    """The model's last part, which says what a frame is, how it is learnt, and how it sounds.
+
+    `forward` maps the decoder's `[rows, width]` to a raw output. `frames` turns that into the
+    `[rows, channels]` frames that `amplify`, `silence`, `renderer` and `mel` take. The methods
+    that inference calls must be traceable.
+    """
+
+    # The prepared arrays that a batch must hold. The first is the one whose frames it predicts.
+    targets: ClassVar[tuple[str, ...]]
+    # The network that judges its spectra late in a run. It is built from the model's width.
+    discriminator: ClassVar[type[nn.Module] | None] = None
+    # If true, `auto` gives it shorter runs, energy noise, and no attention when small.
+    learns_quickly: ClassVar[bool] = False
+
+    stats_channels: int  # of `SpeakerStats.frame_mean`
+    renderer: Vocoder | None = None  # from its frames to audio; with none, a vocoder takes its mel
+
+    def __init__(self, width: int, settings: MelSettings, filterbank: Tensor) -> None:
+        """Raise `ValueError` for settings that it cannot use. `filterbank` is `[bands, bins]`."""
+        super().__init__()
+        self.settings = settings
+
+    # Training
+
+    def speaker_mean(self, mean_target: np.ndarray) -> np.ndarray:
+        """Return a speaker's `frame_mean`, from the mean of the first target over their frames."""
+        return mean_target[: self.stats_channels]
+
+    @abstractmethod
+    def losses(
+        self, raw: Tensor, stats: SpeakerStats, batch: Batch, count: Tensor
+    ) -> tuple[Losses, Spectra]:
+        """Return its losses over `count` frames, and the spectra that further losses compare."""
+
+    @abstractmethod
+    def distance(self, losses: Losses, spectra: Spectra, mask: Tensor) -> Tensor:
+        """Return the figure by which checkpoints are compared on held-out clips."""
+
+    @abstractmethod
+    def as_targets(self, raw: Tensor, stats: SpeakerStats) -> dict[str, Tensor]:
+        """Return the targets that it expects of a recording, for a voice to learn from itself."""
+
+    def from_target(self, target: Tensor) -> Tensor:
+        """Return the frames for the first target of a recording, to resynthesise it."""
+        return target
+
+    # Inference
+
+    @abstractmethod
+    def control_pitch(
+        self, prosody: Tensor, stats: SpeakerStats, controls: Controls
+    ) -> tuple[Tensor, SpeakerStats]:
+        """Apply the pitch controls, to the prosody or to the statistics. All have a row a phone."""
+
+    @abstractmethod
+    def frames(self, raw: Tensor, stats: SpeakerStats) -> Tensor:
+        """Turn the raw output into frames. `stats` has a row for each."""
+
+    def pitch(self, frames: Tensor, phone_pitch: Tensor) -> Tensor:
+        """Return the `[frames]` pitch in semitones. `phone_pitch` is that of each frame's phone."""
+        return phone_pitch
+
+    @abstractmethod
+    def amplify(self, frames: Tensor, decibels: Tensor) -> Tensor:
+        """Change the level of each frame by exactly its `[frames, 1]` decibels."""
+
+    @abstractmethod
+    def silence(self, frames: Tensor, mask: Tensor) -> Tensor:
+        """Make frames silent where the `[frames]` mask is true."""
+
+    @abstractmethod
+    def mel(self, frames: Tensor, audio: Tensor | None) -> Tensor:
+        """Return the `[frames, bands]` log-mel. `audio` is the renderer's, if there is one."""
