@@ -10,7 +10,7 @@ import torch
 from fastspeech import ops
 from fastspeech.errors import KernelError
 from fastspeech.model import Batch, Example, FastSpeech
-from fastspeech.ops import backend, reference
+from fastspeech.ops import backend, reference, torch_fallback
 from fastspeech.ops.native import build, compilers, library
 
 CPU = torch.device("cpu")
