@@ -11,7 +11,7 @@
 namespace fastspeech {
 
 // Element i takes the (i % 8)th 16 bits, from the low end, of Philox block i / 8.
-constexpr int kDrawsPerBlock = 8;
+constexpr int kRandomsPerBlock = 8;
 
 // The product of a word's low 32 bits and `factor`.
 FS_FORMULA uint64_t multiply_low(uint64_t word, uint32_t factor) {
@@ -35,8 +35,8 @@ FS_FORMULA void philox(uint64_t seed, Word counter, Word& low, Word& high) {
 
 // `threshold` is p * 65536.
 template <typename T>
-FS_FORMULA T drop(T x, int32_t draw, int32_t threshold, T scale) {
-  return draw >= threshold ? x * scale : T(0);
+FS_FORMULA T drop(T x, int32_t random, int32_t threshold, T scale) {
+  return random >= threshold ? x * scale : T(0);
 }
 
 // ReLU when `gate` is `x`, and its gradient when `gate` is its output. NaN passes, as in torch.

@@ -23,13 +23,13 @@ struct NormShape {
   int64_t rows, width;
 
   // Each row's mask starts a Philox block.
-  FS_FORMULA int64_t first_draw(int64_t row) const {
-    return row * ((width + kDrawsPerBlock - 1) / kDrawsPerBlock) * kDrawsPerBlock;
+  FS_FORMULA int64_t first_random(int64_t row) const {
+    return row * ((width + kRandomsPerBlock - 1) / kRandomsPerBlock) * kRandomsPerBlock;
   }
 };
 
 template <typename T>
-struct Dropping {
+struct DropoutArgs {
   const int64_t* seed;  // not read when `threshold` is 0
   int32_t threshold;
   T scale;

@@ -7,7 +7,7 @@ namespace {
 
 template <Gate kGate, typename T>
 void gate(T* out, const T* a, const T* b, const T* c, int64_t size) {
-#pragma omp parallel for schedule(static) if (size >= kParallelFrom)
+#pragma omp parallel for schedule(static) if (size >= kMinParallel)
   for (int64_t start = 0; start < size; start += kChunk) {
     const int64_t count = std::min(kChunk, size - start);
     Wide<T> scratch[4][kChunk];

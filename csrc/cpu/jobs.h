@@ -38,7 +38,7 @@ void run_parts(int64_t size, int64_t part, Job job) {
 }
 
 // What a call shares among its jobs, and what a job has to itself.
-enum Scratch { kOfCall, kOfJob };
+enum Scratch { kPerCall, kPerJob };
 
 // This thread's, on a cache line's boundary. It is kept, so a later call finds it in the cache.
 inline float* scratch(Scratch which, int64_t floats) {

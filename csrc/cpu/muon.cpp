@@ -3,12 +3,12 @@
 #include <cmath>
 
 #include "jobs.h"
-#include "products.h"
+#include "matmul.h"
 
 namespace fastspeech {
 namespace {
 
-struct Settings {
+struct Hyperparameters {
   float momentum, step_size, shrink, a, b, c;
   int64_t iterations;
 };
@@ -29,7 +29,7 @@ struct Shape {
 };
 
 // Moves the momentum, and writes Nesterov's look ahead. Returns the sum of its squares.
-double look_ahead(float* ahead, float* momentum, const float* gradient, int64_t size, float kept) {
+double look_ahead(float* ahead, float* momentum, const float* gradient, int64_t size, float beta) {
   double squares = 0;
   for (int64_t first = 0; first < size; first += kChunk) {
     Floats part = {};
@@ -37,8 +37,8 @@ double look_ahead(float* ahead, float* momentum, const float* gradient, int64_t 
       const Floats given = load_vector(gradient + at, size - at);
       const Floats finite = given - given == 0 ? given : Floats{};
       Floats moved = load_vector(momentum + at, size - at);
-      moved += (1 - kept) * (finite - moved);
-      const Floats result = finite + kept * (moved - finite);
+      moved += (1 - beta) * (finite - moved);
+      const Floats result = finite + beta * (moved - finite);
       store_vector(momentum + at, size - at, moved), store_vector(ahead + at, size - at, result);
       part += result * result;
     }
@@ -62,15 +62,15 @@ void mirror(Matrix<float> matrix, int64_t side) {
   }
 }
 
-void update(float* weight, float* momentum, const float* gradient, Shape shape, Settings settings) {
+void update(float* weight, float* momentum, const float* gradient, Shape shape, Hyperparameters hyper) {
   const int64_t N = shape.side(), row = staggered(N), size = staggered(shape.size());
   const int64_t panels_size = staggered(N) * staggered(shape.length());
-  float *x = scratch(kOfJob, size + 2 * panels_size + 4 * N * row), *room = x + size;
-  float *result = room + panels_size, *squares = result + panels_size;
+  float *x = scratch(kPerJob, size + 2 * panels_size + 4 * N * row), *workspace = x + size;
+  float *result = workspace + panels_size, *squares = result + panels_size;
   Matrix<float> gram{squares, row}, factor = gram.from(N, 0), whole = gram.from(2 * N, 0), spare = gram.from(3 * N, 0);
   const auto product = [&](Matrix<float> out, Matrix<const float> left, Matrix<const float> right,
                            int64_t rows, int64_t depth, int64_t columns) {
-    const Panels panels{room, depth, columns};
+    const Panels panels{workspace, depth, columns};
     pack(panels, right);
     multiply(kFloats, out, left, panels, rows);
   };
@@ -78,27 +78,27 @@ void update(float* weight, float* momentum, const float* gradient, Shape shape, 
   const auto symmetric = [&](Matrix<float> out, Matrix<const float> left, Matrix<const float> right,
                              int64_t depth, bool add = false) {
     for (int64_t column = 0; column < N; column += kPanel) {
-      const Panels panel{room, depth, std::min<int64_t>(kPanel, N - column)};
+      const Panels panel{workspace, depth, std::min<int64_t>(kPanel, N - column)};
       pack(panel, right.from(0, column));
       multiply(kFloats, out.from(0, column), left, panel, column + panel.columns, add);
     }
     mirror(out, N);
   };
 
-  const double norm = std::sqrt(look_ahead(x, momentum, gradient, shape.size(), settings.momentum));
+  const double norm = std::sqrt(look_ahead(x, momentum, gradient, shape.size(), hyper.momentum));
   const float inverse = float(1 / (norm + 1e-12));
   for (int64_t i = 0; i < shape.size(); ++i) x[i] *= inverse;
   for (int64_t tap = 0; tap < shape.taps; ++tap)
     symmetric(gram, shape.piece(x, tap), shape.piece(x, tap).transposed(), shape.length(), tap > 0);
 
-  for (int64_t iteration = 0; iteration < settings.iterations; ++iteration) {
+  for (int64_t iteration = 0; iteration < hyper.iterations; ++iteration) {
     symmetric(factor, gram, gram, N);
     for (int64_t i = 0; i < N; ++i) {
       float *own = factor.at(i, 0), *of_gram = gram.at(i, 0);
-      for (int64_t j = 0; j < N; ++j) own[j] = settings.c * own[j] + settings.b * of_gram[j];
-      own[i] += settings.a;
+      for (int64_t j = 0; j < N; ++j) own[j] = hyper.c * own[j] + hyper.b * of_gram[j];
+      own[i] += hyper.a;
     }
-    if (iteration + 1 < settings.iterations) symmetric(spare, factor, gram, N), symmetric(gram, spare, factor, N);
+    if (iteration + 1 < hyper.iterations) symmetric(spare, factor, gram, N), symmetric(gram, spare, factor, N);
     if (iteration == 0) std::swap(whole, factor);
     else symmetric(spare, factor, whole, N), std::swap(whole, spare);
   }
@@ -109,7 +109,7 @@ void update(float* weight, float* momentum, const float* gradient, Shape shape, 
     if (shape.is_wide()) product({result, shape.outputs}, whole, own, N, N, shape.outputs);
     else product({result, N}, own, whole.transposed(), shape.inputs, N, N);
     float* target = weight + tap * count;
-    for (int64_t i = 0; i < count; ++i) target[i] = settings.shrink * target[i] - settings.step_size * result[i];
+    for (int64_t i = 0; i < count; ++i) target[i] = hyper.shrink * target[i] - hyper.step_size * result[i];
   }
 }
 

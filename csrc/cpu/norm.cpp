@@ -1,5 +1,5 @@
-#include "draws.h"
-// After draws.h, since it has Philox.
+#include "rng.h"
+// After rng.h, since it has Philox.
 #include "../norm.h"
 #include "jobs.h"
 
@@ -9,13 +9,13 @@ namespace {
 // out = start + dropout(values), for one row. `start` may be null.
 template <typename W>
 void add_dropped(W* out, const W* start, const W* values, int64_t first, int64_t width,
-                 Dropping<W> dropping) {
+                 DropoutArgs<W> dropout) {
   for (int64_t at = 0; at < width; at += kChunk) {
     const int64_t count = std::min(kChunk, width - at);
-    if (dropping.threshold > 0) {
-      const Draws draws(*dropping.seed, first + at, count);
+    if (dropout.threshold > 0) {
+      const Rng rng(*dropout.seed, first + at, count);
       for (int64_t i = 0; i < count; ++i)
-        out[at + i] = drop(values[at + i], draws[i], dropping.threshold, dropping.scale);
+        out[at + i] = drop(values[at + i], rng[i], dropout.threshold, dropout.scale);
     } else {
       std::copy_n(values + at, count, out + at);
     }
@@ -42,18 +42,18 @@ FS_FORMULA W row_sum(int64_t width, Term term) {
 template <typename T, typename W = Wide<T>>
 void add_norm(W* sum, void* normed, Statistics<W>* statistics, const W* residual, const T* x,
               const W* weight, const W* bias, NormShape shape, bool wide, W epsilon,
-              Dropping<W> dropping) {
+              DropoutArgs<W> dropout) {
   const int64_t N = shape.width;
-  run_parts(shape.rows, 1 + kParallelFrom / N, [&](int64_t first, int64_t end) {
-    std::vector<W> room(N);
+  run_parts(shape.rows, 1 + kMinParallel / N, [&](int64_t first, int64_t end) {
+    std::vector<W> workspace(N);
     for (int64_t row = first, at = first * N; row < end; ++row, at += N) {
       W* values = sum + at;
-      if (x) add_dropped(values, residual + at, load(x + at, room.data(), N), shape.first_draw(row), N, dropping);
+      if (x) add_dropped(values, residual + at, load(x + at, workspace.data(), N), shape.first_random(row), N, dropout);
       else std::copy_n(residual + at, N, values);
       const W mean = row_sum<W>(N, [=](int64_t i) { return values[i]; }) / N;
       const W squares = row_sum<W>(N, [=](int64_t i) { return (values[i] - mean) * (values[i] - mean); });
       const auto own = statistics[row] = Statistics<W>::of(mean, squares, W(N), epsilon);
-      W* out = wide ? (W*)normed + at : staging((T*)normed + at, room.data());
+      W* out = wide ? (W*)normed + at : staging((T*)normed + at, workspace.data());
 #pragma omp simd
       for (int64_t i = 0; i < N; ++i) out[i] = own.standardised(values[i]) * weight[i] + bias[i];
       if (!wide) store((T*)normed + at, out, N);
@@ -62,18 +62,18 @@ void add_norm(W* sum, void* normed, Statistics<W>* statistics, const W* residual
 }
 
 template <typename T, typename W = Wide<T>>
-void add_norm_backward(W* residual_grad, T* x_grad, W* shares, const W* sum_grad,
+void add_norm_backward(W* residual_grad, T* x_grad, W* partials, const W* sum_grad,
                        const void* normed_grad, const W* sum, const Statistics<W>* statistics,
                        const W* weight, NormShape shape, int64_t parts, bool wide,
-                       Dropping<W> dropping) {
+                       DropoutArgs<W> dropout) {
   const int64_t N = shape.width;
   run_jobs(parts, [&](int64_t part) {
-    std::vector<W> room(N);
-    W *weight_grad = shares + 2 * part * N, *bias_grad = weight_grad + N;
+    std::vector<W> workspace(N);
+    W *weight_grad = partials + 2 * part * N, *bias_grad = weight_grad + N;
     std::fill_n(weight_grad, 2 * N, W(0));
     for (int64_t row = shape.rows * part / parts; row < shape.rows * (part + 1) / parts; ++row) {
       const int64_t at = row * N;
-      const W* grads = wide ? (const W*)normed_grad + at : load((const T*)normed_grad + at, room.data(), N);
+      const W* grads = wide ? (const W*)normed_grad + at : load((const T*)normed_grad + at, workspace.data(), N);
       const W* values = sum + at;
       const Statistics<W> own = statistics[row];
       const W mean_grad = row_sum<W>(N, [=](int64_t i) { return grads[i] * weight[i]; }) / N;
@@ -88,8 +88,8 @@ void add_norm_backward(W* residual_grad, T* x_grad, W* shares, const W* sum_grad
       }
       for (int64_t i = 0; sum_grad && i < N; ++i) out[i] += sum_grad[at + i];
       if (!x_grad) continue;
-      W* staged = staging(x_grad + at, room.data());
-      add_dropped<W>(staged, nullptr, out, shape.first_draw(row), N, dropping);
+      W* staged = staging(x_grad + at, workspace.data());
+      add_dropped<W>(staged, nullptr, out, shape.first_random(row), N, dropout);
       store(x_grad + at, staged, N);
     }
   });
@@ -110,7 +110,7 @@ FS_API int fs_add_norm(int64_t dtype, void* sum, void* normed, void* statistics,
   });
 }
 
-FS_API int fs_add_norm_backward(int64_t dtype, void* residual_grad, void* x_grad, void* shares,
+FS_API int fs_add_norm_backward(int64_t dtype, void* residual_grad, void* x_grad, void* partials,
                                 const void* sum_grad, const void* normed_grad, const void* sum,
                                 const void* statistics, const void* weight, int64_t rows,
                                 int64_t width, int64_t parts, int64_t wide, const int64_t* seed,
@@ -118,7 +118,7 @@ FS_API int fs_add_norm_backward(int64_t dtype, void* residual_grad, void* x_grad
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
     using W = Wide<T>;
-    add_norm_backward<T>((W*)residual_grad, (T*)x_grad, (W*)shares, (const W*)sum_grad, normed_grad,
+    add_norm_backward<T>((W*)residual_grad, (T*)x_grad, (W*)partials, (const W*)sum_grad, normed_grad,
                          (const W*)sum, (const Statistics<W>*)statistics, (const W*)weight,
                          {rows, width}, parts, wide, {seed, int32_t(threshold), W(scale)});
   });

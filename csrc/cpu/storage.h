@@ -14,7 +14,7 @@
 namespace fastspeech {
 
 constexpr int64_t kChunk = 512;           // elements widened at a time
-constexpr int64_t kParallelFrom = 16384;  // fewer elements are not worth waking threads for
+constexpr int64_t kMinParallel = 16384;  // fewer elements are not worth waking threads for
 
 // `count` elements as wide values: where they lie if they are wide already, else in `scratch`.
 template <typename T>

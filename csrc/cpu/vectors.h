@@ -17,8 +17,8 @@ using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Shorts = uint16_t __attribute__((vector_size(2 * kLanes)));
 
-constexpr int64_t parts_of(int64_t size, int64_t part) { return (size + part - 1) / part; }
-constexpr int64_t rounded_up(int64_t size, int64_t part) { return parts_of(size, part) * part; }
+constexpr int64_t ceil_div(int64_t size, int64_t part) { return (size + part - 1) / part; }
+constexpr int64_t round_up(int64_t size, int64_t part) { return ceil_div(size, part) * part; }
 
 template <typename Vector>
 FS_FORMULA Vector read(const void* source) {

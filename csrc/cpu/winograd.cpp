@@ -2,7 +2,7 @@
 // [tiles, channels] that are always fp32 or fp64. `tile` is 4 or 6, and there are tile + 2 planes.
 #include <utility>
 
-#include "draws.h"
+#include "rng.h"
 #include "winograd_matrices.h"
 
 namespace fastspeech {
@@ -14,7 +14,7 @@ FS_FORMULA void apply(const T* const* in, T* const* out, int64_t count,
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
     const T x[] = {in[kColumns][i]...};
-    ((out[kRows][i] = row_times<Transform, T, kRows>(x)), ...);
+    ((out[kRows][i] = dot_row<Transform, T, kRows>(x)), ...);
   }
 }
 
@@ -34,7 +34,7 @@ void transform(int64_t tiles, int64_t channels, Source source, Target target, Fu
   using T = Wide<std::remove_pointer_t<decltype(target(0, 0))>>;
   constexpr int kIn = Transform::kIn, kOut = Transform::kOut;
   static const T zeros[kChunk] = {};
-#pragma omp parallel for schedule(static) if (tiles * channels * kOut >= kParallelFrom)
+#pragma omp parallel for schedule(static) if (tiles * channels * kOut >= kMinParallel)
   for (int64_t tile = 0; tile < tiles; ++tile) {
     for (int64_t start = 0; start < channels; start += kChunk) {
       const int64_t count = std::min(kChunk, channels - start);
@@ -69,15 +69,15 @@ struct ReluDropout : Unchanged {
   template <typename T>
   void after(T* values, int64_t first, int64_t count) const {
     if (!seed) return;
-    const int32_t least = threshold;
+    const int32_t cutoff = threshold;
     const T factor = T(scale);
-    if (least == 0) {
+    if (cutoff == 0) {
       for (int64_t i = 0; i < count; ++i) values[i] = where_positive(values[i], values[i]);
       return;
     }
-    const Draws draws(*seed, first, count);
+    const Rng rng(*seed, first, count);
     for (int64_t i = 0; i < count; ++i)
-      values[i] = where_positive(drop(values[i], draws[i], least, factor), values[i]);
+      values[i] = where_positive(drop(values[i], rng[i], cutoff, factor), values[i]);
   }
 };
 
@@ -115,12 +115,12 @@ struct Tiling {
   template <typename T>
   auto planes(T* data) const { return planes_of(data, tiles(), channels); }
 
-  // From row size * tile + shift. A row that `keep` leaves out does not exist.
+  // From row size * tile + shift. A row that `mask` leaves out does not exist.
   template <typename T>
-  auto rows_of(T* data, int shift = 0, const bool* keep = nullptr) const {
+  auto rows_of(T* data, int shift = 0, const bool* mask = nullptr) const {
     return [=, *this](int64_t tile, int k) {
       const int64_t row = size * tile + shift + k;
-      return row >= 0 && row < rows && (!keep || keep[row]) ? data + row * channels : nullptr;
+      return row >= 0 && row < rows && (!mask || mask[row]) ? data + row * channels : nullptr;
     };
   }
 };
@@ -133,19 +133,19 @@ int dispatch_tiled(int64_t dtype, int64_t tile, Kernel kernel) {
 
 }  // namespace
 
-// x [rows, channels], with the rows where keep [rows] is false read as zeros, to planes.
+// x [rows, channels], with the rows where mask [rows] is false read as zeros, to planes.
 FS_API int fs_winograd_input(int64_t dtype, int64_t tile, void* planes, const void* x,
-                             const bool* keep, int64_t rows, int64_t channels) {
+                             const bool* mask, int64_t rows, int64_t channels) {
   const Tiling t{tile, rows, channels};
   return dispatch_tiled(dtype, tile, [&](auto zero, auto f) {
     using T = decltype(zero);
-    transform<Input<decltype(f)>>(t.tiles(), channels, t.rows_of((const T*)x, -1, keep),
+    transform<Input<decltype(f)>>(t.tiles(), channels, t.rows_of((const T*)x, -1, mask),
                                   t.planes((Wide<T>*)planes));
   });
 }
 
 FS_API int fs_winograd_input_gradient(int64_t dtype, int64_t tile, void* x, const void* planes,
-                                      const bool* keep, int64_t rows, int64_t channels) {
+                                      const bool* mask, int64_t rows, int64_t channels) {
   const Tiling t{tile, rows, channels};
   const int count = int(tile) + 2;
   return dispatch_tiled(dtype, tile, [&](auto zero, auto f) {
@@ -156,7 +156,7 @@ FS_API int fs_winograd_input_gradient(int64_t dtype, int64_t tile, void* x, cons
     };
     transform<InputGradient<decltype(f)>>(t.tiles(), channels, source, t.rows_of((T*)x));
     for (int64_t row = 0; row < rows; ++row)
-      if (!keep[row]) std::fill_n((T*)x + row * channels, channels, zero);
+      if (!mask[row]) std::fill_n((T*)x + row * channels, channels, zero);
   });
 }
 

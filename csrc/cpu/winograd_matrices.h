@@ -97,13 +97,13 @@ struct WeightGradient {  // planes to taps
 // One row of a transform's matrix times its inputs, with the zeros compiled away. `T` is a
 // `Scalar`, or a vector of them.
 template <typename Transform, typename Scalar, int kRow, int kColumn = 0, typename T>
-FS_FORMULA T row_times(const T* x, T sum = -T{}) {
+FS_FORMULA T dot_row(const T* x, T sum = -T{}) {
   if constexpr (kColumn == Transform::kIn) {
     return sum;
   } else {
     constexpr Scalar kFactor = Scalar(Transform::at(kRow, kColumn));
     if constexpr (kFactor != 0) sum += kFactor * x[kColumn];
-    return row_times<Transform, Scalar, kRow, kColumn + 1>(x, sum);
+    return dot_row<Transform, Scalar, kRow, kColumn + 1>(x, sum);
   }
 }
 

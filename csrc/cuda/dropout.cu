@@ -1,4 +1,4 @@
-#include "draws.cuh"
+#include "rng.cuh"
 
 namespace fastspeech {
 namespace {
@@ -10,18 +10,18 @@ __global__ void __launch_bounds__(kPackThreads)
   const int64_t first = first_element(), left = size - first;
   if (left <= 0) return;
   const Pack<Wide<T>> values = load_pack(x + first, left);
-  Pack<Wide<T>> kept = drop_pack(values, seed, first, threshold, scale);
+  Pack<Wide<T>> results = drop_pack(values, seed, first, threshold, scale);
   if (gate) {
     const Pack<Wide<T>> gates = gate == x ? values : load_pack(gate + first, left);
 #pragma unroll
-    for (int i = 0; i < kPack; ++i) kept.at[i] = where_positive(kept.at[i], gates.at[i]);
+    for (int i = 0; i < kPack; ++i) results.at[i] = where_positive(results.at[i], gates.at[i]);
   }
   if (residual) {
     const Pack<Wide<T>> residuals = load_pack(residual + first, left);
 #pragma unroll
-    for (int i = 0; i < kPack; ++i) kept.at[i] += residuals.at[i];
+    for (int i = 0; i < kPack; ++i) results.at[i] += residuals.at[i];
   }
-  store_pack(out + first, left, kept);
+  store_pack(out + first, left, results);
 }
 
 }  // namespace

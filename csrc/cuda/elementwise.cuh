@@ -21,7 +21,7 @@ __device__ __forceinline__ int64_t first_element() {
 }
 
 // A view may start anywhere, and the last pack may be short. Those go an element at a time.
-__device__ __forceinline__ bool is_whole(const void* address, int64_t left) {
+__device__ __forceinline__ bool is_full_and_aligned(const void* address, int64_t left) {
   return left >= kPack && uintptr_t(address) % 16 == 0;
 }
 
@@ -29,7 +29,7 @@ __device__ __forceinline__ bool is_whole(const void* address, int64_t left) {
 template <typename T>
 __device__ __forceinline__ Pack<Wide<T>> load_pack(const T* source, int64_t left) {
   Pack<T> stored = {};
-  if (is_whole(source, left)) {
+  if (is_full_and_aligned(source, left)) {
     stored = *(const Pack<T>*)source;
   } else {
 #pragma unroll
@@ -47,7 +47,7 @@ __device__ __forceinline__ void store_pack(T* target, int64_t left, const Pack<W
   Pack<T> stored;
 #pragma unroll
   for (int i = 0; i < kPack; ++i) narrow(values.at[i], stored.at[i]);
-  if (is_whole(target, left)) {
+  if (is_full_and_aligned(target, left)) {
     *(Pack<T>*)target = stored;
   } else {
 #pragma unroll

@@ -9,8 +9,8 @@
 namespace fastspeech {
 namespace {
 
-constexpr int kMostHidden = 256;  // keep in step with fastspeech/ops/native/gru.py
-constexpr int kMostHeld = 128;    // 384 threads of 128 fp32 weights fill three quarters of the registers
+constexpr int kMaxHidden = 256;  // keep in step with fastspeech/ops/native/gru.py
+constexpr int kMaxHeld = 128;    // 384 threads of 128 fp32 weights fill three quarters of the registers
 
 // The `size` weights that one thread multiplies by at every step, `stride` apart. Where they fit,
 // they are read once into registers, and padded with zeros to kSize.
@@ -43,7 +43,7 @@ class Column {
   }
 
  private:
-  static constexpr bool kHeld = kSize <= kMostHeld;
+  static constexpr bool kHeld = kSize <= kMaxHeld;
   T held_[kHeld ? kSize : 1];
   const T* first_;
   int stride_, size_;
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(3 * kSize, 1)
     backward(T* input_grad, T* hidden_grad, T* initial_grad, const T* out_grad, const T* saved,
              const T* weight, Layout layout) {
   __shared__ __align__(16) T projected_grad[3 * kSize];
-  __shared__ T shares[3 * kSize];  // of the last state's gradient, one through each gate
+  __shared__ T partials[3 * kSize];  // of the last state's gradient, one through each gate
   const int H = int(layout.hidden), unit = threadIdx.x, gate = threadIdx.y;
   const Job job(layout);
   const Column<T, kSize> column(weight + (job.direction * 3 + gate) * H * H + unit, H, H);
@@ -127,9 +127,9 @@ __global__ void __launch_bounds__(3 * kSize, 1)
       if (cell != job.first) fetch(cell - job.stride);  // it arrives during the product
     }
     __syncthreads();  // the projection's gradient is whole
-    shares[gate * kSize + unit] = column.dot(projected_grad + gate * kSize);
-    __syncthreads();  // the shares are whole
-    if (gate == 0) carried += shares[unit] + shares[kSize + unit] + shares[2 * kSize + unit];
+    partials[gate * kSize + unit] = column.dot(projected_grad + gate * kSize);
+    __syncthreads();  // the partial gradients are complete
+    if (gate == 0) carried += partials[unit] + partials[kSize + unit] + partials[2 * kSize + unit];
   }
   if (gate == 0) initial_grad[int64_t(blockIdx.x) * H + unit] = carried;
 }
@@ -137,12 +137,12 @@ __global__ void __launch_bounds__(3 * kSize, 1)
 // Call `start` with the smallest compiled size that holds `hidden` units of T.
 template <typename T, typename Start>
 int with_size(int64_t hidden, Start start) {
-  if (hidden < 1 || hidden > kMostHidden) return cudaErrorInvalidValue;
+  if (hidden < 1 || hidden > kMaxHidden) return cudaErrorInvalidValue;
   if constexpr (std::is_same_v<T, float>) {
-    if (hidden <= kMostHeld / 2) return start(std::integral_constant<int, kMostHeld / 2>{});
-    if (hidden <= kMostHeld) return start(std::integral_constant<int, kMostHeld>{});
+    if (hidden <= kMaxHeld / 2) return start(std::integral_constant<int, kMaxHeld / 2>{});
+    if (hidden <= kMaxHeld) return start(std::integral_constant<int, kMaxHeld>{});
   }
-  return start(std::integral_constant<int, kMostHidden>{});
+  return start(std::integral_constant<int, kMaxHidden>{});
 }
 
 }  // namespace

@@ -1,13 +1,13 @@
 // Thread (pack, line) keeps eight neighbouring elements of a row in its registers. A row has whole
 // warps, and a block as many lines of them as fit.
 #include "../norm.h"
-#include "draws.cuh"
+#include "rng.cuh"
 
 namespace fastspeech {
 namespace {
 
 constexpr int kWarp = 32;
-constexpr int kMostWidth = kPack * kPackThreads;  // keep in step with fastspeech/ops/native/norm.py
+constexpr int kMaxWidth = kPack * kPackThreads;  // keep in step with fastspeech/ops/native/norm.py
 
 inline dim3 block_for(int64_t width) {
   const unsigned packs = unsigned((width + kPack * kWarp - 1) / (kPack * kWarp)) * kWarp;
@@ -36,24 +36,24 @@ __device__ __forceinline__ void sum_over_line(T (&values)[kCount]) {
 }
 
 template <typename T>
-__device__ __forceinline__ Pack<T> dropped(Pack<T> values, Dropping<T> dropping, int64_t first) {
-  return drop_pack(values, dropping.seed, first, dropping.threshold, dropping.scale);
+__device__ __forceinline__ Pack<T> dropped(Pack<T> values, DropoutArgs<T> dropout, int64_t first) {
+  return drop_pack(values, dropout.seed, first, dropout.threshold, dropout.scale);
 }
 
 template <typename T, typename W = Wide<T>>
 __global__ void __launch_bounds__(kPackThreads)
     add_norm(W* sum, void* normed, Statistics<W>* statistics, const W* residual, const T* x,
              const W* weight, const W* bias, NormShape shape, bool wide, W epsilon,
-             Dropping<W> dropping) {
+             DropoutArgs<W> dropout) {
   const int64_t row = int64_t(blockIdx.x) * blockDim.y + threadIdx.y, column = threadIdx.x * kPack;
   const int64_t at = row * shape.width + column, left = row < shape.rows ? shape.width - column : 0;
   Pack<W> values = {};
   if (left > 0) {
     values = load_pack(residual + at, left);
     if (x) {
-      const Pack<W> kept = dropped(load_pack(x + at, left), dropping, shape.first_draw(row) + column);
+      const Pack<W> added = dropped(load_pack(x + at, left), dropout, shape.first_random(row) + column);
 #pragma unroll
-      for (int i = 0; i < kPack; ++i) values.at[i] += kept.at[i];
+      for (int i = 0; i < kPack; ++i) values.at[i] += added.at[i];
     }
     store_pack(sum + at, left, values);
   }
@@ -82,10 +82,10 @@ __global__ void __launch_bounds__(kPackThreads)
 // A line takes every `parts`th row, and sums its share of the parameters' gradients as it goes.
 template <typename T, typename W = Wide<T>>
 __global__ void __launch_bounds__(kPackThreads, 1)
-    add_norm_backward(W* residual_grad, T* x_grad, W* shares, const W* sum_grad,
+    add_norm_backward(W* residual_grad, T* x_grad, W* partials, const W* sum_grad,
                       const void* normed_grad, const W* sum, const Statistics<W>* statistics,
                       const W* weight, NormShape shape, int64_t parts, bool wide,
-                      Dropping<W> dropping) {
+                      DropoutArgs<W> dropout) {
   const int64_t part = int64_t(blockIdx.x) * blockDim.y + threadIdx.y, column = threadIdx.x * kPack;
   const int64_t columns = part < parts ? shape.width - column : 0;
   Pack<W> gains = {}, weight_grad = {}, bias_grad = {};
@@ -117,11 +117,11 @@ __global__ void __launch_bounds__(kPackThreads, 1)
     for (int i = 0; i < kPack; ++i)
       passing.at[i] += own.gradient(grads.at[i], standard.at[i], mean_grad, mean_product);
     store_pack(residual_grad + at, left, passing);
-    if (x_grad) store_pack(x_grad + at, left, dropped(passing, dropping, shape.first_draw(row) + column));
+    if (x_grad) store_pack(x_grad + at, left, dropped(passing, dropout, shape.first_random(row) + column));
   }
   if (columns <= 0) return;
-  store_pack(shares + 2 * part * shape.width + column, columns, weight_grad);
-  store_pack(shares + (2 * part + 1) * shape.width + column, columns, bias_grad);
+  store_pack(partials + 2 * part * shape.width + column, columns, weight_grad);
+  store_pack(partials + (2 * part + 1) * shape.width + column, columns, bias_grad);
 }
 
 }  // namespace
@@ -130,7 +130,7 @@ FS_API int fs_add_norm(int64_t dtype, void* sum, void* normed, void* statistics,
                        const void* x, const void* weight, const void* bias, int64_t rows,
                        int64_t width, int64_t wide, double epsilon, const int64_t* seed,
                        int64_t threshold, double scale, cudaStream_t stream) {
-  if (width < 1 || width > kMostWidth) return cudaErrorInvalidValue;
+  if (width < 1 || width > kMaxWidth) return cudaErrorInvalidValue;
   const dim3 block = block_for(width);
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -138,25 +138,25 @@ FS_API int fs_add_norm(int64_t dtype, void* sum, void* normed, void* statistics,
     return launch(add_norm<T>, (rows + block.y - 1) / block.y, block, stream, (W*)sum, normed,
                   (Statistics<W>*)statistics, (const W*)residual, (const T*)x, (const W*)weight,
                   (const W*)bias, NormShape{rows, width}, wide != 0, W(epsilon),
-                  Dropping<W>{seed, int32_t(threshold), W(scale)});
+                  DropoutArgs<W>{seed, int32_t(threshold), W(scale)});
   });
 }
 
-FS_API int fs_add_norm_backward(int64_t dtype, void* residual_grad, void* x_grad, void* shares,
+FS_API int fs_add_norm_backward(int64_t dtype, void* residual_grad, void* x_grad, void* partials,
                                 const void* sum_grad, const void* normed_grad, const void* sum,
                                 const void* statistics, const void* weight, int64_t rows,
                                 int64_t width, int64_t parts, int64_t wide, const int64_t* seed,
                                 int64_t threshold, double scale, cudaStream_t stream) {
-  if (width < 1 || width > kMostWidth) return cudaErrorInvalidValue;
+  if (width < 1 || width > kMaxWidth) return cudaErrorInvalidValue;
   const dim3 block = block_for(width);
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
     using W = Wide<T>;
     return launch(add_norm_backward<T>, (parts + block.y - 1) / block.y, block, stream,
-                  (W*)residual_grad, (T*)x_grad, (W*)shares, (const W*)sum_grad, normed_grad,
+                  (W*)residual_grad, (T*)x_grad, (W*)partials, (const W*)sum_grad, normed_grad,
                   (const W*)sum, (const Statistics<W>*)statistics, (const W*)weight,
                   NormShape{rows, width}, parts, wide != 0,
-                  Dropping<W>{seed, int32_t(threshold), W(scale)});
+                  DropoutArgs<W>{seed, int32_t(threshold), W(scale)});
   });
 }
 

@@ -24,7 +24,7 @@ _LACKING = (
 )
 
 _mode = "auto"
-_choosing = threading.RLock()  # so that threads which start together check the kernels once
+_choice_lock = threading.RLock()  # so that threads which start together check the kernels once
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _has_kernels(device: torch.device) -> bool:
 
 @constant_when_compiled
 def _is_native(mode: str, device: torch.device) -> bool:
-    with _choosing:
+    with _choice_lock:
         return _choose(mode, device)
 
 

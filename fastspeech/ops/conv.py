@@ -34,7 +34,7 @@ class PackedConv(nn.Module):
         """Promise that the weight will not change or move, so a CPU transforms it only once."""
         self.requires_grad_(False)
         if self.weight.is_cpu and kernels_for(self.weight) is native:
-            self._transformed = winograd.transformed(self.weight)
+            self._transformed = winograd.transform_weight(self.weight)
 
     def forward(
         self,
@@ -70,7 +70,7 @@ class PackedConv(nn.Module):
         return y if relu_then else rectified(y, slope)
 
     def on_bands(
-        self, x: Tensor, keep: Tensor, slope: float, shifts: Tensor | None = None
+        self, x: Tensor, mask: Tensor, slope: float, shifts: Tensor | None = None
     ) -> Tensor:
         """Convolve each band of `[rows, bands, inputs]` over its rows, and apply leaky ReLU.
 
@@ -86,5 +86,5 @@ class PackedConv(nn.Module):
         y = rounded(functional.conv2d(image, kernel, padding=(1, 0)), x)
         bias = self.bias.expand(bands, -1) if shifts is None else self.bias + shifts
         y = y.permute(0, 2, 3, 1).reshape(rows, -1)
-        y = kernels_for(y).rectify_kept(y, bias.flatten().to(y.dtype), keep, slope)
+        y = kernels_for(y).masked_bias_relu(y, bias.flatten().to(y.dtype), mask, slope)
         return y.view(rows, bands, -1)

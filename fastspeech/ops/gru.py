@@ -68,7 +68,7 @@ class FusedGRU(nn.RNNBase):
         Initial and final states are `[layers * directions, clips, hidden]`.
         """
         if isinstance(packing, OneClip):
-            return self._run_stock(x, hx)
+            return self._run_torch_gru(x, hx)
         if x.dim() != 2 or x.shape[0] != packing.rows:
             raise ValueError(f"Expected {(packing.rows, self.input_size)}, not {tuple(x.shape)}.")
         return self._run(x, packing.spans, hx)
@@ -100,7 +100,7 @@ class FusedGRU(nn.RNNBase):
             x = output.flatten(1)
         return x, torch.stack(finals)
 
-    def _run_stock(self, x: Tensor, hx: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _run_torch_gru(self, x: Tensor, hx: Tensor | None) -> tuple[Tensor, Tensor]:
         """One clip through the operator of `nn.GRU`, which an export turns into ONNX's GRU."""
         if hx is None:
             hx = x.new_zeros(self.num_layers * (1 + self.bidirectional), 1, self.hidden_size)
@@ -122,12 +122,14 @@ class FusedGRU(nn.RNNBase):
         starts = lengths.cumsum(0) - lengths
         row, step_ends = torch.arange(rows, device=data.device), sizes.cumsum(0)
         step = torch.bucketize(row, step_ends, right=True)
-        ours = starts[row - (step_ends - sizes)[step]] + step  # where each of its rows goes
+        destination = starts[row - (step_ends - sizes)[step]] + step  # where each of its rows goes
         if hx is not None and hx.dim() == 3 and hx.shape[1] == clips:
             hx = self.permute_hidden(hx, by_length)
-        x = torch.empty_like(data).index_copy(0, ours, data)
+        x = torch.empty_like(data).index_copy(0, destination, data)
         output, final = self._run(x, Spans(starts, lengths, steps), hx)
-        result = PackedSequence(output.index_select(0, ours), batch_sizes, by_length, as_given)
+        result = PackedSequence(
+            output.index_select(0, destination), batch_sizes, by_length, as_given
+        )
         return result, self.permute_hidden(final, as_given)
 
 

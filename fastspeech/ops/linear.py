@@ -13,7 +13,7 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         x, weight = for_product(input), for_product(self.weight)
         bias = None if self.bias is None else for_product(self.bias)
-        if self.training and x.dim() == 2 and matmul.suits(x, weight.T):
+        if self.training and x.dim() == 2 and matmul.is_faster_for(x, weight.T):
             product = bmm(x[None], weight.T[None], None if bias is None else bias[None])
             return rounded(product.squeeze(0), input)
         if self.training and x.dim() == 2 and len(weight) == 1 and x.is_cpu and not is_autocast(x):

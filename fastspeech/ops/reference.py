@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from fastspeech.ops.arithmetic import for_product, rounded, widen
-from fastspeech.ops.masks import keep_mask, threshold_and_scale
 from fastspeech.ops.packing import Packing
+from fastspeech.ops.rng import dropout_mask, threshold_and_scale
 from fastspeech.ops.spans import Spans, by_row, by_step
 
 GATES: dict[str, Callable[..., Tensor]] = {
@@ -22,7 +22,7 @@ GATES: dict[str, Callable[..., Tensor]] = {
 
 def _dropout(x: Tensor, p: float, seed: Tensor) -> Tensor:
     threshold, scale = threshold_and_scale(p)
-    return torch.where(keep_mask(x.shape, threshold, seed), widen(x) * scale, 0)
+    return torch.where(dropout_mask(x.shape, threshold, seed), widen(x) * scale, 0)
 
 
 def dropout(x: Tensor, p: float, seed: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ def dropout_add(x: Tensor, residual: Tensor, p: float, seed: Tensor) -> Tensor:
     return (widen(residual) + _dropout(x, p, seed)).to(x.dtype)
 
 
-def norm_of(x: Tensor, weight: Tensor, bias: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
+def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
     return functional.layer_norm(x, weight.shape, weight, bias, eps).to(dtype)
 
 
@@ -59,7 +59,7 @@ def add_norm(
     total, width = residual, residual.shape[1]
     if x is not None:
         total = total + _dropout(functional.pad(x, (0, -width % 8)), p, seed)[:, :width]
-    return total, norm_of(total, weight, bias, eps, dtype)
+    return total, layer_norm(total, weight, bias, eps, dtype)
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -67,9 +67,9 @@ def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.bmm(left, right) if bias is None else torch.baddbmm(bias[:, None], left, right)
 
 
-def conv(x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor) -> Tensor:
-    """`x` is `[rows, inputs]`, `weight` `[3, inputs, outputs]` and `keep` `[rows]`."""
-    padded = functional.pad(torch.where(keep[:, None], for_product(x), 0), (0, 0, 1, 1))
+def conv(x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor) -> Tensor:
+    """`x` is `[rows, inputs]`, `weight` `[3, inputs, outputs]` and `mask` `[rows]`."""
+    padded = functional.pad(torch.where(mask[:, None], for_product(x), 0), (0, 0, 1, 1))
     windows = torch.cat([padded[:-2], padded[1:-1], padded[2:]], dim=1)
     return rounded(torch.addmm(for_product(bias), windows, for_product(weight).flatten(0, 1)), x)
 
@@ -78,29 +78,29 @@ def rectified(x: Tensor, slope: float) -> Tensor:
     return x if slope == 1 else functional.leaky_relu(x, slope) if slope else x.relu()
 
 
-def rectify_kept(x: Tensor, bias: Tensor, keep: Tensor, slope: float) -> Tensor:
+def masked_bias_relu(x: Tensor, bias: Tensor, mask: Tensor, slope: float) -> Tensor:
     """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows that are not kept."""
-    return torch.where(keep[:, None], rectified(widen(x) + bias, slope), 0).to(x.dtype)
+    return torch.where(mask[:, None], rectified(widen(x) + bias, slope), 0).to(x.dtype)
 
 
 def direct_conv(
     x: Tensor,
     weight: Tensor,
     bias: Tensor,
-    keep: Tensor,
+    mask: Tensor,
     slope: float = 1.0,
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
     """`conv`, then leaky ReLU. Dropout needs a `slope` of 0, and a seed."""
-    y = rectified(conv(x, weight, bias, keep), slope)
+    y = rectified(conv(x, weight, bias, mask), slope)
     return dropout(y, p, seed) if p and seed is not None else y
 
 
 def conv_relu_dropout(
-    x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor, p: float, seed: Tensor
+    x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor, p: float, seed: Tensor
 ) -> Tensor:
-    return direct_conv(x, weight, bias, keep, 0.0, p, seed)
+    return direct_conv(x, weight, bias, mask, 0.0, p, seed)
 
 
 def attention(qkv: Tensor, packing: Packing) -> Tensor:

@@ -9,16 +9,16 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-_SEEDS_A_PASS = 1024  # sites beyond these draw their own
+_POOL_SIZE = 1024  # sites beyond these draw their own
 
 
-class _Drawn:
+class _SeedPool:
     def __init__(self) -> None:
         self.seeds: Tensor | None = None
         self.used = 0
 
 
-_drawn = _Drawn()
+_pool = _SeedPool()
 
 
 def _random(count: int, device: torch.device) -> Tensor:
@@ -28,18 +28,18 @@ def _random(count: int, device: torch.device) -> Tensor:
 @contextmanager
 def drawn_together(device: torch.device) -> Iterator[None]:
     """One `randint`, of which each dropout within the block takes the next slice."""
-    outer = _drawn.seeds, _drawn.used
-    _drawn.seeds, _drawn.used = _random(_SEEDS_A_PASS, device), 0
+    outer = _pool.seeds, _pool.used
+    _pool.seeds, _pool.used = _random(_POOL_SIZE, device), 0
     try:
         yield
     finally:
-        _drawn.seeds, _drawn.used = outer
+        _pool.seeds, _pool.used = outer
 
 
 def next_seed(device: torch.device) -> Tensor:
     """`[1]`."""
-    seeds, used = _drawn.seeds, _drawn.used
-    if seeds is None or seeds.device != device or used == _SEEDS_A_PASS:
+    seeds, used = _pool.seeds, _pool.used
+    if seeds is None or seeds.device != device or used == _POOL_SIZE:
         return _random(1, device)
-    _drawn.used = used + 1
+    _pool.used = used + 1
     return seeds[used : used + 1]

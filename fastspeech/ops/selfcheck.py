@@ -53,35 +53,37 @@ def _gate(name: str, kernels: ModuleType, *inputs: Tensor) -> Tensor:
 
 
 def _gru(kernels: ModuleType, x: Tensor, initial: Tensor, *weights: Tensor) -> Tensor:
-    tame = [weight / 4 for weight in weights]  # or a wide recurrence magnifies its rounding
-    return kernels.gru(x, tame, initial, Packing.of(_LENGTHS).to(x.device).spans)
+    scaled = [weight / 4 for weight in weights]  # or a wide recurrence magnifies its rounding
+    return kernels.gru(x, scaled, initial, Packing.of(_LENGTHS).to(x.device).spans)
 
 
-def _apart(bias: Tensor) -> Tensor:
+def _away_from_zero(bias: Tensor) -> Tensor:
     """It keeps ReLU's inputs away from zero, where rounding would decide the gradient."""
     return bias + 4 * (-1) ** torch.arange(len(bias), device=bias.device)
 
 
-def _conv(keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    fused = kernels.conv_relu_dropout(x, weight / 4, _apart(bias), keep, 0.3, _seed(x))
-    return torch.cat([kernels.conv(x, weight, bias, keep), fused])
+def _conv(mask: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    fused = kernels.conv_relu_dropout(x, weight / 4, _away_from_zero(bias), mask, 0.3, _seed(x))
+    return torch.cat([kernels.conv(x, weight, bias, mask), fused])
 
 
 def _direct_conv(
-    keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
+    mask: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
 ) -> Tensor:
-    return kernels.direct_conv(x, weight / 4, _apart(bias), keep.to(x.device), 0.0, 0.3, _seed(x))
+    return kernels.direct_conv(
+        x, weight / 4, _away_from_zero(bias), mask.to(x.device), 0.0, 0.3, _seed(x)
+    )
 
 
-def _rectify_kept(keep: Tensor, kernels: ModuleType, x: Tensor, bias: Tensor) -> Tensor:
-    return kernels.rectify_kept(x, _apart(bias), keep.to(x.device), 0.2)
+def _masked_bias_relu(mask: Tensor, kernels: ModuleType, x: Tensor, bias: Tensor) -> Tensor:
+    return kernels.masked_bias_relu(x, _away_from_zero(bias), mask.to(x.device), 0.2)
 
 
 def _fused_conv(
-    keep: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
+    mask: Tensor, kernels: ModuleType, x: Tensor, weight: Tensor, bias: Tensor
 ) -> Tensor:
     conv = fused_conv.conv if kernels is native else reference.direct_conv
-    return conv(x, weight / 4, _apart(bias), keep, 0.0, 0.3, _seed(x))
+    return conv(x, weight / 4, _away_from_zero(bias), mask, 0.0, 0.3, _seed(x))
 
 
 def _add_norm(kernels: ModuleType, x: Tensor, *others: Tensor) -> Tensor:
@@ -103,8 +105,8 @@ def _attention(kernels: ModuleType, qkv: Tensor) -> Tensor:
 
 def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
     """The sizes are odd, and cover more than one block of threads."""
-    keep = Packing.of(_LENGTHS).mask
-    x, wide = (len(keep), 37), (len(keep), 137)
+    mask = Packing.of(_LENGTHS).mask
+    x, wide = (len(mask), 37), (len(mask), 137)
     yield _Case("dropout", lambda k, x: k.dropout_(x.clone(), 0.3, _seed(x)), [wide])
     yield _Case("relu_dropout", lambda k, x: k.relu_dropout(x, 0.3, _seed(x)), [wide])
     yield _Case("dropout_add", lambda k, x, y: k.dropout_add(x, y, 0.3, _seed(x)), [wide, wide])
@@ -114,20 +116,20 @@ def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
         gates = (2, 3 * hidden)
         shapes = [x, (2, len(_LENGTHS), hidden), (*gates, 37), (*gates, hidden), gates, gates]
         yield _Case(f"gru of {hidden}", _gru, shapes)
-    yield _Case("add_norm", _add_norm, [(len(keep), 267)] * 2 + [(267,)] * 2)
-    yield _Case("rectify_kept", partial(_rectify_kept, keep), [(len(keep), 136), (136,)])
+    yield _Case("add_norm", _add_norm, [(len(mask), 267)] * 2 + [(267,)] * 2)
+    yield _Case("masked_bias_relu", partial(_masked_bias_relu, mask), [(len(mask), 136), (136,)])
     for name, outputs in (("widening", 120), ("narrowing", 11)):
-        yield _Case(f"{name} conv", partial(_direct_conv, keep), [x, (3, 37, outputs), (outputs,)])
+        yield _Case(f"{name} conv", partial(_direct_conv, mask), [x, (3, 37, outputs), (outputs,)])
     if device.type == "cpu":
         for tile, repeats in ((4, 1), (6, 53)):
-            kept = keep.repeat(repeats)
-            shapes = [(len(kept), 37), (3, 37, 11), (11,)]
-            yield _Case(f"conv F({tile},3)", partial(_conv, kept), shapes)
+            repeated = mask.repeat(repeats)
+            shapes = [(len(repeated), 37), (3, 37, 11), (11,)]
+            yield _Case(f"conv F({tile},3)", partial(_conv, repeated), shapes)
             if dtype != torch.float64:
-                yield _Case(f"fused conv F({tile},3)", partial(_fused_conv, kept), shapes)
+                yield _Case(f"fused conv F({tile},3)", partial(_fused_conv, repeated), shapes)
     if device.type == "cpu" and dtype == torch.float32:
         yield _Case("matmul", _matmul, [(2, 199, 37), (2, 83, 37), (2, 83)])
-        yield _Case("attention", _attention, [(len(keep) + 102, 3, 2, 21)])
+        yield _Case("attention", _attention, [(len(mask) + 102, 3, 2, 21)])
 
 
 def _error(case: _Case, dtype: torch.dtype, device: torch.device) -> float:

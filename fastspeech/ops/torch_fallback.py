@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.ops.reference import bmm, conv, gate_, gru, norm_of, rectified, rectify_kept
+from fastspeech.ops.reference import bmm, conv, gate_, gru, layer_norm, masked_bias_relu, rectified
 
 __all__ = [
     "add_norm",
@@ -18,7 +18,7 @@ __all__ = [
     "dropout_add",
     "gate_",
     "gru",
-    "rectify_kept",
+    "masked_bias_relu",
     "relu_dropout",
 ]
 
@@ -50,16 +50,16 @@ def add_norm(
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
     total = residual if x is None else dropout_add(x, residual, p, seed)
-    return total, norm_of(total, weight, bias, eps, dtype)
+    return total, layer_norm(total, weight, bias, eps, dtype)
 
 
 def direct_conv(
     x: Tensor,
     weight: Tensor,
     bias: Tensor,
-    keep: Tensor,
+    mask: Tensor,
     slope: float = 1.0,
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
-    return functional.dropout(rectified(conv(x, weight, bias, keep), slope), p)
+    return functional.dropout(rectified(conv(x, weight, bias, mask), slope), p)

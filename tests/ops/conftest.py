@@ -33,14 +33,14 @@ def conv_case():
     """The same for a convolution. Its bias keeps ReLU's input from zero, where rounding decides."""
 
     def make(lengths, inputs, outputs, slope=1.0, p=0.0, kernel=native.direct_conv, device="cpu"):
-        keep, seed = Packing.of(lengths).mask.to(device), torch.tensor([99], device=device)
+        mask, seed = Packing.of(lengths).mask.to(device), torch.tensor([99], device=device)
         weight = torch.randn(3, inputs, outputs) / (3 * inputs) ** 0.5
         bias = torch.randn(outputs) + 10 * (slope < 1) * (-1) ** torch.arange(outputs)
         calls = [
-            lambda *tensors, conv=conv: conv(*tensors, keep, slope, p, seed)
+            lambda *tensors, conv=conv: conv(*tensors, mask, slope, p, seed)
             for conv in (kernel, reference.direct_conv)
         ]
-        return *calls, [x.to(device) for x in (torch.randn(len(keep), inputs), weight, bias)]
+        return *calls, [x.to(device) for x in (torch.randn(len(mask), inputs), weight, bias)]
 
     return make
 

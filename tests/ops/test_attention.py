@@ -44,8 +44,8 @@ def segment_by_segment(query, key, value, offsets, _, longest, __):
 
 @pytest.mark.parametrize("sizes", [[1], [40], [1] * 6, [40, 40, 40, 40, 33, 1], [39] * 5])
 def test_the_segments_are_as_many_for_any_clips_and_none_is_empty(sizes):
-    offsets, usual = (Packing.of(each, shape=SHAPE).offsets for each in (sizes, SIZES))
-    assert (len(offsets), offsets[-1]) == (len(usual), usual[-1])
+    offsets, expected = (Packing.of(each, shape=SHAPE).offsets for each in (sizes, SIZES))
+    assert (len(offsets), offsets[-1]) == (len(expected), expected[-1])
     assert 1 <= offsets.diff().min() <= offsets.diff().max() <= SHAPE.longest + 1
     assert offsets.diff()[: 2 * len(sizes) : 2].tolist() == sizes
 
@@ -54,7 +54,7 @@ def test_the_fused_kernel_is_given_a_segment_for_every_row(monkeypatch):
     qkv = torch.randn(SHAPE.rows, 3, 2, 8)
     expected = results(qkv)
     monkeypatch.setattr(attention, "varlen_attn", segment_by_segment)
-    monkeypatch.setattr(attention, "_can_fuse", lambda *_: True)
+    monkeypatch.setattr(attention, "_can_use_varlen", lambda *_: True)
     torch.testing.assert_close(results(qkv, SHAPE), expected)
 
 
@@ -70,7 +70,7 @@ def test_the_fused_kernel_is_given_a_segment_for_every_row(monkeypatch):
 def test_the_fused_kernel_is_tried_before_it_is_used(monkeypatch, caplog, kernel, notice):
     monkeypatch.setattr(attention, "varlen_attn", kernel)
     monkeypatch.setattr(attention, "shortfall", lambda *_: None)
-    fuses = attention._fuses_on_gpu.__wrapped__(torch.device("cpu"), torch.bfloat16, 32)
+    fuses = attention._varlen_works_on_gpu.__wrapped__(torch.device("cpu"), torch.bfloat16, 32)
     assert fuses == (notice is None)
     assert notice in caplog.text if notice else not caplog.text
 
@@ -79,4 +79,4 @@ def test_the_fused_kernel_is_tried_before_it_is_used(monkeypatch, caplog, kernel
 def test_a_gpu_of_capability_8_takes_the_fused_kernel():
     if torch.cuda.get_device_capability() < (8, 0) or attention.varlen_attn is None:
         pytest.skip("needs compute capability 8 and torch 2.10")
-    assert attention._can_fuse(torch.device("cuda", 0), torch.bfloat16, 64)
+    assert attention._can_use_varlen(torch.device("cuda", 0), torch.bfloat16, 64)

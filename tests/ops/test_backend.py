@@ -45,12 +45,12 @@ def test_a_gpu_with_no_nvcc_gets_torchs_dropout_and_is_told_what_it_lacks(
         assert backend.kernels_for(x) is reference
 
 
-def test_the_stock_kernels_train_the_model_without_drawing_our_masks(monkeypatch, tiny_model):
+def test_the_torch_fallback_trains_the_model_without_drawing_our_masks(monkeypatch, tiny_model):
     model = FastSpeech(replace(tiny_model, dropout=1e-9), 5, 1, 4).to("meta")
     codes, durations = torch.ones(3, 3, dtype=torch.int64), torch.tensor([1, 2, 1])
     batch = Batch.of([Example(codes, 0, durations, torch.ones(3, 2), torch.ones(4, 4))])
     monkeypatch.setattr(backend, "_is_native", lambda *_: False)
-    monkeypatch.delattr(reference, "keep_mask")
+    monkeypatch.delattr(reference, "dropout_mask")
     model.losses(batch.to("meta")).total.backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
 

@@ -65,7 +65,7 @@ def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built)
     assert "cudart" not in subprocess.check_output(["ldd", built[0]], text=True)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", built[0]], text=True)
     names = {"dropout", "gate", "gru_forward", "gru_backward", "error_text", "spread", "gather"}
-    names |= {"add_norm", "add_norm_backward", "rectify", "rectify_backward"}
+    names |= {"add_norm", "add_norm_backward", "bias_relu", "bias_relu_backward"}
     assert {line.split()[-1] for line in symbols.splitlines()} == {f"fs_{name}" for name in names}
 
 

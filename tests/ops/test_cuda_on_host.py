@@ -28,7 +28,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's s
 HOST = Path(__file__).with_name("host")
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
 KERNELS = ["dropout", "gate", "gru_forward", "gru_backward", "add_norm", "add_norm_backward"]
-KERNELS += ["rectify", "rectify_backward", "spread", "gather"]
+KERNELS += ["bias_relu", "bias_relu_backward", "spread", "gather"]
 SEED = torch.tensor([2**62 + 12345])
 
 
@@ -184,23 +184,23 @@ def test_direct_conv(on_host, monkeypatch, conv_case, differentiate, dtype, size
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_rectify_zeroes_the_rows_that_are_not_kept(on_host, monkeypatch, differentiate, dtype):
+def test_bias_relu_zeroes_the_rows_outside_the_mask(on_host, monkeypatch, differentiate, dtype):
     monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
-    keep = Packing.of([5, 1, 2]).mask
+    mask = Packing.of([5, 1, 2]).mask
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 24), (24,)]]
     inputs[1] += 0.125  # so no sum is zero
-    calls = [partial(k.rectify_kept, keep=keep, slope=0.25) for k in (native, reference)]
+    calls = [partial(k.masked_bias_relu, mask=mask, slope=0.25) for k in (native, reference)]
     torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_the_convolutions_kernels_in_half_give_their_twins_bits(driver, differentiate, dtype):
-    keep, kernels = Packing.of([5, 1, 2]).mask, torch.ops.fastspeech
+def test_the_convolutions_kernels_in_half_give_the_cpu_kernels_bits(driver, differentiate, dtype):
+    mask, kernels = Packing.of([5, 1, 2]).mask, torch.ops.fastspeech
 
     def chain(x, bias):
-        tripled = kernels.spread(x, keep, False)
+        tripled = kernels.spread(x, mask, False)
         return kernels.gather(
-            bias_relu.rectify(tripled, bias, 0.0, 0.3, SEED), bias[:8], keep, True
+            bias_relu.bias_relu(tripled, bias, 0.0, 0.3, SEED), bias[:8], mask, True
         )
 
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 8), (24,)]]
@@ -235,7 +235,7 @@ def test_a_planted_overrun_is_caught(planted, differentiate):
 
 
 def test_a_removed_barrier_is_caught(planted, gru_case, differentiate):
-    bug = "cuda/gru.cu", "__syncthreads();  // the shares are whole", ""
+    bug = "cuda/gru.cu", "__syncthreads();  // the partial gradients are complete", ""
     call, _, inputs = gru_case(7, lengths=[3, 1])
     with planted("thread", *bug), pytest.raises(SanitizerError, match="data race"):
         differentiate(call, inputs, torch.float32)

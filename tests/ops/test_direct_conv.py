@@ -56,17 +56,17 @@ def test_no_tensor_is_wider_than_the_wide_side():
 
 @pytest.mark.parametrize("sizes", [(16, 8, 24), (80, 80, 24), (16, 8, 5)])
 def test_a_critics_two_layouts_give_the_same_scores_and_gradients(kernels, device, sizes):
-    critic, keep = (
+    critic, mask = (
         BandCritic(*sizes, layers=3).to(device, torch.float64),
         Packing.of([20, 1, 9]).mask,
     )
     for shift in (critic.band, critic.first.bias, *(layer.bias for layer in critic.layers)):
         torch.nn.init.normal_(shift)
-    bands = torch.randn(len(keep), len(critic.band), sizes[0], dtype=torch.float64)
-    bands[~keep] = 1e6
-    bands, keep, found = bands.to(device).requires_grad_(), keep.to(device), []
+    bands = torch.randn(len(mask), len(critic.band), sizes[0], dtype=torch.float64)
+    bands[~mask] = 1e6
+    bands, mask, found = bands.to(device).requires_grad_(), mask.to(device), []
     for score in (critic._bands_side_by_side, critic._bands_end_to_end):
-        scores = score(bands, keep)[keep]
+        scores = score(bands, mask)[mask]
         grads = torch.autograd.grad(scores.square().sum(), [bands, *critic.parameters()])
         found.append([scores, *grads])
     torch.testing.assert_close(*found, rtol=1e-10, atol=1e-10)
@@ -81,9 +81,9 @@ def test_a_convolution_on_bands_copies_none_of_its_rows(device):
                 copied.append(args[0].shape)
             return operator(*args, **(kwargs or {}))
 
-    layer, keep = PackedConv(8, 16).to(device), Packing.of([1000]).mask.to(device)
+    layer, mask = PackedConv(8, 16).to(device), Packing.of([1000]).mask.to(device)
     x = torch.randn(1001, 3, 8, device=device, requires_grad=True)
-    grad = torch.ones_like(layer.on_bands(x, keep, 0.2))
+    grad = torch.ones_like(layer.on_bands(x, mask, 0.2))
     with Copies():
-        [x_grad] = torch.autograd.grad(layer.on_bands(x, keep, 0.2), x, grad)
+        [x_grad] = torch.autograd.grad(layer.on_bands(x, mask, 0.2), x, grad)
     assert copied and not [shape for shape in copied if 1001 in shape] and x_grad.is_contiguous()

@@ -3,7 +3,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from fastspeech.ops import ZMDropout, native, reference
-from fastspeech.ops.masks import philox
+from fastspeech.ops.rng import philox
 
 SEED = torch.tensor([2**62 + 12345])
 FORMS = {

@@ -27,11 +27,11 @@ def test_a_gate_is_at_most_twice_as_wrong_as_torch(kernels, device, dtype, gate,
     exact = FORMULAS[gate](*(x.double() for x in inputs.values()))
     target = torch.full(shape, torch.nan, dtype=dtype, device=device)
     assert gate(target, **inputs) is target
-    stock = (FORMULAS[gate](**inputs) - exact).norm()
+    torch_error = (FORMULAS[gate](**inputs) - exact).norm()
     # In fp64 `exact` is torch's own rounded result, which a fused multiply-add can improve on.
     roundings = 4 if dtype == torch.float64 else 0.5
     floor = roundings * torch.finfo(dtype).eps * exact.norm()
-    assert (target - exact).norm() <= max(2 * stock, floor)
+    assert (target - exact).norm() <= max(2 * torch_error, floor)
 
 
 @each_gate

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fastspeech import ops
-from fastspeech.ops import masks, native
+from fastspeech.ops import native, rng
 
 pytestmark = pytest.mark.gpu
 
@@ -83,6 +83,6 @@ def test_indices_pass_32_bits():
     if torch.cuda.mem_get_info()[0] < 3 * size:
         pytest.skip("needs 13 GB of free GPU memory")
     x = native.dropout_(torch.ones(size, dtype=torch.float16, device="cuda"), 0.5, seed.cuda())
-    words = masks.philox(seed, torch.arange(2**29, size // 8))
+    words = rng.philox(seed, torch.arange(2**29, size // 8))
     kept = torch.stack([words & 0xFFFF, words >> 16], dim=2).flatten() >= 2**15
     assert torch.equal(x[2**32 :].cpu(), 2 * kept.half())

@@ -63,8 +63,8 @@ def test_bf16_products_are_at_most_four_times_as_wrong_as_autocasts(
 
     exact = differentiate(plain, tensors, torch.float64)
     found = (differentiate(form, tensors, torch.float32) for form in (in_pairs, cast))
-    for truth, own, stock in zip(exact, *found, strict=True):
-        assert (own - truth).norm() <= 4 * (stock - truth).norm()
+    for truth, own, autocast in zip(exact, *found, strict=True):
+        assert (own - truth).norm() <= 4 * (autocast - truth).norm()
 
 
 @pytest.mark.parametrize("wanted", [(0,), (1,), (1, 2)])
@@ -75,8 +75,8 @@ def test_only_the_gradients_that_are_wanted_are_worked_out(fused_case, different
     for tensors in (leaves, every):
         call(*tensors).sum().backward()
     assert all(torch.equal(leaves[i].grad, every[i].grad) for i in wanted)
-    keep = torch.ones(31, dtype=torch.bool)
-    arguments = torch.ones(31, 6), *inputs[:2], keep, None, 1.0, 0.0, 0 in wanted, 1 in wanted
+    mask = torch.ones(31, dtype=torch.bool)
+    arguments = torch.ones(31, 6), *inputs[:2], mask, None, 1.0, 0.0, 0 in wanted, 1 in wanted
     grads = torch.ops.fastspeech.fused_conv_backward(*arguments)
     assert [bool(grad.numel()) for grad in grads] == [0 in wanted, 1 in wanted, 1 in wanted]
 
@@ -137,19 +137,19 @@ def test_no_result_depends_on_the_number_of_threads(fused_case, norm_case, diffe
 
 
 @pytest.mark.parametrize(
-    ("route", "autocast", "kernel"),
+    ("backend", "autocast", "kernel"),
     [
-        ("native", 0, "conv"),
-        ("torch", 0, "winograd_output"),
-        ("native", 1, "conv"),
-        ("torch", 1, "rectify"),
+        ("native", False, "fused_conv"),
+        ("torch", False, "winograd_output"),
+        ("native", True, "fused_conv"),
+        ("torch", True, "bias_relu"),
     ],
 )
-def test_a_layer_takes_the_route_in_force(monkeypatch, route, autocast, kernel):
+def test_a_layer_uses_the_selected_backend(monkeypatch, backend, autocast, kernel):
     ops.kernels_in_force(torch.device("cpu"))
     names, run = [], library.run
     monkeypatch.setattr(library, "run", lambda *given: names.append(given[1]) or run(*given))
-    with matmul_backend.use_products(route), torch.autocast("cpu", enabled=bool(autocast)):
+    with matmul_backend.use_products(backend), torch.autocast("cpu", enabled=autocast):
         PackedConv(8, 16)(torch.randn(10, 8), Packing.of([9]), ZMDropout(0.1))
     assert names[-1] == kernel
 
@@ -164,21 +164,21 @@ def test_a_layer_takes_the_route_in_force(monkeypatch, route, autocast, kernel):
         ("avx512bf16", True, ["native", "torch"]),
     ],
 )
-def test_the_route_follows_from_the_processor(monkeypatch, level, amx, expected):
+def test_the_default_backend_follows_from_the_processor(monkeypatch, level, amx, expected):
     monkeypatch.setattr(matmul_backend, "_vector_level", lambda: level)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: amx)
     assert [matmul_backend.fastest_products(autocast) for autocast in (False, True)] == expected
 
 
 def test_wrong_shapes_and_types_never_reach_a_pointer():
-    x, weight, bias, keep = torch.ones(9, 5), torch.ones(3, 5, 6), torch.ones(6), torch.ones(9) > 0
+    x, weight, bias, mask = torch.ones(9, 5), torch.ones(3, 5, 6), torch.ones(6), torch.ones(9) > 0
     spans = Packing.of([9]).spans
     for call in [
-        lambda: fused_conv.conv(x[:, :4], weight, bias, keep, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x.half(), weight, bias, keep, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias[:3], keep, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias, keep[:5], 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias, keep, 0.0, 0.5, None),
+        lambda: fused_conv.conv(x[:, :4], weight, bias, mask, 1.0, 0.0, None),
+        lambda: fused_conv.conv(x.half(), weight, bias, mask, 1.0, 0.0, None),
+        lambda: fused_conv.conv(x, weight, bias[:3], mask, 1.0, 0.0, None),
+        lambda: fused_conv.conv(x, weight, bias, mask[:5], 1.0, 0.0, None),
+        lambda: fused_conv.conv(x, weight, bias, mask, 0.0, 0.5, None),
         lambda: matmul(x[None], weight[:1].mT, None),
         lambda: matmul(x[None], weight[:1], bias[None, :2]),
         lambda: attention(torch.ones(5, 3, 1, 4), spans),

@@ -47,7 +47,7 @@ def test_every_operator_passes_opcheck(device):
         return random(*shape, grad=False)
 
     packing, seed = ops.Packing.of([3, 2]).to(device), torch.tensor([5], device=device)
-    x, spans, keep = random(7, 4), packing.spans, packing.mask
+    x, spans, mask = random(7, 4), packing.spans, packing.mask
     calls = {
         "dropout_add": (x, random(7, 4), 0.3, seed),
         "relu_dropout": (x, 0.3, seed),
@@ -56,33 +56,40 @@ def test_every_operator_passes_opcheck(device):
         "gate_": (plain(7, 4), "u_gate", [plain(7, 4) for _ in range(3)]),
         "gru": (random(7, 2, 6), random(2, 6, 2), random(2, 6), random(2, 2, 2), *spans),
         "gru_backward": (plain(7, 2, 2), plain(7, 2, 10), plain(2, 6, 2), *spans),
-        "conv": (x, random(3, 4, 5), random(5), keep, 0.3, seed),
-        "conv_backward": (plain(7, 5), plain(7, 4), plain(3, 4, 5), keep, plain(7, 5), 0.3),
+        "winograd_conv": (x, random(3, 4, 5), random(5), mask, 0.3, seed),
+        "winograd_conv_backward": (
+            plain(7, 5),
+            plain(7, 4),
+            plain(3, 4, 5),
+            mask,
+            plain(7, 5),
+            0.3,
+        ),
     }
     layer, statistics = (random(4), random(4), 1e-5, 0.3, seed), (plain(7, 2), plain(4), 0.3, seed)
     bits = torch.ones(7, 1, dtype=torch.uint8, device=device)
     calls |= {
         "add_norm": (x, random(7, 4), *layer, torch.float32),
         "add_norm_backward": (*(plain(7, 4) for _ in range(3)), *statistics, torch.float32),
-        "spread": (x, keep, False),
-        "gather": (random(7, 12), random(4), keep, True),
-        "rectify": (random(7, 8), random(8), keep, 0.0, 0.3, seed),
-        "rectify_backward": (plain(7, 8), bits, keep, 0.2, 0.0),
+        "spread": (x, mask, False),
+        "gather": (random(7, 12), random(4), mask, True),
+        "bias_relu": (random(7, 8), random(8), mask, 0.0, 0.3, seed),
+        "bias_relu_backward": (plain(7, 8), bits, mask, 0.2, 0.0),
     }
     attended = plain(7, 2, 4), plain(7, 3, 2, 4), plain(7, 2, 4), plain(7, 2)
-    of_the_cpu = {
-        "fused_conv": (*calls["conv"][:4], 0.0, 0.3, seed),
-        "fused_conv_backward": (*calls["conv_backward"][:5], 0.0, 0.3, True, True),
+    cpu_only = {
+        "fused_conv": (*calls["winograd_conv"][:4], 0.0, 0.3, seed),
+        "fused_conv_backward": (*calls["winograd_conv_backward"][:5], 0.0, 0.3, True, True),
         "matmul": (random(2, 3, 4), random(2, 5, 4).mT, random(2, 5)),
         "attention": (random(7, 3, 2, 4), *spans[:2]),
         "attention_backward": (*attended, *spans[:2]),
         "muon_": (*([plain(3, 4)] for _ in range(3)), plain(3), 0.9, [3.0, -4.0, 2.0], 5),
     }
-    calls |= of_the_cpu
+    calls |= cpu_only
     assert set(calls) == set(torch.ops.fastspeech) - {"name"}
     wide = (random(7, 1, 771), 0.05 * random(1, 771, 257), random(1, 771), random(1, 2, 257))
     for name, arguments in [*calls.items(), ("gru", (*wide, *spans))]:
-        if device.type == "cpu" or not (name.startswith("conv") or name in of_the_cpu):
+        if device.type == "cpu" or not (name.startswith("winograd") or name in cpu_only):
             outcome = torch.library.opcheck(getattr(torch.ops.fastspeech, name), arguments)
             assert set(outcome.values()) == {"SUCCESS"}
 

@@ -19,15 +19,15 @@ class Tagger(nn.Module):
 
 
 def test_a_model_gets_our_layers_and_keeps_its_weights_and_results():
-    stock, x = Tagger().eval(), torch.randn(6, 3, 4)
+    original, x = Tagger().eval(), torch.randn(6, 3, 4)
     with fused_layers():
         fused = Tagger()
     assert type(fused.gru) is FusedGRU and type(Tagger().gru) is nn.GRU
     dropouts = [layer for layer in fused.modules() if isinstance(layer, nn.Dropout)]
     assert len(dropouts) == 4 and all(isinstance(layer, ZMDropout) for layer in dropouts)
-    fused.load_state_dict(stock.state_dict())
+    fused.load_state_dict(original.state_dict())
     fused(x).sum().backward()  # in place after tanh, this would raise
-    torch.testing.assert_close(pickle.loads(pickle.dumps(fused)).eval()(x), stock(x))
+    torch.testing.assert_close(pickle.loads(pickle.dumps(fused)).eval()(x), original(x))
 
 
 @pytest.mark.parametrize("inplace", [False, True])

@@ -1,6 +1,6 @@
 """The kernels in `csrc/` as PyTorch operators, with the signatures of `ops.reference`."""
 
-from fastspeech.ops.native.bias_relu import rectify_kept
+from fastspeech.ops.native.bias_relu import masked_bias_relu
 from fastspeech.ops.native.direct_conv import direct_conv
 from fastspeech.ops.native.dropout import dropout, dropout_, dropout_add, relu_dropout
 from fastspeech.ops.native.gates import gate_
@@ -20,6 +20,6 @@ __all__ = [
     "dropout_add",
     "gate_",
     "gru",
-    "rectify_kept",
+    "masked_bias_relu",
     "relu_dropout",
 ]

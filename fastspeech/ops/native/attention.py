@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
+from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.spans import Spans
 
 
@@ -32,25 +32,25 @@ def _forward(qkv: Tensor, *where: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @operator(
-    "attention_backward(Tensor grad, Tensor qkv, Tensor out, Tensor log_totals, Tensor starts,"
+    "attention_backward(Tensor grad, Tensor qkv, Tensor out, Tensor logsumexp, Tensor starts,"
     " Tensor lengths) -> Tensor",
     lambda _, qkv, *__: qkv.new_empty(qkv.shape),
     ["CPU"],
 )
-def _backward(grad: Tensor, qkv: Tensor, out: Tensor, log_totals: Tensor, *where: Tensor) -> Tensor:
+def _backward(grad: Tensor, qkv: Tensor, out: Tensor, logsumexp: Tensor, *where: Tensor) -> Tensor:
     (rows, _, heads, width), dtype = qkv.shape, qkv.dtype
     inputs = (
         require("grad", grad, (rows, heads, width), dtype),
         require("qkv", qkv, (rows, 3, heads, width), dtype),
         require("out", out, (rows, heads, width), dtype),
-        require("log_totals", log_totals, (rows, heads), dtype),
+        require("logsumexp", logsumexp, (rows, heads), dtype),
     )
     qkv_grad = qkv.new_zeros(qkv.shape)
     call("attention_backward", dtype, qkv_grad, *inputs, *_layout(qkv, *where))
     return qkv_grad
 
 
-no_gradient(_backward)
+refuse_second_derivative(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
@@ -58,7 +58,7 @@ def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
     ctx.save_for_backward(inputs[0], *output, *inputs[1:])
 
 
-@gradient_of(_forward, _save)
+@backward_of(_forward, _save)
 def _gradient(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
     return _backward(grad, *ctx.saved_tensors), None, None
 

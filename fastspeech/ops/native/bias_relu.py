@@ -7,11 +7,11 @@ from torch import Tensor
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
+from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
+from fastspeech.ops.rng import threshold_and_scale
 
-_GPU_THREADS, _CPU_PART_ROWS, _LEAST_PART_ROWS = 2**17, 128, 8
+_GPU_THREADS, _CPU_PART_ROWS, _MIN_PART_ROWS = 2**17, 128, 8
 
 
 def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | None:
@@ -21,8 +21,8 @@ def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | 
     return None if seed is None else require("seed", seed, (1,), torch.int64)
 
 
-def _checked(keep: Tensor | None, rows: Tensor) -> Tensor | None:
-    return None if keep is None else require("keep", keep, rows.shape[:1], torch.bool)
+def _checked(mask: Tensor | None, rows: Tensor) -> Tensor | None:
+    return None if mask is None else require("mask", mask, rows.shape[:1], torch.bool)
 
 
 def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
@@ -33,45 +33,45 @@ def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
 
 
 @operator(
-    "rectify(Tensor x, Tensor bias, Tensor? keep, float slope, float p, Tensor? seed)"
+    "bias_relu(Tensor x, Tensor bias, Tensor? mask, float slope, float p, Tensor? seed)"
     " -> (Tensor, Tensor)",
     _results,
 )
 def _forward(
-    x: Tensor, bias: Tensor, keep: Tensor | None, slope: float, p: float, seed: Tensor | None
+    x: Tensor, bias: Tensor, mask: Tensor | None, slope: float, p: float, seed: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     results, bias = _results(x), require("bias", bias, x.shape[1:], x.dtype)
     dropout = require_activation(slope, p, seed), *threshold_and_scale(p)
-    inputs = x.contiguous(), bias, _checked(keep, x)
-    call("rectify", x.dtype, *results, *inputs, *x.shape, slope, *dropout)
+    inputs = x.contiguous(), bias, _checked(mask, x)
+    call("bias_relu", x.dtype, *results, *inputs, *x.shape, slope, *dropout)
     return results
 
 
 def _gradients(grad: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     rows, width = grad.shape
-    on_gpu = min(-(-rows // _LEAST_PART_ROWS), -(-8 * _GPU_THREADS // width))
+    on_gpu = min(-(-rows // _MIN_PART_ROWS), -(-8 * _GPU_THREADS // width))
     parts = -(-rows // _CPU_PART_ROWS) if grad.is_cpu else on_gpu
     return grad.new_empty(grad.shape), grad.new_empty((parts, width), dtype=wide_type(grad.dtype))
 
 
 @operator(
-    "rectify_backward(Tensor grad, Tensor passed, Tensor? keep, float slope, float p)"
+    "bias_relu_backward(Tensor grad, Tensor passed, Tensor? mask, float slope, float p)"
     " -> (Tensor, Tensor)",
     _gradients,
 )
 def _backward(
-    grad: Tensor, passed: Tensor, keep: Tensor | None, slope: float, p: float
+    grad: Tensor, passed: Tensor, mask: Tensor | None, slope: float, p: float
 ) -> tuple[Tensor, Tensor]:
     passed = require("passed", passed, (len(grad), passed.shape[-1]), torch.uint8)
     grad = require("grad", grad, (len(grad), 8 * passed.shape[1]), grad.dtype)
     results, factors = _gradients(grad), (slope, threshold_and_scale(p)[1])
     call(
-        "rectify_backward",
+        "bias_relu_backward",
         grad.dtype,
         *results,
         grad,
         passed,
-        _checked(keep, grad),
+        _checked(mask, grad),
         *grad.shape,
         len(results[1]),
         *factors,
@@ -79,28 +79,28 @@ def _backward(
     return results
 
 
-no_gradient(_backward)
+refuse_second_derivative(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
-    _, _, keep, ctx.slope, ctx.p, _ = inputs
+    _, _, mask, ctx.slope, ctx.p, _ = inputs
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(output[1], keep)
+    ctx.save_for_backward(output[1], mask)
 
 
-@gradient_of(_forward, _save)
+@backward_of(_forward, _save)
 def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if grad is None:
         return (None,) * 6
-    x_grad, shares = _backward(grad, *ctx.saved_tensors, ctx.slope, ctx.p)
-    return x_grad, shares.sum(dim=0).to(grad.dtype), None, None, None, None
+    x_grad, partials = _backward(grad, *ctx.saved_tensors, ctx.slope, ctx.p)
+    return x_grad, partials.sum(dim=0).to(grad.dtype), None, None, None, None
 
 
-def rectify(x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None) -> Tensor:
+def bias_relu(x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None) -> Tensor:
     return _forward(x, bias, None, slope, p, seed)[0]
 
 
-def rectify_kept(x: Tensor, bias: Tensor, keep: Tensor, slope: float) -> Tensor:
+def masked_bias_relu(x: Tensor, bias: Tensor, mask: Tensor, slope: float) -> Tensor:
     if x.shape[1] % 8:
-        return reference.rectify_kept(x, bias, keep, slope)
-    return _forward(x, bias, keep, slope, 0.0, None)[0]
+        return reference.masked_bias_relu(x, bias, mask, slope)
+    return _forward(x, bias, mask, slope, 0.0, None)[0]

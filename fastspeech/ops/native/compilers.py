@@ -37,7 +37,7 @@ _NVCC_REMEDY = (
     "supports, or name its folder in CUDA_HOME."
 )
 _ERROR_LINES = 20
-_OF_OPENMP = re.compile(r"openmp|\b(lib|l)?[gi]?omp5?\b", re.IGNORECASE)
+_OPENMP_ERROR = re.compile(r"openmp|\b(lib|l)?[gi]?omp5?\b", re.IGNORECASE)
 
 
 def find_cxx() -> list[str]:
@@ -104,7 +104,9 @@ def compile_cpu(target: Path, level: str) -> None:
     try:
         _compile_and_link([*command, "-fopenmp"], target)
     except KernelError as error:
-        if not _OF_OPENMP.search(str(error)):  # an interrupted compiler must not cost the threads
+        if not _OPENMP_ERROR.search(
+            str(error)
+        ):  # an interrupted compiler must not cost the threads
             raise
         _compile_and_link([*command, "-fopenmp-simd"], target)  # which needs no library
         log.warning(f"{command[0]} has no OpenMP, so the native kernels will use one thread.")

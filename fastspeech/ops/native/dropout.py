@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, operator
+from fastspeech.ops.native.operators import backward_of, operator
+from fastspeech.ops.rng import threshold_and_scale
 
 
 def _launch(
@@ -35,7 +35,7 @@ def _save_seed(ctx: Any, inputs: Any, output: Tensor) -> None:
     ctx.save_for_backward(seed)
 
 
-@gradient_of(dropout_add, _save_seed)
+@backward_of(dropout_add, _save_seed)
 def _dropout_add_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return dropout(grad, ctx.p, *ctx.saved_tensors), grad if ctx.added else None, None, None
 
@@ -69,8 +69,8 @@ def _save_gate(ctx: Any, inputs: Any, output: Tensor) -> None:
     ctx.save_for_backward(gate)
 
 
-@gradient_of(relu_dropout, _save_output)
-@gradient_of(_scale_where_positive, _save_gate)
+@backward_of(relu_dropout, _save_output)
+@backward_of(_scale_where_positive, _save_gate)
 def _gated_gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return _scale_where_positive(grad, *ctx.saved_tensors, ctx.scale), None, None
 

@@ -16,7 +16,7 @@ _GATES = {
 }
 
 
-def _apart(source: Tensor, target: Tensor) -> Tensor:
+def _without_overlap(source: Tensor, target: Tensor) -> Tensor:
     """`source`, or a copy of it if writing to `target` would change elements not yet read."""
     shift = abs(source.data_ptr() - target.data_ptr())
     return source.clone() if 0 < shift < target.nbytes else source
@@ -27,7 +27,9 @@ def gate_(target: Tensor, name: str, inputs: list[Tensor]) -> None:
     if _GATES.get(name) != len(inputs):
         raise ValueError(f"There is no gate {name!r} of {len(inputs)} inputs.")
     dense = target if target.is_contiguous() else target.new_empty(target.shape)
-    given = [_apart(require("An input", x, dense.shape, dense.dtype), dense) for x in inputs]
+    given = [
+        _without_overlap(require("An input", x, dense.shape, dense.dtype), dense) for x in inputs
+    ]
     call("gate", dense.dtype, [*_GATES].index(name), dense, *[*given, None][:3], dense.numel())
     if dense is not target:
         target.copy_(dense)

@@ -9,10 +9,10 @@ from fastspeech.ops.arithmetic import widen
 from fastspeech.ops.native import gru_steps
 from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.matmul import bmm
-from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
+from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.spans import Spans
 
-MOST_HIDDEN = 256  # of a recurrence in one launch; keep in step with csrc/cuda/gru.cu
+MAX_HIDDEN = 256  # of a recurrence in one launch; keep in step with csrc/cuda/gru.cu
 _SPANS = "Tensor starts, Tensor lengths, SymInt longest"
 
 
@@ -37,7 +37,7 @@ def _forward(
     weight = require("weight", weight, (directions, 3 * hidden, hidden), dtype)
     bias = require("bias", bias, (directions, 3 * hidden), dtype)
     initial = require("initial", initial, (directions, clips, hidden), dtype)
-    if hidden > MOST_HIDDEN:
+    if hidden > MAX_HIDDEN:
         return gru_steps.forward(projected, weight, bias, initial, spans)
     results = _forward_results(projected, weight)
     inputs = projected, weight.mT.contiguous(), bias, initial, spans.starts, spans.lengths
@@ -63,7 +63,7 @@ def _backward(
     spans = Spans(*where).checked(rows)
     saved = require("saved", saved, (rows, directions, 5 * hidden), grad.dtype)
     weight = require("weight", weight, (directions, 3 * hidden, hidden), grad.dtype)
-    if hidden > MOST_HIDDEN:
+    if hidden > MAX_HIDDEN:
         return gru_steps.backward(grad, saved, weight, spans)
     results = _backward_results(grad, saved, weight, spans.starts)
     inputs = grad.contiguous(), saved, weight, spans.starts, spans.lengths
@@ -71,7 +71,7 @@ def _backward(
     return results
 
 
-no_gradient(_backward)
+refuse_second_derivative(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
@@ -81,7 +81,7 @@ def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
     ctx.save_for_backward(output[1], weight, starts, lengths)
 
 
-@gradient_of(_forward, _save)
+@backward_of(_forward, _save)
 def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
     if grad is None:
         return (None,) * 7

@@ -39,18 +39,18 @@ def backward(
     state_grads = by_step(grad, cells)
     parts = by_step(saved, cells).unflatten(3, (5, hidden)).movedim(3, 0).contiguous()
     reset, update, candidate, hidden_candidate, previous = parts
-    let_in, change = 1 - update, previous - candidate
+    candidate_weight, change = 1 - update, previous - candidate
     reset_grad, update_grad, candidate_grad = torch.empty_like(parts[:3])
     hidden_grad = grad.new_empty((*cells.shape, 3 * hidden))
     carried = grad.new_zeros((*cells.shape[1:], hidden))
     for t in reversed(range(len(cells))):
         total = state_grads[t].add_(carried)
-        gate_(candidate_grad[t], "tanh_gradient_mul", [candidate[t], total, let_in[t]])
+        gate_(candidate_grad[t], "tanh_gradient_mul", [candidate[t], total, candidate_weight[t]])
         gate_(update_grad[t], "sigmoid_gradient_mul", [update[t], total, change[t]])
         reaching_reset = [reset[t], candidate_grad[t], hidden_candidate[t]]
         gate_(reset_grad[t], "sigmoid_gradient_mul", reaching_reset)
-        three = [reset_grad[t], update_grad[t], candidate_grad[t] * reset[t]]
-        through_gates = torch.bmm(torch.cat(three, dim=2, out=hidden_grad[t]), weight)
+        gate_grads = [reset_grad[t], update_grad[t], candidate_grad[t] * reset[t]]
+        through_gates = torch.bmm(torch.cat(gate_grads, dim=2, out=hidden_grad[t]), weight)
         carried = through_gates.addcmul_(total, update[t])
     input_grad = torch.cat([reset_grad, update_grad, candidate_grad], dim=3)
     return by_row(input_grad, cells, rows), by_row(hidden_grad, cells, rows), carried

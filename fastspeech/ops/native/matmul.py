@@ -9,9 +9,9 @@ from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import is_autocast
 from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, operator
+from fastspeech.ops.native.operators import backward_of, operator
 
-_WORTH_A_CALL, _LEAST_SIDE = 2**21, 16  # multiplications; rows, depth and columns
+_MIN_MULTIPLICATIONS, _MIN_SIDE = 2**21, 16  # multiplications; rows, depth and columns
 
 
 def _operand(x: Tensor) -> tuple[Tensor, int, int]:
@@ -45,7 +45,7 @@ def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
     ctx.save_for_backward(*inputs[:2])
 
 
-@gradient_of(matmul, _save)
+@backward_of(matmul, _save)
 def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     (left, right), wanted = ctx.saved_tensors, ctx.needs_input_grad
     right_grad = None
@@ -56,14 +56,18 @@ def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return left_grad, right_grad, torch.sum(grad, dim=1) if wanted[2] else None
 
 
-def suits(left: Tensor, right: Tensor) -> bool:
+def is_faster_for(left: Tensor, right: Tensor) -> bool:
     """Whether the kernel is the faster for two matrices, or two batches of them."""
     if not left.is_cpu or {left.dtype, right.dtype} != {torch.float32} or is_autocast(left):
         return False
-    large = left.numel() * right.shape[-1] >= _WORTH_A_CALL
-    thick = min(left.shape[-2], *right.shape[-2:]) >= _LEAST_SIDE
+    large = left.numel() * right.shape[-1] >= _MIN_MULTIPLICATIONS
+    thick = min(left.shape[-2], *right.shape[-2:]) >= _MIN_SIDE
     return large and thick and matmul_backend.is_native(autocast=False)
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    return matmul(left, right, bias) if suits(left, right) else reference.bmm(left, right, bias)
+    return (
+        matmul(left, right, bias)
+        if is_faster_for(left, right)
+        else reference.bmm(left, right, bias)
+    )

@@ -17,20 +17,20 @@ from fastspeech.ops.tracing import constant_when_compiled
 
 log = logging.getLogger(__name__)
 
-_route = "auto"
+_backend = "auto"
 
 
 @contextmanager
-def use_products(route: str) -> Iterator[None]:
+def use_products(backend: str) -> Iterator[None]:
     """Within this block, in every thread: `native`, `torch`, or `auto` for the faster."""
-    global _route
-    if route not in PRODUCTS:
-        raise ValueError(f"products must be one of {PRODUCTS}, not {route!r}.")
-    outer, _route = _route, route
+    global _backend
+    if backend not in PRODUCTS:
+        raise ValueError(f"products must be one of {PRODUCTS}, not {backend!r}.")
+    outer, _backend = _backend, backend
     try:
         yield
     finally:
-        _route = outer
+        _backend = outer
 
 
 @constant_when_compiled
@@ -48,7 +48,7 @@ def fastest_products(autocast: bool, loaded: bool = False) -> str:
 
 
 def is_native(autocast: bool) -> bool:
-    return (fastest_products(autocast, loaded=True) if _route == "auto" else _route) == "native"
+    return (fastest_products(autocast, loaded=True) if _backend == "auto" else _backend) == "native"
 
 
 @cache

@@ -26,17 +26,17 @@ def muon_(
 ) -> None:
     """`factors` is the rate, the share that decays, and 0 if the step is to be skipped."""
     rate, decay, taken = factors.tolist()
-    trios = list(zip(weights, momenta, gradients, strict=True))
-    if not all(suits(x) and x.shape == trio[0].shape for trio in trios for x in trio):
+    triples = list(zip(weights, momenta, gradients, strict=True))
+    if not all(suits(x) and x.shape == triple[0].shape for triple in triples for x in triple):
         raise ValueError(
             "Each weight, momentum and gradient must be contiguous fp32 matrices alike."
         )
     if taken:
-        addresses = torch.tensor([[x.data_ptr() for x in trio] for trio in trios])
+        addresses = torch.tensor([[x.data_ptr() for x in triple] for triple in triples])
         shapes = torch.tensor([(math.prod(w.shape[:-2]), *w.shape[-2:]) for w in weights])
         a, b, c = polynomial
         settings = momentum, rate, decay, a, b, c, max(iterations, 1)
-        call("muon", torch.float32, addresses, shapes, len(trios), *settings)
+        call("muon", torch.float32, addresses, shapes, len(triples), *settings)
         torch.autograd.graph.increment_version([*weights, *momenta])
 
 

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
+from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
+from fastspeech.ops.rng import threshold_and_scale
 
-MOST_WIDTH = 2048  # keep in step with csrc/cuda/norm.cu
+MAX_WIDTH = 2048  # keep in step with csrc/cuda/norm.cu
 _GPU_PARTS, _CPU_PART_ROWS = 1024, 128
 
 
@@ -78,24 +78,24 @@ def _backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The gradients of the residual and of `x`, and shares of the weight's and the bias's."""
     (rows, width), wide, dtype = total.shape, total.dtype, normed_grad.dtype
-    results = residual_grad, x_grad, shares = _gradients(None, None, total, x_type)
+    results = residual_grad, x_grad, partials = _gradients(None, None, total, x_type)
     call(
         "add_norm_backward",
         _kernel_type(x_type, dtype, wide),
-        *(residual_grad, x_grad if x_type else None, shares),
+        *(residual_grad, x_grad if x_type else None, partials),
         None if total_grad is None else require("total_grad", total_grad, total.shape, wide),
         require("normed_grad", normed_grad, total.shape, dtype),
         total.contiguous(),
         require("statistics", statistics, (rows, 2), wide),
         require("weight", weight, (width,), wide),
-        *(rows, width, len(shares), int(dtype == wide)),
+        *(rows, width, len(partials), int(dtype == wide)),
         require("seed", seed, (1,), torch.int64),
         *threshold_and_scale(p),
     )
     return results
 
 
-no_gradient(_backward)
+refuse_second_derivative(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor, Tensor]) -> None:
@@ -106,15 +106,15 @@ def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor, Tensor]) -> None:
     ctx.save_for_backward(output[0], output[2], weight, seed)
 
 
-@gradient_of(_forward, _save)
+@backward_of(_forward, _save)
 def _gradient(
     ctx: Any, total_grad: Tensor | None, normed_grad: Tensor | None, _: None
 ) -> tuple[Tensor | None, ...]:
     total, statistics, weight, seed = ctx.saved_tensors
     normed_grad = torch.zeros_like(total) if normed_grad is None else normed_grad
     saved = total, statistics, weight, ctx.p, seed, ctx.x_type
-    residual_grad, x_grad, shares = _backward(total_grad, normed_grad, *saved)
-    return residual_grad, x_grad if ctx.x_type else None, *shares.sum(dim=0), *[None] * 4
+    residual_grad, x_grad, partials = _backward(total_grad, normed_grad, *saved)
+    return residual_grad, x_grad if ctx.x_type else None, *partials.sum(dim=0), *[None] * 4
 
 
 def add_norm(
@@ -127,6 +127,6 @@ def add_norm(
     seed: Tensor,
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    if not 1 <= residual.shape[1] <= MOST_WIDTH:
+    if not 1 <= residual.shape[1] <= MAX_WIDTH:
         return reference.add_norm(residual, x, weight, bias, eps, p, seed, dtype)
     return _forward(residual, x, weight, bias, eps, p, seed, dtype)[:2]

@@ -33,15 +33,15 @@ def _is_plain(x: object) -> bool:
 
 
 def operator(
-    schema: str, fake: Callable[..., Any], back_ends: Sequence[str] = ("CPU", "CUDA")
+    schema: str, fake: Callable[..., Any], dispatch_keys: Sequence[str] = ("CPU", "CUDA")
 ) -> Callable[[Callable[..., Any]], Any]:
     """Register a function as `torch.ops.fastspeech.<name>`; `fake` gives its results' shapes."""
     name = schema.partition("(")[0]
 
     def register(function: Callable[..., Any]) -> Any:
         _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
-        for back_end in back_ends:
-            _library.impl(name, function, back_end)
+        for dispatch_key in dispatch_keys:
+            _library.impl(name, function, dispatch_key)
         torch.library.register_fake(f"fastspeech::{name}", fake, lib=_library)
         registered = getattr(torch.ops.fastspeech, name).default
         return registered if "!" in schema else Operator(registered, function)
@@ -49,7 +49,7 @@ def operator(
     return register
 
 
-def gradient_of(forward: Any, save: Callable[..., None]) -> Callable[[Callable[..., Any]], Any]:
+def backward_of(forward: Any, save: Callable[..., None]) -> Callable[[Callable[..., Any]], Any]:
     """Register a function as an operator's backward pass; `save` keeps what it needs."""
 
     def run(ctx: Any, *arguments: Any) -> Any:
@@ -68,7 +68,7 @@ def gradient_of(forward: Any, save: Callable[..., None]) -> Callable[[Callable[.
     return register
 
 
-def no_gradient(backward: Any) -> None:
+def refuse_second_derivative(backward: Any) -> None:
     """Make a second derivative an error. Left alone, torch would only warn and give a wrong one."""
 
     def refuse(*_: Any) -> None:

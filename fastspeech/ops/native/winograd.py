@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.masks import threshold_and_scale
 from fastspeech.ops.native.library import call, require
-from fastspeech.ops.native.operators import gradient_of, no_gradient, operator
+from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
+from fastspeech.ops.rng import threshold_and_scale
 
-_LONG_TILES_FROM = 1000  # rows; with fewer, transforming the weights costs more than F(6,3) saves
+_MIN_ROWS_FOR_F63 = 1000  # rows; with fewer, transforming the weights costs more than F(6,3) saves
 
 
 def tile_for(rows: int) -> int:
-    return 6 if rows >= _LONG_TILES_FROM else 4
+    return 6 if rows >= _MIN_ROWS_FOR_F63 else 4
 
 
 def share_of_products(rows: int, in_bf16: bool = False) -> float:
@@ -27,10 +27,10 @@ def share_of_products(rows: int, in_bf16: bool = False) -> float:
     return (tile + 2) / (3 * tile)
 
 
-def _checked(x: Tensor, weight: Tensor, keep: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _checked(x: Tensor, weight: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     rows, inputs = x.shape
     weight = require("weight", weight, (3, inputs, weight.shape[-1]), x.dtype)
-    return x.contiguous(), weight, require("keep", keep, (rows,), torch.bool)
+    return x.contiguous(), weight, require("mask", mask, (rows,), torch.bool)
 
 
 def _planes_for(x: Tensor, tile: int) -> Tensor:
@@ -38,9 +38,9 @@ def _planes_for(x: Tensor, tile: int) -> Tensor:
     return x.new_empty((tile + 2, -(-len(x) // tile), x.shape[1]), dtype=wide_type(x.dtype))
 
 
-def _input_planes(x: Tensor, keep: Tensor, tile: int) -> Tensor:
+def _input_planes(x: Tensor, mask: Tensor, tile: int) -> Tensor:
     planes = _planes_for(x, tile)
-    call("winograd_input", x.dtype, tile, planes, x, keep, *x.shape)
+    call("winograd_input", x.dtype, tile, planes, x, mask, *x.shape)
     return planes
 
 
@@ -55,7 +55,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
     return torch.bmm(left, right, out=left.new_empty((*left.shape[:2], right.shape[2])))
 
 
-def transformed(weight: Tensor) -> Tensor:
+def transform_weight(weight: Tensor) -> Tensor:
     """A weight that will not change, as `convolve` takes it. It is twice the size."""
     return _weight_planes(weight.detach().contiguous(), 4)
 
@@ -64,7 +64,7 @@ def convolve(
     x: Tensor,
     weights: Tensor,
     bias: Tensor,
-    keep: Tensor,
+    mask: Tensor,
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
@@ -72,9 +72,9 @@ def convolve(
     (planes, _, outputs), wide = weights.shape, wide_type(x.dtype)
     weights = require("weights", weights, (planes, x.shape[1], outputs), wide)
     bias = require("bias", bias, (outputs,), x.dtype).to(wide)
-    keep, tile = require("keep", keep, (len(x),), torch.bool), planes - 2
+    mask, tile = require("mask", mask, (len(x),), torch.bool), planes - 2
     seed = None if seed is None else require("seed", seed, (1,), torch.int64)
-    product = _product(_input_planes(x.contiguous(), keep, tile), weights)
+    product = _product(_input_planes(x.contiguous(), mask, tile), weights)
     y = x.new_empty((len(x), outputs))
     call(
         "winograd_output", x.dtype, tile, y, product, bias, *y.shape, seed, *threshold_and_scale(p)
@@ -83,63 +83,64 @@ def convolve(
 
 
 @operator(
-    "conv(Tensor x, Tensor weight, Tensor bias, Tensor keep, float p, Tensor? seed) -> Tensor",
+    "winograd_conv(Tensor x, Tensor weight, Tensor bias, Tensor mask, float p, Tensor? seed)"
+    " -> Tensor",
     fake=lambda x, weight, *_: x.new_empty((x.shape[0], weight.shape[2])),
-    back_ends=["CPU"],
+    dispatch_keys=["CPU"],
 )
 def _forward(
-    x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor, p: float, seed: Tensor | None
+    x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor, p: float, seed: Tensor | None
 ) -> Tensor:
     """With a seed, ReLU and dropout follow in the same pass."""
-    x, weight, keep = _checked(x, weight, keep)
-    return convolve(x, _weight_planes(weight, tile_for(len(x))), bias, keep, p, seed)
+    x, weight, mask = _checked(x, weight, mask)
+    return convolve(x, _weight_planes(weight, tile_for(len(x))), bias, mask, p, seed)
 
 
 @operator(
-    "conv_backward(Tensor grad, Tensor x, Tensor weight, Tensor keep, Tensor? rectified, float p)"
-    " -> (Tensor, Tensor, Tensor)",
+    "winograd_conv_backward(Tensor grad, Tensor x, Tensor weight, Tensor mask, Tensor? activated,"
+    " float p) -> (Tensor, Tensor, Tensor)",
     fake=lambda _, x, weight, *__: tuple(
         x.new_empty(shape) for shape in (x.shape, weight.shape, weight.shape[2:])
     ),
-    back_ends=["CPU"],
+    dispatch_keys=["CPU"],
 )
 def _backward(
-    grad: Tensor, x: Tensor, weight: Tensor, keep: Tensor, rectified: Tensor | None, p: float
+    grad: Tensor, x: Tensor, weight: Tensor, mask: Tensor, activated: Tensor | None, p: float
 ) -> tuple[Tensor, ...]:
-    """`rectified` is the output, if it went through ReLU and dropout."""
-    (x, weight, keep), tile = _checked(x, weight, keep), tile_for(len(x))
+    """`activated` is the output, if it went through ReLU and dropout."""
+    (x, weight, mask), tile = _checked(x, weight, mask), tile_for(len(x))
     grad = require("grad", grad, (len(x), weight.shape[2]), x.dtype)
-    y = None if rectified is None else require("rectified", rectified, grad.shape, x.dtype)
+    y = None if activated is None else require("activated", activated, grad.shape, x.dtype)
     grad_planes, scale = _planes_for(grad, tile), threshold_and_scale(p)[1]
     call("winograd_output_gradient", x.dtype, tile, grad_planes, grad, *grad.shape, y, scale)
     x_grad, weight_grad = torch.empty_like(x), torch.empty_like(weight)
     # Transforming again is cheap beside the products, and saves keeping the larger planes.
     planes = _product(grad_planes, _weight_planes(weight, tile).mT)
-    call("winograd_input_gradient", x.dtype, tile, x_grad, planes, keep, *x.shape)
+    call("winograd_input_gradient", x.dtype, tile, x_grad, planes, mask, *x.shape)
     del planes
-    planes = _product(_input_planes(x, keep, tile).mT, grad_planes)
+    planes = _product(_input_planes(x, mask, tile).mT, grad_planes)
     call("winograd_weight_gradient", x.dtype, tile, weight_grad, planes, *weight.shape[1:])
     return x_grad, weight_grad, grad_planes[1].sum(dim=0).to(x.dtype)
 
 
-no_gradient(_backward)
+refuse_second_derivative(_backward)
 
 
 def _save(ctx: Any, inputs: Any, output: Tensor) -> None:
-    x, weight, _, keep, ctx.p, seed = inputs
-    ctx.save_for_backward(x, weight, keep, None if seed is None else output)
+    x, weight, _, mask, ctx.p, seed = inputs
+    ctx.save_for_backward(x, weight, mask, None if seed is None else output)
 
 
-@gradient_of(_forward, _save)
+@backward_of(_forward, _save)
 def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return *_backward(grad, *ctx.saved_tensors, ctx.p), None, None, None
 
 
-def conv(x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor) -> Tensor:
-    return _forward(x, weight, bias, keep, 0.0, None)
+def conv(x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor) -> Tensor:
+    return _forward(x, weight, bias, mask, 0.0, None)
 
 
 def conv_relu_dropout(
-    x: Tensor, weight: Tensor, bias: Tensor, keep: Tensor, p: float, seed: Tensor
+    x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor, p: float, seed: Tensor
 ) -> Tensor:
-    return _forward(x, weight, bias, keep, p, seed)
+    return _forward(x, weight, bias, mask, p, seed)

@@ -13,8 +13,8 @@
 #include "cuda/gates.cu"
 #include "cuda/gru.cu"
 #include "cuda/norm.cu"
-#include "cuda/rectifier.cu"
-#include "cuda/windows.cu"
+#include "cuda/bias_relu.cu"
+#include "cuda/direct_conv.cu"
 
 int64_t next() {
   int64_t value;
@@ -52,8 +52,8 @@ int main() {
                            : kernel == 3 ? invoke(fs_gru_backward, words)
                            : kernel == 4 ? invoke(fs_add_norm, words)
                            : kernel == 5 ? invoke(fs_add_norm_backward, words)
-                           : kernel == 6 ? invoke(fs_rectify, words)
-                           : kernel == 7 ? invoke(fs_rectify_backward, words)
+                           : kernel == 6 ? invoke(fs_bias_relu, words)
+                           : kernel == 7 ? invoke(fs_bias_relu_backward, words)
                            : kernel == 8 ? invoke(fs_spread, words)
                                          : invoke(fs_gather, words);
     std::fwrite(&status, sizeof status, 1, stdout);

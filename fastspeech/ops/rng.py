@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 
 _WORD = 0xFFFFFFFF
-_DRAWS = 65_536
+_RANDOM_RANGE = 65_536
 
 
 def threshold_and_scale(p: float) -> tuple[int, float]:
     """A 16-bit draw below the threshold drops an element; the scale keeps the mean unchanged."""
-    threshold = round(p * _DRAWS)
-    return threshold, _DRAWS / (_DRAWS - threshold) if threshold < _DRAWS else 0.0
+    threshold = round(p * _RANDOM_RANGE)
+    return threshold, _RANDOM_RANGE / (
+        _RANDOM_RANGE - threshold
+    ) if threshold < _RANDOM_RANGE else 0.0
 
 
 def philox(seed: Tensor, counters: Tensor) -> Tensor:
@@ -28,8 +30,8 @@ def philox(seed: Tensor, counters: Tensor) -> Tensor:
     return torch.stack([a, b & _WORD, c, d & _WORD], dim=1)
 
 
-def keep_mask(shape: torch.Size, threshold: int, seed: Tensor) -> Tensor:
+def dropout_mask(shape: torch.Size, threshold: int, seed: Tensor) -> Tensor:
     size = math.prod(shape)
     words = philox(seed, torch.arange((size + 7) // 8, device=seed.device))
-    keep = torch.stack([(words & 0xFFFF) >= threshold, (words >> 16) >= threshold], dim=2)
-    return keep.flatten()[:size].view(shape)
+    mask = torch.stack([(words & 0xFFFF) >= threshold, (words >> 16) >= threshold], dim=2)
+    return mask.flatten()[:size].view(shape)

@@ -1,28 +1,28 @@
-#include "draws.h"
-// After draws.h, since it has Philox.
-#include "../rectifier.h"
+#include "rng.h"
+// After rng.h, since it has Philox.
+#include "../bias_relu.h"
 #include "jobs.h"
 
 namespace fastspeech {
 namespace {
 
 template <typename T, typename W = Wide<T>>
-void rectify(T* out, uint8_t* passed, const T* x, const T* bias, const bool* keep, int64_t rows,
-             int64_t width, W slope, const int64_t* seed, int32_t threshold, W scale) {
-  run_parts(rows, 1 + kParallelFrom / width, [&](int64_t first, int64_t end) {
+void bias_relu(T* out, uint8_t* passed, const T* x, const T* bias, const bool* mask, int64_t rows,
+               int64_t width, W slope, const int64_t* seed, int32_t threshold, W scale) {
+  run_parts(rows, 1 + kMinParallel / width, [&](int64_t first, int64_t end) {
     for (int64_t row = first; row < end; ++row)
       for (int64_t column = 0; column < width; column += kChunk) {
         const int64_t at = row * width + column, count = std::min(kChunk, width - column);
         W widened[kChunk], wide_bias[kChunk], staged[kChunk], *results = staging(out + at, staged);
         const W *values = load(x + at, widened, count), *shifts = load(bias + column, wide_bias, count);
-        const Draws draws(threshold ? *seed : 0, at, count);
-        const bool kept = is_kept(keep, row);
-        const W leak = kept ? slope : W(0);
+        const Rng rng(threshold ? *seed : 0, at, count);
+        const bool is_real = in_mask(mask, row);
+        const W leak = is_real ? slope : W(0);
         uint8_t through[kChunk];
 #pragma omp simd
         for (int64_t i = 0; i < count; ++i) {
-          const bool own = kept & passes(values[i] + shifts[i], draws[i], threshold);
-          results[i] = rectified(values[i] + shifts[i], own, leak, scale), through[i] = own;
+          const bool own = is_real & passes(values[i] + shifts[i], rng[i], threshold);
+          results[i] = leaky_relu(values[i] + shifts[i], own, leak, scale), through[i] = own;
         }
         store(out + at, results, count);
         for (int64_t i = 0; i < count; i += 8) {
@@ -35,17 +35,17 @@ void rectify(T* out, uint8_t* passed, const T* x, const T* bias, const bool* kee
 }
 
 template <typename T, typename W = Wide<T>>
-void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed, const bool* keep,
-                      int64_t rows, int64_t width, int64_t parts, W slope, W scale) {
+void bias_relu_backward(T* x_grad, W* partials, const T* grad, const uint8_t* passed, const bool* mask,
+                        int64_t rows, int64_t width, int64_t parts, W slope, W scale) {
   run_jobs(parts, [&](int64_t part) {
-    W* sums = shares + part * width;
+    W* sums = partials + part * width;
     std::fill_n(sums, width, W(0));
     for (int64_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row)
       for (int64_t column = 0; column < width; column += kChunk) {
         const int64_t at = row * width + column, count = std::min(kChunk, width - column);
         W widened[kChunk], staged[kChunk], *results = staging(x_grad + at, staged);
         const W* values = load(grad + at, widened, count);
-        const W leak = is_kept(keep, row) ? slope : W(0);
+        const W leak = in_mask(mask, row) ? slope : W(0);
         uint8_t through[kChunk];
         for (int64_t i = 0; i < count; i += 8) {
           const uint64_t eight = passed[(at + i) / 8] * 0x0101010101010101u & 0x8040201008040201u;
@@ -53,7 +53,7 @@ void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed
         }
 #pragma omp simd
         for (int64_t i = 0; i < count; ++i)
-          sums[column + i] += results[i] = rectified(values[i], through[i], leak, scale);
+          sums[column + i] += results[i] = leaky_relu(values[i], through[i], leak, scale);
         store(x_grad + at, results, count);
       }
   });
@@ -61,23 +61,23 @@ void rectify_backward(T* x_grad, W* shares, const T* grad, const uint8_t* passed
 
 }  // namespace
 
-FS_API int fs_rectify(int64_t dtype, void* out, uint8_t* passed, const void* x, const void* bias,
-                      const bool* keep, int64_t rows, int64_t width, double slope, const int64_t* seed,
-                      int64_t threshold, double scale) {
+FS_API int fs_bias_relu(int64_t dtype, void* out, uint8_t* passed, const void* x, const void* bias,
+                        const bool* mask, int64_t rows, int64_t width, double slope, const int64_t* seed,
+                        int64_t threshold, double scale) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    rectify<T>((T*)out, passed, (const T*)x, (const T*)bias, keep, rows, width, Wide<T>(slope),
-               seed, int32_t(threshold), Wide<T>(scale));
+    bias_relu<T>((T*)out, passed, (const T*)x, (const T*)bias, mask, rows, width, Wide<T>(slope),
+                 seed, int32_t(threshold), Wide<T>(scale));
   });
 }
 
-FS_API int fs_rectify_backward(int64_t dtype, void* x_grad, void* shares, const void* grad,
-                               const uint8_t* passed, const bool* keep, int64_t rows, int64_t width,
-                               int64_t parts, double slope, double scale) {
+FS_API int fs_bias_relu_backward(int64_t dtype, void* x_grad, void* partials, const void* grad,
+                                 const uint8_t* passed, const bool* mask, int64_t rows, int64_t width,
+                                 int64_t parts, double slope, double scale) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    rectify_backward<T>((T*)x_grad, (Wide<T>*)shares, (const T*)grad, passed, keep, rows, width,
-                        parts, Wide<T>(slope), Wide<T>(scale));
+    bias_relu_backward<T>((T*)x_grad, (Wide<T>*)partials, (const T*)grad, passed, mask, rows, width,
+                          parts, Wide<T>(slope), Wide<T>(scale));
   });
 }
 

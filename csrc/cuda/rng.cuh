@@ -6,13 +6,13 @@
 
 namespace fastspeech {
 
-static_assert(kPack == kDrawsPerBlock);
+static_assert(kPack == kRandomsPerBlock);
 
 // The seed is read on the device, so each replay of a CUDA graph draws a new mask.
-class PackDraws {
+class PackRng {
  public:
-  __device__ __forceinline__ PackDraws(const int64_t* seed, int64_t first, int32_t threshold) {
-    if (threshold > 0) philox(uint64_t(*seed), uint64_t(first / kDrawsPerBlock), low_, high_);
+  __device__ __forceinline__ PackRng(const int64_t* seed, int64_t first, int32_t threshold) {
+    if (threshold > 0) philox(uint64_t(*seed), uint64_t(first / kRandomsPerBlock), low_, high_);
   }
 
   __device__ __forceinline__ int32_t operator[](int i) const {
@@ -26,9 +26,9 @@ class PackDraws {
 template <typename T>
 __device__ __forceinline__ Pack<T> drop_pack(Pack<T> values, const int64_t* seed, int64_t first,
                                              int32_t threshold, T scale) {
-  const PackDraws draws(seed, first, threshold);
+  const PackRng rng(seed, first, threshold);
 #pragma unroll
-  for (int i = 0; i < kPack; ++i) values.at[i] = drop(values.at[i], draws[i], threshold, scale);
+  for (int i = 0; i < kPack; ++i) values.at[i] = drop(values.at[i], rng[i], threshold, scale);
   return values;
 }
 

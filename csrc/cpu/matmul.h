@@ -19,7 +19,7 @@ constexpr int64_t kBlockDepth = 384;
 
 // A row of at least `size` floats that is an odd number of cache lines long. Rows of an even
 // number would crowd into a few of the cache's sets.
-constexpr int64_t staggered(int64_t size) { return (parts_of(size, 16) | 1) * 16; }
+constexpr int64_t staggered(int64_t size) { return (ceil_div(size, 16) | 1) * 16; }
 
 // [rows, columns], in any order.
 template <typename T>
@@ -39,10 +39,10 @@ struct Panels {
   float* data;
   int64_t depth, columns;
 
-  int64_t size() const { return depth * rounded_up(columns, kLanes); }
+  int64_t size() const { return depth * round_up(columns, kLanes); }
 
   int64_t width(int64_t first) const {
-    return std::min<int64_t>(kPanel, rounded_up(columns, kLanes) - first);
+    return std::min<int64_t>(kPanel, round_up(columns, kLanes) - first);
   }
 
   float* at(int64_t row, int64_t column) const {
@@ -51,8 +51,8 @@ struct Panels {
   }
 };
 
-// With kPairs, each element of both operands is two bf16 values that follow each other in depth.
-enum Operands { kFloats, kPairs };
+// With kBf16Pairs, each element of both operands is two bf16 values that follow each other in depth.
+enum Operands { kFloats, kBf16Pairs };
 
 // out [rows, right.columns] = left [rows, right.depth] @ right, or with `add`, that much more.
 // The columns of `out` are next to each other. Sums are fp32, in an order that the depth decides.
@@ -67,8 +67,8 @@ FS_FORMULA void transpose(Floats (&square)[kLanes]) {
 #ifdef __clang__
   for (int i = 0; i < kLanes; ++i)
     for (int j = 0; j < i; ++j) {
-      const float kept = square[i][j];
-      square[i][j] = square[j][i], square[j][i] = kept;
+      const float swapped = square[i][j];
+      square[i][j] = square[j][i], square[j][i] = swapped;
     }
 #else
   Bits low;

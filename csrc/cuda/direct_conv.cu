@@ -1,5 +1,5 @@
 // A thread takes eight channels of one row, for all three taps.
-#include "../windows.h"
+#include "../direct_conv.h"
 #include "elementwise.cuh"
 
 namespace fastspeech {
@@ -42,21 +42,21 @@ __global__ void __launch_bounds__(kPackThreads)
 
 }  // namespace
 
-FS_API int fs_spread(int64_t dtype, void* out, const void* x, const bool* keep, int64_t rows,
+FS_API int fs_spread(int64_t dtype, void* out, const void* x, const bool* mask, int64_t rows,
                      int64_t channels, int64_t narrowing, cudaStream_t stream) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
     return launch(spread<T>, blocks_for(rows * padded(channels)), kPackThreads, stream, (T*)out,
-                  (const T*)x, Windows{keep, rows, channels, narrowing != 0});
+                  (const T*)x, Windows{mask, rows, channels, narrowing != 0});
   });
 }
 
-FS_API int fs_gather(int64_t dtype, void* out, const void* x, const void* bias, const bool* keep,
+FS_API int fs_gather(int64_t dtype, void* out, const void* x, const void* bias, const bool* mask,
                      int64_t rows, int64_t channels, int64_t narrowing, cudaStream_t stream) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
     return launch(gather<T>, blocks_for(rows * padded(channels)), kPackThreads, stream, (T*)out,
-                  (const T*)x, (const T*)bias, Windows{keep, rows, channels, narrowing != 0});
+                  (const T*)x, (const T*)bias, Windows{mask, rows, channels, narrowing != 0});
   });
 }
 

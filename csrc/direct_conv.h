@@ -14,20 +14,20 @@ namespace fastspeech {
 constexpr int kWindow = 3;
 
 struct Windows {
-  const bool* keep;  // [rows] of the layer's input
+  const bool* mask;  // [rows] of the layer's input
   int64_t rows, channels;
   bool narrowing;
 
   // The single row that is joined to this tap of a tripled row, or -1.
   FS_FORMULA int64_t single(int64_t row, int tap) const {
     const int64_t other = row + shift(tap);
-    return other >= 0 && other < rows && keep[narrowing ? row : other] ? other : -1;
+    return other >= 0 && other < rows && mask[narrowing ? row : other] ? other : -1;
   }
 
   // The tripled row whose tap is joined to this single row, or -1.
   FS_FORMULA int64_t tripled(int64_t row, int tap) const {
     const int64_t other = row - shift(tap);
-    return other >= 0 && other < rows && keep[narrowing ? other : row] ? other : -1;
+    return other >= 0 && other < rows && mask[narrowing ? other : row] ? other : -1;
   }
 
   FS_FORMULA int shift(int tap) const { return narrowing ? 1 - tap : tap - 1; }

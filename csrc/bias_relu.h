@@ -1,13 +1,13 @@
 // A layer's bias, then ReLU and dropout, or leaky ReLU. The backward pass needs one bit of each
 // element, and sums the bias's gradient as it goes. `width` is a multiple of 8.
 //
-//   fs_rectify                    fs_rectify_backward
+//   fs_bias_relu                    fs_bias_relu_backward
 //   out     [rows, width]         x_grad  [rows, width]
 //   passed  [rows, width / 8]     shares  [parts, width] of the bias's gradient, in fp32 or fp64
 //   x       [rows, width]         grad    [rows, width]
 //   bias    [width]               passed  [rows, width / 8]
 //
-// Unless it is null, `keep` [rows] is false on rows whose results and gradients are to be zero.
+// Unless it is null, `mask` [rows] is false on rows whose results and gradients are to be zero.
 #pragma once
 
 #include "dropout.h"
@@ -16,17 +16,17 @@ namespace fastspeech {
 
 // NaN passes, as in torch.
 template <typename T>
-FS_FORMULA bool passes(T x, int32_t draw, int32_t threshold) {
-  return !(x <= T(0)) && draw >= threshold;
+FS_FORMULA bool passes(T x, int32_t random, int32_t threshold) {
+  return !(x <= T(0)) && random >= threshold;
 }
 
 // The same for a value and for its gradient.
 template <typename T>
-FS_FORMULA T rectified(T x, bool passed, T slope, T scale) {
+FS_FORMULA T leaky_relu(T x, bool passed, T slope, T scale) {
   return passed ? x * scale : slope == T(0) ? T(0) : x * slope;
 }
 
 // A row that is not kept passes nothing, and has no slope.
-FS_FORMULA bool is_kept(const bool* keep, int64_t row) { return !keep || keep[row]; }
+FS_FORMULA bool in_mask(const bool* mask, int64_t row) { return !mask || mask[row]; }
 
 }  // namespace fastspeech

@@ -1,4 +1,4 @@
-#include "products.h"
+#include "matmul.h"
 
 #include "jobs.h"
 
@@ -89,7 +89,7 @@ void multiply(Operands operands, Matrix<float> out, Matrix<const float> left, Pa
               int64_t rows, bool add) {
   for (int64_t column = 0; column < right.columns; column += kPanel) {
     const int64_t width = right.width(column);
-    const auto kernel = (operands == kPairs ? block_of_width<kPairs> : block_of_width<kFloats>)(width);
+    const auto kernel = (operands == kBf16Pairs ? block_of_width<kBf16Pairs> : block_of_width<kFloats>)(width);
     for (int64_t k = 0; k < right.depth; k += kBlockDepth) {
       const int64_t depth = std::min(kBlockDepth, right.depth - k), size = depth * width;
       const float* panel = right.at(k, column);
@@ -131,8 +131,8 @@ FS_API int fs_matmul(int64_t dtype, float* out, const float* left, const float* 
                      int64_t right_transposed) {
   if (dtype != kFloat32) return kUnsupportedType;
   constexpr int64_t kJobRows = 192, kJobColumns = 384, kJobDepth = 192;
-  const int64_t down = parts_of(rows, kJobRows), across = parts_of(columns, kJobColumns);
-  const int64_t job_rows = rounded_up(parts_of(rows, down), kBlockRows);
+  const int64_t down = ceil_div(rows, kJobRows), across = ceil_div(columns, kJobColumns);
+  const int64_t job_rows = round_up(ceil_div(rows, down), kBlockRows);
   run_jobs(batch * down * across, [&](int64_t job) {
     const int64_t index = job / (down * across), row = job / across % down * job_rows;
     const int64_t column = job % across * kJobColumns;
@@ -141,10 +141,10 @@ FS_API int fs_matmul(int64_t dtype, float* out, const float* left, const float* 
     const auto a = left_transposed ? Matrix<const float>{own_left, 1, rows} : Matrix<const float>{own_left, depth};
     const auto b = right_transposed ? Matrix<const float>{own_right, 1, depth} : Matrix<const float>{own_right, columns};
     const Matrix<float> c{out + (index * rows + row) * columns + column, columns};
-    float* room = scratch(kOfJob, kJobDepth * (kJobColumns + staggered(kJobRows)));
-    const Matrix<float> copied{room + kJobDepth * kJobColumns, 1, staggered(height)};
+    float* workspace = scratch(kPerJob, kJobDepth * (kJobColumns + staggered(kJobRows)));
+    const Matrix<float> copied{workspace + kJobDepth * kJobColumns, 1, staggered(height)};
     for (int64_t k = 0; k < depth && height > 0; k += kJobDepth) {
-      const Panels panels{room, std::min(kJobDepth, depth - k), width};
+      const Panels panels{workspace, std::min(kJobDepth, depth - k), width};
       pack(panels, b.from(k, column));
       for (int64_t i = 0; left_transposed && i < panels.depth; ++i)
         std::copy_n(a.at(row, k + i), height, copied.at(0, i));

@@ -1,4 +1,4 @@
-#include "../windows.h"
+#include "../direct_conv.h"
 
 #include "jobs.h"
 #include "storage.h"
@@ -8,7 +8,7 @@ namespace {
 
 template <typename Row>
 void each_row(Windows windows, Row work) {
-  run_parts(windows.rows, 1 + kParallelFrom / (1 + windows.channels), [&](int64_t first, int64_t end) {
+  run_parts(windows.rows, 1 + kMinParallel / (1 + windows.channels), [&](int64_t first, int64_t end) {
     for (int64_t row = first; row < end; ++row) work(row);
   });
 }
@@ -46,19 +46,19 @@ void gather(T* out, const T* x, const T* bias, Windows windows) {
 
 }  // namespace
 
-FS_API int fs_spread(int64_t dtype, void* out, const void* x, const bool* keep, int64_t rows,
+FS_API int fs_spread(int64_t dtype, void* out, const void* x, const bool* mask, int64_t rows,
                      int64_t channels, int64_t narrowing) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    spread((T*)out, (const T*)x, {keep, rows, channels, narrowing != 0});
+    spread((T*)out, (const T*)x, {mask, rows, channels, narrowing != 0});
   });
 }
 
-FS_API int fs_gather(int64_t dtype, void* out, const void* x, const void* bias, const bool* keep,
+FS_API int fs_gather(int64_t dtype, void* out, const void* x, const void* bias, const bool* mask,
                      int64_t rows, int64_t channels, int64_t narrowing) {
   return dispatch(dtype, [&](auto zero) {
     using T = decltype(zero);
-    gather((T*)out, (const T*)x, (const T*)bias, {keep, rows, channels, narrowing != 0});
+    gather((T*)out, (const T*)x, (const T*)bias, {mask, rows, channels, narrowing != 0});
   });
 }
 

@@ -33,7 +33,7 @@ def test_each_clip_gets_an_ordinary_convolution(kernels):
 def test_gradients_are_exact_at_every_tile_remainder(lengths):
     packing, inputs = case(lengths, 3, 2)
     leaves = [x.double().requires_grad_() for x in inputs]
-    assert torch.autograd.gradcheck(partial(native.conv, keep=packing.mask), leaves)
+    assert torch.autograd.gradcheck(partial(native.conv, mask=packing.mask), leaves)
 
 
 # Winograd trades multiplications for rounding error, which shows only in fp32.
@@ -43,7 +43,7 @@ def test_gradients_are_exact_at_every_tile_remainder(lengths):
 @pytest.mark.parametrize(("inputs", "outputs"), [(37, 11), (128, 1030), (530, 64)])
 def test_native_matches_reference(compare_errors, dtype, times, inputs, outputs):
     packing, tensors = case([70, 1, 131], inputs, outputs)
-    ours, plain = (partial(kernels.conv, keep=packing.mask) for kernels in (native, reference))
+    ours, plain = (partial(kernels.conv, mask=packing.mask) for kernels in (native, reference))
     compare_errors(ours, plain, tensors, dtype, times)
 
 
@@ -51,7 +51,7 @@ def test_native_matches_reference(compare_errors, dtype, times, inputs, outputs)
 @pytest.mark.parametrize("outputs", [11, 1030])
 def test_relu_and_dropout_in_the_same_pass(differentiate, p, outputs):
     packing, tensors = case([20, 1, 9], 5, outputs)
-    options = {"keep": packing.mask, "p": p, "seed": torch.tensor([99])}
+    options = {"mask": packing.mask, "p": p, "seed": torch.tensor([99])}
     forms = [partial(kernels.conv_relu_dropout, **options) for kernels in (native, reference)]
     torch.testing.assert_close(*(differentiate(form, tensors, torch.float64) for form in forms))
 

@@ -30,31 +30,31 @@ constexpr Words kBlockOfLane = 0;
 namespace fastspeech {
 
 // The draws of up to kChunk elements from `first`.
-class Draws {
+class Rng {
  public:
-  Draws() {}
-  Draws(uint64_t seed, int64_t first, int64_t count) { draw(seed, first, count); }
+  Rng() {}
+  Rng(uint64_t seed, int64_t first, int64_t count) { generate(seed, first, count); }
 
-  void draw(uint64_t seed, int64_t first, int64_t count) {
-    skipped_ = first % kDrawsPerBlock;
-    for (int block = 0; block * kDrawsPerBlock < skipped_ + count; block += kWidth) {
+  void generate(uint64_t seed, int64_t first, int64_t count) {
+    skipped_ = first % kRandomsPerBlock;
+    for (int block = 0; block * kRandomsPerBlock < skipped_ + count; block += kWidth) {
       Words low, high;
-      philox(seed, kBlockOfLane + uint64_t(first / kDrawsPerBlock + block), low, high);
+      philox(seed, kBlockOfLane + uint64_t(first / kRandomsPerBlock + block), low, high);
       for (int lane = 0; lane < kWidth; ++lane) {  // little-endian, as on x86-64 and aarch64
-        uint16_t* target = draws_ + (block + lane) * kDrawsPerBlock;
+        uint16_t* target = randoms_ + (block + lane) * kRandomsPerBlock;
         std::memcpy(target, (const char*)&low + 8 * lane, 8);
         std::memcpy(target + 4, (const char*)&high + 8 * lane, 8);
       }
     }
   }
 
-  int32_t operator[](int64_t i) const { return draws_[skipped_ + i]; }
-  const uint16_t* from(int64_t i) const { return draws_ + skipped_ + i; }
+  int32_t operator[](int64_t i) const { return randoms_[skipped_ + i]; }
+  const uint16_t* from(int64_t i) const { return randoms_ + skipped_ + i; }
 
  private:
   static constexpr int kWidth = sizeof(Words) / sizeof(uint64_t);
   int64_t skipped_;
-  uint16_t draws_[kChunk + kWidth * kDrawsPerBlock];
+  uint16_t randoms_[kChunk + kWidth * kRandomsPerBlock];
 };
 
 }  // namespace fastspeech

@@ -2,9 +2,9 @@
 // the result back, so the planes never leave the cache.
 #include <utility>
 
-#include "draws.h"
+#include "rng.h"
 #include "jobs.h"
-#include "products.h"
+#include "matmul.h"
 #include "winograd_matrices.h"
 
 namespace fastspeech {
@@ -16,12 +16,12 @@ struct Method : Tiling {
   using Row = RowType;
   using Parameter = ParameterType;
   static constexpr Operands kOperands = kOperandType;
-  static constexpr int kDepthsAWord = kOperands == kPairs ? 2 : 1;
+  static constexpr int kDepthsAWord = kOperands == kBf16Pairs ? 2 : 1;
 };
 
 template <typename Transform, int... kRows>
 FS_FORMULA void apply(const Floats* in, Floats* out, std::integer_sequence<int, kRows...>) {
-  ((out[kRows] = row_times<Transform, float, kRows>(in)), ...);
+  ((out[kRows] = dot_row<Transform, float, kRows>(in)), ...);
 }
 
 template <typename Transform>
@@ -44,7 +44,7 @@ FS_FORMULA void write_across(float* target, int64_t depth, Floats values) {
 
 // What is above zero is multiplied by `scale`, and the rest by `slope`: ReLU with dropout's scale,
 // or leaky ReLU. With the output as `gate`, it is their gradient.
-struct Rectifier {
+struct LeakyRelu {
   float slope, scale;
 
   bool is_identity() const { return slope == 1 && scale == 1; }
@@ -54,15 +54,15 @@ struct Rectifier {
   }
 };
 
-// [rows, channels] to read. Rows outside it, and those that `keep` leaves out, are `zeros`.
+// [rows, channels] to read. Rows outside it, and those that `mask` leaves out, are `zeros`.
 template <typename T>
 struct Source {
   const T* data;
   int64_t rows, channels;
   const T* zeros;
-  const bool* keep = nullptr;
+  const bool* mask = nullptr;
   const T* gate = nullptr;
-  Rectifier rectifier = {};
+  LeakyRelu activation = {};
 
   // `use(channel, vectors)` for the channels from `first` to `end` of the kCount rows from `row`.
   template <int kCount, typename Use>
@@ -70,11 +70,11 @@ struct Source {
     const T* own[kCount];
     const T* gates[kCount];
     FS_EACH(k, kCount) {
-      const bool there = row + k >= 0 && row + k < rows && (!keep || keep[row + k]);
+      const bool there = row + k >= 0 && row + k < rows && (!mask || mask[row + k]);
       own[k] = there ? data + (row + k) * channels : zeros;
       gates[k] = there && gate ? gate + (row + k) * channels : zeros;
     }
-    const Rectifier rectify = rectifier;
+    const LeakyRelu activate = activation;
     const bool gated = gate;
     for (int64_t at = first; at < end; at += kLanes) {
       Floats values[kCount];
@@ -83,12 +83,12 @@ struct Source {
         // For the next tile. Pieces of rows are too short for the processor to foresee.
         FS_EACH(k, kCount) __builtin_prefetch(own[k] + kCount * channels + at, 0, 2);
         if (gated) FS_EACH(k, kCount) __builtin_prefetch(gates[k] + kCount * channels + at, 0, 2);
-        if (gated) FS_EACH(k, kCount) values[k] = rectify(values[k], load_vector(gates[k] + at, kLanes));
+        if (gated) FS_EACH(k, kCount) values[k] = activate(values[k], load_vector(gates[k] + at, kLanes));
       } else {
         Floats last[kCount];
         for (int k = 0; k < kCount; ++k) {
           last[k] = load_each(own[k] + at, end - at);
-          if (gated) last[k] = rectify(last[k], load_each(gates[k] + at, end - at));
+          if (gated) last[k] = activate(last[k], load_each(gates[k] + at, end - at));
         }
         FS_EACH(k, kCount) values[k] = last[k];
       }
@@ -97,14 +97,14 @@ struct Source {
   }
 };
 
-// [rows, channels] to write, after a bias, a rectifier and dropout. `keep` zeroes the other rows.
+// [rows, channels] to write, after a bias, a rectifier and dropout. `mask` zeroes the other rows.
 template <typename T>
 struct Target {
   T* data;
   int64_t rows, channels;
   const float* bias;  // padded to whole vectors
-  const bool* keep = nullptr;
-  Rectifier rectifier = {1, 1};
+  const bool* mask = nullptr;
+  LeakyRelu activation = {1, 1};
   uint64_t seed = 0;
   uint32_t threshold = 0;
 };
@@ -119,13 +119,13 @@ struct WeightPlanes {
   float* data = nullptr;
 
   int64_t depth() const { return reversed ? outputs : inputs; }
-  Panels shape() const { return {data, parts_of(depth(), M::kDepthsAWord), reversed ? inputs : outputs}; }
+  Panels shape() const { return {data, ceil_div(depth(), M::kDepthsAWord), reversed ? inputs : outputs}; }
   int64_t stride() const { return staggered(shape().size()); }
   Panels plane(int k) const { return {data + k * stride(), shape().depth, shape().columns}; }
 
   void fill() const {
     const Panels panels = shape();
-    const int64_t apart = stride(), part = rounded_up(parts_of(4 * kParallelFrom, panels.columns), 32);
+    const int64_t apart = stride(), part = round_up(ceil_div(4 * kMinParallel, panels.columns), 32);
     run_parts(depth(), part, [&](int64_t first, int64_t end) {
       for (int64_t row = first; row < end; row += kLanes)
         for (int64_t column = 0; column < panels.columns; column += kLanes) {
@@ -158,22 +158,22 @@ struct Convolution {
   WeightPlanes<M> weights;
   Target<T> target;
 
-  int64_t tiles() const { return parts_of(source.rows, M::kTile); }
+  int64_t tiles() const { return ceil_div(source.rows, M::kTile); }
 
   // Each job reads all the weights, so the more of them there are, the more tiles it takes.
   int64_t job_tiles() const {
-    const int64_t size = weights.shape().size(), most = size <= 4096 ? 48 : size <= 65536 ? 72 : 144;
-    return rounded_up(parts_of(tiles(), rounded_up(parts_of(tiles(), most), threads())), kBlockRows);
+    const int64_t size = weights.shape().size(), limit = size <= 4096 ? 48 : size <= 65536 ? 72 : 144;
+    return round_up(ceil_div(tiles(), round_up(ceil_div(tiles(), limit), threads())), kBlockRows);
   }
 
-  int64_t jobs() const { return parts_of(tiles(), job_tiles()); }
+  int64_t jobs() const { return ceil_div(tiles(), job_tiles()); }
 
   void run(int64_t job, int64_t job_tiles) const {
     const int64_t first = job * job_tiles, count = std::min(job_tiles, tiles() - first);
-    const int64_t in_row = staggered(parts_of(rounded_up(source.channels, kLanes), M::kDepthsAWord));
+    const int64_t in_row = staggered(ceil_div(round_up(source.channels, kLanes), M::kDepthsAWord));
     const int64_t out_row = staggered(target.channels);
     const int64_t in_plane = staggered(count * in_row), out_plane = staggered(count * out_row);
-    float *in = scratch(kOfJob, M::kPlanes * (in_plane + out_plane)), *out = in + M::kPlanes * in_plane;
+    float *in = scratch(kPerJob, M::kPlanes * (in_plane + out_plane)), *out = in + M::kPlanes * in_plane;
     for (int64_t tile = 0; tile < count; ++tile) transform_input(in + tile * in_row, in_plane, first + tile);
     for (int k = 0; k < M::kPlanes; ++k)
       multiply(M::kOperands, {out + k * out_plane, out_row}, {in + k * in_plane, in_row}, weights.plane(k), count);
@@ -186,7 +186,7 @@ struct Convolution {
           Floats values[M::kPlanes];
           apply<Input<M>>(rows, values);
           FS_EACH(k, M::kPlanes) {
-            if constexpr (M::kOperands == kPairs) write(planes + k * apart + at / 2, as_bfloat16(values[k]));
+            if constexpr (M::kOperands == kBf16Pairs) write(planes + k * apart + at / 2, as_bfloat16(values[k]));
             else write(planes + k * apart + at, values[k]);
           }
         });
@@ -195,28 +195,28 @@ struct Convolution {
   void transform_output(const float* planes, int64_t apart, int64_t tile) const {
     const Target<T> to = target;
     const int64_t row = tile * M::kTile, rows = std::min<int64_t>(M::kTile, to.rows - row);
-    const bool rectified = !to.rectifier.is_identity();
+    const bool activated = !to.activation.is_identity();
     T* own = to.data + row * to.channels;
-    Draws draws[M::kTile];
+    Rng rng[M::kTile];
     for (int64_t first = 0; first < to.channels; first += kChunk) {
       const int64_t end = std::min(to.channels, first + kChunk);
       for (int k = 0; to.threshold && k < M::kTile; ++k)
-        draws[k].draw(to.seed, (row + k) * to.channels + first, end - first);
+        rng[k].generate(to.seed, (row + k) * to.channels + first, end - first);
       for (int64_t at = first; at < end; at += kLanes) {
         Floats in[M::kPlanes + 1], values[M::kTile];
         FS_EACH(k, M::kPlanes) in[k] = load_vector(planes + k * apart + at, end - at);
         in[M::kPlanes] = read<Floats>(to.bias + at);
         apply<Output<M>>(in, values);
-        if (rectified) FS_EACH(k, M::kTile) values[k] = to.rectifier(values[k], values[k]);
+        if (activated) FS_EACH(k, M::kTile) values[k] = to.activation(values[k], values[k]);
         if (to.threshold) FS_EACH(k, M::kTile) {
-          const Bits drawn = extended(read<Shorts>(draws[k].from(at - first)));
-          values[k] = drawn >= to.threshold ? values[k] : Floats{};
+          const Bits randoms = extended(read<Shorts>(rng[k].from(at - first)));
+          values[k] = randoms >= to.threshold ? values[k] : Floats{};
         }
         FS_EACH(k, M::kTile) if (k < rows) store_vector(own + k * to.channels + at, end - at, values[k]);
       }
     }
-    for (int k = 0; to.keep && k < rows; ++k)
-      if (!to.keep[row + k]) std::fill_n(own + k * to.channels, to.channels, T{});
+    for (int k = 0; to.mask && k < rows; ++k)
+      if (!to.mask[row + k]) std::fill_n(own + k * to.channels, to.channels, T{});
   }
 };
 
@@ -227,32 +227,32 @@ struct WeightGradients {
   Source<T> x, grad;
   float* sums = nullptr;  // for each share, the weight's [3, inputs, outputs] and the bias's
 
-  int64_t tiles() const { return parts_of(x.rows, M::kTile); }
+  int64_t tiles() const { return ceil_div(x.rows, M::kTile); }
   int64_t side() const { return std::min(x.channels, grad.channels) >= 384 ? 384 : 128; }
-  int64_t blocks() const { return parts_of(x.channels, side()) * parts_of(grad.channels, side()); }
-  int64_t shares() const { return std::clamp<int64_t>(tiles() / 256, 1, parts_of(8, blocks())); }
-  int64_t jobs() const { return blocks() * shares(); }
+  int64_t blocks() const { return ceil_div(x.channels, side()) * ceil_div(grad.channels, side()); }
+  int64_t splits() const { return std::clamp<int64_t>(tiles() / 256, 1, ceil_div(8, blocks())); }
+  int64_t jobs() const { return blocks() * splits(); }
   int64_t weights() const { return kTaps * x.channels * grad.channels; }
-  int64_t share_size() const { return staggered(weights() + grad.channels); }
+  int64_t split_size() const { return staggered(weights() + grad.channels); }
 
   void run(int64_t job) const {
-    const int64_t share = job / blocks(), across = parts_of(grad.channels, side());
+    const int64_t split = job / blocks(), across = ceil_div(grad.channels, side());
     const int64_t input = job % blocks() / across * side(), output = job % across * side();
     const int64_t inputs = std::min(side(), x.channels - input), outputs = std::min(side(), grad.channels - output);
-    const int64_t first = tiles() * share / shares(), end = tiles() * (share + 1) / shares();
-    const int64_t most = (side() == 384 ? 192 : 96) * M::kDepthsAWord;
-    const int64_t step = parts_of(end - first, parts_of(end - first, most));
+    const int64_t first = tiles() * split / splits(), end = tiles() * (split + 1) / splits();
+    const int64_t limit = (side() == 384 ? 192 : 96) * M::kDepthsAWord;
+    const int64_t step = ceil_div(end - first, ceil_div(end - first, limit));
 
-    const int64_t x_row = staggered(inputs), out_row = staggered(outputs), words = parts_of(step, M::kDepthsAWord);
+    const int64_t x_row = staggered(inputs), out_row = staggered(outputs), words = ceil_div(step, M::kDepthsAWord);
     const int64_t x_plane = staggered(words * x_row), grad_plane = staggered(words * out_row);
     const int64_t out_plane = staggered(inputs * out_row);
-    float* of_x = scratch(kOfJob, M::kPlanes * (x_plane + grad_plane + out_plane));
+    float* of_x = scratch(kPerJob, M::kPlanes * (x_plane + grad_plane + out_plane));
     float *of_grad = of_x + M::kPlanes * x_plane, *out = of_grad + M::kPlanes * grad_plane;
     Floats bias[384 / kLanes] = {};
 
     for (int64_t start = first; start < end; start += step) {
       const int64_t count = std::min(step, end - start);
-      const Panels panels{of_grad, parts_of(count, M::kDepthsAWord), outputs};
+      const Panels panels{of_grad, ceil_div(count, M::kDepthsAWord), outputs};
       Floats bias_part[384 / kLanes] = {};
       for (int64_t tile = 0; tile < count; ++tile) {
         const int64_t row = (start + tile) * M::kTile, word = tile / M::kDepthsAWord;
@@ -279,7 +279,7 @@ struct WeightGradients {
                  {of_grad + k * grad_plane, panels.depth, outputs}, inputs, start > first);
     }
 
-    float* own = sums + share * share_size() + output;
+    float* own = sums + split * split_size() + output;
     for (int64_t row = 0; row < inputs; ++row)
       for (int64_t at = 0; at < outputs; at += kLanes) {
         Floats planes[M::kPlanes], taps[kTaps];
@@ -293,12 +293,12 @@ struct WeightGradients {
   }
 
   void add_up(typename M::Parameter* target, int64_t offset, int64_t size) const {
-    const int64_t count = shares(), apart = share_size();
-    run_parts(size, 4 * kParallelFrom, [&](int64_t first, int64_t end) {
+    const int64_t count = splits(), apart = split_size();
+    run_parts(size, 4 * kMinParallel, [&](int64_t first, int64_t end) {
       for (int64_t at = first; at < end; at += kLanes) {
         Floats sum = {};
-        for (int64_t share = 0; share < count; ++share)
-          sum += load_vector(sums + share * apart + offset + at, end - at);
+        for (int64_t split = 0; split < count; ++split)
+          sum += load_vector(sums + split * apart + offset + at, end - at);
         store_vector(target + at, end - at, sum);
       }
     });
@@ -310,7 +310,7 @@ template <typename Kernel>
 int dispatch_method(int64_t dtype, int64_t tile, bool pairs, Kernel kernel) {
   if (pairs) {
     if (dtype != kBFloat16) return kUnsupportedType;
-    return kernel(Method<F43Balanced, BFloat16, float, kPairs>{}), kOk;
+    return kernel(Method<F43Balanced, BFloat16, float, kBf16Pairs>{}), kOk;
   }
   return dispatch(dtype, [&](auto zero) -> int {
     using T = decltype(zero);
@@ -322,23 +322,23 @@ int dispatch_method(int64_t dtype, int64_t tile, bool pairs, Kernel kernel) {
 
 }  // namespace
 
-// x [rows, inputs], with the rows where keep [rows] is false read as zeros, to y [rows, outputs].
+// x [rows, inputs], with the rows where mask [rows] is false read as zeros, to y [rows, outputs].
 // Results above zero are multiplied by `scale` and the others by `slope`; then dropout zeroes some.
-FS_API int fs_conv(int64_t dtype, int64_t tile, int64_t pairs, void* y, const void* x,
-                   const void* weight, const void* bias, const bool* keep, int64_t rows,
-                   int64_t inputs, int64_t outputs, double slope, const int64_t* seed,
-                   int64_t threshold, double scale) {
+FS_API int fs_fused_conv(int64_t dtype, int64_t tile, int64_t pairs, void* y, const void* x,
+                         const void* weight, const void* bias, const bool* mask, int64_t rows,
+                         int64_t inputs, int64_t outputs, double slope, const int64_t* seed,
+                         int64_t threshold, double scale) {
   return dispatch_method(dtype, tile, pairs, [&](auto method) {
     using M = decltype(method);
     using T = typename M::Row;
     using P = typename M::Parameter;
     const std::vector<T> zeros(inputs);
-    std::vector<float> wide_bias(rounded_up(outputs, kLanes));
+    std::vector<float> wide_bias(round_up(outputs, kLanes));
     for (int64_t i = 0; i < outputs; ++i) wide_bias[i] = widen(((const P*)bias)[i]);
     WeightPlanes<M> weights{(const P*)weight, inputs, outputs, false};
-    weights.data = scratch(kOfCall, M::kPlanes * weights.stride());
+    weights.data = scratch(kPerCall, M::kPlanes * weights.stride());
     weights.fill();
-    const Convolution<M> forward{{(const T*)x, rows, inputs, zeros.data(), keep}, weights,
+    const Convolution<M> forward{{(const T*)x, rows, inputs, zeros.data(), mask}, weights,
                                  {(T*)y, rows, outputs, wide_bias.data(), nullptr,
                                   {float(slope), float(scale)}, threshold ? uint64_t(*seed) : 0,
                                   uint32_t(threshold)}};
@@ -348,34 +348,34 @@ FS_API int fs_conv(int64_t dtype, int64_t tile, int64_t pairs, void* y, const vo
 }
 
 // `x_grad` may be null, and so may the other two together. `y` is null if it was not rectified.
-FS_API int fs_conv_backward(int64_t dtype, int64_t tile, int64_t pairs, void* x_grad,
-                            void* weight_grad, void* bias_grad, const void* grad, const void* x,
-                            const void* weight, const bool* keep, const void* y, int64_t rows,
-                            int64_t inputs, int64_t outputs, double slope, double scale) {
+FS_API int fs_fused_conv_backward(int64_t dtype, int64_t tile, int64_t pairs, void* x_grad,
+                                  void* weight_grad, void* bias_grad, const void* grad, const void* x,
+                                  const void* weight, const bool* mask, const void* y, int64_t rows,
+                                  int64_t inputs, int64_t outputs, double slope, double scale) {
   return dispatch_method(dtype, tile, pairs, [&](auto method) {
     using M = decltype(method);
     using T = typename M::Row;
     using P = typename M::Parameter;
     const std::vector<T> zeros(std::max(inputs, outputs));
-    const std::vector<float> no_bias(rounded_up(inputs, kLanes));
+    const std::vector<float> no_bias(round_up(inputs, kLanes));
     const Source<T> grads{(const T*)grad, rows, outputs, zeros.data(), nullptr, (const T*)y,
                           {float(slope), float(scale)}};
     Convolution<M> backward{grads, {(const P*)weight, inputs, outputs, true},
-                            {(T*)x_grad, rows, inputs, no_bias.data(), keep}};
-    WeightGradients<M> learning{{(const T*)x, rows, inputs, zeros.data(), keep}, grads};
+                            {(T*)x_grad, rows, inputs, no_bias.data(), mask}};
+    WeightGradients<M> gradients{{(const T*)x, rows, inputs, zeros.data(), mask}, grads};
     const int64_t planes = M::kPlanes * backward.weights.stride();
-    backward.weights.data = scratch(kOfCall, planes + learning.shares() * learning.share_size());
-    learning.sums = backward.weights.data + planes;
+    backward.weights.data = scratch(kPerCall, planes + gradients.splits() * gradients.split_size());
+    gradients.sums = backward.weights.data + planes;
     if (x_grad) backward.weights.fill();
 
     // The long jobs go first, and the short ones fill the gaps.
-    const int64_t long_jobs = weight_grad ? learning.jobs() : 0, job_tiles = backward.job_tiles();
+    const int64_t long_jobs = weight_grad ? gradients.jobs() : 0, job_tiles = backward.job_tiles();
     run_jobs(long_jobs + (x_grad ? backward.jobs() : 0), [&](int64_t job) {
-      job < long_jobs ? learning.run(job) : backward.run(job - long_jobs, job_tiles);
+      job < long_jobs ? gradients.run(job) : backward.run(job - long_jobs, job_tiles);
     });
     if (!weight_grad) return;
-    learning.add_up((P*)weight_grad, 0, learning.weights());
-    learning.add_up((P*)bias_grad, learning.weights(), outputs);
+    gradients.add_up((P*)weight_grad, 0, gradients.weights());
+    gradients.add_up((P*)bias_grad, gradients.weights(), outputs);
   });
 }
 
