@@ -37,7 +37,7 @@ struct Exponential {
   FS_FORMULA F less_one() const { return power * excess + (power - 1); }
 };
 
-// The comparisons are false for NaN, which so passes through.
+// NaN passes through, since every comparison with it is false.
 FS_FORMULA float sigmoid(float x) {
   const float bounded = x < -80 ? -80 : x > 80 ? 80 : x;
   return x < -80 ? 0 : 1 / (1 + Exponential<float, uint32_t>(-bounded).value());

@@ -1,4 +1,4 @@
-// What the formula headers need in order to compile for any back end.
+// Macros that let one formula header compile for both the CPU and CUDA.
 #pragma once
 
 #include <cmath>

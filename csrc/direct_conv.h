@@ -3,8 +3,8 @@
 //   A layer that widens its rows:  spread(x) @ weight
 //   A layer that narrows them:     gather(x @ weight), with `narrowing`
 //
-// fs_spread takes [rows, channels] to [rows, 3, channels]. fs_gather sums that back, and adds a
-// `bias` [channels] unless it is null. Each is the other's gradient.
+// fs_spread (im2col) takes [rows, channels] to [rows, 3, channels]. fs_gather (col2im) sums that
+// back, and adds a `bias` [channels] unless it is null. Each is the other's gradient.
 #pragma once
 
 #include "common.h"

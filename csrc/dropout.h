@@ -13,7 +13,7 @@ namespace fastspeech {
 // Element i takes the (i % 8)th 16 bits, from the low end, of Philox block i / 8.
 constexpr int kRandomsPerBlock = 8;
 
-// The product of a word's low 32 bits and `factor`.
+// Multiply a word's low 32 bits by `factor`.
 FS_FORMULA uint64_t multiply_low(uint64_t word, uint32_t factor) {
   return uint64_t(uint32_t(word)) * factor;
 }
@@ -33,7 +33,7 @@ FS_FORMULA void philox(uint64_t seed, Word counter, Word& low, Word& high) {
   low = (a & 0xFFFFFFFFu) | b << 32, high = (c & 0xFFFFFFFFu) | d << 32;
 }
 
-// `threshold` is p * 65536.
+// Apply dropout to one element, given 16 random bits. `threshold` is p * 65536.
 template <typename T>
 FS_FORMULA T drop(T x, int32_t random, int32_t threshold, T scale) {
   return random >= threshold ? x * scale : T(0);

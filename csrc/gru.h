@@ -48,10 +48,10 @@ struct Step {
 template <typename T>
 struct StepGradient {
   Gates<T> input, hidden;  // of the two projections
-  T previous;              // of the last state, but for its way through the hidden projection
+  T previous;              // of the previous state, without the part through the hidden projection
 };
 
-// `input` and `hidden` are the two affine projections.
+// Compute one step from the affine projections of the input and of the previous state.
 template <typename T>
 FS_FORMULA Step<T> gru_step(Gates<T> input, Gates<T> hidden, T previous) {
   const T reset = sigmoid(input.reset + hidden.reset), update = sigmoid(input.update + hidden.update);
@@ -68,7 +68,7 @@ FS_FORMULA StepGradient<T> gru_step_gradient(Step<T> step, T grad) {
   return {{reset, update, candidate}, {reset, update, candidate * gates.reset}, grad * gates.update};
 }
 
-// A unit's values lie `stride` apart.
+// Read and write a unit's values, which lie `stride` apart.
 template <typename T>
 FS_FORMULA Gates<T> read_gates(const T* unit, int64_t stride) {
   return {unit[0], unit[stride], unit[2 * stride]};

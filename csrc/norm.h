@@ -1,4 +1,4 @@
-// The seam between two layers of a pre-norm block, in one pass over each row:
+// The dropout, residual sum and LayerNorm between two pre-norm layers, in one pass over each row:
 //
 //   sum = residual + dropout(x)    normed = LayerNorm(sum)
 //
@@ -8,7 +8,7 @@
 //   fs_add_norm                        fs_add_norm_backward
 //   sum         [rows, width]          residual_grad  [rows, width]
 //   normed      [rows, width]          x_grad         [rows, width]
-//   statistics  [rows, 2]              shares         [parts, 2, width] of weight's and bias's
+//   statistics  [rows, 2]              partials       [parts, 2, width] of weight and bias
 //   residual    [rows, width]          sum_grad       [rows, width], or null
 //   x           [rows, width]          normed_grad    [rows, width]
 //   weight      [width]                sum, statistics, weight
@@ -46,7 +46,8 @@ struct Statistics {
 
   FS_FORMULA T standardised(T sum) const { return (sum - mean) * inverse_deviation; }
 
-  // `grad` is that of `standard`. The means are over the row: of `grad`, and of `grad * standard`.
+  // Return the gradient of the sum, given `grad`, the gradient of `standard`. The means are over
+  // the row: of `grad`, and of `grad * standard`.
   FS_FORMULA T gradient(T grad, T standard, T mean_grad, T mean_product) const {
     return inverse_deviation * (grad - mean_grad - standard * mean_product);
   }

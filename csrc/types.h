@@ -77,7 +77,7 @@ inline void narrow(float x, Half& out) {
 
 #endif
 
-// A kernel returns a launch's status, or nothing.
+// Run `kernel` for type T, and return its launch status, or kOk if it returns nothing.
 template <typename T, typename Kernel>
 int run_as(Kernel kernel) {
   if constexpr (std::is_void_v<decltype(kernel(T{}))>) return kernel(T{}), kOk;
@@ -92,7 +92,7 @@ int dispatch_wide(int64_t dtype, Kernel kernel) {
   return kUnsupportedType;
 }
 
-// The same for all four types.
+// Call `kernel` with a value of the C++ type that `dtype` names, for any of the four.
 template <typename Kernel>
 int dispatch(int64_t dtype, Kernel kernel) {
   if (dtype == kFloat16) return run_as<Half>(kernel);

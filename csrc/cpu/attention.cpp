@@ -3,7 +3,7 @@
 //
 //   qkv         [rows, 3, heads, width]
 //   out         [rows, heads, width]
-//   logsumexp  [rows, heads] the logarithm of each softmax's denominator
+//   logsumexp   [rows, heads] the logarithm of each softmax's denominator
 //
 // Rows outside every clip are left as they are.
 #include <cmath>
@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kQueries = 96;
 
-// Of values that are at most a little over 0.
+// exp(x), for values that are at most a little over 0.
 FS_FORMULA Floats exponential(Floats x) { return x < -80 ? Floats{} : Exponential<Floats, Bits>(x).value(); }
 
 struct Clips {
@@ -33,7 +33,7 @@ struct Head {
       : start(all.starts[job / all.heads]), length(all.lengths[job / all.heads]),
         index(job % all.heads), heads(all.heads), width(all.width) {}
 
-  // Its [length, width] of a [rows, parts, heads, width] tensor.
+  // This head's [length, width] slice of a [rows, parts, heads, width] tensor.
   template <typename T>
   Matrix<T> of(T* data, int parts = 1, int part = 0) const {
     return {data + ((start * parts + part) * heads + index) * width, parts * heads * width};
@@ -41,7 +41,7 @@ struct Head {
 
   int64_t cell(int64_t row) const { return (start + row) * heads + index; }
   float scale() const { return 1 / std::sqrt(float(width)); }
-  int64_t panel_size() const { return staggered(length) * staggered(width); }  // for any of its panels
+  int64_t panel_size() const { return staggered(length) * staggered(width); }  // fits any operand
 
   Panels packed(float* data, Matrix<const float> rows, int64_t count) const {
     const Panels panels{data, count, width};
@@ -53,7 +53,7 @@ struct Head {
     return pack(panels, rows.transposed()), panels;
   }
 
-  // Scores that fill the last vector of a row, and that get no weight.
+  // Pad a row of scores to whole vectors with -inf, which softmax gives no weight.
   void mask_padding(float* scores) const {
     std::fill(scores + length, scores + round_up(length, kLanes), -INFINITY);
   }

@@ -1,5 +1,6 @@
+// The fused bias and ReLU of ../bias_relu.h, on a CPU.
 #include "rng.h"
-// After rng.h, since it has Philox.
+// After rng.h, whose multiply_low must be declared before this header brings in Philox.
 #include "../bias_relu.h"
 #include "jobs.h"
 

@@ -1,3 +1,4 @@
+// The im2col and col2im of ../direct_conv.h, on a CPU.
 #include "../direct_conv.h"
 
 #include "jobs.h"

@@ -1,3 +1,4 @@
+// The dropout of ../dropout.h, on a CPU.
 #include "rng.h"
 #include "jobs.h"
 

@@ -1,5 +1,5 @@
-// A whole Winograd convolution. A job transforms some tiles, multiplies their planes and transforms
-// the result back, so the planes never leave the cache.
+// A Winograd convolution in one kernel. A job transforms some tiles, multiplies their planes and
+// transforms the result back, so the planes never leave the cache.
 #include <utility>
 
 #include "rng.h"
@@ -42,8 +42,8 @@ FS_FORMULA void write_across(float* target, int64_t depth, Floats values) {
   }
 }
 
-// What is above zero is multiplied by `scale`, and the rest by `slope`: ReLU with dropout's scale,
-// or leaky ReLU. With the output as `gate`, it is their gradient.
+// Leaky ReLU, or ReLU with dropout's scale: `x` is multiplied by `scale` where `gate` is positive,
+// and by `slope` elsewhere. With the forward output as `gate`, the same formula gives the gradient.
 struct LeakyRelu {
   float slope, scale;
 
@@ -54,7 +54,7 @@ struct LeakyRelu {
   }
 };
 
-// [rows, channels] to read. Rows outside it, and those that `mask` leaves out, are `zeros`.
+// An input of [rows, channels]. Rows out of range or outside `mask` are read from `zeros`.
 template <typename T>
 struct Source {
   const T* data;
@@ -64,7 +64,7 @@ struct Source {
   const T* gate = nullptr;
   LeakyRelu activation = {};
 
-  // `use(channel, vectors)` for the channels from `first` to `end` of the kCount rows from `row`.
+  // Call `use(channel, vectors)` for channels `first` to `end` of the kCount rows from `row`.
   template <int kCount, typename Use>
   FS_FORMULA void each_vector(int64_t row, int64_t first, int64_t end, Use use) const {
     const T* own[kCount];
@@ -80,7 +80,7 @@ struct Source {
       Floats values[kCount];
       if (end - at >= kLanes) {
         FS_EACH(k, kCount) values[k] = load_vector(own[k] + at, kLanes);
-        // For the next tile. Pieces of rows are too short for the processor to foresee.
+        // Prefetch the next tile: parts of rows are too short for the hardware prefetcher.
         FS_EACH(k, kCount) __builtin_prefetch(own[k] + kCount * channels + at, 0, 2);
         if (gated) FS_EACH(k, kCount) __builtin_prefetch(gates[k] + kCount * channels + at, 0, 2);
         if (gated) FS_EACH(k, kCount) values[k] = activate(values[k], load_vector(gates[k] + at, kLanes));
@@ -97,7 +97,7 @@ struct Source {
   }
 };
 
-// [rows, channels] to write, after a bias, a rectifier and dropout. `mask` zeroes the other rows.
+// An output of [rows, channels], after a bias, leaky ReLU and dropout. Rows outside `mask` are zero.
 template <typename T>
 struct Target {
   T* data;
@@ -220,12 +220,13 @@ struct Convolution {
   }
 };
 
-// A job takes a block of the weight and a share of the tiles, and the shares are added up after.
+// The gradients of the weight and the bias. A job takes one block of the weight and one split of
+// the tiles, and the splits are added up afterwards.
 template <typename M>
 struct WeightGradients {
   using T = typename M::Row;
   Source<T> x, grad;
-  float* sums = nullptr;  // for each share, the weight's [3, inputs, outputs] and the bias's
+  float* sums = nullptr;  // for each split, the weight's [3, inputs, outputs] and the bias's
 
   int64_t tiles() const { return ceil_div(x.rows, M::kTile); }
   int64_t side() const { return std::min(x.channels, grad.channels) >= 384 ? 384 : 128; }
@@ -305,7 +306,7 @@ struct WeightGradients {
   }
 };
 
-// Call `kernel` with a value of the method. Pairs are for bf16 rows and fp32 parameters.
+// Call `kernel` with a value of the `Method` to use. `pairs` is for bf16 rows and fp32 parameters.
 template <typename Kernel>
 int dispatch_method(int64_t dtype, int64_t tile, bool pairs, Kernel kernel) {
   if (pairs) {
@@ -322,7 +323,7 @@ int dispatch_method(int64_t dtype, int64_t tile, bool pairs, Kernel kernel) {
 
 }  // namespace
 
-// x [rows, inputs], with the rows where mask [rows] is false read as zeros, to y [rows, outputs].
+// Convolve x [rows, inputs] to y [rows, outputs]. Rows where mask [rows] is false read as zeros.
 // Results above zero are multiplied by `scale` and the others by `slope`; then dropout zeroes some.
 FS_API int fs_fused_conv(int64_t dtype, int64_t tile, int64_t pairs, void* y, const void* x,
                          const void* weight, const void* bias, const bool* mask, int64_t rows,
@@ -347,7 +348,8 @@ FS_API int fs_fused_conv(int64_t dtype, int64_t tile, int64_t pairs, void* y, co
   });
 }
 
-// `x_grad` may be null, and so may the other two together. `y` is null if it was not rectified.
+// `x_grad` may be null, and so may `weight_grad` and `bias_grad` together. `y` is the forward
+// output, or null if no activation followed.
 FS_API int fs_fused_conv_backward(int64_t dtype, int64_t tile, int64_t pairs, void* x_grad,
                                   void* weight_grad, void* bias_grad, const void* grad, const void* x,
                                   const void* weight, const bool* mask, const void* y, int64_t rows,

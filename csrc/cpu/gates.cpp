@@ -1,3 +1,4 @@
+// The GRU gate functions of ../gates.h, on a CPU.
 #include "../gates.h"
 
 #include "storage.h"

@@ -12,7 +12,7 @@
 
 namespace fastspeech {
 
-// For kernels that this thread starts. 0 is as many as torch has.
+// The thread count of kernels that this thread starts. 0 follows torch's count.
 inline thread_local int chosen_threads = 0;
 
 inline int threads() {
@@ -29,7 +29,7 @@ void run_jobs(int64_t count, Job job) {
   for (int64_t index = 0; index < count; ++index) job(index);
 }
 
-// `job(first, end)` for each run of `part` in a range of `size`.
+// Call `job(first, end)` for each slice of `part` indices in a range of `size`.
 template <typename Job>
 void run_parts(int64_t size, int64_t part, Job job) {
   run_jobs((size + part - 1) / part, [&](int64_t index) {
@@ -37,10 +37,10 @@ void run_parts(int64_t size, int64_t part, Job job) {
   });
 }
 
-// What a call shares among its jobs, and what a job has to itself.
+// Scratch memory is either shared by a call's jobs, or private to one job.
 enum Scratch { kPerCall, kPerJob };
 
-// This thread's, on a cache line's boundary. It is kept, so a later call finds it in the cache.
+// Return this thread's scratch memory, aligned to a cache line. Reusing it keeps it in the cache.
 inline float* scratch(Scratch which, int64_t floats) {
   struct alignas(64) Line {
     float at[16];

@@ -1,3 +1,4 @@
+// The register-blocked product of matmul.h, and the batched fs_matmul that is built on it.
 #include "matmul.h"
 
 #include "jobs.h"

@@ -17,11 +17,11 @@ constexpr int kBlockVectors = 2;
 constexpr int kBlockRows = 6, kPanel = kBlockVectors * kLanes;
 constexpr int64_t kBlockDepth = 384;
 
-// A row of at least `size` floats that is an odd number of cache lines long. Rows of an even
-// number would crowd into a few of the cache's sets.
+// Round a row of `size` floats up to an odd number of cache lines. Rows of an even number would
+// crowd into a few of the cache's sets.
 constexpr int64_t staggered(int64_t size) { return (ceil_div(size, 16) | 1) * 16; }
 
-// [rows, columns], in any order.
+// A strided view of [rows, columns].
 template <typename T>
 struct Matrix {
   T* data;
@@ -54,15 +54,15 @@ struct Panels {
 // With kBf16Pairs, each element of both operands is two bf16 values that follow each other in depth.
 enum Operands { kFloats, kBf16Pairs };
 
-// out [rows, right.columns] = left [rows, right.depth] @ right, or with `add`, that much more.
+// out [rows, right.columns] = left [rows, right.depth] @ right, or += with `add`.
 // The columns of `out` are next to each other. Sums are fp32, in an order that the depth decides.
 void multiply(Operands operands, Matrix<float> out, Matrix<const float> left, Panels right,
               int64_t rows, bool add = false);
 
-// `source` is [target.depth, target.columns].
+// Copy `source` [target.depth, target.columns] into the layout of panels.
 void pack(Panels target, Matrix<const float> source);
 
-// The vectors as rows become the vectors as columns.
+// Transpose a square of kLanes vectors in place.
 FS_FORMULA void transpose(Floats (&square)[kLanes]) {
 #ifdef __clang__
   for (int i = 0; i < kLanes; ++i)

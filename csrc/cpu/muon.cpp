@@ -1,5 +1,5 @@
-// Muon's whole update of some weights of one shape. A job takes one weight, which stays in the
-// cache. fastspeech/engine/optim/muon.py has the same in PyTorch, and says why it takes this form.
+// Muon's whole update of a list of weights. A job takes one weight, which stays in the cache.
+// fastspeech/engine/optim/muon.py has the same in PyTorch, and says why it takes this form.
 #include <cmath>
 
 #include "jobs.h"
@@ -28,7 +28,7 @@ struct Shape {
   }
 };
 
-// Moves the momentum, and writes Nesterov's look ahead. Returns the sum of its squares.
+// Update the momentum, write Nesterov's look-ahead, and return the look-ahead's sum of squares.
 double look_ahead(float* ahead, float* momentum, const float* gradient, int64_t size, float beta) {
   double squares = 0;
   for (int64_t first = 0; first < size; first += kChunk) {

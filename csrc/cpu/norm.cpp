@@ -1,5 +1,6 @@
+// The fused dropout, residual sum and LayerNorm of ../norm.h, on a CPU.
 #include "rng.h"
-// After rng.h, since it has Philox.
+// After rng.h, whose multiply_low must be declared before this header brings in Philox.
 #include "../norm.h"
 #include "jobs.h"
 
@@ -23,7 +24,7 @@ void add_dropped(W* out, const W* start, const W* values, int64_t first, int64_t
   for (int64_t i = 0; start && i < width; ++i) out[i] += start[i];
 }
 
-// Of `term(i)` over a row, in enough separate sums to fill a vector and to round little.
+// Sum `term(i)` over a row, in enough separate sums to fill a vector and to round little.
 template <typename W, typename Term>
 FS_FORMULA W row_sum(int64_t width, Term term) {
   constexpr int kSums = 32;

@@ -1,4 +1,4 @@
-// Drawing dropout's random numbers, several Philox blocks at a time where vectors allow.
+// Dropout's random numbers on a CPU, several Philox blocks at a time where vectors allow.
 #pragma once
 
 #include "storage.h"
@@ -29,7 +29,7 @@ constexpr Words kBlockOfLane = 0;
 
 namespace fastspeech {
 
-// The draws of up to kChunk elements from `first`.
+// The 16-bit random numbers of up to kChunk elements, starting at element `first`.
 class Rng {
  public:
   Rng() {}

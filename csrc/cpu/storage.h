@@ -16,7 +16,7 @@ namespace fastspeech {
 constexpr int64_t kChunk = 512;           // elements widened at a time
 constexpr int64_t kMinParallel = 16384;  // fewer elements are not worth waking threads for
 
-// `count` elements as wide values: where they lie if they are wide already, else in `scratch`.
+// Return `count` elements as fp32 or fp64: in place if they are so already, else in `scratch`.
 template <typename T>
 inline const Wide<T>* load(const T* source, Wide<T>* scratch, int64_t count) {
   if constexpr (std::is_floating_point_v<T>) {
@@ -33,7 +33,7 @@ inline const Wide<T>* load(const T* source, Wide<T>* scratch, int64_t count) {
   }
 }
 
-// Where to compute results that `store` will then leave at `target`.
+// Return where to compute results that `store` will then leave at `target`.
 template <typename T>
 inline Wide<T>* staging(T* target, Wide<T>* scratch) {
   if constexpr (std::is_floating_point_v<T>) return target;

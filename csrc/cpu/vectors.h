@@ -55,7 +55,7 @@ FS_FORMULA Shorts as_bfloat16(Floats x) {
 #endif
 }
 
-// The end of a row, and halves where no instruction converts them.
+// Load element by element: for the end of a row, and for halves that no instruction converts.
 template <typename T>
 __attribute__((noinline)) Floats load_each(const T* source, int64_t count) {
   Floats values = {};
@@ -68,7 +68,7 @@ __attribute__((noinline)) void store_each(T* target, int64_t count, Floats value
   for (int64_t i = 0; i < std::min<int64_t>(count, kLanes); ++i) narrow(values[i], target[i]);
 }
 
-// `left` is the number of elements from `source` to the end of its row. Those past it are zero.
+// Load and widen a vector. Only `left` elements remain in the row, and the rest read as zero.
 template <typename T>
 FS_FORMULA Floats load_vector(const T* source, int64_t left) {
   if (__builtin_expect(left >= kLanes, 1)) {

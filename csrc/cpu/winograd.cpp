@@ -1,5 +1,5 @@
-// The transforms round a Winograd convolution's matrix products. BLAS does those, on planes of
-// [tiles, channels] that are always fp32 or fp64. `tile` is 4 or 6, and there are tile + 2 planes.
+// The transforms before and after a Winograd convolution's matrix products, which BLAS does. There
+// are tile + 2 planes of [tiles, channels], always in fp32 or fp64. `tile` is 4 or 6.
 #include <utility>
 
 #include "rng.h"
@@ -18,7 +18,7 @@ FS_FORMULA void apply(const T* const* in, T* const* out, int64_t count,
   }
 }
 
-// Work done on a chunk of a row while it is in cache: before a transform, and after it.
+// Hooks that run on a chunk of a row before and after a transform. These defaults do nothing.
 struct Unchanged {
   template <typename T>
   const T* before(const T* values, T*, int64_t, int64_t) const { return values; }
@@ -60,7 +60,7 @@ void transform(int64_t tiles, int64_t channels, Source source, Target target, Fu
   }
 }
 
-// ReLU, then dropout with the mask of fs_dropout. With no seed, nothing.
+// ReLU, then dropout with the mask of fs_dropout. Does nothing without a seed.
 struct ReluDropout : Unchanged {
   const int64_t* seed;
   int32_t threshold;
@@ -81,7 +81,7 @@ struct ReluDropout : Unchanged {
   }
 };
 
-// Their gradient, from their output. With no output, nothing.
+// The gradient of ReLU and dropout, from their output. Does nothing without an output.
 template <typename Stored>
 struct ReluDropoutGradient : Unchanged {
   const Stored* output;
@@ -98,7 +98,7 @@ struct ReluDropoutGradient : Unchanged {
   }
 };
 
-// [planes, tiles, channels]
+// Return an accessor for the rows of [planes, tiles, channels], null for a tile out of range.
 template <typename T>
 auto planes_of(T* data, int64_t tiles, int64_t channels) {
   return [=](int64_t tile, int k) {
@@ -115,7 +115,7 @@ struct Tiling {
   template <typename T>
   auto planes(T* data) const { return planes_of(data, tiles(), channels); }
 
-  // From row size * tile + shift. A row that `mask` leaves out does not exist.
+  // Return an accessor for row size * tile + shift + k, null if out of range or outside `mask`.
   template <typename T>
   auto rows_of(T* data, int shift = 0, const bool* mask = nullptr) const {
     return [=, *this](int64_t tile, int k) {
@@ -133,7 +133,7 @@ int dispatch_tiled(int64_t dtype, int64_t tile, Kernel kernel) {
 
 }  // namespace
 
-// x [rows, channels], with the rows where mask [rows] is false read as zeros, to planes.
+// Transform x [rows, channels] to planes. Rows where mask [rows] is false read as zeros.
 FS_API int fs_winograd_input(int64_t dtype, int64_t tile, void* planes, const void* x,
                              const bool* mask, int64_t rows, int64_t channels) {
   const Tiling t{tile, rows, channels};
@@ -160,8 +160,8 @@ FS_API int fs_winograd_input_gradient(int64_t dtype, int64_t tile, void* x, cons
   });
 }
 
-// Planes and a bias [channels] of the planes' type, to y [rows, channels]. With a seed [1], y has
-// been through ReLU and dropout.
+// Transform planes to y [rows, channels], and add a bias [channels] of the planes' type. With a
+// seed [1], ReLU and dropout follow.
 FS_API int fs_winograd_output(int64_t dtype, int64_t tile, void* y, const void* planes,
                               const void* bias, int64_t rows, int64_t channels, const int64_t* seed,
                               int64_t threshold, double scale) {
@@ -177,7 +177,7 @@ FS_API int fs_winograd_output(int64_t dtype, int64_t tile, void* y, const void* 
   });
 }
 
-// grad [rows, channels] to planes. `y` is the output if it has been through ReLU and dropout.
+// Transform grad [rows, channels] to planes. `y` is the output of ReLU and dropout, or null.
 FS_API int fs_winograd_output_gradient(int64_t dtype, int64_t tile, void* planes, const void* grad,
                                        int64_t rows, int64_t channels, const void* y, double scale) {
   const Tiling t{tile, rows, channels};
@@ -189,7 +189,7 @@ FS_API int fs_winograd_output_gradient(int64_t dtype, int64_t tile, void* planes
   });
 }
 
-// weight [3, inputs, outputs] to planes [tile + 2, inputs, outputs].
+// Transform weight [3, inputs, outputs] to planes [tile + 2, inputs, outputs].
 FS_API int fs_winograd_weight(int64_t dtype, int64_t tile, void* planes, const void* weight,
                               int64_t inputs, int64_t outputs) {
   return dispatch_tiled(dtype, tile, [&](auto zero, auto f) {

@@ -20,7 +20,7 @@ struct F43 {  // at the points 0, ±1, ±2 and infinity
       {1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
 };
 
-// At 0, ±5/8, ±3/2 and infinity. These magnify the rounding of the planes less, which bf16 needs.
+// F(4,3) at the points 0, ±5/8, ±3/2 and infinity, which magnify rounding less, as bf16 needs.
 struct F43Balanced {
   static constexpr int kTile = 4, kPlanes = 6;
   static constexpr double a = 0.625, b = 1.5, A = a * a, B = b * b;
@@ -94,7 +94,7 @@ struct WeightGradient {  // planes to taps
   static constexpr double at(int out, int in) { return F::G[in][out]; }
 };
 
-// One row of a transform's matrix times its inputs, with the zeros compiled away. `T` is a
+// Multiply one row of a transform's matrix by its inputs, with the zeros compiled away. `T` is a
 // `Scalar`, or a vector of them.
 template <typename Transform, typename Scalar, int kRow, int kColumn = 0, typename T>
 FS_FORMULA T dot_row(const T* x, T sum = -T{}) {

@@ -1,3 +1,4 @@
+// The fused bias and ReLU of ../bias_relu.h, on a GPU.
 #include "../bias_relu.h"
 #include "rng.cuh"
 

@@ -1,3 +1,4 @@
+// The dropout of ../dropout.h, on a GPU.
 #include "rng.cuh"
 
 namespace fastspeech {

@@ -25,7 +25,7 @@ __device__ __forceinline__ bool is_full_and_aligned(const void* address, int64_t
   return left >= kPack && uintptr_t(address) % 16 == 0;
 }
 
-// `left` is the number of elements from `source` to the end. Those past it read as zero.
+// Load and widen a pack. Only `left` elements remain from `source`, and the rest read as zero.
 template <typename T>
 __device__ __forceinline__ Pack<Wide<T>> load_pack(const T* source, int64_t left) {
   Pack<T> stored = {};

@@ -1,3 +1,4 @@
+// The GRU gate functions of ../gates.h, on a GPU.
 #include "../gates.h"
 #include "elementwise.cuh"
 

@@ -10,7 +10,7 @@ namespace fastspeech {
 namespace {
 
 constexpr int kMaxHidden = 256;  // keep in step with fastspeech/ops/native/gru.py
-constexpr int kMaxHeld = 128;    // 384 threads of 128 fp32 weights fill three quarters of the registers
+constexpr int kMaxHeld = 128;    // 384 threads of 128 fp32 weights fill 3/4 of the registers
 
 // The `size` weights that one thread multiplies by at every step, `stride` apart. Where they fit,
 // they are read once into registers, and padded with zeros to kSize.
@@ -25,7 +25,8 @@ class Column {
     }
   }
 
-  // `vector` is [kSize], and zero past `size`. Four sums overlap their latencies and round less.
+  // Return the dot product with `vector` [kSize], which is zero past `size`. Four separate sums
+  // overlap their latencies and round less.
   __device__ __forceinline__ T dot(const T* vector) const {
     T sums[4] = {};
     if constexpr (kHeld) {
@@ -86,11 +87,11 @@ __global__ void __launch_bounds__(3 * kSize, 1)
   }
 
   for (int64_t cell = job.first; cell != job.end; cell += job.stride) {
-    Gates<T> given = {};  // asked for early, so that it arrives during the product
+    Gates<T> given = {};  // loaded early, so that it arrives during the product
     if (gate == 0) given = read_gates(input + cell * 3 * H + unit, H);
-    __syncthreads();  // the state is whole
+    __syncthreads();  // the state is complete
     projected[gate * kSize + unit] = own_bias + column.dot(state);
-    __syncthreads();  // its projection is whole
+    __syncthreads();  // the projection is complete
     if (gate == 0) {
       const Step<T> taken = gru_step(given, read_gates(projected + unit, kSize), state[unit]);
       write_step(saved + cell * 5 * H + unit, H, taken);
@@ -104,7 +105,7 @@ __global__ void __launch_bounds__(3 * kSize, 1)
     backward(T* input_grad, T* hidden_grad, T* initial_grad, const T* out_grad, const T* saved,
              const T* weight, Layout layout) {
   __shared__ __align__(16) T projected_grad[3 * kSize];
-  __shared__ T partials[3 * kSize];  // of the last state's gradient, one through each gate
+  __shared__ T partials[3 * kSize];  // of the previous state's gradient, one for each gate
   const int H = int(layout.hidden), unit = threadIdx.x, gate = threadIdx.y;
   const Job job(layout);
   const Column<T, kSize> column(weight + (job.direction * 3 + gate) * H * H + unit, H, H);
@@ -126,7 +127,7 @@ __global__ void __launch_bounds__(3 * kSize, 1)
       carried = grads.previous;
       if (cell != job.first) fetch(cell - job.stride);  // it arrives during the product
     }
-    __syncthreads();  // the projection's gradient is whole
+    __syncthreads();  // the projection's gradient is complete
     partials[gate * kSize + unit] = column.dot(projected_grad + gate * kSize);
     __syncthreads();  // the partial gradients are complete
     if (gate == 0) carried += partials[unit] + partials[kSize + unit] + partials[2 * kSize + unit];

@@ -26,7 +26,7 @@ __device__ __forceinline__ void sum_over_line(T (&values)[kCount]) {
       values[k] += __shfl_xor_sync(0xFFFFFFFFu, values[k], apart);
     if (threadIdx.x % kWarp == 0) of_warps[k][first + threadIdx.x / kWarp] = values[k];
   }
-  __syncthreads();  // the warps' sums are whole
+  __syncthreads();  // the warps' sums are complete
 #pragma unroll
   for (int k = 0; k < kCount; ++k) {
     values[k] = T(0);
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(kPackThreads)
   else store_pack((T*)normed + at, left, values);
 }
 
-// A line takes every `parts`th row, and sums its share of the parameters' gradients as it goes.
+// A line takes every `parts`th row, and keeps partial sums of the parameters' gradients.
 template <typename T, typename W = Wide<T>>
 __global__ void __launch_bounds__(kPackThreads, 1)
     add_norm_backward(W* residual_grad, T* x_grad, W* partials, const W* sum_grad,

@@ -1,4 +1,4 @@
-// Dropout's draws for one thread's pack, which takes one Philox block.
+// Dropout's random numbers on a GPU: one Philox block for each thread's pack.
 #pragma once
 
 #include "../dropout.h"

@@ -24,7 +24,7 @@ from fastspeech.utils.capability import HALF_TYPES, shortfall
 log = logging.getLogger(__name__)
 
 _BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-_MAX_ERROR = 0.05  # of the fused kernel against the padded one, in a half type
+_MAX_ERROR = 0.05  # of variable-length against padded attention, in a half type
 
 
 def _lazy_varlen_attn(*arguments: Any) -> Any:
@@ -37,7 +37,10 @@ varlen_attn = _lazy_varlen_attn if find_spec("torch.nn.attention.varlen") else N
 
 
 def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
-    """`[rows, 3, heads, head_width]` to `[rows, heads * head_width]`."""
+    """Apply self-attention within each clip.
+
+    `qkv` is `[rows, 3, heads, head_width]`, and the result `[rows, heads * head_width]`.
+    """
     training = qkv.requires_grad and qkv.dtype != torch.float64 and not isinstance(packing, OneClip)
     if training and has_native_products(qkv):
         return attention(qkv, packing.spans).flatten(1).to(qkv.dtype)
@@ -53,6 +56,7 @@ def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
 
 
 def _varlen_attention(qkv: Tensor, packing: Packing) -> Tensor:
+    """Attend with torch's variable-length kernel. The packing must have a fixed shape."""
     offsets, longest = cast(Tensor, packing.offsets), packing.longest + 1
     filler = qkv.new_zeros((offsets.shape[0] - 1, *qkv.shape[1:]))
     query, key, value = torch.cat([qkv, filler]).unbind(1)
@@ -60,6 +64,7 @@ def _varlen_attention(qkv: Tensor, packing: Packing) -> Tensor:
 
 
 def _padded_attention(qkv: Tensor, packing: Packing) -> Tensor:
+    """Attend with every clip padded to the longest, and the padding masked."""
     steps = torch.arange(packing.longest, device=qkv.device)
     rows = (packing.starts[:, None] + steps).clamp(max=packing.rows - 1)
     padded = qkv.index_select(0, rows.flatten()).unflatten(0, rows.shape)
@@ -79,6 +84,7 @@ def _can_use_varlen(device: torch.device, dtype: torch.dtype, head_width: int) -
 
 @cache
 def _varlen_works_on_gpu(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
+    """Return whether the variable-length kernel runs here and is correct. Warn if it is not."""
     if dtype not in HALF_TYPES or shortfall("bf16", device) or head_width % 8 or head_width > 256:
         why = "needs a half type, compute capability 8, and heads of 8 to 256 in steps of 8"
     elif varlen_attn is None:
@@ -97,6 +103,7 @@ def _varlen_works_on_gpu(device: torch.device, dtype: torch.dtype, head_width: i
 
 
 def _varlen_error(device: torch.device, dtype: torch.dtype, head_width: int) -> float:
+    """Return the relative error of variable-length against padded attention, gradient included."""
     packing = Packing.of([37, 1, 150], shape=Shape(512, 5, 160)).to(device)
     generator = torch.Generator().manual_seed(0)  # the caller's random stream must not move
     qkv = torch.randn(512, 3, 2, head_width, generator=generator).to(device, dtype)

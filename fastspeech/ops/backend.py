@@ -17,11 +17,11 @@ from fastspeech.ops.tracing import constant_when_compiled
 
 log = logging.getLogger(__name__)
 
-_ON_A_GPU = "torch's own dropout and cuDNN's GRU"
-_LACKING = (
-    " The native kernels would halve a step's memory traffic, run its GRUs in one launch, and "
-    "let torch.compile take it."
+_GPU_FALLBACK_NOTICE = (
+    "Using torch's own dropout and cuDNN's GRU on {}. The native kernels would halve a step's "
+    "memory traffic, run its GRUs in one launch, and let torch.compile take it."
 )
+_REFERENCE_NOTICE = "Using the slower PyTorch references on {}."
 
 _mode = "auto"
 _choice_lock = threading.RLock()  # so that threads which start together check the kernels once
@@ -29,7 +29,11 @@ _choice_lock = threading.RLock()  # so that threads which start together check t
 
 @contextmanager
 def use_kernels(mode: str) -> Iterator[None]:
-    """Within this block, in every thread: `native` or fail, `reference`, or `auto`."""
+    """Select the kernels for every thread, within this block.
+
+    `native` raises `KernelError` if they cannot load, `auto` then falls back with a warning, and
+    `reference` runs plain PyTorch.
+    """
     global _mode
     if mode not in KERNELS:
         raise ValueError(f"kernels must be one of {KERNELS}, not {mode!r}.")
@@ -41,20 +45,23 @@ def use_kernels(mode: str) -> Iterator[None]:
 
 
 def kernels_for(x: torch.Tensor) -> ModuleType:
-    """`native`, `reference` or `torch_fallback`, which hold the same functions."""
+    """Return the module that implements the ops for `x`: native, reference or torch_fallback."""
     if _is_native(_mode, x.device):
         return native
     return reference if x.is_cpu or _mode == "reference" else torch_fallback
 
 
 def kernels_in_force(device: torch.device) -> str:
-    """Build and check the kernels now if they are wanted, and name the ones that will run."""
+    """Return "native" or "reference" for a device, after building and checking the kernels."""
     with_index = torch.empty(0, device=device).device
     return "native" if _is_native(_mode, with_index) else "reference"
 
 
 def build_in_background(device: torch.device) -> None:
-    """Start to build the kernels, if they are wanted. Their first use waits, or gives the error."""
+    """Start building the native kernels in a thread, unless the references are selected.
+
+    Their first use waits for the build, and raises any error.
+    """
 
     def build() -> None:
         with suppress(KernelError, OSError):
@@ -83,14 +90,15 @@ def _choose(mode: str, device: torch.device) -> bool:
     except KernelError as error:
         if mode == "native":
             raise KernelError(f"{error}\nkernels=reference runs without them.") from error
-        instead = _ON_A_GPU if device.type == "cuda" else "the slower PyTorch references"
-        log.warning(f"{error}\nUsing {instead} on {device}." + _LACKING * (device.type == "cuda"))
+        notice = _GPU_FALLBACK_NOTICE if device.type == "cuda" else _REFERENCE_NOTICE
+        log.warning(f"{error}\n{notice.format(device)}")
         return False
     return True
 
 
 @cache
 def _load(device: torch.device) -> None:
+    """Build and load the kernels, and raise `KernelError` if any differs from its reference."""
     if device.type == "meta":  # the operators give their shapes, with no library
         return
     if not _has_kernels(device):

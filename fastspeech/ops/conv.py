@@ -18,7 +18,7 @@ from fastspeech.ops.reference import rectified
 
 
 class PackedConv(nn.Module):
-    """`nn.Conv1d(inputs, outputs, 3, padding=1)` on each clip. Separators are read as zeros.
+    """An `nn.Conv1d(inputs, outputs, 3, padding=1)` over each clip. Separators are read as zeros.
 
     The weight is `[3, inputs, outputs]`: a matrix each for the row before, this row and the next.
     """
@@ -31,7 +31,7 @@ class PackedConv(nn.Module):
         self._transformed: Tensor | None = None
 
     def freeze(self) -> None:
-        """Promise that the weight will not change or move, so a CPU transforms it only once."""
+        """Cache the weight's Winograd transform on a CPU. The weight must then stay as it is."""
         self.requires_grad_(False)
         if self.weight.is_cpu and kernels_for(self.weight) is native:
             self._transformed = winograd.transform_weight(self.weight)
@@ -43,9 +43,10 @@ class PackedConv(nn.Module):
         relu_then: ZMDropout | None = None,
         slope: float = 1.0,
     ) -> Tensor:
-        """`[rows, inputs]` to `[rows, outputs]`.
+        """Convolve `[rows, inputs]` to `[rows, outputs]`.
 
-        ReLU and a dropout follow if one is given, or else leaky ReLU if `slope` is below 1.
+        With `relu_then`, ReLU and that dropout follow. Otherwise leaky ReLU does, if `slope` is
+        below 1.
         """
         if isinstance(packing, Packing) and packing.gap < 1 and len(packing.sizes) > 1:
             raise ValueError("A convolution needs a separator between clips.")

@@ -7,15 +7,17 @@ import torch
 
 from fastspeech.errors import ConfigError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+# Parameters of mallopt, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is the GPU if there is one."""
+    """Return the device that `name` selects. `auto` is the GPU if there is one, else the CPU."""
     gpus = torch.cuda.device_count()
     if name == "auto":
         return torch.device("cuda" if gpus and torch.cuda.is_available() else "cpu")
-    choices = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{index}" for index in range(gpus))]
+    choices = ["cpu", "cuda", *(f"cuda:{index}" for index in range(gpus))] if gpus else ["cpu"]
     if name not in choices:
         raise ConfigError(
             f"device={name} is not available. Choose from: auto, {', '.join(choices)}."
@@ -24,9 +26,10 @@ def choose_device(name: str) -> torch.device:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks for the rest of this process. Other C libraries do so already.
+    """Make glibc reuse large freed blocks, for the rest of this process.
 
-    By default it returns each to the system, and every step pays to have its pages zeroed again.
+    By default glibc returns each block to the system, and every step pays to have its pages zeroed
+    again. Other C libraries reuse them already.
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)

@@ -28,7 +28,7 @@ class ZMDropout(nn.Module):
         return self.training and self.p > 0
 
     def draw(self, x: Tensor) -> tuple[float, Tensor]:
-        """The probability in force and a seed, for a kernel that is to drop parts of `x`."""
+        """Return the probability (0 in eval mode) and a seed, for a kernel to apply to `x`."""
         if not x.is_floating_point():
             raise TypeError(f"Dropout takes a floating type, not {x.dtype}.")
         if not self._active:
@@ -39,14 +39,15 @@ class ZMDropout(nn.Module):
         return kernels_for(x).dropout_(x, *self.draw(x)) if self._active else x
 
     def out_of_place(self, x: Tensor) -> Tensor:
+        """Return `dropout(x)` as a new tensor, or `x` itself if dropout is inactive."""
         return kernels_for(x).dropout(x, *self.draw(x)) if self._active else x
 
     def after_relu(self, x: Tensor) -> Tensor:
-        """`dropout(relu(x))`."""
+        """Return `dropout(relu(x))`."""
         return kernels_for(x).relu_dropout(x, *self.draw(x)) if self._active else x.relu()
 
     def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
-        """`residual + dropout(x)`, for two tensors of one shape."""
+        """Return `residual + dropout(x)`, for two tensors of one shape."""
         if not self._active:
             return residual + x
         if x.shape != residual.shape:
@@ -57,9 +58,10 @@ class ZMDropout(nn.Module):
     def add_and_norm(
         self, residual: Tensor, x: Tensor | None, norm: nn.LayerNorm, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor]:
-        """`residual + dropout(x)`, and `norm` of that as `dtype`, for `[rows, width]`.
+        """Return `residual + dropout(x)`, and `norm` of that sum as `dtype`.
 
-        `residual` and `norm` are fp32 or fp64. `dtype` is theirs or that of `x`.
+        The tensors are `[rows, width]`. `residual` and `norm` are fp32 or fp64, and `dtype` is
+        their type or that of `x`.
         """
         if not self.training:  # in torch's own operators, which an export can follow
             total = residual if x is None else residual + x

@@ -1,6 +1,6 @@
 """The five gate functions of a GRU. Each writes into its first argument, and returns it.
 
-They take 2-D or 3-D tensors of one shape, type and device. The first may also be one of the rest.
+The arguments are 2-D or 3-D tensors of one shape, type and device. The target may also be an input.
 """
 
 import torch
@@ -24,32 +24,32 @@ def _gate(name: str, target: Tensor, **inputs: Tensor) -> Tensor:
         if (x.shape, x.dtype, x.device) != (target.shape, target.dtype, target.device):
             raise ValueError(f"{name}: {key} must be {_describe(target)}, not {_describe(x)}.")
     given = list(inputs.values())
-    # The kernel is a part of hand-written passes, and leaves autograd no record of itself.
+    # The kernel has no backward pass, so calls that autograd must record take the reference.
     recorded = torch.is_grad_enabled() and any(x.requires_grad for x in (target, *given))
     (reference if recorded else kernels_for(target)).gate_(target, name, given)
     return target
 
 
 def tanh_gradient(igrad: Tensor, out: Tensor, ograd: Tensor) -> Tensor:
-    """`ograd * (1 - out**2)`."""
+    """Write `ograd * (1 - out**2)` into `igrad`."""
     return _gate("tanh_gradient", igrad, out=out, ograd=ograd)
 
 
 def tanh_gradient_mul(igrad: Tensor, out: Tensor, ograd1: Tensor, ograd2: Tensor) -> Tensor:
-    """`ograd1 * ograd2 * (1 - out**2)`."""
+    """Write `ograd1 * ograd2 * (1 - out**2)` into `igrad`."""
     return _gate("tanh_gradient_mul", igrad, out=out, ograd1=ograd1, ograd2=ograd2)
 
 
 def sigmoid_gradient(igrad: Tensor, out: Tensor, ograd: Tensor) -> Tensor:
-    """`ograd * out * (1 - out)`."""
+    """Write `ograd * out * (1 - out)` into `igrad`."""
     return _gate("sigmoid_gradient", igrad, out=out, ograd=ograd)
 
 
 def sigmoid_gradient_mul(igrad: Tensor, out: Tensor, ograd1: Tensor, ograd2: Tensor) -> Tensor:
-    """`ograd1 * ograd2 * out * (1 - out)`."""
+    """Write `ograd1 * ograd2 * out * (1 - out)` into `igrad`."""
     return _gate("sigmoid_gradient_mul", igrad, out=out, ograd1=ograd1, ograd2=ograd2)
 
 
 def u_gate(next_ht: Tensor, prev_ht: Tensor, u: Tensor, hc: Tensor) -> Tensor:
-    """`u * prev_ht + (1 - u) * hc`, as in `torch.nn.GRU`."""
+    """Write `u * prev_ht + (1 - u) * hc` into `next_ht`, as `torch.nn.GRU` updates its state."""
     return _gate("u_gate", next_ht, prev_ht=prev_ht, u=u, hc=hc)

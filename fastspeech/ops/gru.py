@@ -17,7 +17,7 @@ from fastspeech.ops.spans import Spans
 
 # Its base is that of nn.GRU, because torch.compile refuses every instance of nn.GRU itself.
 class FusedGRU(nn.RNNBase):
-    """The arguments, results and `state_dict` of `torch.nn.GRU`, plus `forward_packed`.
+    """A GRU with the arguments, results and `state_dict` of `nn.GRU`, plus `forward_packed`.
 
     It is not an instance of `nn.GRU`, so `cast_model_to_half` must list it by its own name. It
     computes halves in fp32, under autocast too, and so uses no tensor cores. With a
@@ -40,7 +40,7 @@ class FusedGRU(nn.RNNBase):
         super().__init__("GRU", input_size, hidden_size, *options, device=device, dtype=dtype)
 
     def flatten_parameters(self) -> None:
-        """Only cuDNN needs its weights in one buffer."""
+        """Do nothing: only cuDNN needs the weights in one buffer."""
 
     def forward(self, input: Any, hx: Tensor | None = None) -> tuple[Any, Tensor]:
         if isinstance(input, PackedSequence):
@@ -63,9 +63,10 @@ class FusedGRU(nn.RNNBase):
     def forward_packed(
         self, x: Tensor, packing: Packing, hx: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """`[rows, inputs]` to `[rows, directions * hidden]`, zero on separators, and final states.
+        """Run over each clip of `[rows, inputs]`, and return the outputs and the final states.
 
-        Initial and final states are `[layers * directions, clips, hidden]`.
+        Outputs are `[rows, directions * hidden]`, and zero on separators. Initial and final states
+        are `[layers * directions, clips, hidden]`.
         """
         if isinstance(packing, OneClip):
             return self._run_torch_gru(x, hx)
@@ -101,9 +102,10 @@ class FusedGRU(nn.RNNBase):
         return x, torch.stack(finals)
 
     def _run_torch_gru(self, x: Tensor, hx: Tensor | None) -> tuple[Tensor, Tensor]:
-        """One clip through the operator of `nn.GRU`, which an export turns into ONNX's GRU."""
+        """Run one clip through the operator of `nn.GRU`, which exports as ONNX's GRU."""
         if hx is None:
-            hx = x.new_zeros(self.num_layers * (1 + self.bidirectional), 1, self.hidden_size)
+            directions = 2 if self.bidirectional else 1
+            hx = x.new_zeros(self.num_layers * directions, 1, self.hidden_size)
         weights: list[Tensor] = [weight for layer in self.all_weights for weight in layer]
         options = self.bias, self.num_layers, self.dropout, self.training, self.bidirectional
         output, final = torch.gru(x[:, None], hx, weights, *options, batch_first=False)
@@ -112,7 +114,7 @@ class FusedGRU(nn.RNNBase):
     def _forward_sequence(
         self, sequence: PackedSequence, hx: Tensor | None
     ) -> tuple[PackedSequence, Tensor]:
-        """A `PackedSequence` holds its rows step by step, longest clip first; ours go by clip."""
+        """Run over a `PackedSequence`, whose rows go step by step where ours go clip by clip."""
         data, batch_sizes = sequence.data, sequence.batch_sizes
         by_length, as_given = sequence.sorted_indices, sequence.unsorted_indices
         rows, steps = data.shape[0], batch_sizes.shape[0]
@@ -122,7 +124,7 @@ class FusedGRU(nn.RNNBase):
         starts = lengths.cumsum(0) - lengths
         row, step_ends = torch.arange(rows, device=data.device), sizes.cumsum(0)
         step = torch.bucketize(row, step_ends, right=True)
-        destination = starts[row - (step_ends - sizes)[step]] + step  # where each of its rows goes
+        destination = starts[row - (step_ends - sizes)[step]] + step
         if hx is not None and hx.dim() == 3 and hx.shape[1] == clips:
             hx = self.permute_hidden(hx, by_length)
         x = torch.empty_like(data).index_copy(0, destination, data)
@@ -134,7 +136,7 @@ class FusedGRU(nn.RNNBase):
 
 
 def _stacked_weights(layers: Sequence[FusedGRU], layer: int) -> list[Tensor]:
-    """The input and hidden weights, then their biases, each stacked over GRUs and directions."""
+    """Return a layer's input and hidden weights and biases, stacked over GRUs and directions."""
     suffixes = ("", "_reverse") if layers[0].bidirectional else ("",)
 
     def stacked(name: str) -> Tensor:
@@ -149,9 +151,10 @@ def _stacked_weights(layers: Sequence[FusedGRU], layer: int) -> list[Tensor]:
 
 
 def run_together(layers: Sequence[FusedGRU], x: Tensor, packing: Packing) -> Tensor:
-    """Bidirectional GRUs of one layer and one size over the same rows, in the launches of one.
+    """Run several GRUs over the same rows, with the kernel launches of a single one.
 
-    `[rows, inputs]` to `[rows, GRUs, 2 * hidden]`.
+    Each GRU must be bidirectional, of one layer and of the same size. `x` is `[rows, inputs]`, and
+    the result `[rows, GRUs, 2 * hidden]`.
     """
     if any(gru.num_layers != 1 or not gru.bidirectional for gru in layers):
         raise ValueError("Only bidirectional GRUs of one layer can run together.")

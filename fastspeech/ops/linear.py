@@ -10,6 +10,8 @@ from fastspeech.ops.native import matmul
 
 
 class Linear(nn.Linear):
+    """An `nn.Linear` that on a CPU multiplies halves in fp32, and trains with the native matmul."""
+
     def forward(self, input: Tensor) -> Tensor:
         x, weight = for_product(input), for_product(self.weight)
         bias = None if self.bias is None else for_product(self.bias)

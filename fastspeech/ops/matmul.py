@@ -1,4 +1,4 @@
-"""Matrix products by the fastest route that the device has."""
+"""Matrix products on the selected kernels and matmul backend."""
 
 from torch import Tensor
 
@@ -9,10 +9,10 @@ from fastspeech.ops.native import matmul_backend
 
 
 def has_native_products(x: Tensor) -> bool:
-    """Whether products with `x` go through `csrc/`, in the arithmetic that is in force."""
+    """Return whether large products with `x` use the matmul in `csrc/`, given autocast."""
     return x.is_cpu and kernels_for(x) is native and matmul_backend.is_native(is_autocast(x))
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.bmm`, plus a `[batch, columns]` bias on every row."""
+    """Return `torch.bmm(left, right)`, plus a `[batch, columns]` bias on every row."""
     return kernels_for(left).bmm(left, right, bias)

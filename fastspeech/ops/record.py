@@ -13,6 +13,8 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Record:
+    """A frozen dataclass whose tensors, in nested records and dictionaries too, move together."""
+
     def _parts(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {k: v for k, v in values.items() if isinstance(v, Tensor | Record | dict)}
@@ -22,6 +24,7 @@ class Record:
             yield from tensors_in(part)
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
+        """Return a copy with `change` applied to every tensor."""
         return replace(self, **map_tensors(change, self._parts()))
 
     def to(self, device: torch.device | str) -> Self:
@@ -29,7 +32,7 @@ class Record:
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
-    """Through any records, dictionaries, lists and tuples."""
+    """Yield every tensor in nested records, dictionaries, lists and tuples."""
     for leaf in tree_leaves(value):
         if isinstance(leaf, Record):
             yield from leaf.tensors()
@@ -38,6 +41,8 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
 
 
 def map_tensors(change: Callable[[Tensor], Tensor], value: Value) -> Value:
+    """Return a copy of a nested value with `change` applied to every tensor."""
+
     def changed(leaf: Any) -> Any:
         if isinstance(leaf, Record):
             return leaf.map(change)
@@ -47,6 +52,9 @@ def map_tensors(change: Callable[[Tensor], Tensor], value: Value) -> Value:
 
 
 def to_device(value: Value, device: torch.device | str) -> Value:
-    """Only a copy to a GPU is left to finish later; one from it would be read too early."""
+    """Move every tensor in a nested value to `device`.
+
+    Only copies to a GPU are asynchronous, since a copy from one could be read before it is done.
+    """
     later = torch.device(device).type == "cuda"
     return map_tensors(lambda tensor: tensor.to(device, non_blocking=later), value)

@@ -42,6 +42,7 @@ def dropout_add(x: Tensor, residual: Tensor, p: float, seed: Tensor) -> Tensor:
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
+    """Return the LayerNorm of `x` over its last dimension, as `dtype`."""
     return functional.layer_norm(x, weight.shape, weight, bias, eps).to(dtype)
 
 
@@ -55,7 +56,10 @@ def add_norm(
     seed: Tensor,
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
-    """`residual + dropout(x)`, and its LayerNorm as `dtype`. A row's mask starts a block of 8."""
+    """Return `residual + dropout(x)`, and the LayerNorm of that sum as `dtype`.
+
+    Each row's dropout mask starts a new Philox block of 8, as in the kernel.
+    """
     total, width = residual, residual.shape[1]
     if x is not None:
         total = total + _dropout(functional.pad(x, (0, -width % 8)), p, seed)[:, :width]
@@ -63,23 +67,27 @@ def add_norm(
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.bmm`, plus a `[batch, columns]` bias on every row."""
+    """Return `torch.bmm(left, right)`, plus a `[batch, columns]` bias on every row."""
     return torch.bmm(left, right) if bias is None else torch.baddbmm(bias[:, None], left, right)
 
 
 def conv(x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor) -> Tensor:
-    """`x` is `[rows, inputs]`, `weight` `[3, inputs, outputs]` and `mask` `[rows]`."""
+    """Convolve `[rows, inputs]` with a `[3, inputs, outputs]` weight.
+
+    Rows where the `[rows]` mask is false are read as zeros.
+    """
     padded = functional.pad(torch.where(mask[:, None], for_product(x), 0), (0, 0, 1, 1))
     windows = torch.cat([padded[:-2], padded[1:-1], padded[2:]], dim=1)
     return rounded(torch.addmm(for_product(bias), windows, for_product(weight).flatten(0, 1)), x)
 
 
 def rectified(x: Tensor, slope: float) -> Tensor:
+    """Apply leaky ReLU, which is the identity for a slope of 1 and ReLU for a slope of 0."""
     return x if slope == 1 else functional.leaky_relu(x, slope) if slope else x.relu()
 
 
 def masked_bias_relu(x: Tensor, bias: Tensor, mask: Tensor, slope: float) -> Tensor:
-    """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows that are not kept."""
+    """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows outside the mask."""
     return torch.where(mask[:, None], rectified(widen(x) + bias, slope), 0).to(x.dtype)
 
 
@@ -92,7 +100,7 @@ def direct_conv(
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
-    """`conv`, then leaky ReLU. Dropout needs a `slope` of 0, and a seed."""
+    """Apply `conv`, leaky ReLU and dropout. Dropout needs a `slope` of 0, and a seed."""
     y = rectified(conv(x, weight, bias, mask), slope)
     return dropout(y, p, seed) if p and seed is not None else y
 
@@ -104,7 +112,7 @@ def conv_relu_dropout(
 
 
 def attention(qkv: Tensor, packing: Packing) -> Tensor:
-    """Clip by clip: no padding and no mask, but other shapes for every batch."""
+    """Attend clip by clip, which needs no padding or mask but has new shapes for every batch."""
     results = []
     for index, segment in enumerate(packing.split(qkv)):
         if index % 2:  # a separator attends to itself alone, which gives its own value
@@ -117,18 +125,19 @@ def attention(qkv: Tensor, packing: Packing) -> Tensor:
 
 
 def gate_(target: Tensor, name: str, inputs: Sequence[Tensor]) -> None:
+    """Write the named formula of `GATES` into `target`."""
     # An input is copied if it is the target, since the backward pass may need its old values.
     target.copy_(GATES[name](*(widen(x.clone() if x is target else x) for x in inputs)))
 
 
 def _in_one_buffer(weights: list[Tensor]) -> list[Tensor]:
-    """As cuDNN wants them. Otherwise it copies them, with a warning."""
+    """Return copies of the weights in one buffer, or cuDNN would make them with a warning."""
     parts = torch.cat([weight.flatten() for weight in weights]).split([w.numel() for w in weights])
     return [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
 
 
 def gru(x: Tensor, weights: Sequence[Tensor], initial: Tensor, spans: Spans) -> Tensor:
-    """One layer: `[rows, inputs]` to `[rows, directions, hidden]`.
+    """Run one GRU layer from `[rows, inputs]` to `[rows, directions, hidden]`.
 
     Each direction is torch's own GRU on padded clips. The padding comes after a clip's last step,
     so it changes nothing that is read back.

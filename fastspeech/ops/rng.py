@@ -10,7 +10,10 @@ _RANDOM_RANGE = 65_536
 
 
 def threshold_and_scale(p: float) -> tuple[int, float]:
-    """A 16-bit draw below the threshold drops an element; the scale keeps the mean unchanged."""
+    """Return the 16-bit threshold and the scale that implement a dropout probability.
+
+    An element whose random number is below the threshold is dropped. The scale preserves the mean.
+    """
     threshold = round(p * _RANDOM_RANGE)
     return threshold, _RANDOM_RANGE / (
         _RANDOM_RANGE - threshold
@@ -18,7 +21,7 @@ def threshold_and_scale(p: float) -> tuple[int, float]:
 
 
 def philox(seed: Tensor, counters: Tensor) -> Tensor:
-    """Philox4x32-10: `[blocks]` int64 counters to `[blocks, 4]` words of 32 bits."""
+    """Apply Philox4x32-10 to `[blocks]` int64 counters, giving `[blocks, 4]` words of 32 bits."""
     a, b = counters & _WORD, counters >> 32
     c = d = torch.zeros_like(counters)
     key0, key1 = seed & _WORD, (seed >> 32) & _WORD
@@ -31,6 +34,7 @@ def philox(seed: Tensor, counters: Tensor) -> Tensor:
 
 
 def dropout_mask(shape: torch.Size, threshold: int, seed: Tensor) -> Tensor:
+    """Return a boolean tensor of `shape` that is true where dropout keeps an element."""
     size = math.prod(shape)
     words = philox(seed, torch.arange((size + 7) // 8, device=seed.device))
     mask = torch.stack([(words & 0xFFFF) >= threshold, (words >> 16) >= threshold], dim=2)

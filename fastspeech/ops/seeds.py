@@ -1,4 +1,4 @@
-"""Dropout's seeds. Those of a training pass can be drawn together, before it.
+"""Seeds for dropout, which can all be drawn before a training pass.
 
 A compiler may reorder random operators, and the masks would then not be those of the eager step.
 """
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-_POOL_SIZE = 1024  # sites beyond these draw their own
+_POOL_SIZE = 1024  # any further dropouts of a pass draw their own seeds
 
 
 class _SeedPool:
@@ -27,7 +27,7 @@ def _random(count: int, device: torch.device) -> Tensor:
 
 @contextmanager
 def drawn_together(device: torch.device) -> Iterator[None]:
-    """One `randint`, of which each dropout within the block takes the next slice."""
+    """Draw a pool of seeds with one `randint`, for the dropouts within this block."""
     outer = _pool.seeds, _pool.used
     _pool.seeds, _pool.used = _random(_POOL_SIZE, device), 0
     try:
@@ -37,7 +37,7 @@ def drawn_together(device: torch.device) -> Iterator[None]:
 
 
 def next_seed(device: torch.device) -> Tensor:
-    """`[1]`."""
+    """Return the pool's next seed as a `[1]` tensor, or a fresh seed if the pool has none."""
     seeds, used = _pool.seeds, _pool.used
     if seeds is None or seeds.device != device or used == _POOL_SIZE:
         return _random(1, device)

@@ -17,15 +17,17 @@ from fastspeech.ops.native.matmul import matmul
 from fastspeech.ops.packing import Packing
 from fastspeech.utils.tf32 import borrow_tf32, cpu_products_are_exact
 
-# Of the largest value. For halves, that is a few roundings.
+# Errors as a share of the largest value. For halves, these allow a few roundings.
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-12, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 REMEDY = "Build it with another compiler, named in CXX or CUDA_HOME."
 
 _LENGTHS = (6, 1, 9)
-_GRU_WIDTHS = (23, 67, 131, 259)  # a GPU has a kernel for each of three, and the last goes by steps
+_GRU_WIDTHS = (23, 67, 131, 259)  # one for each of a GPU's three kernels, and one for gru_steps
 
 
 class Result(NamedTuple):
+    """One kernel's error in one dtype, as a share of the reference's largest value."""
+
     kernel: str
     dtype: torch.dtype
     error: float
@@ -36,8 +38,10 @@ class Result(NamedTuple):
 
 
 class _Case(NamedTuple):
+    """One call to compare, and the shapes of its random inputs."""
+
     kernel: str
-    call: Callable[..., Tensor]  # of `native` or `reference`, then the inputs
+    call: Callable[..., Tensor]  # takes `native` or `reference`, then the inputs
     shapes: list[tuple[int, ...]]
     differentiable: bool = True
 
@@ -58,7 +62,7 @@ def _gru(kernels: ModuleType, x: Tensor, initial: Tensor, *weights: Tensor) -> T
 
 
 def _away_from_zero(bias: Tensor) -> Tensor:
-    """It keeps ReLU's inputs away from zero, where rounding would decide the gradient."""
+    """Shift a bias so that ReLU's inputs avoid zero, where rounding would decide the gradient."""
     return bias + 4 * (-1) ** torch.arange(len(bias), device=bias.device)
 
 
@@ -104,7 +108,7 @@ def _attention(kernels: ModuleType, qkv: Tensor) -> Tensor:
 
 
 def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
-    """The sizes are odd, and cover more than one block of threads."""
+    """Yield a case for each kernel, in odd sizes that cover more than one block of threads."""
     mask = Packing.of(_LENGTHS).mask
     x, wide = (len(mask), 37), (len(mask), 137)
     yield _Case("dropout", lambda k, x: k.dropout_(x.clone(), 0.3, _seed(x)), [wide])
@@ -133,7 +137,7 @@ def _cases(device: torch.device, dtype: torch.dtype) -> Iterator[_Case]:
 
 
 def _error(case: _Case, dtype: torch.dtype, device: torch.device) -> float:
-    """The worst of the output and the gradients. The reference runs on the CPU."""
+    """Return the worst error of the output and the gradients, against the reference on the CPU."""
     generator = torch.Generator().manual_seed(0)  # the caller's random stream must not move
 
     def random(shape: tuple[int, ...]) -> Tensor:
@@ -152,7 +156,10 @@ def _error(case: _Case, dtype: torch.dtype, device: torch.device) -> float:
 
 
 def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list[Result]:
-    """Raises `KernelError` if the kernels cannot be built or launched."""
+    """Compare every native kernel with its reference, in each dtype.
+
+    Raises `KernelError` if the kernels cannot be built or launched.
+    """
     # This runs inside the first layer that wants a kernel, under whatever the caller has set.
     with (
         torch.inference_mode(False),

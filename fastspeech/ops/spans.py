@@ -1,4 +1,4 @@
-"""The rows that a recurrence runs through."""
+"""The rows of each clip, and reordering packed rows by time step for a recurrence."""
 
 from typing import NamedTuple
 
@@ -7,17 +7,23 @@ from torch import Tensor
 
 
 class Spans(NamedTuple):
+    """The first row and the length of each clip in a packed tensor."""
+
     starts: Tensor  # [clips]
     lengths: Tensor  # [clips]
     longest: int  # on the host, so that reading it never waits
 
     @classmethod
     def equal(cls, clips: int, length: int, device: torch.device) -> "Spans":
+        """Return the spans of clips of one length, with no separators."""
         starts = torch.arange(clips, device=device) * length
         return cls(starts, torch.full_like(starts, length), length)
 
     def checked(self, rows: int) -> "Spans":
-        """As a kernel may read them. On a GPU the kernel checks the values, which saves a wait."""
+        """Return contiguous spans for a kernel, or raise `ValueError` if they are invalid.
+
+        On a GPU the kernel checks the values itself, which saves a synchronisation.
+        """
         starts, lengths = self.starts, self.lengths
         if {(x.shape, x.dtype) for x in (starts, lengths)} != {((starts.numel(),), torch.int64)}:
             raise ValueError("starts and lengths must be [clips] of torch.int64.")
@@ -29,9 +35,9 @@ class Spans(NamedTuple):
         return Spans(starts.contiguous(), lengths.contiguous(), self.longest)
 
     def cells(self, rows: int, directions: int) -> Tensor:
-        """`[longest, directions, clips]` indices into `[rows + 1, directions]`, flattened.
+        """Return `[longest, directions, clips]` indices into a flat `[rows + 1, directions]`.
 
-        Odd directions run backwards. Steps after a clip's last have the extra row.
+        Odd directions run backwards. Steps past the end of a clip point to the extra row.
         """
         steps = torch.arange(self.longest, device=self.starts.device)[:, None]
         offsets = torch.stack(torch.broadcast_tensors(steps, self.lengths - 1 - steps), dim=1)
@@ -41,12 +47,12 @@ class Spans(NamedTuple):
 
 
 def by_step(by_row: Tensor, cells: Tensor) -> Tensor:
-    """`[rows, directions, width]` to `[longest, directions, clips, width]`, padded with zeros."""
+    """Gather `[rows, directions, width]` to zero-padded `[longest, directions, clips, width]`."""
     return torch.cat([by_row, by_row.new_zeros((1, *by_row.shape[1:]))]).flatten(0, 1)[cells]
 
 
 def by_row(by_step: Tensor, cells: Tensor, rows: int) -> Tensor:
-    """The inverse of `by_step`. Rows outside every clip are zero."""
+    """Undo `by_step`. Rows outside every clip are zero."""
     directions, width = cells.shape[1], by_step.shape[3]
     flat = by_step.new_zeros(((rows + 1) * directions, width)).index_put_((cells,), by_step)
     return flat.unflatten(0, (rows + 1, directions))[:rows]

@@ -13,7 +13,7 @@ from fastspeech.utils import replace_classes
 
 
 class DropInDropout(ZMDropout, nn.Dropout):
-    """`ZMDropout` with the arguments of `nn.Dropout`, so out of place unless it is asked.
+    """A `ZMDropout` with the arguments of `nn.Dropout`, and so out of place by default.
 
     In place after ReLU or tanh, dropout would overwrite what their backward pass reads.
     """
@@ -30,7 +30,7 @@ class DropInDropout(ZMDropout, nn.Dropout):
 
 
 def fused_layers() -> AbstractContextManager[object]:
-    """A model built within this block gets our dropout and GRU. Its `state_dict` is the same."""
+    """Return a context in which new models get our dropout and GRU, with the same `state_dict`."""
     return replace_classes(
         {
             "torch.nn.Dropout": DropInDropout,

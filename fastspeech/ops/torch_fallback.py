@@ -1,4 +1,4 @@
-"""What a GPU runs when the native kernels cannot load: torch's own dropout, and cuDNN's GRU.
+"""The ops for a GPU whose native kernels cannot load: torch's own dropout, and cuDNN's GRU.
 
 The reference's masks, which match ours bit for bit, would move more memory than the rest of a step.
 """

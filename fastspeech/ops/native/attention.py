@@ -11,7 +11,10 @@ from fastspeech.ops.spans import Spans
 
 
 def _layout(qkv: Tensor, starts: Tensor, lengths: Tensor) -> tuple[Any, ...]:
-    """The longest clips go first, so that no thread is left alone with one at the end."""
+    """Return the kernel's starts, lengths, clip count, head count and head width.
+
+    The longest clips go first, so that no thread is left alone with one at the end.
+    """
     rows, _, heads, width = qkv.shape
     spans, order = Spans(starts, lengths, rows).checked(rows), lengths.argsort(descending=True)
     return spans.starts[order], spans.lengths[order], len(order), heads, width
@@ -64,5 +67,5 @@ def _gradient(ctx: Any, grad: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
 
 
 def attention(qkv: Tensor, spans: Spans) -> Tensor:
-    """`[rows, 3, heads, width]` to `[rows, heads, width]`."""
+    """Attend within each clip, from `[rows, 3, heads, width]` to `[rows, heads, width]`."""
     return _forward(qkv.to(torch.float32), spans.starts, spans.lengths)[0]

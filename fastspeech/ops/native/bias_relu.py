@@ -1,4 +1,4 @@
-"""A bias, then ReLU and dropout or leaky ReLU. It saves one bit of each element."""
+"""A fused bias, then ReLU and dropout or leaky ReLU. Backward needs one bit of each element."""
 
 from typing import Any
 
@@ -11,11 +11,14 @@ from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.rng import threshold_and_scale
 
-_GPU_THREADS, _CPU_PART_ROWS, _MIN_PART_ROWS = 2**17, 128, 8
+# The backward pass sums the bias's gradient in parts, each over some of the rows.
+_CPU_PART_ROWS = 128
+_MIN_PART_ROWS = 8  # on a GPU
+_GPU_THREADS = 2**17  # to aim for, of eight columns each
 
 
 def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | None:
-    """The seed, if these are ReLU with dropout or leaky ReLU."""
+    """Check that the arguments mean ReLU with dropout or leaky ReLU, and return the seed."""
     if not 0 <= slope <= 1 or (p and (slope or seed is None)):
         raise ValueError("The slope must be from 0 to 1, and dropout needs 0 and a seed.")
     return None if seed is None else require("seed", seed, (1,), torch.int64)
@@ -48,6 +51,7 @@ def _forward(
 
 
 def _gradients(grad: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    """Allocate the gradient of `x`, and the partial sums of the bias's gradient."""
     rows, width = grad.shape
     on_gpu = min(-(-rows // _MIN_PART_ROWS), -(-8 * _GPU_THREADS // width))
     parts = -(-rows // _CPU_PART_ROWS) if grad.is_cpu else on_gpu
@@ -97,10 +101,12 @@ def _gradient(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, ..
 
 
 def bias_relu(x: Tensor, bias: Tensor, slope: float, p: float, seed: Tensor | None) -> Tensor:
+    """Add a bias to `[rows, width]`, then leaky ReLU and dropout. 8 must divide the width."""
     return _forward(x, bias, None, slope, p, seed)[0]
 
 
 def masked_bias_relu(x: Tensor, bias: Tensor, mask: Tensor, slope: float) -> Tensor:
+    """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows outside the mask."""
     if x.shape[1] % 8:
         return reference.masked_bias_relu(x, bias, mask, slope)
     return _forward(x, bias, mask, slope, 0.0, None)[0]

@@ -1,4 +1,4 @@
-"""Where a device's library of kernels is: built ahead of time, or into the cache on first use.
+"""The shared library of a device's kernels: built ahead of time, or cached on first use.
 
 The kernels have a C interface and include no PyTorch header, so a library fits any PyTorch.
 """
@@ -27,13 +27,13 @@ def _digest(value: object) -> str:
 
 
 def prebuilt_folder() -> Path:
-    """It belongs to the Python environment, so it is found whatever the user, home or folder."""
+    """Return the folder for prebuilt libraries, which every user of this environment shares."""
     return Path(sysconfig.get_path("data")) / "share/fastspeech/kernels"
 
 
 @dataclass(frozen=True)
 class Build:
-    """There is one for each kind of processor, so that unlike machines can share a cache."""
+    """The library for one kind of processor, so that unlike machines can share a cache."""
 
     vector_level: str | None = None  # of a CPU; None for CUDA
     architecture: int | None = None  # of a GPU, as 90; None for all
@@ -50,7 +50,7 @@ class Build:
 
     @property
     def prebuilt(self) -> Path:
-        """Named for the sources, so that one built from others is never loaded."""
+        """The prebuilt path, named by a digest of the sources so that no stale build is loaded."""
         root = files.bundled("csrc")
         paths = [p for p in sorted(root.rglob("*")) if p.suffix in (".h", ".cpp", ".cuh", ".cu")]
         flags = compilers.CXX_FLAGS, compilers.VECTOR_FLAGS, compilers.NVCC_FLAGS
@@ -60,17 +60,19 @@ class Build:
 
     @property
     def cached(self) -> Path:
+        """The path in the cache, which also depends on the GPU, the C library and the compiler."""
         tools = os.environ.get("CXX" if self.vector_level else "CUDA_HOME"), torch.version.cuda
         digest = _digest([self.architecture, platform.libc_ver(), tools])
         return files.cache_root() / "kernels" / f"{self.prebuilt.stem}-{digest}.so"
 
     def find(self) -> Path | None:
+        """Return the path of the library if it is already built."""
         if self.prebuilt.exists():  # before the cache is asked for, which may not be writable
             return self.prebuilt
         return self.cached if self.cached.exists() else None
 
     def path(self) -> Path:
-        """The library, built if need be."""
+        """Return the path of the library, after building it if need be."""
         if found := self.find():
             return found
         target = self.cached
@@ -89,7 +91,10 @@ class Build:
 
 
 def prebuild(cuda: bool | None) -> list[Path]:
-    """Build for every processor of this family, and every GPU (for `None`, if there is an nvcc)."""
+    """Build the library for every CPU of this family and, with `cuda`, for every GPU.
+
+    For `cuda=None`, the GPUs are included if there is an nvcc. Returns the paths.
+    """
     try:
         cuda = cuda is not False and bool(compilers.find_nvcc())
     except KernelError as error:
@@ -103,7 +108,8 @@ def prebuild(cuda: bool | None) -> list[Path]:
         )
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     builds = [Build(level) for level in (compilers.VECTOR_FLAGS if x86 else ["baseline"])]
-    builds += [Build()] * cuda
+    if cuda:
+        builds.append(Build())
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda build: build.compile(build.prebuilt), builds))
     return [build.prebuilt for build in builds]

@@ -69,6 +69,7 @@ def _run(command: Sequence[str], remedy: str) -> str:
 
 
 def version(compiler: Sequence[str]) -> str:
+    """Return the line of a compiler's `--version` that names its release."""
     result = subprocess.run([*compiler, "--version"], capture_output=True, text=True)
     lines = result.stdout.splitlines() or ["unknown version"]
     return next((line for line in lines if ", release " in line), lines[0])
@@ -79,7 +80,7 @@ def _sources(pattern: str) -> list[str]:
 
 
 def _translation_units() -> list[list[str]]:
-    """The CPU's sources, in a group for each core: the headers take a third of a file's time."""
+    """Group the CPU sources into a unit for each core, since headers take a third of the time."""
     sources = sorted(_sources("cpu/*.cpp"), key=os.path.getsize, reverse=True)
     units: list[list[str]] = [[] for _ in sources[: os.cpu_count() or 1]]
     for source in sources:
@@ -99,6 +100,7 @@ def _compile_and_link(command: Sequence[str], target: Path) -> None:
 
 
 def compile_cpu(target: Path, level: str) -> None:
+    """Compile the CPU library for one of `VECTOR_FLAGS`, with OpenMP if the compiler has it."""
     command = [*find_cxx(), *CXX_FLAGS, *VECTOR_FLAGS[level]]
     log.info(f"Building the CPU kernels for {level} instructions, once.")
     try:
@@ -113,7 +115,10 @@ def compile_cpu(target: Path, level: str) -> None:
 
 
 def choose_architectures(architecture: int | None) -> list[int]:
-    """One GPU's (90 for capability 9.0), or for `None` all of ours that this nvcc knows."""
+    """Return the CUDA architectures to build for, as 90 for compute capability 9.0.
+
+    That is the newest which the given GPU can run or, for `None`, all of ours that nvcc knows.
+    """
     listed = _run([*find_nvcc(), "--list-gpu-arch"], _NVCC_REMEDY)
     known = sorted(int(number) for number in re.findall(r"compute_(\d+)\b", listed))
     if architecture is None:
@@ -127,7 +132,7 @@ def choose_architectures(architecture: int | None) -> list[int]:
 
 
 def compile_cuda(target: Path, architecture: int | None, extra_flags: Sequence[str] = ()) -> str:
-    """Machine code for each architecture, and PTX for the newest. Returns what nvcc printed."""
+    """Compile the CUDA library, with PTX for the newest architecture. Return what nvcc printed."""
     numbers = choose_architectures(architecture)
     codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
     codes.append(f"-gencode=arch=compute_{numbers[-1]},code=compute_{numbers[-1]}")

@@ -1,4 +1,7 @@
-"""A convolution of width three as one matrix product. Only its narrower side is tripled."""
+"""A convolution of width three as one matrix product. Only its narrower side is tripled.
+
+`spread` is im2col for packed rows, and `gather` is col2im. See `csrc/direct_conv.h`.
+"""
 
 from typing import Any
 

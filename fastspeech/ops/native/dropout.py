@@ -13,7 +13,7 @@ from fastspeech.ops.rng import threshold_and_scale
 def _launch(
     out: Tensor, x: Tensor, gate: Tensor | None, residual: Tensor | None, seed: Tensor, p: float
 ) -> Tensor:
-    """`out = residual + where(gate > 0, dropout(x), 0)`."""
+    """Write `residual + where(gate > 0, dropout(x), 0)` into `out`."""
     seed = require("seed", seed, (1,), torch.int64)
     call("dropout", x.dtype, out, x, gate, residual, x.numel(), seed, *threshold_and_scale(p))
     return out
@@ -58,8 +58,8 @@ def _scale_where_positive(x: Tensor, gate: Tensor, scale: float) -> Tensor:
 
 
 def _save_output(ctx: Any, inputs: Any, output: Tensor) -> None:
-    # Here alone the output tells all: a zero has no gradient, whether dropped or rectified. The
-    # layer that follows saves the same tensor, so it costs no memory.
+    # The output replaces the mask, since a zero has no gradient whether ReLU or dropout made it.
+    # The next layer saves the same tensor, so this costs no memory.
     ctx.scale = threshold_and_scale(inputs[1])[1]
     ctx.save_for_backward(output)
 
@@ -84,7 +84,7 @@ def _dropout_in_place(x: Tensor, p: float, seed: Tensor) -> None:
 
 
 class _InPlace(torch.autograd.Function):
-    """`register_autograd` refuses an operator that mutates."""
+    """In-place dropout as a `Function`, since `register_autograd` refuses a mutating operator."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, p: float, seed: Tensor) -> Tensor:

@@ -13,7 +13,10 @@ from fastspeech.ops.rng import threshold_and_scale
 
 
 def _checked(x: Tensor, weight: Tensor, mask: Tensor) -> tuple[Any, ...]:
-    """The method, the tensors and the sizes. bf16 rows and an fp32 weight use the bf16 units."""
+    """Validate the arguments, and return the kernel's method, tensors and sizes.
+
+    bf16 rows with an fp32 weight are multiplied on the processor's bf16 units.
+    """
     (rows, inputs), outputs = x.shape, weight.shape[-1]
     if not (rows and inputs and outputs):
         raise ValueError("A convolution needs at least one row, input and output.")
@@ -39,7 +42,7 @@ def conv(
     p: float,
     seed: Tensor | None,
 ) -> Tensor:
-    """Then leaky ReLU, which a `slope` of 1 leaves out. Dropout needs a slope of 0 and a seed."""
+    """Convolve, then apply leaky ReLU and dropout. Dropout needs a `slope` of 0, and a seed."""
     method, x, weight, mask, sizes = _checked(x, weight, mask)
     bias = require("bias", bias, sizes[2:], weight.dtype)
     seed = require_activation(slope, p, seed)
@@ -61,7 +64,7 @@ def conv(
 
 
 def _gradients(_: Tensor, x: Tensor, weight: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    """Those that are not wanted are empty."""
+    """Allocate the gradients of `x`, the weight and the bias. Unwanted ones are empty."""
     needs_x_grad, needs_layer_grad = rest[-2:]
     layer = [weight.shape, weight.shape[2:]] if needs_layer_grad else [0, 0]
     return x.new_empty(x.shape if needs_x_grad else 0), *map(weight.new_empty, layer)

@@ -17,7 +17,7 @@ _GATES = {
 
 
 def _without_overlap(source: Tensor, target: Tensor) -> Tensor:
-    """`source`, or a copy of it if writing to `target` would change elements not yet read."""
+    """Return `source`, or a copy if writing to `target` would change elements not yet read."""
     shift = abs(source.data_ptr() - target.data_ptr())
     return source.clone() if 0 < shift < target.nbytes else source
 

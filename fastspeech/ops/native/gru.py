@@ -12,7 +12,7 @@ from fastspeech.ops.native.matmul import bmm
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.spans import Spans
 
-MAX_HIDDEN = 256  # of a recurrence in one launch; keep in step with csrc/cuda/gru.cu
+MAX_HIDDEN = 256  # for a one-launch recurrence; keep in step with csrc/cuda/gru.cu
 _SPANS = "Tensor starts, Tensor lengths, SymInt longest"
 
 
@@ -29,7 +29,7 @@ def _forward_results(projected: Tensor, weight: Tensor, *_: Any) -> tuple[Tensor
 def _forward(
     projected: Tensor, weight: Tensor, bias: Tensor, initial: Tensor, *where: Any
 ) -> tuple[Tensor, Tensor]:
-    """The states, and for the backward pass each step's gates, candidate input and last state."""
+    """Return the states, and each step's gates, hidden candidate and previous state."""
     rows, dtype, (directions, _, hidden) = len(projected), projected.dtype, weight.shape
     spans = Spans(*where).checked(rows)
     clips = len(spans.starts)
@@ -58,7 +58,7 @@ def _backward_results(grad: Tensor, _: Tensor, __: Tensor, starts: Tensor, *___:
 def _backward(
     grad: Tensor, saved: Tensor, weight: Tensor, *where: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients of the input projection, the hidden projection and the initial state."""
+    """Return the gradients of the input and hidden projections, and of the initial state."""
     rows, directions, hidden = grad.shape
     spans = Spans(*where).checked(rows)
     saved = require("saved", saved, (rows, directions, 5 * hidden), grad.dtype)

@@ -1,8 +1,8 @@
-"""The recurrence a step at a time: one product for all clips, then the gate kernels.
+"""The GRU recurrence a step at a time: one product for all clips, then the gate kernels.
 
-It suits wide layers, whose weights are too many to read again for each clip. Arguments and results
-are those of the one-launch kernels, in `csrc/gru.h`. After its last step a clip runs on over zeros:
-nothing reads those states, and their gradients are zero.
+This suits wide layers, whose weights are too many to read again for each clip. Arguments and
+results are those of the one-launch kernels, in `csrc/gru.h`. After its last step a clip runs on
+over zeros: nothing reads those states, and their gradients are zero.
 """
 
 import torch

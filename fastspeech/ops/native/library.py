@@ -19,6 +19,7 @@ _UNSUPPORTED_TYPE = -1
 
 @cache
 def load(device: torch.device) -> ctypes.CDLL:
+    """Load a device's library of kernels, after building it if need be."""
     try:
         return ctypes.CDLL(str(Build.of(device).path()))
     except OSError as error:
@@ -36,7 +37,10 @@ def _c_value(value: Argument) -> Any:
 
 
 def run(device: torch.device, name: str, arguments: Sequence[Argument]) -> int:
-    """Run `fs_<name>`, on a GPU's current stream. Returns its status, unless a launch fails."""
+    """Call `fs_<name>` and return its status. A GPU launch that fails raises `KernelError`.
+
+    On a GPU the kernel runs on the current stream.
+    """
     library = load(device)
     function, values = getattr(library, f"fs_{name}"), [_c_value(value) for value in arguments]
     if device.type == "cpu":
@@ -67,7 +71,7 @@ def call(name: str, dtype: torch.dtype, *arguments: Argument) -> None:
 
 
 def require(name: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    """`tensor`, contiguous, if it is what a kernel expects behind that pointer."""
+    """Return `tensor` as contiguous, or raise `ValueError` if its shape or dtype is wrong."""
     if tensor.shape != shape or tensor.dtype != dtype:
         raise ValueError(
             f"{name} must be {tuple(shape)} of {dtype}, "

@@ -11,11 +11,13 @@ from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.library import call, require
 from fastspeech.ops.native.operators import backward_of, operator
 
-_MIN_MULTIPLICATIONS, _MIN_SIDE = 2**21, 16  # multiplications; rows, depth and columns
+# Smaller or thinner products are left to torch.
+_MIN_MULTIPLICATIONS = 2**21
+_MIN_SIDE = 16  # for each of rows, depth and columns
 
 
 def _operand(x: Tensor) -> tuple[Tensor, int, int]:
-    """Contiguous values, the stride from one matrix to the next, and whether each is transposed."""
+    """Return contiguous values, the stride between matrices, and 1 if they are transposed."""
     repeated = x.stride(0) == 0
     x = x[:1] if repeated else x
     transposed = not x.is_contiguous() and x.mT.is_contiguous()
@@ -29,7 +31,7 @@ def _result(left: Tensor, right: Tensor, _: object) -> Tensor:
 
 @operator("matmul(Tensor left, Tensor right, Tensor? bias) -> Tensor", _result, ["CPU"])
 def matmul(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
-    """`[batch, rows, depth] @ [batch, depth, columns]`, plus `[batch, columns]`."""
+    """Return `[batch, rows, depth] @ [batch, depth, columns]`, plus a `[batch, columns]` bias."""
     (batch, rows, depth), columns = left.shape, right.shape[2]
     if right.shape[:2] != (batch, depth) or right.dtype != left.dtype:
         raise ValueError(f"right must be {(batch, depth, columns)} of {left.dtype}.")
@@ -57,7 +59,7 @@ def _gradient(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
 
 def is_faster_for(left: Tensor, right: Tensor) -> bool:
-    """Whether the kernel is the faster for two matrices, or two batches of them."""
+    """Return whether the native matmul is selected, and beats torch on these operands."""
     if not left.is_cpu or {left.dtype, right.dtype} != {torch.float32} or is_autocast(left):
         return False
     large = left.numel() * right.shape[-1] >= _MIN_MULTIPLICATIONS

@@ -1,4 +1,4 @@
-"""Who multiplies a CPU's large matrices: the kernels in `csrc/`, or torch's own libraries.
+"""The backend for large matrix products on a CPU: the kernels in `csrc/`, or torch's libraries.
 
 The two round differently, so the choice follows from the processor and never from a timing.
 """
@@ -22,7 +22,7 @@ _backend = "auto"
 
 @contextmanager
 def use_products(backend: str) -> Iterator[None]:
-    """Within this block, in every thread: `native`, `torch`, or `auto` for the faster."""
+    """Select the backend for every thread, within this block: `native`, `torch` or `auto`."""
     global _backend
     if backend not in PRODUCTS:
         raise ValueError(f"products must be one of {PRODUCTS}, not {backend!r}.")
@@ -35,9 +35,10 @@ def use_products(backend: str) -> Iterator[None]:
 
 @constant_when_compiled
 def fastest_products(autocast: bool, loaded: bool = False) -> str:
-    """With AMX, and on Arm, torch's libraries reach matrix units that our kernels do not use.
+    """Return the faster backend for this processor: "native" or "torch".
 
-    If the CPU's kernels are `loaded`, they must also have threads.
+    With AMX, and on Arm, torch reaches matrix units that our kernels do not use. With `loaded`, the
+    built library is inspected too, and is chosen only if it has OpenMP.
     """
     level = _vector_level()
     if autocast:
@@ -48,6 +49,7 @@ def fastest_products(autocast: bool, loaded: bool = False) -> str:
 
 
 def is_native(autocast: bool) -> bool:
+    """Return whether the selected backend is the native one."""
     return (fastest_products(autocast, loaded=True) if _backend == "auto" else _backend) == "native"
 
 

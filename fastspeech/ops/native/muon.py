@@ -24,7 +24,11 @@ def muon_(
     polynomial: list[float],
     iterations: int,
 ) -> None:
-    """`factors` is the rate, the share that decays, and 0 if the step is to be skipped."""
+    """Update the weights and their momenta in place.
+
+    `factors` holds the learning rate, the share of each weight that decays, and a flag that is 0 if
+    the step is to be skipped.
+    """
     rate, decay, taken = factors.tolist()
     triples = list(zip(weights, momenta, gradients, strict=True))
     if not all(suits(x) and x.shape == triple[0].shape for triple in triples for x in triple):
@@ -41,4 +45,5 @@ def muon_(
 
 
 def suits(x: Tensor) -> bool:
+    """Return whether `muon_` accepts `x` as a weight, a momentum or a gradient."""
     return x.is_cpu and x.dtype == torch.float32 and x.dim() > 1 and x.is_contiguous()

@@ -12,7 +12,9 @@ from fastspeech.ops.native.operators import backward_of, operator, refuse_second
 from fastspeech.ops.rng import threshold_and_scale
 
 MAX_WIDTH = 2048  # keep in step with csrc/cuda/norm.cu
-_GPU_PARTS, _CPU_PART_ROWS = 1024, 128
+# The backward pass sums the parameters' gradients in parts, each over some of the rows.
+_GPU_PARTS = 1024
+_CPU_PART_ROWS = 128
 
 
 def _results(residual: Tensor, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -22,6 +24,7 @@ def _results(residual: Tensor, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]
 
 
 def _kernel_type(x: torch.dtype | None, normed: torch.dtype, wide: torch.dtype) -> torch.dtype:
+    """Return the dtype to run the kernel for, or raise `ValueError` if none fits these three."""
     dtype = x or normed
     if wide_type(dtype) != wide or normed not in (dtype, wide):
         raise ValueError(f"add_norm cannot take {x} and give {normed}, with a residual of {wide}.")
@@ -43,7 +46,7 @@ def _forward(
     seed: Tensor,
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The sum, its norm, and each row's mean and inverse deviation."""
+    """Return the sum, its LayerNorm, and each row's mean and inverse standard deviation."""
     (rows, width), wide = residual.shape, residual.dtype
     x = None if x is None else require("x", x, residual.shape, x.dtype)
     stored = _kernel_type(None if x is None else x.dtype, dtype, wide)
@@ -76,7 +79,7 @@ def _backward(
     seed: Tensor,
     x_type: torch.dtype | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The gradients of the residual and of `x`, and shares of the weight's and the bias's."""
+    """Return the gradients of the residual and `x`, and partial sums of the parameters'."""
     (rows, width), wide, dtype = total.shape, total.dtype, normed_grad.dtype
     results = residual_grad, x_grad, partials = _gradients(None, None, total, x_type)
     call(

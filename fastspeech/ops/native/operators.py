@@ -11,7 +11,7 @@ _library = torch.library.Library("fastspeech", "FRAGMENT")
 
 
 class Operator:
-    """`torch.ops.fastspeech.<name>`, which a plain call on a CPU reaches without the dispatcher.
+    """A `torch.ops.fastspeech` operator, whose eager calls on a CPU bypass the dispatcher.
 
     The dispatcher's two trips through Python take as long as a small model's kernels do.
     """
@@ -27,7 +27,7 @@ class Operator:
 
 
 def _is_plain(x: object) -> bool:
-    """Whether it is a real tensor on the CPU, which nothing traces."""
+    """Return whether `x` is a real tensor on the CPU, and nothing is tracing."""
     real = isinstance(x, Tensor) and type(x) in (Tensor, nn.Parameter) and x.is_cpu
     return real and not (is_in_torch_dispatch_mode() or torch.jit.is_tracing())
 
@@ -50,7 +50,7 @@ def operator(
 
 
 def backward_of(forward: Any, save: Callable[..., None]) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function as an operator's backward pass; `save` keeps what it needs."""
+    """Register a function as an operator's backward pass. `save` is its `setup_context`."""
 
     def run(ctx: Any, *arguments: Any) -> Any:
         output = forward.function(*arguments)

@@ -1,4 +1,4 @@
-"""How many threads the CPU's kernels use. Their results do not depend on it."""
+"""The number of threads that the CPU's kernels use, on which no result depends."""
 
 import torch
 
@@ -6,5 +6,5 @@ from fastspeech.ops.native.library import run
 
 
 def choose_threads(count: int | None) -> None:
-    """For the kernels that this thread starts from now on. `None` is as many as torch has."""
+    """Set the thread count of kernels that this thread starts. `None` follows torch's count."""
     run(torch.device("cpu"), "choose_threads", [count or 0])

@@ -1,4 +1,4 @@
-"""Convolution of width three by Winograd's method: native transforms round batched products.
+"""Convolution of width three by Winograd's method: native transforms, and torch's products.
 
 F(4,3) needs half of a direct convolution's multiplications, and F(6,3) four ninths. The fp32 error
 is near 1e-6, up to about eight times a direct convolution's. On bf16 units it is near 5e-3.
@@ -18,11 +18,12 @@ _MIN_ROWS_FOR_F63 = 1000  # rows; with fewer, transforming the weights costs mor
 
 
 def tile_for(rows: int) -> int:
+    """Return the output rows in a tile: 4 for F(4,3), or 6 for F(6,3)."""
     return 6 if rows >= _MIN_ROWS_FOR_F63 else 4
 
 
 def share_of_products(rows: int, in_bf16: bool = False) -> float:
-    """Of a direct convolution's."""
+    """Return Winograd's multiplications as a fraction of a direct convolution's."""
     tile = 4 if in_bf16 else tile_for(rows)
     return (tile + 2) / (3 * tile)
 
@@ -34,7 +35,7 @@ def _checked(x: Tensor, weight: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, T
 
 
 def _planes_for(x: Tensor, tile: int) -> Tensor:
-    """`[tile + 2, tiles, channels]` for `[rows, channels]`."""
+    """Allocate the `[tile + 2, tiles, channels]` transform of a `[rows, channels]` tensor."""
     return x.new_empty((tile + 2, -(-len(x) // tile), x.shape[1]), dtype=wide_type(x.dtype))
 
 
@@ -56,7 +57,7 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
 
 
 def transform_weight(weight: Tensor) -> Tensor:
-    """A weight that will not change, as `convolve` takes it. It is twice the size."""
+    """Return a fixed weight's F(4,3) transform, for `convolve`. It is twice the weight's size."""
     return _weight_planes(weight.detach().contiguous(), 4)
 
 
@@ -68,7 +69,7 @@ def convolve(
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
-    """The forward pass alone, from transformed weights."""
+    """Convolve with transformed weights, without autograd. A seed adds ReLU and dropout."""
     (planes, _, outputs), wide = weights.shape, wide_type(x.dtype)
     weights = require("weights", weights, (planes, x.shape[1], outputs), wide)
     bias = require("bias", bias, (outputs,), x.dtype).to(wide)
@@ -91,7 +92,7 @@ def convolve(
 def _forward(
     x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor, p: float, seed: Tensor | None
 ) -> Tensor:
-    """With a seed, ReLU and dropout follow in the same pass."""
+    """Convolve and, with a seed, apply ReLU and dropout in the same pass."""
     x, weight, mask = _checked(x, weight, mask)
     return convolve(x, _weight_planes(weight, tile_for(len(x))), bias, mask, p, seed)
 
@@ -107,7 +108,10 @@ def _forward(
 def _backward(
     grad: Tensor, x: Tensor, weight: Tensor, mask: Tensor, activated: Tensor | None, p: float
 ) -> tuple[Tensor, ...]:
-    """`activated` is the output, if it went through ReLU and dropout."""
+    """Return the gradients of `x`, the weight and the bias.
+
+    `activated` is the forward output if it went through ReLU and dropout, and otherwise `None`.
+    """
     (x, weight, mask), tile = _checked(x, weight, mask), tile_for(len(x))
     grad = require("grad", grad, (len(x), weight.shape[2]), x.dtype)
     y = None if activated is None else require("activated", activated, grad.shape, x.dtype)
