@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.rng import threshold_and_scale
 
@@ -21,11 +21,7 @@ def require_activation(slope: float, p: float, seed: Tensor | None) -> Tensor | 
     """Check that the arguments mean ReLU with dropout or leaky ReLU, and return the seed."""
     if not 0 <= slope <= 1 or (p and (slope or seed is None)):
         raise ValueError("The slope must be from 0 to 1, and dropout needs 0 and a seed.")
-    return None if seed is None else require("seed", seed, (1,), torch.int64)
-
-
-def _checked(mask: Tensor | None, rows: Tensor) -> Tensor | None:
-    return None if mask is None else require("mask", mask, rows.shape[:1], torch.bool)
+    return optional("seed", seed, (1,), torch.int64)
 
 
 def _results(x: Tensor, *_: object) -> tuple[Tensor, Tensor]:
@@ -45,7 +41,7 @@ def _forward(
 ) -> tuple[Tensor, Tensor]:
     results, bias = _results(x), require("bias", bias, x.shape[1:], x.dtype)
     dropout = require_activation(slope, p, seed), *threshold_and_scale(p)
-    inputs = x.contiguous(), bias, _checked(mask, x)
+    inputs = x.contiguous(), bias, optional("mask", mask, x.shape[:1], torch.bool)
     call("bias_relu", x.dtype, *results, *inputs, *x.shape, slope, *dropout)
     return results
 
@@ -75,7 +71,7 @@ def _backward(
         *results,
         grad,
         passed,
-        _checked(mask, grad),
+        optional("mask", mask, grad.shape[:1], torch.bool),
         *grad.shape,
         len(results[1]),
         *factors,

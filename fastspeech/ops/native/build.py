@@ -3,7 +3,6 @@
 The kernels have a C interface and include no PyTorch header, so a library fits any PyTorch.
 """
 
-import hashlib
 import logging
 import os
 import platform
@@ -16,14 +15,11 @@ import torch
 from filelock import FileLock
 
 from fastspeech.common import files
+from fastspeech.common.digests import digest, file_digest
 from fastspeech.errors import KernelError
 from fastspeech.ops.native import compilers
 
 log = logging.getLogger(__name__)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
 def prebuilt_folder() -> Path:
@@ -54,16 +50,16 @@ class Build:
         root = files.bundled("csrc")
         paths = [p for p in sorted(root.rglob("*")) if p.suffix in (".h", ".cpp", ".cuh", ".cu")]
         flags = compilers.CXX_FLAGS, compilers.VECTOR_FLAGS, compilers.NVCC_FLAGS
-        sources = [path.read_bytes() for path in paths]
-        digest = _digest([platform.system(), platform.machine(), flags, sources])
-        return prebuilt_folder() / f"{self.vector_level or 'cuda'}-{digest}.so"
+        sources = [file_digest(path) for path in paths]
+        key = digest([platform.system(), platform.machine(), flags, sources])[:12]
+        return prebuilt_folder() / f"{self.vector_level or 'cuda'}-{key}.so"
 
     @property
     def cached(self) -> Path:
         """The path in the cache, which also depends on the GPU, the C library and the compiler."""
         tools = os.environ.get("CXX" if self.vector_level else "CUDA_HOME"), torch.version.cuda
-        digest = _digest([self.architecture, platform.libc_ver(), tools])
-        return files.cache_root() / "kernels" / f"{self.prebuilt.stem}-{digest}.so"
+        key = digest([self.architecture, platform.libc_ver(), tools])[:12]
+        return files.cache_root() / "kernels" / f"{self.prebuilt.stem}-{key}.so"
 
     def find(self) -> Path | None:
         """Return the path of the library if it is already built."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from fastspeech.ops.arithmetic import for_product, rounded
 from fastspeech.ops.native.bias_relu import bias_relu
 from fastspeech.ops.native.dropout import relu_dropout
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator
 from fastspeech.ops.reference import rectified
 
@@ -35,7 +35,7 @@ def _spread(x: Tensor, mask: Tensor, narrowing: bool) -> Tensor:
 def _gather(x: Tensor, bias: Tensor | None, mask: Tensor, narrowing: bool) -> Tensor:
     out, mask = _gather_result(x), require("mask", mask, x.shape[:1], torch.bool)
     x = require("x", x, (len(out), 3 * out.shape[1]), x.dtype)
-    bias = None if bias is None else require("bias", bias, out.shape[1:], x.dtype)
+    bias = optional("bias", bias, out.shape[1:], x.dtype)
     call("gather", x.dtype, out, x, bias, mask, *out.shape, int(narrowing))
     return out
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator
 from fastspeech.ops.rng import threshold_and_scale
 
@@ -25,7 +25,7 @@ def _like(x: Tensor, *_: object) -> Tensor:
 
 @operator("dropout_add(Tensor x, Tensor? residual, float p, Tensor seed) -> Tensor", _like)
 def dropout_add(x: Tensor, residual: Tensor | None, p: float, seed: Tensor) -> Tensor:
-    residual = None if residual is None else require("residual", residual, x.shape, x.dtype)
+    residual = optional("residual", residual, x.shape, x.dtype)
     return _launch(_like(x), x.contiguous(), None, residual, seed, p)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastspeech.ops.native import winograd
 from fastspeech.ops.native.bias_relu import require_activation
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.rng import threshold_and_scale
 
@@ -89,7 +89,7 @@ def _backward(
 ) -> tuple[Tensor, ...]:
     method, x, weight, mask, sizes = _checked(x, weight, mask)
     grad = require("grad", grad, sizes[::2], x.dtype)
-    y = None if activated is None else require("activated", activated, grad.shape, x.dtype)
+    y = optional("activated", activated, grad.shape, x.dtype)
     results = _gradients(grad, x, weight, *wanted)
     targets, scale = [r if r.numel() else None for r in results], threshold_and_scale(p)[1]
     call("fused_conv_backward", *method, *targets, grad, x, weight, mask, y, *sizes, slope, scale)

@@ -78,3 +78,10 @@ def require(name: str, tensor: Tensor, shape: tuple[int, ...], dtype: torch.dtyp
             f"not {tuple(tensor.shape)} of {tensor.dtype}."
         )
     return tensor.contiguous()
+
+
+def optional(
+    name: str, tensor: Tensor | None, shape: tuple[int, ...], dtype: torch.dtype
+) -> Tensor | None:
+    """Apply `require` to an argument that may be `None`, which a kernel gets as a null pointer."""
+    return None if tensor is None else require(name, tensor, shape, dtype)

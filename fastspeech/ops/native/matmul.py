@@ -8,7 +8,7 @@ from torch import Tensor
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import is_autocast
 from fastspeech.ops.native import matmul_backend
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional
 from fastspeech.ops.native.operators import backward_of, operator
 
 # Smaller or thinner products are left to torch.
@@ -37,7 +37,7 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None) -> Tensor:
         raise ValueError(f"right must be {(batch, depth, columns)} of {left.dtype}.")
     if not (batch and rows and depth and columns):
         raise ValueError("The matmul kernel takes no empty matrix.")
-    bias = None if bias is None else require("bias", bias, (batch, columns), left.dtype)
+    bias = optional("bias", bias, (batch, columns), left.dtype)
     (a, *of_a), (b, *of_b), out = _operand(left), _operand(right), _result(left, right, bias)
     call("matmul", left.dtype, out, a, b, bias, batch, rows, depth, columns, *of_a, *of_b)
     return out

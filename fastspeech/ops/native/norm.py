@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.rng import threshold_and_scale
 
@@ -86,7 +86,7 @@ def _backward(
         "add_norm_backward",
         _kernel_type(x_type, dtype, wide),
         *(residual_grad, x_grad if x_type else None, partials),
-        None if total_grad is None else require("total_grad", total_grad, total.shape, wide),
+        optional("total_grad", total_grad, total.shape, wide),
         require("normed_grad", normed_grad, total.shape, dtype),
         total.contiguous(),
         require("statistics", statistics, (rows, 2), wide),

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fastspeech.ops.arithmetic import wide_type
-from fastspeech.ops.native.library import call, require
+from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator, refuse_second_derivative
 from fastspeech.ops.rng import threshold_and_scale
 
@@ -74,7 +74,7 @@ def convolve(
     weights = require("weights", weights, (planes, x.shape[1], outputs), wide)
     bias = require("bias", bias, (outputs,), x.dtype).to(wide)
     mask, tile = require("mask", mask, (len(x),), torch.bool), planes - 2
-    seed = None if seed is None else require("seed", seed, (1,), torch.int64)
+    seed = optional("seed", seed, (1,), torch.int64)
     product = _product(_input_planes(x.contiguous(), mask, tile), weights)
     y = x.new_empty((len(x), outputs))
     call(
@@ -114,7 +114,7 @@ def _backward(
     """
     (x, weight, mask), tile = _checked(x, weight, mask), tile_for(len(x))
     grad = require("grad", grad, (len(x), weight.shape[2]), x.dtype)
-    y = None if activated is None else require("activated", activated, grad.shape, x.dtype)
+    y = optional("activated", activated, grad.shape, x.dtype)
     grad_planes, scale = _planes_for(grad, tile), threshold_and_scale(p)[1]
     call("winograd_output_gradient", x.dtype, tile, grad_planes, grad, *grad.shape, y, scale)
     x_grad, weight_grad = torch.empty_like(x), torch.empty_like(weight)
