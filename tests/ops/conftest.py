@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from fastspeech.ops import Packing, native, reference
+from fastspeech.ops.native import winograd
 
 
 @pytest.fixture(params=[torch.float64, torch.float32, torch.float16, torch.bfloat16], ids=str)
@@ -13,7 +14,7 @@ def dtype(request):
 
 @pytest.fixture
 def gru_case():
-    """A layer by the native kernel, the same by the reference, and inputs for them."""
+    """Make a GRU layer as the native kernel and as the reference, with inputs for both."""
 
     def make(hidden, lengths=(9, 1, 4), device="cpu"):
         packing, gates = Packing.of(lengths).to(device), (2, 3 * hidden)
@@ -30,12 +31,14 @@ def gru_case():
 
 @pytest.fixture
 def conv_case():
-    """The same for a convolution. Its bias keeps ReLU's input from zero, where rounding decides."""
+    """Make a convolution as a native kernel and as the reference, with inputs for both."""
 
     def make(lengths, inputs, outputs, slope=1.0, p=0.0, kernel=native.direct_conv, device="cpu"):
         mask, seed = Packing.of(lengths).mask.to(device), torch.tensor([99], device=device)
         weight = torch.randn(3, inputs, outputs) / (3 * inputs) ** 0.5
-        bias = torch.randn(outputs) + 10 * (slope < 1) * (-1) ** torch.arange(outputs)
+        bias = torch.randn(outputs)
+        if slope < 1:  # move ReLU's input away from zero, where rounding would decide its sign
+            bias += 10 * (-1) ** torch.arange(outputs)
         calls = [
             lambda *tensors, conv=conv: conv(*tensors, mask, slope, p, seed)
             for conv in (kernel, reference.direct_conv)
@@ -47,7 +50,10 @@ def conv_case():
 
 @pytest.fixture
 def norm_case():
-    """The same for `add_norm`. A stack's first has nothing to add, and its last stays wide."""
+    """Make `add_norm` as the native kernel and as the reference, with inputs for both.
+
+    The form is its place in a stack: the "first" has nothing to add, and the "last" stays wide.
+    """
 
     def call(kernels, form, residual, x, weight, bias):
         wide, seed = torch.promote_types(x.dtype, torch.float32), torch.tensor([7], device=x.device)
@@ -67,7 +73,7 @@ def norm_case():
 
 @pytest.fixture
 def differentiate():
-    """Call a function on copies of its inputs in `dtype`: its output, then their gradients."""
+    """Call a function on copies of its inputs in `dtype`, and return its output and gradients."""
 
     def run(function, inputs, dtype):
         leaves = [x.detach().to(dtype, copy=True).requires_grad_() for x in inputs]
@@ -82,7 +88,7 @@ def differentiate():
 
 @pytest.fixture
 def compare_errors(differentiate):
-    """Against fp64, a kernel may be `times` as wrong as its reference, forward and backward."""
+    """Assert that a kernel's errors against fp64 are at most `times` those of its reference."""
 
     def compare(kernel, reference, inputs, dtype, times):
         inputs = [x.to(dtype) for x in inputs]
@@ -91,5 +97,22 @@ def compare_errors(differentiate):
         for truth, ours, plain in zip(exact, *found, strict=True):
             floor = torch.finfo(dtype).eps * truth.norm() / 2
             assert (ours - truth).norm() <= times * max((plain - truth).norm(), floor)
+
+    return compare
+
+
+@pytest.fixture(params=[4, 6])
+def tile(request, monkeypatch):
+    """Force Winograd's F(4,3), then F(6,3), whatever the number of rows."""
+    monkeypatch.setattr(winograd, "tile_for", lambda _: request.param)
+
+
+@pytest.fixture
+def compare_results(differentiate):
+    """Assert that a kernel and its reference give close outputs and gradients in `dtype`."""
+
+    def compare(kernel, reference, inputs, dtype, **tolerances):
+        found = (differentiate(function, inputs, dtype) for function in (kernel, reference))
+        torch.testing.assert_close(*found, **tolerances)
 
     return compare

@@ -1,10 +1,12 @@
+from functools import partial
 from itertools import pairwise
 
 import pytest
 import torch
 from torch.nn import functional
 
-from fastspeech.ops import Packing, Shape, attention, packed_attention
+from fastspeech.ops import Packing, Shape, attention, packed_attention, reference
+from fastspeech.ops.native.attention import attention as native_attention
 from fastspeech.ops.native.matmul_backend import use_products
 
 SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
@@ -12,13 +14,13 @@ SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
 
 @pytest.fixture(autouse=True)
 def torchs_attention():
-    """As on a GPU. `test_products.py` has the CPU's own."""
+    """Make `packed_attention` choose as on a GPU. The CPU kernel's tests call it directly."""
     with use_products("torch"):
         yield
 
 
 def results(qkv, shape=None):
-    """The real rows of the output, and the gradient of all."""
+    """Return the output on the real rows, and the gradient on all rows."""
     packing = Packing.of(SIZES, shape=shape).to(qkv.device)
     leaf = qkv.clone().requires_grad_()
     output = packed_attention(leaf[: packing.rows], packing)
@@ -35,7 +37,7 @@ def test_a_fixed_shape_gives_what_each_clip_gets_alone(device, dtype):
 
 
 def segment_by_segment(query, key, value, offsets, _, longest, __):
-    """`varlen_attn` as its documentation defines it."""
+    """Compute `varlen_attn` as its documentation defines it."""
     assert offsets.dtype == torch.int32 and (offsets[0], offsets[-1]) == (0, len(query))
     assert 1 <= offsets.diff().min() <= offsets.diff().max() <= longest
     parts = [[x[a:b].transpose(0, 1) for x in (query, key, value)] for a, b in pairwise(offsets)]
@@ -80,3 +82,29 @@ def test_a_gpu_of_capability_8_takes_the_fused_kernel():
     if torch.cuda.get_device_capability() < (8, 0) or attention.varlen_attn is None:
         pytest.skip("needs compute capability 8 and torch 2.10")
     assert attention._can_use_varlen(torch.device("cuda", 0), torch.bfloat16, 64)
+
+
+@pytest.mark.parametrize(("width", "size"), [(64, 1), (21, 1), (32, 6)])
+def test_the_cpu_kernel_is_at_most_twice_as_far_from_fp64_as_torchs(compare_errors, width, size):
+    packing = Packing.of([1, 17, 230, 96])
+    ours, plain = (
+        partial(native_attention, spans=packing.spans),
+        partial(reference.attention, packing=packing),
+    )
+    calls = (lambda x, f=f: f(x)[packing.mask] for f in (ours, plain))
+    compare_errors(*calls, [size * torch.randn(packing.rows, 3, 2, width)], torch.float32, 2)
+
+
+def test_a_nan_passes_through_the_cpu_kernel_within_its_clip_alone():
+    packing, qkv = Packing.of([5, 40]), torch.randn(47, 3, 1, 8)
+    qkv[20, 1, 0, 0] = torch.nan
+    first, second = packing.unpack(native_attention(qkv, packing.spans))
+    assert first.isfinite().all() and second.isnan().all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "error"), [((5, 3, 1, 4), "outside"), ((10, 2, 1, 4), "must be")]
+)
+def test_wrong_shapes_never_reach_a_pointer(shape, error):
+    with pytest.raises(ValueError, match=error):
+        native_attention(torch.ones(shape), Packing.of([9]).spans)

@@ -82,6 +82,7 @@ def test_only_a_lack_of_openmp_gives_kernels_with_one_thread(
     assert ("will use one thread" in caplog.text) == retried
 
 
+@pytest.mark.slow
 def test_kernels_built_without_openmp_match_their_references(unloaded, monkeypatch, tmp_path):
     script = tmp_path / "compiler.sh"
     refusal = "echo unsupported option -fopenmp; exit 1"

@@ -1,4 +1,4 @@
-"""The CUDA library and the Python round it, as far as they go with no GPU."""
+"""The CUDA library and the Python that calls it, as far as they go with no GPU."""
 
 import ctypes
 import re
@@ -26,7 +26,7 @@ def nvcc():
 
 @pytest.fixture(scope="module")
 def built(nvcc, tmp_path_factory):
-    """The library for every architecture, and what ptxas said of it."""
+    """Build the library for every architecture, and return its path and ptxas's report."""
     target = tmp_path_factory.mktemp("cuda") / "kernels.so"
     strict = ["-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror", "-Xptxas=-v"]
     return target, compilers.compile_cuda(target, None, strict)
@@ -34,7 +34,7 @@ def built(nvcc, tmp_path_factory):
 
 @pytest.fixture
 def streams(monkeypatch):
-    """Pretend to have GPUs. Gives the stack of those that are guarded."""
+    """Pretend to have GPUs, and return the stack of devices that are made current."""
     guarded = []
 
     @contextmanager
@@ -50,6 +50,7 @@ def streams(monkeypatch):
     return guarded
 
 
+@pytest.mark.slow
 def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(built):
     output = built[1]
     compiled = re.findall(r"Compiling entry function '(\w+)' for 'sm_(\d+)'", output)
@@ -61,6 +62,7 @@ def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(b
     assert "warning" not in output.lower()
 
 
+@pytest.mark.slow
 def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built):
     assert "cudart" not in subprocess.check_output(["ldd", built[0]], text=True)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", built[0]], text=True)
@@ -69,6 +71,7 @@ def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built)
     assert {line.split()[-1] for line in symbols.splitlines()} == {f"fs_{name}" for name in names}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU to fail on")
 def test_a_failed_launch_gives_cudas_own_words(built, streams, monkeypatch):
     monkeypatch.setattr(library, "load", lambda _: ctypes.CDLL(str(built[0])))

@@ -23,7 +23,10 @@ from fastspeech.common import files
 from fastspeech.ops import FusedGRU, Packing, gru, native, reference
 from fastspeech.ops.native import bias_relu, compilers, library, norm
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's sanitizers")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's sanitizers"),
+]
 
 HOST = Path(__file__).with_name("host")
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
@@ -41,7 +44,7 @@ def words(*values):
 
 
 def run_in(process, report, device, name, arguments):
-    """`library.run`, in the driver's process."""
+    """Stand in for `library.run`, by making the call in the driver's process."""
     spans = [(a.data_ptr(), a.nbytes) if torch.is_tensor(a) else None for a in arguments]
     buffers = list(dict.fromkeys(filter(None, spans)))
     request = words(KERNELS.index(name), len(buffers))
@@ -99,7 +102,7 @@ def on_host(driver):
         yield
 
 
-def check_dropout(differentiate, dtype, size, shift):
+def check_dropout(compare_results, dtype, size, shift):
     forms = [
         lambda k, x, y: k.dropout_((x + y)[shift:], 0.3, SEED),
         lambda k, x, y: k.relu_dropout(x[shift:], 0.3, SEED) + y[shift:],
@@ -107,13 +110,13 @@ def check_dropout(differentiate, dtype, size, shift):
     ]
     inputs = [torch.randn(size + shift), torch.randn(size + shift)]
     for form in forms:
-        ours, plain = (differentiate(partial(form, k), inputs, dtype) for k in (native, reference))
-        torch.testing.assert_close(ours, plain, rtol=0, atol=0)
+        calls = (partial(form, kernels) for kernels in (native, reference))
+        compare_results(*calls, inputs, dtype, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("size", "shift"), [(0, 0), (7, 0), (2048, 0), (4099, 0), (2051, 1)])
-def test_dropout(on_host, differentiate, dtype, size, shift):
-    check_dropout(differentiate, dtype, size, shift)
+def test_dropout(on_host, compare_results, dtype, size, shift):
+    check_dropout(compare_results, dtype, size, shift)
 
 
 @pytest.mark.parametrize(("size", "shift"), [(5, 0), (2059, 0), (2059, 3)])
@@ -131,9 +134,8 @@ def test_gates(on_host, dtype, size, shift):
     [(torch.float32, hidden) for hidden in (1, 7, 64, 65, 128, 131, 256, 257)]
     + [(torch.float64, 5), (torch.float64, 255), (torch.float16, 33), (torch.bfloat16, 70)],
 )
-def test_gru(on_host, gru_case, differentiate, dtype, hidden):
-    *calls, inputs = gru_case(hidden, lengths=[3, 1])
-    torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+def test_gru(on_host, gru_case, compare_results, dtype, hidden):
+    compare_results(*gru_case(hidden, lengths=[3, 1]), dtype)
 
 
 def test_several_grus_in_one_launch(on_host):
@@ -159,12 +161,21 @@ def test_several_grus_in_one_launch(on_host):
 )
 @pytest.mark.parametrize("parts", [2, 100])
 def test_add_norm(
-    on_host, monkeypatch, norm_case, differentiate, compare_errors, dtype, rows, width, form, parts
+    on_host,
+    monkeypatch,
+    norm_case,
+    compare_results,
+    compare_errors,
+    dtype,
+    rows,
+    width,
+    form,
+    parts,
 ):
     monkeypatch.setattr(norm, "_CPU_PART_ROWS", -(-rows // parts))
     *calls, inputs = norm_case(rows, width, form)
     if dtype == torch.float64:
-        torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+        compare_results(*calls, inputs, dtype)
     else:
         compare_errors(*calls, inputs, dtype, 2)
 
@@ -177,20 +188,19 @@ def test_add_norm(
         (torch.float32, (300, 261), (1.0, 0.0)),
     ],
 )
-def test_direct_conv(on_host, monkeypatch, conv_case, differentiate, dtype, sizes, activation):
+def test_direct_conv(on_host, monkeypatch, conv_case, compare_results, dtype, sizes, activation):
     monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
-    *calls, inputs = conv_case([5, 1, 2], *sizes, *activation)
-    torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+    compare_results(*conv_case([5, 1, 2], *sizes, *activation), dtype)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_bias_relu_zeroes_the_rows_outside_the_mask(on_host, monkeypatch, differentiate, dtype):
+def test_bias_relu_zeroes_the_rows_outside_the_mask(on_host, monkeypatch, compare_results, dtype):
     monkeypatch.setattr(bias_relu, "_CPU_PART_ROWS", 4)
     mask = Packing.of([5, 1, 2]).mask
     inputs = [torch.randint(-8, 9, shape) / 4 for shape in [(11, 24), (24,)]]
     inputs[1] += 0.125  # so no sum is zero
     calls = [partial(k.masked_bias_relu, mask=mask, slope=0.25) for k in (native, reference)]
-    torch.testing.assert_close(*(differentiate(call, inputs, dtype) for call in calls))
+    compare_results(*calls, inputs, dtype)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
@@ -228,10 +238,10 @@ def planted(tmp_path):
     return plant
 
 
-def test_a_planted_overrun_is_caught(planted, differentiate):
+def test_a_planted_overrun_is_caught(planted, compare_results):
     bug = "cuda/elementwise.cuh", "if (i < left) stored", "if (i <= left) stored"
     with planted("address", *bug), pytest.raises(SanitizerError, match="heap-buffer-overflow"):
-        check_dropout(differentiate, torch.float32, 7, 0)
+        check_dropout(compare_results, torch.float32, 7, 0)
 
 
 def test_a_removed_barrier_is_caught(planted, gru_case, differentiate):

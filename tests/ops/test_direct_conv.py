@@ -1,4 +1,4 @@
-"""The convolution of a GPU, whose kernels have twins on the CPU."""
+"""The direct convolution, which a GPU uses, and whose kernels the CPU has too."""
 
 import pytest
 import torch
@@ -14,10 +14,9 @@ ACTIVATIONS = [(1.0, 0.0), (0.0, 0.0), (0.0, 0.3), (0.2, 0.0)]
 
 @pytest.mark.parametrize("sizes", SIZES)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_it_is_the_references_convolution(conv_case, differentiate, device, sizes, activation):
-    *calls, inputs = conv_case([20, 1, 139], *sizes, *activation, device=device)
-    found = [differentiate(call, inputs, torch.float64) for call in calls]
-    torch.testing.assert_close(*found, rtol=1e-12, atol=1e-12)
+def test_it_is_the_references_convolution(conv_case, compare_results, device, sizes, activation):
+    case = conv_case([20, 1, 139], *sizes, *activation, device=device)
+    compare_results(*case, torch.float64, rtol=1e-12, atol=1e-12)
 
 
 # A GPU rounds each tap's product, where the reference rounds only their sum.

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
@@ -20,11 +22,10 @@ def test_philox_gives_its_published_answer():
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("size", [0, 1, 7, 513, 40_001])
-def test_native_equals_reference_bit_for_bit(differentiate, device, form, dtype, size):
+def test_native_equals_reference_bit_for_bit(compare_results, device, form, dtype, size):
     inputs = [torch.randn(size, device=device), torch.randn(size, device=device)]
-    ours = differentiate(lambda x, y: FORMS[form](native, x, y), inputs, dtype)
-    expected = differentiate(lambda x, y: FORMS[form](reference, x, y), inputs, dtype)
-    torch.testing.assert_close(ours, expected, rtol=0, atol=0)
+    calls = (partial(FORMS[form], kernels) for kernels in (native, reference))
+    compare_results(*calls, inputs, dtype, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("form", FORMS)

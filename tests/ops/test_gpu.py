@@ -17,7 +17,7 @@ def native_kernels():
 
 
 def captured(step):
-    """`step` as a CUDA graph, and the results that each replay overwrites."""
+    """Capture `step`, and return its CUDA graph and the results that each replay overwrites."""
     side = torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):

@@ -41,7 +41,7 @@ def test_it_is_a_drop_in_for_torchs_gru(kernels, device, form, with_state, optio
             given = pack_sequence([x[0], x[1], x[2, :2], x[3, :1]])
         output, final = layer(given, initial if with_state else None)
         output = output if torch.is_tensor(output) else output.data
-        sources = [x, *[state] * with_state, *layer.parameters()]
+        sources = [x, state, *layer.parameters()] if with_state else [x, *layer.parameters()]
         grads = torch.autograd.grad(output.sin().sum() + final.cos().sum(), sources)
         results.append([output, final, *grads])
     torch.testing.assert_close(*results, rtol=1e-10, atol=1e-10)

@@ -1,4 +1,4 @@
-"""The CPU's own matrix products, alone and within the convolution and attention."""
+"""The CPU's native matrix product, and the choice between it and torch's."""
 
 from functools import partial
 
@@ -7,78 +7,10 @@ import torch
 
 from fastspeech import ops
 from fastspeech.ops import PackedConv, Packing, ZMDropout, reference
-from fastspeech.ops.native import fused_conv, library, matmul_backend, winograd
+from fastspeech.ops.native import fused_conv, library, matmul_backend
 from fastspeech.ops.native.attention import attention
 from fastspeech.ops.native.matmul import matmul
 from fastspeech.ops.native.threads import choose_threads
-
-
-@pytest.fixture(params=[4, 6])
-def tile(request, monkeypatch):
-    monkeypatch.setattr(winograd, "tile_for", lambda _: request.param)
-
-
-@pytest.fixture
-def fused_case(conv_case):
-    return partial(conv_case, kernel=fused_conv.conv)
-
-
-# Winograd trades multiplications for rounding error, which shows only in fp32.
-@pytest.mark.parametrize(
-    ("dtype", "times"), [(torch.float32, 8), (torch.float16, 1), (torch.bfloat16, 1)]
-)
-@pytest.mark.parametrize(
-    ("lengths", "inputs", "outputs"),
-    [([70, 1, 131], 37, 11), ([70, 131], 128, 1030), ([1300], 400, 390), ([900] * 4, 16, 32)],
-)
-def test_a_convolution_matches_its_reference(
-    tile, fused_case, compare_errors, dtype, times, lengths, inputs, outputs
-):
-    compare_errors(*fused_case(lengths, inputs, outputs), dtype, times)
-
-
-@pytest.mark.parametrize("length", range(1, 8))
-@pytest.mark.parametrize("activation", [(0.0, 0.0), (0.0, 0.3), (0.0, 1.0), (0.2, 0.0)])
-def test_every_activation_at_every_tile_remainder(
-    tile, fused_case, differentiate, length, activation
-):
-    *calls, inputs = fused_case([3, length], 5, 531, *activation)
-    found = (differentiate(call, inputs, torch.float32) for call in calls)
-    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("rows", "inputs", "outputs"), [(203, 37, 11), (2100, 129, 70), (90, 801, 385)]
-)
-def test_bf16_products_are_at_most_four_times_as_wrong_as_autocasts(
-    fused_case, differentiate, rows, inputs, outputs
-):
-    ours, plain, tensors = fused_case([rows], inputs, outputs)
-
-    def in_pairs(x, *layer):
-        return ours(x.bfloat16(), *layer).float()
-
-    def cast(*tensors):
-        return plain(*(x.bfloat16() for x in tensors)).float()
-
-    exact = differentiate(plain, tensors, torch.float64)
-    found = (differentiate(form, tensors, torch.float32) for form in (in_pairs, cast))
-    for truth, own, autocast in zip(exact, *found, strict=True):
-        assert (own - truth).norm() <= 4 * (autocast - truth).norm()
-
-
-@pytest.mark.parametrize("wanted", [(0,), (1,), (1, 2)])
-def test_only_the_gradients_that_are_wanted_are_worked_out(fused_case, differentiate, wanted):
-    call, _, inputs = fused_case([30], 5, 6)
-    leaves = [x.clone().requires_grad_(i in wanted) for i, x in enumerate(inputs)]
-    every = [x.clone().requires_grad_() for x in inputs]
-    for tensors in (leaves, every):
-        call(*tensors).sum().backward()
-    assert all(torch.equal(leaves[i].grad, every[i].grad) for i in wanted)
-    mask = torch.ones(31, dtype=torch.bool)
-    arguments = torch.ones(31, 6), *inputs[:2], mask, None, 1.0, 0.0, 0 in wanted, 1 in wanted
-    grads = torch.ops.fastspeech.fused_conv_backward(*arguments)
-    assert [bool(grad.numel()) for grad in grads] == [0 in wanted, 1 in wanted, 1 in wanted]
 
 
 @pytest.mark.parametrize("flips", [(0, 0), (0, 1), (1, 0), (1, 1)])
@@ -100,28 +32,10 @@ def test_a_product_of_repeated_or_strided_operands():
     torch.testing.assert_close(matmul(left, right, None), left @ right)
 
 
-@pytest.mark.parametrize(("width", "size"), [(64, 1), (21, 1), (32, 6)])
-def test_attention_is_at_most_twice_as_far_from_fp64_as_torchs(compare_errors, width, size):
-    packing = Packing.of([1, 17, 230, 96])
-    ours, plain = (
-        partial(attention, spans=packing.spans),
-        partial(reference.attention, packing=packing),
-    )
-    calls = (lambda x, f=f: f(x)[packing.mask] for f in (ours, plain))
-    compare_errors(*calls, [size * torch.randn(packing.rows, 3, 2, width)], torch.float32, 2)
-
-
-def test_a_nan_passes_through_attention_within_its_clip_alone():
-    packing, qkv = Packing.of([5, 40]), torch.randn(47, 3, 1, 8)
-    qkv[20, 1, 0, 0] = torch.nan
-    first, second = packing.unpack(attention(qkv, packing.spans))
-    assert first.isfinite().all() and second.isnan().all()
-
-
-def test_no_result_depends_on_the_number_of_threads(fused_case, norm_case, differentiate):
+def test_no_result_depends_on_the_number_of_threads(conv_case, norm_case, differentiate):
     spans = Packing.of([150, 99]).spans
     cases = [
-        fused_case([2000, 1500], 40, 150, 0.0, 0.3)[::2],
+        conv_case([2000, 1500], 40, 150, 0.0, 0.3, fused_conv.conv)[::2],
         norm_case(700, 48, "within")[::2],
         (matmul, [torch.randn(2, 500, 300), torch.randn(2, 300, 70), torch.randn(2, 70)]),
         (partial(attention, spans=spans), [torch.randn(251, 3, 2, 16)]),
@@ -170,24 +84,6 @@ def test_the_default_backend_follows_from_the_processor(monkeypatch, level, amx,
     assert [matmul_backend.fastest_products(autocast) for autocast in (False, True)] == expected
 
 
-def test_wrong_shapes_and_types_never_reach_a_pointer():
-    x, weight, bias, mask = torch.ones(9, 5), torch.ones(3, 5, 6), torch.ones(6), torch.ones(9) > 0
-    spans = Packing.of([9]).spans
-    for call in [
-        lambda: fused_conv.conv(x[:, :4], weight, bias, mask, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x.half(), weight, bias, mask, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias[:3], mask, 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias, mask[:5], 1.0, 0.0, None),
-        lambda: fused_conv.conv(x, weight, bias, mask, 0.0, 0.5, None),
-        lambda: matmul(x[None], weight[:1].mT, None),
-        lambda: matmul(x[None], weight[:1], bias[None, :2]),
-        lambda: attention(torch.ones(5, 3, 1, 4), spans),
-        lambda: attention(torch.ones(10, 2, 1, 4), spans),
-    ]:
-        with pytest.raises(ValueError, match=r"must be|outside"):
-            call()
-
-
 @pytest.mark.parametrize(("rows", "outputs"), [(9, 1), (9, 5), (3000, 1), (3000, 96)])
 def test_a_linear_layer_in_training_is_torchs(rows, outputs):
     ours, theirs = ops.Linear(64, outputs), torch.nn.Linear(64, outputs)
@@ -198,3 +94,10 @@ def test_a_linear_layer_in_training_is_torchs(rows, outputs):
         for layer in (ours, theirs)
     ]
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-3)
+
+
+def test_wrong_shapes_never_reach_a_pointer():
+    left, right = torch.ones(1, 9, 5), torch.ones(1, 5, 6)
+    for arguments in [(left, right.mT, None), (left, right, torch.ones(1, 2))]:
+        with pytest.raises(ValueError, match="must be"):
+            matmul(*arguments)

@@ -1,3 +1,5 @@
+"""Winograd's convolution with native transforms and torch's products, and `PackedConv`."""
+
 from functools import partial
 
 import pytest
@@ -7,10 +9,7 @@ from torch.nn import functional
 from fastspeech.ops import PackedConv, Packing, ZMDropout, native, reference
 from fastspeech.ops.native import winograd
 
-
-@pytest.fixture(params=[4, 6], autouse=True)
-def tile(request, monkeypatch):
-    monkeypatch.setattr(winograd, "tile_for", lambda _: request.param)
+pytestmark = pytest.mark.usefixtures("tile")
 
 
 def case(lengths, inputs, outputs):
@@ -49,11 +48,11 @@ def test_native_matches_reference(compare_errors, dtype, times, inputs, outputs)
 
 @pytest.mark.parametrize("p", [0.0, 0.3, 1.0])
 @pytest.mark.parametrize("outputs", [11, 1030])
-def test_relu_and_dropout_in_the_same_pass(differentiate, p, outputs):
+def test_relu_and_dropout_in_the_same_pass(compare_results, p, outputs):
     packing, tensors = case([20, 1, 9], 5, outputs)
     options = {"mask": packing.mask, "p": p, "seed": torch.tensor([99])}
     forms = [partial(kernels.conv_relu_dropout, **options) for kernels in (native, reference)]
-    torch.testing.assert_close(*(differentiate(form, tensors, torch.float64) for form in forms))
+    compare_results(*forms, tensors, torch.float64)
 
 
 def test_half_results_overflow_as_on_a_gpu(kernels):
