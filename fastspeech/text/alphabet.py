@@ -15,7 +15,7 @@ class Alphabet:
         self._known = set(symbols)
         self._logged: set[str] = set()
 
-    def fit(self, word: str, left_out: Callable[[str], object]) -> str:
+    def restrict(self, word: str, left_out: Callable[[str], object]) -> str:
         """`word` in known letters: an unknown one loses its accents, or is left out."""
         kept = []
         for letter in word:

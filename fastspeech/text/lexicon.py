@@ -13,7 +13,7 @@ from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.decoding import decode
 from fastspeech.text.document import Reading
-from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_sounds
+from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_phonemes
 
 _FORM = 'Write one entry a line, such as "nginx = engine x" or "tomato = /təˈmɑːtoʊ/".'
 _SEPARATOR = re.compile(r"[\t=|,;]|:(?= )")
@@ -40,7 +40,7 @@ class Lexicon:
             arpabet = from_arpabet(said) if re.search(r"[A-Z][012]", said) else None
             marked = _IPA.fullmatch(said)
             ipa = arpabet or ("".join(marked.groups("")).strip() if marked else "")
-            if not (has_sounds(ipa) if arpabet or marked else re.search(r"[^\W_]", said)):
+            if not (has_phonemes(ipa) if arpabet or marked else re.search(r"[^\W_]", said)):
                 raise TextError(f"The lexicon gives {written!r} no pronunciation. {_FORM}")
             self._exact[word] = Reading(0, said, ipa=ipa, raw=True)
             if arpabet or not word.isupper() or len(word) > _LONGEST_INITIALISM:

@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from fastspeech.errors import TextError
-from fastspeech.text.g2p import marks
-from fastspeech.text.g2p.boundaries import share_out
-from fastspeech.text.g2p.heteronyms.choice import respellings
+from fastspeech.text.g2p import diacritics
+from fastspeech.text.g2p.heteronyms.disambiguation import respellings
 from fastspeech.text.g2p.ipa import split_ipa
 from fastspeech.text.g2p.sounds import (
-    MAX_PHRASE_SOUNDS,
-    MAX_WORD_SOUNDS,
-    Sound,
-    phrase_sounds,
-    word_sounds,
+    MAX_PHRASE_PHONEMES,
+    MAX_WORD_PHONEMES,
+    Phoneme,
+    phrase_phonemes,
+    word_phonemes,
 )
+from fastspeech.text.g2p.word_boundaries import split_at_word_boundaries
 from fastspeech.text.languages import CHARACTERS, family, letters
 from fastspeech.text.words import MAX_WORD_LENGTH, Word
 
@@ -42,24 +42,24 @@ class Transcript:
     phones: tuple[Phone, ...]
 
 
-def _said_together(words: Sequence[str], language: str) -> list[list[Sound]]:
+def _pronounce_phrase(words: Sequence[str], language: str) -> list[list[Phoneme]]:
     """The sounds of each word, as said in this phrase."""
-    alone = [word_sounds(word, language) for word in words]
+    alone = [word_phonemes(word, language) for word in words]
     if len(words) == 1:
         return [list(alone[0])]
-    said = phrase_sounds(" ".join(words), language)
+    said = phrase_phonemes(" ".join(words), language)
     if all(alone) and sum(map(len, said)) >= len(words):
-        return share_out(said, alone)
+        return split_at_word_boundaries(said, alone)
     halves = words[: len(words) // 2], words[len(words) // 2 :]  # some word has no sound
-    return [sounds for half in halves for sounds in _said_together(half, language)]
+    return [phonemes for half in halves for phonemes in _pronounce_phrase(half, language)]
 
 
 def _phrases(words: Sequence[Word], sizes: Sequence[int]) -> Iterator[range]:
     """Runs of words between pauses, cut to what eSpeak NG says whole. A long word stands alone."""
     start = 0
     for end, word in enumerate(words, start=1):
-        long_word = max(sizes[end - 1 : end + 1]) > MAX_WORD_SOUNDS
-        full = sum(sizes[start : end + 1]) > MAX_PHRASE_SOUNDS
+        long_word = max(sizes[end - 1 : end + 1]) > MAX_WORD_PHONEMES
+        full = sum(sizes[start : end + 1]) > MAX_PHRASE_PHONEMES
         if _pause_after(word) or end == len(words) or long_word or full:
             yield range(start, end)
             start = end
@@ -79,20 +79,22 @@ def _spellings(words: Sequence[Word], language: str) -> list[str]:
     if family(language) == "en":
         chosen = dict(respellings(words, language))
         return [chosen.get(index, text) for index, text in enumerate(spellings)]
-    return [marks.respelled(text, language) for text in spellings]
+    return [diacritics.respell(text, language) for text in spellings]
 
 
-def _pronounce(words: Sequence[Word], language: str) -> Iterator[list[Sound]]:
+def _pronounce(words: Sequence[Word], language: str) -> Iterator[list[Phoneme]]:
     if language == CHARACTERS:
         yield from ([(letter, 0) for letter in letters(word.text)] for word in words)
         return
     spellings = _spellings(words, language)
-    for phrase in _phrases(words, [len(word_sounds(word, language)) for word in spellings]):
-        said = _said_together([spellings[index] for index in phrase], language)
-        for index, sounds in zip(phrase, said, strict=True):
+    for phrase in _phrases(words, [len(word_phonemes(word, language)) for word in spellings]):
+        said = _pronounce_phrase([spellings[index] for index in phrase], language)
+        for index, phonemes in zip(phrase, said, strict=True):
             text = words[index].text
             yield (
-                marks.as_marked(text, sounds, language) if sounds and not text.isascii() else sounds
+                diacritics.apply_diacritics(text, phonemes, language)
+                if phonemes and not text.isascii()
+                else phonemes
             )
 
 
@@ -102,13 +104,13 @@ def transcribe(words: Sequence[Word], language: str, symbols: Collection[str] = 
     A word's own IPA is split into a voice's `symbols` where it can be.
     """
     phones = [Phone(START)]
-    for index, (word, sounds) in enumerate(zip(words, _pronounce(words, language), strict=True)):
+    for index, (word, phonemes) in enumerate(zip(words, _pronounce(words, language), strict=True)):
         if word.ipa:
             known = [symbol for symbol in symbols if symbol not in PAUSES]
-            sounds = split_ipa(word.ipa, known, family(language) == "en")
-        if not sounds:
+            phonemes = split_ipa(word.ipa, known, family(language) == "en")
+        if not phonemes:
             raise TextError(f"{word.text!r} has no pronunciation. Spell it out in letters.")
-        phones += [Phone(symbol, stress, index) for symbol, stress in sounds]
+        phones += [Phone(symbol, stress, index) for symbol, stress in phonemes]
         if pause := _pause_after(word):
             phones.append(Phone(pause))
     if phones[-1].word != NO_WORD:

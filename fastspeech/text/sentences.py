@@ -13,12 +13,12 @@ from fastspeech.text.document import Document
 from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.phones import NO_WORD, Phone, transcribe
-from fastspeech.text.words import Reader, Word, best_cut, split_sentences, split_words
+from fastspeech.text.words import Reader, Word, best_split, split_sentences, split_words
 
 log = logging.getLogger(__name__)
 
 MAX_UNBROKEN = 10_000
-_MOST_PHONES = 600  # at the usual pace, under a minute of speech
+_MAX_CHUNK_PHONES = 600  # at the usual pace, under a minute of speech
 _SOLID = r"[^\s\x01\x02。！？，、]"  # Chinese and Japanese have these marks in place of spaces
 _UNBROKEN = re.compile(rf"(?<!{_SOLID}){_SOLID}{{{MAX_UNBROKEN + 1}}}")
 
@@ -64,10 +64,10 @@ def transcribe_in_pieces(
     """Transcribe a sentence, split where its speech would be too long to make at once."""
     phones = transcribe(words, language, symbols).phones
     rates = (pace * words[phone.word].style.rate for phone in phones if phone.word != NO_WORD)
-    if len(words) == 1 or sum(max(1, 1 / rate) for rate in rates) <= _MOST_PHONES:
+    if len(words) == 1 or sum(max(1, 1 / rate) for rate in rates) <= _MAX_CHUNK_PHONES:
         yield words, phones
         return
-    cut = best_cut(words[: 1 + len(words) * 2 // 3])
+    cut = best_split(words[: 1 + len(words) * 2 // 3])
     for half in (words[:cut], words[cut:]):
         yield from transcribe_in_pieces(half, language, symbols, pace)
 

@@ -14,14 +14,14 @@ log = logging.getLogger(__name__)
 
 STRESSES = 3
 PLACES = 4  # inside a word, first, last, or both; a pause counts as inside
-_PAUSE_STAND_INS = {
+_PAUSE_SUBSTITUTES = {
     ",": (PAUSE, ".", "!", "?", START),
     PAUSE: (",", ".", "!", "?", START),
 }
-_END_STAND_INS = (".", "!", "?", ",", PAUSE, START)
+_END_SUBSTITUTES = (".", "!", "?", ",", PAUSE, START)
 
 
-def _places(words: np.ndarray, starts: np.ndarray | slice = slice(0)) -> np.ndarray:
+def _word_positions(words: np.ndarray, starts: np.ndarray | slice = slice(0)) -> np.ndarray:
     """From the number of each phone's word. No word runs on into a clip that `starts`."""
     opens = np.ones(len(words) + 1, bool)
     opens[1:-1] = words[1:] != words[:-1]
@@ -33,7 +33,7 @@ class SymbolTable:
     def __init__(self, symbols: Iterable[str]) -> None:
         self.symbols = tuple(symbols)
         self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
-        self._stand_ins: dict[str, tuple[str, str]] = {}
+        self._substitutes: dict[str, tuple[str, str]] = {}
         self._logged: set[str] = set()
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class SymbolTable:
         """`[phones, 3]`: each phone's symbol, its stress and its place in its word."""
         ids = [self._id(phone.symbol) for phone in phones]
         stresses, words = [phone.stress for phone in phones], [phone.word for phone in phones]
-        return np.array([ids, stresses, _places(np.array(words))], dtype=np.int64).T.copy()
+        return np.array([ids, stresses, _word_positions(np.array(words))], dtype=np.int64).T.copy()
 
     def encode_corpus(
         self, records: np.ndarray, symbols: Sequence[str], starts: np.ndarray
@@ -52,19 +52,19 @@ class SymbolTable:
         ids = np.zeros(len(symbols), np.int64)
         for index in np.unique(records["symbol"]):
             ids[index] = self._id(symbols[index])
-        places = _places(records["word"], starts)
-        return np.stack([ids[records["symbol"]], records["stress"], places], axis=1)
+        positions = _word_positions(records["word"], starts)
+        return np.stack([ids[records["symbol"]], records["stress"], positions], axis=1)
 
     def _id(self, symbol: str) -> int:
         if symbol in self._ids:
             return self._ids[symbol]
-        if symbol not in self._stand_ins:
-            self._stand_ins[symbol] = self._stand_in(symbol)
-        stand_in, notice = self._stand_ins[symbol]
+        if symbol not in self._substitutes:
+            self._substitutes[symbol] = self._substitute(symbol)
+        substitute, notice = self._substitutes[symbol]
         notify(log, "unknown sound", notice, self._logged)
-        return self._ids[stand_in]
+        return self._ids[substitute]
 
-    def _stand_in(self, symbol: str) -> tuple[str, str]:
+    def _substitute(self, symbol: str) -> tuple[str, str]:
         """The symbol that is said for an unknown one, and a notice of that."""
         if abridged(symbol) in self._ids:
             return abridged(symbol), (
@@ -72,8 +72,9 @@ class SymbolTable:
                 "alike. To tell them apart, train on from it with init_from."
             )
         if symbol in PAUSES:
-            choices = _PAUSE_STAND_INS.get(symbol, _END_STAND_INS)
-            stand_in = next(s for s in choices if s in self._ids)
+            choices = _PAUSE_SUBSTITUTES.get(symbol, _END_SUBSTITUTES)
+            substitute = next(s for s in choices if s in self._ids)
         else:
-            stand_in = nearest(symbol, (s for s in self.symbols if s not in PAUSES))
-        return stand_in, f'This voice never met "{symbol}" in training; using "{stand_in}" for it.'
+            substitute = nearest(symbol, (s for s in self.symbols if s not in PAUSES))
+        notice = f'This voice never met "{symbol}" in training; using "{substitute}" for it.'
+        return substitute, notice

@@ -6,12 +6,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from fastspeech.text import scripts
+from fastspeech.text import writing_systems
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
-from fastspeech.text.g2p import marks
-from fastspeech.text.g2p.ipa import ipa_pieces, possessive
+from fastspeech.text.g2p import diacritics
+from fastspeech.text.g2p.ipa import possessive, split_long_ipa
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.markup.formats import read_prose
@@ -23,12 +23,12 @@ log = logging.getLogger(__name__)
 
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
 MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
-_OPENING_WORDS = 14
-_PLAIN = Style()
+_FIRST_CHUNK_WORDS = 14
+_DEFAULT_STYLE = Style()
 
 _VISIBLE = re.compile(r"[^\s\x01-\x03]")
 _POSSESSIVE = re.compile(rf"{EDGE}?'s\b")
-_OPENING = re.compile(r"(?<=[\s\x01\x02])[^\s\x01\x02]*\Z|[(\[“«¿¡「『（《]*\Z")
+_OPENING_PUNCTUATION = re.compile(r"(?<=[\s\x01\x02])[^\s\x01\x02]*\Z|[(\[“«¿¡「『（《]*\Z")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Word:
     # With its punctuation and spaces. Of the words for "$4", the first has it all.
     written: str = field(default="", compare=False)
     ipa: str = ""  # its sounds, where they are not left to eSpeak NG
-    style: Style = _PLAIN
+    style: Style = _DEFAULT_STYLE
     ends_paragraph: bool = False
     silence_before: float | None = None  # seconds, in place of the usual pause
     silence_after: float | None = None
@@ -55,17 +55,17 @@ class Reader:
     def words(self, document: Document) -> Iterator[Word]:
         """Lazy: the work for a word is done when it, or the one before it, is asked for."""
         text = plain(document.text)
-        tokens = self._tokens(document, text)
-        token = next(tokens, None)
-        shown, before = 0, document.silence_in(0, token[0]) if token else None
-        while token:
-            (start, reading, words), token = token, next(tokens, None)
-            stop = token[0] if token else len(text)
+        spans = self._spans(document, text)
+        span = next(spans, None)
+        shown, before = 0, document.silence_in(0, span[0]) if span else None
+        while span:
+            (start, reading, words), span = span, next(spans, None)
+            stop = span[0] if span else len(text)
             gap = text[reading.end : stop].replace(EDGE, "")
             after = document.silence_in(reading.end, stop)
             # An opening quote or bracket is shown with the word after it.
-            opening = _OPENING.search(document.text, max(reading.end, stop - 8), stop)
-            upto = opening.start() if token and opening else stop
+            opening = _OPENING_PUNCTUATION.search(document.text, max(reading.end, stop - 8), stop)
+            upto = opening.start() if span and opening else stop
             written = document.text[shown:upto].translate(WITHOUT_MARKS)
             style, (*earlier, last) = document.style_at(start), words
             for word in earlier:
@@ -77,25 +77,27 @@ class Reader:
                 written,
                 last.ipa,
                 style,
-                ends_paragraph=bool(token) and ends_paragraph(gap),
+                ends_paragraph=bool(span) and ends_paragraph(gap),
                 silence_before=before,
                 silence_after=after,
             )
             shown, before = upto, None if after is None else 0.0
 
-    def _tokens(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:
+    def _spans(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:
         """Each stretch of text that is read as a whole: its start, its reading and its words."""
-        shape, place = scripts.shape_of(text, self.language), 0
-        pattern = scripts.word_pattern(self.language)
+        classes, place = writing_systems.character_classes(text, self.language), 0
+        pattern = writing_systems.word_pattern(self.language)
         while visible := _VISIBLE.search(text, place):
             start = visible.start()
-            if reading := self._given(document, text, start) or self._by_rule(text, start):
+            if reading := self._user_reading(document, text, start) or self._rule_reading(
+                text, start
+            ):
                 words = self._expand(reading)
-            elif word := pattern.match(shape, start):
+            elif word := pattern.match(classes, start):
                 reading = Reading(word.end(), text[start : word.end()])
-                words = [Word(piece) for piece in self._sayable(reading.text)]
+                words = [Word(piece) for piece in self._pronounceable_pieces(reading.text)]
             else:
-                if not scripts.is_silent(text[start]):
+                if not writing_systems.is_silent(text[start]):
                     self.left_out(text[start])
                 place = start + 1
                 continue
@@ -103,7 +105,7 @@ class Reader:
                 yield start, reading, words
             place = reading.end
 
-    def _given(self, document: Document, text: str, start: int) -> Reading | None:
+    def _user_reading(self, document: Document, text: str, start: int) -> Reading | None:
         """The user's own reading, from markup or the lexicon."""
         reading = document.readings.get(start)
         if self.lexicon and not reading:
@@ -113,7 +115,7 @@ class Reader:
             return replace(reading, end=ending.end(), text=reading.text + "'s", ipa=ipa)
         return reading
 
-    def _by_rule(self, text: str, start: int) -> Reading | None:
+    def _rule_reading(self, text: str, start: int) -> Reading | None:
         for rule in rules_for(self.language):
             match = rule.pattern.match(text, start)
             if match and (reading := rule.read(match, self.language)):
@@ -124,7 +126,7 @@ class Reader:
         if reading.ipa and self.language == CHARACTERS:  # its letters are its sounds
             reading = Reading(reading.end, reading.ipa, raw=True)
         if reading.ipa:
-            return [Word(reading.text, ipa=piece) for piece in ipa_pieces(reading.ipa)]
+            return [Word(reading.text, ipa=piece) for piece in split_long_ipa(reading.ipa)]
         if reading.raw:
             return list(replace(self, lexicon=None).words(Document(reading.text)))
         english = family(self.language) == "en"
@@ -132,20 +134,20 @@ class Reader:
             # eSpeak NG takes the letter for the article.
             Word(piece, "," * word.endswith(","), ipa="ˈeɪ" if english and piece == "A" else "")
             for word in reading.text.split()
-            for piece in self._sayable(word.removesuffix(","))
+            for piece in self._pronounceable_pieces(word.removesuffix(","))
         ]
 
-    def _sayable(self, word: str) -> Iterator[str]:
+    def _pronounceable_pieces(self, word: str) -> Iterator[str]:
         start = 0
         while start < len(word):
             end = start + MAX_WORD_LENGTH
             if end < len(word) and unicodedata.category(word[end])[0] == "M":
                 end -= 1  # a mark stays with its letter
             piece = word[start:end]
-            if not scripts.can_say(piece, self.language):
+            if not writing_systems.can_say(piece, self.language):
                 self.left_out(piece)
-            elif piece := self.alphabet.fit(piece, self.left_out) if self.alphabet else piece:
-                if marks.ignores_stress(piece, self.language):
+            elif piece := self.alphabet.restrict(piece, self.left_out) if self.alphabet else piece:
+                if diacritics.ignores_stress(piece, self.language):
                     self.notice(
                         f"The accent in {piece!r} does not move its stress in {self.language}. "
                         "A lexicon can give its sounds in IPA."
@@ -173,7 +175,7 @@ def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
         if len(sentence) == MAX_SENTENCE_WORDS or letters > MAX_SENTENCE_LETTERS:
             # With no comma, any cut is as good, and a short opening starts a stream sooner.
             opening = count == len(sentence) and not any(earlier.pause for earlier in sentence)
-            cut = best_cut([*sentence, word][: _OPENING_WORDS + 1 if opening else None])
+            cut = best_split([*sentence, word][: _FIRST_CHUNK_WORDS + 1 if opening else None])
             yield sentence[:cut]
             sentence = sentence[cut:]
         sentence.append(word)
@@ -184,6 +186,6 @@ def split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
         yield [*sentence[:-1], replace(sentence[-1], pause=sentence[-1].pause or ".")]
 
 
-def best_cut(words: list[Word]) -> int:
+def best_split(words: list[Word]) -> int:
     """Return where to split: after the last comma, or else not within the words of one number."""
     return max(range(1, len(words)), key=lambda i: (words[i - 1].pause, bool(words[i].written), i))

@@ -6,8 +6,8 @@ import pytest
 
 from fastspeech.common import files
 from fastspeech.text import phones, split_words, transcribe
-from fastspeech.text.g2p.boundaries import share_out
-from fastspeech.text.g2p.sounds import phrase_sounds
+from fastspeech.text.g2p.sounds import phrase_phonemes
+from fastspeech.text.g2p.word_boundaries import split_at_word_boundaries
 
 SMALL_WORDS = {
     "en-us": "a an the of for was at that than to be have has been I am in it is there out read",
@@ -33,10 +33,10 @@ def assert_the_words_add_up(text, language):
     found = [phone for phone in transcribe(words, language).phones if phone.word >= 0]
     assert [phone.word for phone in found] == sorted(phone.word for phone in found)
     assert {phone.word for phone in found} == set(range(len(words)))
-    sizes = [len(phones.word_sounds(spelling, language)) for spelling in spellings]
+    sizes = [len(phones.word_phonemes(spelling, language)) for spelling in spellings]
     for phrase in phones._phrases(words, sizes):
         if not any(words[index].ipa for index in phrase):
-            said = phrase_sounds(" ".join(spellings[index] for index in phrase), language)
+            said = phrase_phonemes(" ".join(spellings[index] for index in phrase), language)
             joined = [(phone.symbol, phone.stress) for phone in found if phone.word in phrase]
             assert joined == [sound for group in said for sound in group], text
 
@@ -68,7 +68,7 @@ def test_any_sounds_are_cut_into_runs_with_none_empty():
         said = groups(generator.randint(1, 6))
         sounds = [sound for group in said for sound in group]
         alone = groups(generator.randint(1, len(sounds)))
-        runs = share_out(said, alone)
+        runs = split_at_word_boundaries(said, alone)
         assert len(runs) == len(alone) and all(runs)
         assert [sound for run in runs for sound in run] == sounds
 

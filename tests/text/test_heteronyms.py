@@ -8,8 +8,8 @@ import torch
 from fastspeech.text import Lexicon, read_sentences, split_words, transcribe
 from fastspeech.text.document import Document
 from fastspeech.text.g2p.heteronyms import tagger
-from fastspeech.text.g2p.heteronyms.choice import senses
-from fastspeech.text.g2p.sounds import word_sounds
+from fastspeech.text.g2p.heteronyms.disambiguation import senses
+from fastspeech.text.g2p.sounds import word_phonemes
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
@@ -62,7 +62,7 @@ def test_a_lexicon_overrides_the_sentence(entry, word):
 def test_the_readings_of_each_word_sound_different(language):
     for word, choices in senses().items():
         forms = [sense.say.split()[0 if language == "en-us" else -1] for sense in choices]
-        assert len({word_sounds(f"[[{form}]]", language) for form in forms}) == len(set(forms)), (
+        assert len({word_phonemes(f"[[{form}]]", language) for form in forms}) == len(set(forms)), (
             word
         )
         assert all(set(sense.tags) <= set(tagger.TAGS) for sense in choices), word
@@ -86,5 +86,5 @@ def test_the_tagger_reads_as_the_gru_that_was_trained():
     gru.load_state_dict({k[4:]: value for k, value in weights.items() if k.startswith("gru.")})
     ids = tagger.encode(["the", "zorbing", "ended", "."], tagger.vocabulary())
     states = gru(weights["embedding.weight"][ids])[1].detach()
-    ours = [tagger._read(ids, ""), tagger._read(ids[::-1], "_reverse")]
+    ours = [tagger._run_gru(ids, ""), tagger._run_gru(ids[::-1], "_reverse")]
     np.testing.assert_allclose(ours, states, atol=1e-5)

@@ -133,11 +133,11 @@ def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
 def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
     """In its own robotic voice, or a `variant` such as f3: 16-bit samples, and their rate."""
     global _voice
-    voice, data, heard = voice_file(language) + b"+" + variant.encode(), text.encode(), bytearray()
+    voice, data, audio = voice_file(language) + b"+" + variant.encode(), text.encode(), bytearray()
 
     @_Receiver
     def receiver(samples: int, count: int, events: int) -> int:
-        heard.extend(ctypes.string_at(samples, 2 * count))
+        audio.extend(ctypes.string_at(samples, 2 * count))
         return 0
 
     with _lock:
@@ -148,7 +148,7 @@ def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
         size = ctypes.c_size_t(len(data) + 1)
         library.espeak_Synth(data, size, 0, 1, 0, _UTF8 | _PHONEME_INPUT, None, None)
         library.espeak_SetSynthCallback(_IGNORE_AUDIO)
-        return bytes(heard), library.espeak_ng_GetSampleRate()
+        return bytes(audio), library.espeak_ng_GetSampleRate()
 
 
 def falls_back_to_english(phrase: str, language: str) -> bool:

@@ -32,21 +32,21 @@ _STRESSES = {"ˈ": 1, "ˌ": 2}
 
 def from_arpabet(text: str) -> str | None:
     """IPA for phones as CMUdict writes them, such as "HH AH0 L OW1". None for anything else."""
-    sounds = []
+    phonemes = []
     for phone in text.split():
-        if not (sound := _ARPABET.get(phone) or _ARPABET.get(re.sub("[012]$", "", phone))):
+        if not (phoneme := _ARPABET.get(phone) or _ARPABET.get(re.sub("[012]$", "", phone))):
             return None
-        sounds.append({"1": "ˈ", "2": "ˌ"}.get(phone[-1], "") + sound)
-    return " ".join(sounds)
+        phonemes.append({"1": "ˈ", "2": "ˌ"}.get(phone[-1], "") + phoneme)
+    return " ".join(phonemes)
 
 
-def has_sounds(ipa: str) -> bool:
+def has_phonemes(ipa: str) -> bool:
     return any(unicodedata.category(c) in ("Ll", "Lo") for c in ipa)
 
 
-def ipa_pieces(ipa: str) -> list[str]:
+def split_long_ipa(ipa: str) -> list[str]:
     """Split a very long pronunciation into several words, between which a sentence can be cut."""
-    return [piece for piece in _PIECE.findall(ipa) if has_sounds(piece)] or [ipa]
+    return [piece for piece in _PIECE.findall(ipa) if has_phonemes(piece)] or [ipa]
 
 
 def possessive(ipa: str) -> str:
@@ -58,13 +58,13 @@ def split_ipa(ipa: str, known: Collection[str], english: bool) -> list[tuple[str
     text = ipa.translate(_TYPED).translate(_ENGLISH if english else {})
     compounds = [s for s in (*known, *(_ENGLISH_PAIRS if english else ())) if len(s) > 1]
     longest_first = "".join(f"{re.escape(s)}|" for s in sorted(compounds, key=len, reverse=True))
-    sounds, stress = [], 0
+    phonemes, stress = [], 0
     for symbol in re.findall(rf"[ˈˌ]|(?:{longest_first}[^\W\d_])[ːʰʲʷˤ\u0300-\u036f\d]*", text):
         if symbol in _STRESSES:
             stress = _STRESSES[symbol]
         elif is_vowel(symbol):
-            sounds.append((symbol, stress))
+            phonemes.append((symbol, stress))
             stress = 0
         else:
-            sounds.append((symbol, 0))
-    return sounds
+            phonemes.append((symbol, 0))
+    return phonemes

@@ -6,10 +6,10 @@ from functools import lru_cache
 from fastspeech.text.g2p import espeak
 from fastspeech.text.languages import family
 
-Sound = tuple[str, int]  # a symbol and its stress: 0 none, 1 primary, 2 secondary
+Phoneme = tuple[str, int]  # a symbol and its stress: 0 none, 1 primary, 2 secondary
 
 # eSpeak NG silently cuts a word short at about 130 sounds, and a clause at about 1,000 bytes.
-MAX_WORD_SOUNDS, MAX_PHRASE_SOUNDS = 100, 200
+MAX_WORD_PHONEMES, MAX_PHRASE_PHONEMES = 100, 200
 # eSpeak NG's English has rare compounds of common sounds. A small corpus learns the parts better.
 _ENGLISH_PARTS = {
     "ɑːɹ": "ɑː ɹ",
@@ -34,29 +34,29 @@ def compounds(language: str) -> Mapping[str, str]:
     return _ENGLISH_PARTS if family(language) == "en" else {}
 
 
-def phrase_sounds(phrase: str, language: str) -> list[list[Sound]]:
+def phrase_phonemes(phrase: str, language: str) -> list[list[Phoneme]]:
     """In eSpeak NG's groups. A group may be part of a word, or several."""
     parts = compounds(language)
     groups = []
-    for phonemes in espeak.pronounce(phrase, language):
-        sounds: list[Sound] = []
-        for phoneme in phonemes:
+    for group in espeak.pronounce(phrase, language):
+        phonemes: list[Phoneme] = []
+        for phoneme in group:
             stress = 1 if "ˈ" in phoneme else 2 if "ˌ" in phoneme else 0
             symbol = phoneme.replace("ˈ", "").replace("ˌ", "")
             for part in parts.get(symbol, symbol).split():
-                if not (part == "ɹ" and sounds[-1:] == [("ɹ", 0)]):  # a linking r, written twice
-                    sounds.append((part, stress))
+                if not (part == "ɹ" and phonemes[-1:] == [("ɹ", 0)]):  # a linking r, written twice
+                    phonemes.append((part, stress))
                 stress = 0
-        groups.append(sounds)
+        groups.append(phonemes)
     return groups
 
 
 @lru_cache(maxsize=65_536)
-def word_sounds(word: str, language: str) -> tuple[Sound, ...]:
+def word_phonemes(word: str, language: str) -> tuple[Phoneme, ...]:
     """The sounds of a word said alone. One too long for that goes by halves, or by digits."""
-    sounds = tuple(sound for group in phrase_sounds(word, language) for sound in group)
-    if len(sounds) <= MAX_WORD_SOUNDS or len(word) == 1:
-        return sounds
+    phonemes = tuple(phoneme for group in phrase_phonemes(word, language) for phoneme in group)
+    if len(phonemes) <= MAX_WORD_PHONEMES or len(word) == 1:
+        return phonemes
     middle = len(word) // 2
     pieces = [word[:middle], word[middle:]] if word.isalpha() else list(word)
-    return tuple(sound for piece in pieces for sound in word_sounds(piece, language))
+    return tuple(phoneme for piece in pieces for phoneme in word_phonemes(piece, language))

@@ -28,7 +28,7 @@ _MARK = re.compile(
 )
 
 
-def without_marks(text: str) -> str:
+def remove_footnote_marks(text: str) -> str:
     """Return the text without them, with a notice."""
     if marks := _MARK.findall(text):
         message = f"Leaving out the marks of footnotes and pages: {first_few(marks, 3)}"

@@ -5,8 +5,8 @@ import re
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import Document
-from fastspeech.text.markup import footnotes, layout, markdown
-from fastspeech.text.markup.ssml.parser import UsualPitch, is_ssml, parse_ssml
+from fastspeech.text.markup import footnotes, markdown, plain_text
+from fastspeech.text.markup.ssml.parser import SpeakerPitch, is_ssml, parse_ssml
 
 
 def format_of(text: str) -> str:
@@ -24,20 +24,20 @@ def format_of(text: str) -> str:
 
 def read_prose(text: str, language: str, is_markdown: bool) -> Document:
     """Of cleaned text."""
-    text = layout.unhyphenated(text, language)
-    text = markdown.from_markdown(text) if is_markdown else layout.without_entities(text)
-    return Document(layout.with_list_pauses(footnotes.without_marks(text)))
+    text = plain_text.dehyphenate(text, language)
+    text = markdown.from_markdown(text) if is_markdown else plain_text.unescape_entities(text)
+    return Document(plain_text.add_list_pauses(footnotes.remove_footnote_marks(text)))
 
 
 def read_document(
-    text: str, language: str, usual_pitch: UsualPitch, text_format: str = "auto"
+    text: str, language: str, speaker_pitch: SpeakerPitch, text_format: str = "auto"
 ) -> Document:
     text = clean(text)
     chosen = format_of(text) if text_format == "auto" else text_format
     if chosen != "ssml":
         return read_prose(text, language, chosen == "markdown")
     try:
-        return parse_ssml(text, language, usual_pitch)
+        return parse_ssml(text, language, speaker_pitch)
     except TextError as error:
         if text_format == "ssml":
             raise

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PARAGRAPH = "\n\n"
-_DEEPEST = 64  # a list is two levels; the parser drops what lies deeper
+_MAX_NESTING = 64  # a list is two levels; the parser drops what lies deeper
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
 _SIGNS = re.compile(
     r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|(?:={3,}|-{3,}) *$|\[[^\]\n]{1,99}\]: +\S{1,99}[/.]\S"
@@ -64,7 +64,7 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     # An indented paragraph is prose far more often than code.
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST})
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_NESTING})
     return parser.enable(["table", "strikethrough"]).disable("code")
 
 
@@ -107,7 +107,7 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
 
 def _blocks(text: str) -> Iterator[str]:
     tokens, lines = _parser().parse(text), text.split("\n")
-    if any(token.level >= _DEEPEST - 1 for token in tokens):
+    if any(token.level >= _MAX_NESTING - 1 for token in tokens):
         raise TextError("The Markdown nests its lists or quotes too deeply. Set text_format=plain.")
     cells: list[str] = []  # of a table's row, those not yet read
     numbers: list[int | None] = []  # for each open list, its next item's; None for bullets

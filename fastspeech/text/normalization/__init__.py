@@ -5,29 +5,29 @@ from functools import cache
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.normalization import (
     abbreviations,
-    addresses,
     chinese,
-    codes,
     dates,
     durations,
+    electronic,
     german,
+    identifiers,
     interjections,
-    numerals,
-    others,
+    multilingual,
     plurals,
     quantities,
     roman,
+    roman_multilingual,
     signs,
     streets,
 )
 from fastspeech.text.normalization.rule import Rule
 
 _ENGLISH = (
-    *addresses.RULES,
+    *electronic.RULES,
     *interjections.RULES,
     *durations.RULES,
     *dates.RULES,
-    *codes.RULES,
+    *identifiers.RULES,
     *streets.RULES,
     *plurals.RULES,
     *quantities.RULES,
@@ -43,8 +43,14 @@ _OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
 def rules_for(language: str) -> tuple[Rule, ...]:
     """At each place in a text, the first rule that has a reading wins."""
     if language == CHARACTERS:
-        return (*others.INITIALS,)
+        return (*multilingual.INITIALS,)
     if family(language) == "en":
         return _ENGLISH
     own = _OWN.get(family(language), ())
-    return (*own, *others.RULES, *interjections.RULES, *numerals.RULES, *others.INITIALS)
+    return (
+        *own,
+        *multilingual.RULES,
+        *interjections.RULES,
+        *roman_multilingual.RULES,
+        *multilingual.INITIALS,
+    )

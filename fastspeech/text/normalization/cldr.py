@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from fastspeech.text.languages import family
 from fastspeech.text.normalization.rule import table
-from fastspeech.text.scripts import can_say
+from fastspeech.text.writing_systems import can_say
 
 if TYPE_CHECKING:  # most sentences need neither
     from babel import Locale

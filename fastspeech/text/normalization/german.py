@@ -4,9 +4,10 @@ import re
 
 from fastspeech.text.document import Dot
 from fastspeech.text.normalization.headings import HEADING
+from fastspeech.text.normalization.monarchs import MONARCHS, QUEENS
 from fastspeech.text.normalization.numbers import in_words
-from fastspeech.text.normalization.numerals import is_numeral
-from fastspeech.text.normalization.roman import NUMERAL, heads_a_chapter, value
+from fastspeech.text.normalization.roman import NUMERAL, is_chapter_number, value
+from fastspeech.text.normalization.roman_multilingual import is_numeral
 from fastspeech.text.normalization.rule import (
     END,
     Match,
@@ -16,7 +17,6 @@ from fastspeech.text.normalization.rule import (
     text_before,
     word_before,
 )
-from fastspeech.text.normalization.rulers import QUEENS, RULERS
 
 RULES = Rules()
 
@@ -60,11 +60,13 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
 @RULES.add(rf"({NUMERAL})(?=\.)")
 def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     """As in "im XIX. Jahrhundert", or after a name, whose case it takes: "unter Karl V."."""
-    if heads_a_chapter(match) and not re.match(r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match)):
+    if is_chapter_number(match) and not re.match(
+        r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match)
+    ):
         return None
     name, number = word_before(match), str(value(match[1]))
-    ruler, ending = re.fullmatch(f"(?:{RULERS})(s?)", name), _ending(match)
-    if not match[1].isupper() or not (is_numeral(match) or (ruler and int(number) < 30)):
+    monarch, ending = re.fullmatch(f"(?:{MONARCHS})(s?)", name), _ending(match)
+    if not match[1].isupper() or not (is_numeral(match) or (monarch and int(number) < 30)):
         return None
     if ending is not None or not name.istitle():
         return _nth(number, ending), Dot.NEVER
@@ -72,7 +74,7 @@ def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
         return None
     before, queen = text_before(match), bool(re.match(QUEENS, name))
     governs = r"(?i:\b(?:{})) (?:[A-ZÄÖÜ]\w+ )+$".format
-    if (ruler and ruler[1]) or re.search(governs("des|wegen"), before):
+    if (monarch and monarch[1]) or re.search(governs("des|wegen"), before):
         article, ending = "der" if queen else "des", "n"
     elif re.search(governs("von|mit|unter|bei|nach|zu|seit|vor|aus"), before):
         article, ending = "der" if queen else "dem", "n"

@@ -29,7 +29,7 @@ def opens_a_title(match: Match) -> bool:
     return bool(opens and _BEFORE_A_TITLE.match(text_after(match)))
 
 
-def numbers_a_part(match: Match) -> bool:
+def is_heading_number(match: Match) -> bool:
     before = word_before(match)
     named = HEADING.fullmatch(before) or _ENGLISH_HEADING.fullmatch(before)
     return bool(named) or stands_alone(match) or opens_a_title(match)

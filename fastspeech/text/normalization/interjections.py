@@ -3,14 +3,14 @@
 import re
 
 from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import word_sounds
+from fastspeech.text.g2p.sounds import word_phonemes
 from fastspeech.text.normalization.rule import END, Match, Rules
 
 RULES = Rules()
 
 # A short one needs its capital and its punctuation, since "mm", "sh" and "ssh" are other things.
 _ALONE = r"(?=[,.!?—–])(?!\.\w)"
-_SOUNDS = {
+_INTERJECTIONS = {
     r"(?i:m+-?h+m+)": "mhm",
     rf"(?i:s*h{{2,}}(?<=sh{{2}})h*|s{{3,}}h+|s+h{{3,}})|Ss?h{_ALONE}": "ʃ",
     rf"(?!M{{3}}{END})(?i:m{{3,}})|Mm{_ALONE}": "m",
@@ -30,14 +30,14 @@ _NAMED = re.compile(
     r"|c-(?:class|clamp|clef|corp|cell|card|code)|d-day|s-(?:shape|series|score)|f-factor"
     r"|p-(?:plate|pop|p(?:hase|rotein))|l-(?:leucine|lysine)|m-mode|r-rat(?:ed|ing)|n-(?:ni|nu)"
 )
-_LASTING = "fvszʃʒθðmnl"
+_CONTINUANTS = "fvszʃʒθðmnl"
 
 
 def _add(pattern: str, ipa: str) -> None:
     RULES.add(rf"(?:{pattern}){END}(?!')", is_ipa=True)(lambda match, language: ipa)
 
 
-for _pattern, _ipa in _SOUNDS.items():
+for _pattern, _ipa in _INTERJECTIONS.items():
     _add(_pattern, _ipa)
 
 
@@ -46,7 +46,7 @@ def _stammer(match: Match, language: str) -> str | None:
     """Say the word's first sounds. A stop needs a vowel to be heard."""
     if _NAMED.match(match.string, match.start()):
         return None
-    sounds = [symbol for symbol, _ in word_sounds(match[2].lower(), language)]
-    vowel = next((index for index, symbol in enumerate(sounds) if has_vowel(symbol)), len(sounds))
-    said = "".join(sounds[: max(1, min(vowel, len(match[1])))])
-    return (said if not vowel or said[-1] in _LASTING else said + "ə") or None
+    symbols = [symbol for symbol, _ in word_phonemes(match[2].lower(), language)]
+    vowel = next((index for index, symbol in enumerate(symbols) if has_vowel(symbol)), len(symbols))
+    said = "".join(symbols[: max(1, min(vowel, len(match[1])))])
+    return (said if not vowel or said[-1] in _CONTINUANTS else said + "ə") or None

@@ -60,10 +60,10 @@ def minutes(text: str, language: str) -> str:
     return cardinal(text, language)
 
 
-def fraction(above: int, below: int, language: str) -> str:
-    part = {2: "half", 4: "quarter"}.get(below) or in_words(below, language, "ordinal")
+def fraction(numerator: int, denominator: int, language: str) -> str:
+    part = {2: "half", 4: "quarter"}.get(denominator) or in_words(denominator, language, "ordinal")
     part = part.removeprefix("one ")
-    return f"{in_words(above, language)} {part if above == 1 else plural(part)}"
+    return f"{in_words(numerator, language)} {part if numerator == 1 else plural(part)}"
 
 
 def plural(word: str) -> str:

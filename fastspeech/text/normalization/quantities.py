@@ -6,7 +6,7 @@ from itertools import product
 
 from fastspeech.text.document import Dot
 from fastspeech.text.normalization import numbers
-from fastspeech.text.normalization.headings import numbers_a_part
+from fastspeech.text.normalization.headings import is_heading_number
 from fastspeech.text.normalization.rule import (
     END,
     Match,
@@ -59,7 +59,7 @@ UNITS |= {"º": "degree"} | {
 _UNIT = either(*UNITS)
 _POWERS = {None: "", "²": "square", "2": "square", "³": "cubic", "3": "cubic"}
 _VULGAR = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
-_PARTS = (*range(2, 11), 12, 16, 32, 64, 100)  # other pairs are more often dates or scores
+_DENOMINATORS = (*range(2, 11), 12, 16, 32, 64, 100)  # other pairs are more often dates or scores
 _BEFORE_YEARS = re.compile(r"(?i)in|since|by|from|until|till|year|of|the|before|after|during")
 # A word after a measure is the thing measured, as in "a 5 km run", unless it is one of these.
 _NOUN = re.compile(
@@ -71,7 +71,7 @@ _COUNTED = re.compile(
 )
 
 
-def counts_something(match: Match) -> bool:
+def is_followed_by_unit(match: Match) -> bool:
     """Whether a plural or a unit follows the number."""
     after = text_after(match)
     return bool(_COUNTED.match(after) or re.match(rf" (?!in\b)(?:{_UNIT}|bit){END}", after))
@@ -184,12 +184,14 @@ def _inches_or_feet(match: Match, language: str) -> str | None:
     rf"((?i:st|nd|rd|th)[sS]?{END})?"
 )
 def _fraction(match: Match, language: str) -> str | None:
-    above, below = map(int, re.split("[/⁄]", match[2] or unicodedata.normalize("NFKC", match[3])))
+    numerator, denominator = map(
+        int, re.split("[/⁄]", match[2] or unicodedata.normalize("NFKC", match[3]))
+    )
     if match[0] in ("24/7", "9/11", "50/50"):
-        return " ".join(numbers.in_words(number, language) for number in (above, below))
-    if not 0 < above < below or not (below in _PARTS or match[4]):
+        return " ".join(numbers.in_words(number, language) for number in (numerator, denominator))
+    if not 0 < numerator < denominator or not (denominator in _DENOMINATORS or match[4]):
         return None
-    said = numbers.fraction(above, below, language)
+    said = numbers.fraction(numerator, denominator, language)
     if not match[1]:
         return said
     said = re.sub("^one (?=e)", "an ", said).replace("one ", "a ")
@@ -220,7 +222,7 @@ def _year(match: Match, language: str) -> str | None:
 @RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
 def _padded_number(match: Match, language: str) -> str | None:
     """Zeros that only make "Chapter 01" sort in its place are not said."""
-    return numbers.cardinal(match[1], language) if numbers_a_part(match) else None
+    return numbers.cardinal(match[1], language) if is_heading_number(match) else None
 
 
 @RULES.add(rf"({_NUMBER})(?:(k|bn){END}|('s){END})?")

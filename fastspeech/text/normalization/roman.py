@@ -5,8 +5,8 @@ import unicodedata
 
 from fastspeech.text.normalization import numbers
 from fastspeech.text.normalization.headings import opens_a_title, stands_alone
+from fastspeech.text.normalization.monarchs import MONARCHS
 from fastspeech.text.normalization.rule import END, Match, Rules, text_after, text_before
-from fastspeech.text.normalization.rulers import RULERS
 
 RULES = Rules()
 
@@ -23,9 +23,9 @@ _AFTER_A_HEADING = re.compile(
     r"|scene|schedule|season|section|stage|step|table|tier|title|type|volume|war)[sS]?"
     rf"|(?i:vols?|ch|chap|pp?|fig|pt|sec|mk)\.|Vol|Mk|Vatican|Apollo) {_EARLIER}"
 )
-_AFTER_A_RULER = re.compile(
-    rf"\b(?:(?i:{RULERS})|(?:King|Queen|Pope|Tsar|Czar|Emperor|Empress|Sultan|Pharaoh|Prince|Kaiser)"
-    rf"(?: [A-Z]\w+){{1,2}}|(?:{RULERS})(?: [A-Z]\.)? (?P<surname>[A-Z][a-z]+),?) $"
+_AFTER_A_MONARCH = re.compile(
+    rf"\b(?:(?i:{MONARCHS})|(?:King|Queen|Pope|Tsar|Czar|Emperor|Empress|Sultan|Pharaoh|Prince|Kaiser)"
+    rf"(?: [A-Z]\w+){{1,2}}|(?:{MONARCHS})(?: [A-Z]\.)? (?P<surname>[A-Z][a-z]+),?) $"
 )
 _AFTER_A_NAME = re.compile(r"(?:[a-z] [A-Z][a-z]+|^[A-Z][a-z]{4,}) $")
 _BEFORE_AN_ERA = re.compile(
@@ -40,7 +40,7 @@ def value(numeral: str) -> int:
     return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
 
 
-def is_clear(numeral: str) -> bool:
+def is_unambiguous(numeral: str) -> bool:
     """Whether it can hardly be a word or initials, as "MIX", "CD" and "I" can."""
     if not numeral.isascii():
         return True
@@ -49,7 +49,7 @@ def is_clear(numeral: str) -> bool:
     return small or likely or len(numeral) > 4
 
 
-def heads_a_chapter(match: Match) -> bool:
+def is_chapter_number(match: Match) -> bool:
     """Return whether the match's first group is a chapter's number with no word for "chapter"."""
     numeral = match[1]
     if not numeral.isupper() or value(numeral) >= 100:
@@ -57,7 +57,7 @@ def heads_a_chapter(match: Match) -> bool:
     return stands_alone(match) or (len(numeral) > 1 and opens_a_title(match))
 
 
-def _is_label(match: Match) -> bool:
+def _is_list_label(match: Match) -> bool:
     """Of an item, as in "(iv)". After "(h)", "(i)" is a letter."""
     numeral, earlier = match[1], text_before(match, 2000)
     if not text_after(match).startswith(")") or not re.search(r"(?:^|[\n\x01(])$", earlier):
@@ -66,7 +66,7 @@ def _is_label(match: Match) -> bool:
     return value(numeral) < 40 and (len(numeral) > 1 or not re.search(rf"\b{letter}\)", earlier))
 
 
-def _numbers_something(numeral: str, before: str, after: str) -> bool:
+def _numbers_a_noun(numeral: str, before: str, after: str) -> bool:
     """As in "chapter iv" and "Rocky IV", but not "the part I liked" or "the book CD"."""
     if not (noun := _AFTER_A_HEADING.search(before)):
         return numeral in ("IV", "VI", "XI") and bool(_AFTER_A_NAME.search(before))
@@ -77,35 +77,35 @@ def _numbers_something(numeral: str, before: str, after: str) -> bool:
     return value(numeral) < (50 if len(numeral) == 1 else 200)
 
 
-def _names_a_ruler(numeral: str, before: str, after: str) -> bool:
-    ruler = _AFTER_A_RULER.search(before)
+def _is_regnal_number(numeral: str, before: str, after: str) -> bool:
+    monarch = _AFTER_A_MONARCH.search(before)
     if (
-        not ruler
+        not monarch
         or not numeral.isupper()
         or value(numeral) >= 30
         or _AFTER_A_HEADING.search(before)
     ):
         return False
     pronoun = numeral == "I" and not re.match(r"'s|[,;]|\.(?!\w)| of | \(|$", after)
-    initial = numeral in ("I", "V", "X") and (ruler["surname"] or re.match(r"\. [A-Z]", after))
+    initial = numeral in ("I", "V", "X") and (monarch["surname"] or re.match(r"\. [A-Z]", after))
     return not (pronoun or initial)
 
 
 @RULES.add(rf"({NUMERAL})(?:('s)|(th|st|nd|rd))?{END}(?!')")
 def _roman(match: Match, language: str) -> str | None:
-    numeral, number, owner = match[1], value(match[1]), match[2] or ""
-    before, after = text_before(match), owner + text_after(match)
-    if _names_a_ruler(numeral, before, after):
-        return f"the {numbers.in_words(number, language, 'ordinal')}{owner}"
+    numeral, number, possessive = match[1], value(match[1]), match[2] or ""
+    before, after = text_before(match), possessive + text_after(match)
+    if _is_regnal_number(numeral, before, after):
+        return f"the {numbers.in_words(number, language, 'ordinal')}{possessive}"
     if match[3] or _BEFORE_AN_ERA.match(after):
         nth = numbers.in_words(number, language, "ordinal")
         return nth if numeral.isupper() and number < 50 and nth.endswith(match[3] or "") else None
-    dated = is_clear(numeral) or (len(numeral) > 2 and _AFTER_A_DATE_WORD.search(before))
+    dated = is_unambiguous(numeral) or (len(numeral) > 2 and _AFTER_A_DATE_WORD.search(before))
     if 1400 <= number <= 2100 and dated:
-        return numbers.year(str(number), language) + owner
-    labels = _numbers_something(numeral, before, after) or _is_label(match)
-    if is_clear(numeral) or labels or heads_a_chapter(match):
-        return numbers.in_words(number, language) + owner
+        return numbers.year(str(number), language) + possessive
+    labels = _numbers_a_noun(numeral, before, after) or _is_list_label(match)
+    if is_unambiguous(numeral) or labels or is_chapter_number(match):
+        return numbers.in_words(number, language) + possessive
     # eSpeak NG would say "Roman four".
     spelled = len(numeral) > 1 and number < (400 if numeral.isupper() else 50)
-    return " ".join(numeral.upper()) + owner if spelled else None
+    return " ".join(numeral.upper()) + possessive if spelled else None

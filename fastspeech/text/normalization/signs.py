@@ -50,7 +50,7 @@ _AFTER_A_PRICE = re.compile(
 )
 
 
-def is_sum(match: Match) -> bool:
+def is_arithmetic(match: Match) -> bool:
     """Whether this is a part of some arithmetic."""
     return bool(_BEFORE_EQUALS.match(text_after(match)) or _AFTER_EQUALS.search(text_before(match)))
 
@@ -68,7 +68,7 @@ def _subtraction(match: Match, language: str) -> str | None:
         if re.match(r" (?!equals)[a-z]", rest):
             return None  # "What is 9-5 work?"
     operand = re.search(r"(?:[\d)]|(?:\b|\d)[a-z]) ?$", before)
-    return "minus" if operand and is_sum(match) else None
+    return "minus" if operand and is_arithmetic(match) else None
 
 
 @RULES.add(r"--?|[–—]")

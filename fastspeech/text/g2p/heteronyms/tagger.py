@@ -27,17 +27,17 @@ _ENDINGS = ("'s", "ing", "ed", "ly", "ss", "us", "s", "al", "ic", "er", "e", "y"
 _EDGE = "<edge>"
 SPECIAL = (_EDGE, *(f"<{ending}>" for ending in _ENDINGS))
 EMBEDDING_STEP = 1 / 24  # they are stored as bytes
-_REACH = 16  # words on each side
+_CONTEXT_WORDS = 16  # words on each side
 
 
-def encode(tokens: Sequence[str], ids: Mapping[str, int], unknown: bool = False) -> list[int]:
+def encode(words: Sequence[str], ids: Mapping[str, int], unknown: bool = False) -> list[int]:
     """Between the marks of the sentence's edges. An unknown word is known by its ending."""
 
-    def by_ending(token: str) -> int:
-        return ids[next(f"<{ending}>" for ending in _ENDINGS if token.endswith(ending))]
+    def by_ending(word: str) -> int:
+        return ids[next(f"<{ending}>" for ending in _ENDINGS if word.endswith(ending))]
 
-    found = (None if unknown else ids.get(token) for token in tokens)
-    inner = (known or by_ending(token) for known, token in zip(found, tokens, strict=True))
+    found = (None if unknown else ids.get(word) for word in words)
+    inner = (known or by_ending(word) for known, word in zip(found, words, strict=True))
     return [ids[_EDGE], *inner, ids[_EDGE]]
 
 
@@ -56,7 +56,7 @@ def _weights() -> dict[str, np.ndarray]:
     return weights
 
 
-def _read(ids: Sequence[int], direction: str) -> np.ndarray:
+def _run_gru(ids: Sequence[int], direction: str) -> np.ndarray:
     """The last state of `torch.nn.GRU`. The front end does without torch."""
     weights = _weights()
     names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
@@ -71,14 +71,16 @@ def _read(ids: Sequence[int], direction: str) -> np.ndarray:
     return state
 
 
-def fit(tokens: Sequence[str], place: int) -> dict[str, float]:
+def tag_odds(words: Sequence[str], place: int) -> dict[str, float]:
     """For each tag, how many times likelier it is at `place` than anywhere.
 
     `tokens` are a sentence's words in lower case, and its pauses.
     """
-    weights, ids = _weights(), encode(tokens, vocabulary())
+    weights, ids = _weights(), encode(words, vocabulary())
     before, after = ids[: place + 1], ids[: place + 1 : -1]
-    around = np.concatenate([_read(before[-_REACH:], ""), _read(after[-_REACH:], "_reverse")])
+    around = np.concatenate(
+        [_run_gru(before[-_CONTEXT_WORDS:], ""), _run_gru(after[-_CONTEXT_WORDS:], "_reverse")]
+    )
     hidden = np.maximum(weights["hidden.weight"] @ around + weights["hidden.bias"], 0)
     scores = weights["output.weight"] @ hidden + weights["output.bias"]
     odds = np.exp(scores - scores.max())

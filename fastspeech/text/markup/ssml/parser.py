@@ -11,14 +11,14 @@ from fastspeech.common.notices import notify
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import BREAK, EDGE, SENTENCE, Document, Reading, Style
-from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_sounds
-from fastspeech.text.markup.layout import unhyphenated
+from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_phonemes
+from fastspeech.text.markup.plain_text import dehyphenate
 from fastspeech.text.markup.ssml import values
 from fastspeech.text.markup.ssml.say_as import say_as
 
 log = logging.getLogger(__name__)
 
-UsualPitch = Callable[[str | None], float]  # a speaker's, in hertz; it refuses an unknown name
+SpeakerPitch = Callable[[str | None], float]  # a speaker's, in hertz; it refuses an unknown name
 
 _ATTRIBUTES = {
     "speak": {"version"},
@@ -32,7 +32,7 @@ _ATTRIBUTES = {
     "sub": {"alias"},
     "say-as": {"interpret-as", "format"},
 }
-_REPLACING = {"phoneme": "ph", "sub": "alias", "say-as": "interpret-as"}  # and what each needs
+_SUBSTITUTING = {"phoneme": "ph", "sub": "alias", "say-as": "interpret-as"}  # and what each needs
 _BOUNDARIES = {"p": "\n\n", "s": SENTENCE}
 _MARKUP = re.compile(
     rf"<(?:{'|'.join(_ATTRIBUTES)})(?:\s*>|\s+[-\w:]+\s*=)|<\?xml|<!DOCTYPE|<!ENTITY"
@@ -40,7 +40,7 @@ _MARKUP = re.compile(
 )
 _ROOTED = re.compile(r"\s*(?:<!--.*?-->\s*)?<(?:\?xml|!DOCTYPE)", re.DOTALL)
 _WRAPPER = "<speak>"
-_MOST_SILENT_HOURS = 10
+_MAX_SILENT_HOURS = 10
 # Outside <speak>, a sign that starts no markup stands for itself. These hide it from the parser.
 _STRAY = re.compile(r"&(?!#?\w+;)|<(?![A-Za-z/!?])")
 _HIDDEN = {"&": "\ufdd0", "<": "\ufdd1"}
@@ -60,14 +60,14 @@ def is_ssml(text: str) -> bool:
     return bool(_MARKUP.search(text))
 
 
-def parse_ssml(text: str, language: str, usual_pitch: UsualPitch) -> Document:
+def parse_ssml(text: str, language: str, speaker_pitch: SpeakerPitch) -> Document:
     """Of cleaned text."""
-    return _Parser(language, usual_pitch).parse(text)
+    return _Parser(language, speaker_pitch).parse(text)
 
 
 class _Parser:
-    def __init__(self, language: str, usual_pitch: UsualPitch) -> None:
-        self._language, self._usual_pitch = language, usual_pitch
+    def __init__(self, language: str, speaker_pitch: SpeakerPitch) -> None:
+        self._language, self._speaker_pitch = language, speaker_pitch
         self._document, self._length, self._at_tag = Document(""), 0, False
         self._pieces: list[str] = []
         self._open = [_Element("", {}, Style(), 0, 0)]
@@ -120,30 +120,30 @@ class _Parser:
         for key in attributes:
             if key not in _ATTRIBUTES.get(name, attributes) and not key.startswith(("xml", "xsi")):
                 self._notice(f"The SSML attribute {key} of <{name}> is not supported; ignoring it.")
-        if name in _REPLACING and _REPLACING[name] not in attributes:
-            raise ValueError(f'<{name}> needs {_REPLACING[name]}="..."')
+        if name in _SUBSTITUTING and _SUBSTITUTING[name] not in attributes:
+            raise ValueError(f'<{name}> needs {_SUBSTITUTING[name]}="..."')
 
         if name == "prosody":
-            style = values.prosody(style, attributes, self._usual_pitch(style.speaker))
+            style = values.prosody(style, attributes, self._speaker_pitch(style.speaker))
         elif name == "emphasis":
             style = values.emphasis(style, attributes.get("level", "moderate"))
         elif name == "voice" and "name" in attributes:
             style = replace(style, speaker=attributes["name"])
-            self._usual_pitch(style.speaker)
+            self._speaker_pitch(style.speaker)
         elif name == "break":
             self._document.breaks[self._length] = seconds = values.break_seconds(attributes)
             self._silence += seconds
-            if self._silence > 3600 * _MOST_SILENT_HOURS:
-                limit = f"{_MOST_SILENT_HOURS} hours, the most for one text"
+            if self._silence > 3600 * _MAX_SILENT_HOURS:
+                limit = f"{_MAX_SILENT_HOURS} hours, the most for one text"
                 raise ValueError(f"the breaks add up to over {limit}. Shorten them, or split it")
             self._add(BREAK)
-        self._add(EDGE if name in _REPLACING else _BOUNDARIES.get(name, ""))
+        self._add(EDGE if name in _SUBSTITUTING else _BOUNDARIES.get(name, ""))
         self._open.append(_Element(name, attributes, style, len(self._pieces), self._length))
-        self._restyle()
+        self._record_style()
 
     def _end(self, name: str) -> None:
         self._tag_at, element = self._expat.CurrentByteIndex, self._open.pop()
-        if name in _REPLACING:
+        if name in _SUBSTITUTING:
             inside = "".join(self._pieces[element.first_piece :])
             if BREAK in inside or EDGE in inside or SENTENCE in inside:
                 raise ValueError(f"<{name}> may hold only text. Move the other tags out of it")
@@ -154,11 +154,11 @@ class _Parser:
             if not inside.strip():  # a reading needs some text to stand for
                 self._add(reading.text)
             self._document.readings[element.start + lead] = replace(reading, end=self._length)
-        self._add(EDGE if name in _REPLACING else _BOUNDARIES.get(name, ""))
-        self._restyle()
+        self._add(EDGE if name in _SUBSTITUTING else _BOUNDARIES.get(name, ""))
+        self._record_style()
 
     def _reading(self, element: _Element, text: str) -> Reading:
-        value = element.attributes[_REPLACING[element.name]].strip()
+        value = element.attributes[_SUBSTITUTING[element.name]].strip()
         if element.name == "sub":
             return Reading(0, value, raw=True)
         if element.name == "say-as":
@@ -170,7 +170,7 @@ class _Parser:
             raise ValueError(f"ph has over {MAX_IPA_LENGTH} characters. Give each word its own tag")
         alphabet = element.attributes.get("alphabet", "ipa").lower()
         ipa = value if alphabet == "ipa" else from_arpabet(value) if "arpabet" in alphabet else ""
-        if not ipa or not has_sounds(ipa):
+        if not ipa or not has_phonemes(ipa):
             raise ValueError(
                 f'ph="{value}" cannot be read. Give alphabet="ipa" or "arpabet" phones'
             )
@@ -179,7 +179,7 @@ class _Parser:
     def _text(self, text: str) -> None:
         text = clean(text.translate(_SHOWN))
         # Lines that only indent the markup must not add up to a blank line, which is a paragraph.
-        paragraphs = re.split(r"\n\s*\n", unhyphenated(text, self._language))
+        paragraphs = re.split(r"\n\s*\n", dehyphenate(text, self._language))
         text = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
         if self._at_tag and text[:1].isalnum() and self._pieces and self._pieces[-1][-1].isalnum():
             self._add(EDGE)  # a tag ends a word
@@ -191,7 +191,7 @@ class _Parser:
             self._pieces.append(text)
             self._length += len(text)
 
-    def _restyle(self) -> None:
+    def _record_style(self) -> None:
         self._document.styles.append((self._length, self._open[-1].style))
         self._at_tag = True
 

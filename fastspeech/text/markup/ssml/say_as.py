@@ -4,7 +4,7 @@ import re
 
 from fastspeech.text.document import Reading
 from fastspeech.text.languages import CHARACTERS, family
-from fastspeech.text.normalization import addresses, codes, dates, numbers, others
+from fastspeech.text.normalization import dates, electronic, identifiers, multilingual, numbers
 
 _SPELLED = ("characters", "spell-out", "verbatim", "letters")
 _AS_WRITTEN = ("time", "currency", "unit", "fraction", "address")  # the usual rules read these
@@ -21,9 +21,9 @@ def _date(text: str, order: str, language: str) -> str | None:
 
 def _in_english(kind: str, text: str, order: str, language: str) -> str | None:
     if kind in _SPELLED:
-        return ", ".join(map(addresses.spell, text.split()))
+        return ", ".join(map(electronic.spell, text.split()))
     if kind in ("digits", "telephone") and not re.search(r"[^\W\d]", text):
-        return codes.digit_groups(text)
+        return identifiers.digit_groups(text)
     if kind in ("cardinal", "number") and re.fullmatch(r"-?\d[\d,]*(\.\d+)?", text):
         return "minus " * text.startswith("-") + numbers.cardinal(text.lstrip("-"), language)
     if kind == "ordinal" and re.fullmatch(r"\d[\d,]{0,14}", text):
@@ -35,7 +35,7 @@ def _in_another_language(kind: str, text: str, language: str) -> str | None:
     if kind in _SPELLED or (kind in ("digits", "telephone") and not re.search(r"[^\W\d]", text)):
         return ", ".join(" ".join(part) for part in re.findall(r"[^\W_]+", text))
     if kind == "ordinal" and re.fullmatch(r"\d{1,9}\.?", text):
-        return others.ordinal(int(text.rstrip(".")), language)
+        return multilingual.ordinal(int(text.rstrip(".")), language)
     return None
 
 

@@ -72,9 +72,9 @@ def _decibels(value: str) -> float:
     return math.nan if unit not in ("", "%") else 20 * _log(ratio or 1e-6, 10)
 
 
-def prosody(style: Style, attributes: Mapping[str, str], usual_hertz: float) -> Style:
+def prosody(style: Style, attributes: Mapping[str, str], speaker_hertz: float) -> Style:
     """A number changes the style around it. A label, such as "slow", replaces it."""
-    hertz = usual_hertz * 2 ** (style.pitch / 12)
+    hertz = speaker_hertz * 2 ** (style.pitch / 12)
     meanings = {
         "rate": ("rate", _RATES, lambda v: style.rate * _factor(v), 0.2, 5, "20% to 500%"),
         "pitch": (

@@ -3,10 +3,10 @@
 import re
 
 from fastspeech.text.normalization import numbers
-from fastspeech.text.normalization.addresses import spell
-from fastspeech.text.normalization.quantities import counts_something
+from fastspeech.text.normalization.electronic import spell
+from fastspeech.text.normalization.quantities import is_followed_by_unit
 from fastspeech.text.normalization.rule import END, Match, Rules, either, text_after, text_before
-from fastspeech.text.normalization.signs import is_sum
+from fastspeech.text.normalization.signs import is_arithmetic
 
 RULES = Rules()
 
@@ -71,7 +71,9 @@ def _number_in_letters(match: Match, language: str) -> str | None:
 )
 def _phone_number(match: Match, language: str) -> str | None:
     number = match["number"]
-    if sum(map(str.isdecimal, number)) < (8 if number.startswith("+") else 7) or is_sum(match):
+    if sum(map(str.isdecimal, number)) < (8 if number.startswith("+") else 7) or is_arithmetic(
+        match
+    ):
         return None
     extension = match["extension"] and f", extension {numbers.digits(match['extension'])}"
     return digit_groups(number) + (extension or "")
@@ -81,7 +83,7 @@ def _phone_number(match: Match, language: str) -> str | None:
 def _code(match: Match, language: str) -> str | None:
     before = text_before(match)
     postcode = re.fullmatch(r"\d{5}(?:-\d{4})?", match[0]) and _AFTER_A_STATE.search(before)
-    named = (postcode or _AFTER_A_CUE.search(before)) and not counts_something(match)
+    named = (postcode or _AFTER_A_CUE.search(before)) and not is_followed_by_unit(match)
     return digit_groups(match[0]) if named or _BEFORE_A_CUE.match(text_after(match)) else None
 
 
@@ -99,9 +101,9 @@ def _hyphenated_code(match: Match, language: str) -> str | None:
     """With three parts, or with a word before it that says that it is no range."""
     parts = match[0].split("-")
     labelled = _AFTER_A_LABEL.search(text_before(match))
-    if sum(bool(re.search(r"\d", part)) for part in parts) < 2 or is_sum(match):
+    if sum(bool(re.search(r"\d", part)) for part in parts) < 2 or is_arithmetic(match):
         return None
-    if len(parts) < 3 and (not labelled or counts_something(match)):
+    if len(parts) < 3 and (not labelled or is_followed_by_unit(match)):
         return None
 
     def say(piece: str) -> str:

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from fastspeech.text.g2p import espeak, marks
+from fastspeech.text.g2p import diacritics, espeak
 from fastspeech.text.languages import CHARACTERS, family
 
 _SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾‰"
 _SILENT_SIGNS = "`´^~|<>"
-_MAX_LETTER_SOUNDS = 12  # more is a description, such as German for "Chinese letter"
+_MAX_PHONEMES_PER_LETTER = 12  # more is a description, such as German for "Chinese letter"
 _JOINERS = "\u200c\u200d"  # within words, in Persian and the scripts of India
 
 # These match a text's shape, where "a" is a letter, "m" a mark on it and "s" a word by itself.
@@ -21,7 +21,7 @@ def _is_latin(character: str) -> bool:
     return character.isascii() or unicodedata.name(character, "").startswith("LATIN")
 
 
-def _shape(character: str, language: str) -> str:
+def _character_class(character: str, language: str) -> str:
     category, name = unicodedata.category(character), unicodedata.name(character, "")
     english = family(language) == "en"
     if category[0] == "M" or character in _JOINERS:
@@ -35,9 +35,9 @@ def _shape(character: str, language: str) -> str:
     return character if character in "'-" else " "
 
 
-def shape_of(text: str, language: str) -> str:
+def character_classes(text: str, language: str) -> str:
     """A string as long as `text`, for `word_pattern` to match."""
-    return text.translate({ord(c): _shape(c, language) for c in set(text)})
+    return text.translate({ord(c): _character_class(c, language) for c in set(text)})
 
 
 def word_pattern(language: str) -> re.Pattern[str]:
@@ -56,9 +56,9 @@ def can_say(word: str, language: str) -> bool:
     """False where eSpeak NG says nothing, or only describes the letters of a foreign script."""
     if language == CHARACTERS or (word.isascii() and word.isalpha() and family(language) == "en"):
         return True
-    word = marks.respelled(word, language)
-    sounds = sum(map(len, espeak.pronounce(word, language)))
-    if not sounds or all(_is_latin(c) for c in word if c.isalpha()):
-        return sounds > 0
-    described = sounds > _MAX_LETTER_SOUNDS * len(word)
+    word = diacritics.respell(word, language)
+    phonemes = sum(map(len, espeak.pronounce(word, language)))
+    if not phonemes or all(_is_latin(c) for c in word if c.isalpha()):
+        return phonemes > 0
+    described = phonemes > _MAX_PHONEMES_PER_LETTER * len(word)
     return not (described or espeak.falls_back_to_english(word, language))

@@ -9,31 +9,31 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import Sound
+from fastspeech.text.g2p.sounds import Phoneme
 
 _KINDS = ("<consonant>", "<vowel>")
 _GAP = "<gap>"
 
 
-def _tokens(groups: Iterable[Sequence[Sound]]) -> tuple[list[str], list[int], list[int]]:
+def _labels(groups: Iterable[Sequence[Phoneme]]) -> tuple[list[str], list[int], list[int]]:
     """What is matched, with the place of each sound and of each group's end.
 
     A sound is two tokens, its symbol and its kind, so that a vowel would rather match any vowel.
     """
-    tokens: list[str] = []
-    sounds, ends = [], []
+    labels: list[str] = []
+    phonemes, ends = [], []
     for group in groups:
         for symbol, _ in group:
-            sounds.append(len(tokens))
-            tokens += (symbol, _KINDS[has_vowel(symbol)])
-        ends.append(len(tokens))
-        tokens.append(_GAP)
-    return tokens, sounds, ends
+            phonemes.append(len(labels))
+            labels += (symbol, _KINDS[has_vowel(symbol)])
+        ends.append(len(labels))
+        labels.append(_GAP)
+    return labels, phonemes, ends
 
 
-def share_out(
-    said: Sequence[Sequence[Sound]], alone: Sequence[Sequence[Sound]]
-) -> list[list[Sound]]:
+def split_at_word_boundaries(
+    in_phrase: Sequence[Sequence[Phoneme]], alone: Sequence[Sequence[Phoneme]]
+) -> list[list[Phoneme]]:
     """Cut the sounds of eSpeak NG's groups, `said`, into a run for each of the words in `alone`.
 
     The match only chooses where to cut, so no sound can be doubled or lost. Each word gets at least
@@ -41,13 +41,13 @@ def share_out(
     """
     from rapidfuzz.distance import Levenshtein  # not needed to train on prepared features
 
-    sounds = [sound for group in said for sound in group]
-    (expected, _, ends), (found, starts, _) = _tokens(alone), _tokens(said)
+    phonemes = [phoneme for group in in_phrase for phoneme in group]
+    (expected, _, ends), (found, starts, _) = _labels(alone), _labels(in_phrase)
     edits = Levenshtein.opcodes(expected, found).as_list()
     sources = [source for _, source, *_ in edits]
     cuts = [0]
     for words_left, end in zip(range(len(alone) - 1, 0, -1), ends, strict=False):
         _, source, _, first, last = edits[bisect_right(sources, end) - 1]
         cut = bisect_left(starts, min(first + end - source, last))
-        cuts.append(min(max(cut, cuts[-1] + 1), len(sounds) - words_left))
-    return [sounds[start:stop] for start, stop in pairwise([*cuts, len(sounds)])]
+        cuts.append(min(max(cut, cuts[-1] + 1), len(phonemes) - words_left))
+    return [phonemes[start:stop] for start, stop in pairwise([*cuts, len(phonemes)])]

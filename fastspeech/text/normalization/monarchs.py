@@ -13,4 +13,4 @@ _KINGS = (
     "Philip|Philippe?|P[ií]o|Pius|Ramesses|Ramses|Richard|Robert|Rudolf|Thutmose|Urban|Wilhelm|"
     "Willem|William|Александр|Иван|Карл|Николай|Павел|П[её]тр"
 )
-RULERS = f"{_KINGS}|{QUEENS}"
+MONARCHS = f"{_KINGS}|{QUEENS}"

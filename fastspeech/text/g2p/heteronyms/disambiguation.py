@@ -13,7 +13,7 @@ from fastspeech.text.normalization.numbers import is_american
 from fastspeech.text.pauses import SENTENCE_ENDS
 from fastspeech.text.words import Word
 
-_PHRASE_FACTOR, _NEAR_FACTOR, _MOST_NEAR = 200.0, 12.0, 2
+_PHRASE_FACTOR, _NEAR_FACTOR, _MAX_NEAR_WORDS = 200.0, 12.0, 2
 _WITH_S = {"noun": "plural", "verb": "verbs"}
 _ENDING = re.compile(r"(?<=\w\w\w)(?:'s|e?s|ed|ing|e)$")
 
@@ -31,9 +31,9 @@ class _Sense:
         say = " ".join(form + endings.get(form[-1], "z") for form in self.say.split())
         return replace(self, say=say, tags=tags)
 
-    def score(self, fit: Mapping[str, float], stems: set[str], sentence: str) -> float:
-        score = sum(weight * fit[tag] for tag, weight in self.tags.items())
-        score *= _NEAR_FACTOR ** min(len(self.near & stems), _MOST_NEAR)
+    def score(self, odds: Mapping[str, float], stems: set[str], sentence: str) -> float:
+        score = sum(weight * odds[tag] for tag, weight in self.tags.items())
+        score *= _NEAR_FACTOR ** min(len(self.near & stems), _MAX_NEAR_WORDS)
         return score * (_PHRASE_FACTOR if self.phrases and self.phrases.search(sentence) else 1)
 
 
@@ -41,7 +41,7 @@ def _stem(word: str) -> str:
     return _ENDING.sub("", word)
 
 
-def _sense(entry: dict[str, Any], parts: Mapping[str, str]) -> _Sense:
+def _parse_sense(entry: dict[str, Any], parts: Mapping[str, str]) -> _Sense:
     say, near = entry.pop("say"), entry.pop("near", "").split()
     phrases = "|".join(entry.pop("phrases", ())).format_map(parts)
     pattern = re.compile(rf"(?<!\S)(?:{phrases})(?!\S)") if phrases else None
@@ -57,9 +57,9 @@ def senses() -> dict[str, list[_Sense]]:
     for word, (say, verb, weights) in table.pop("pairs").items():
         words[word] = [_Sense(say, weights), _Sense(verb, {"verb": 1})]
     for word, entries in table.items():
-        words[word] = [_sense(entry, parts) for entry in entries]
-    for word, plain in list(words.items()):
-        if inflected := [sense for sense in map(_Sense.with_s, plain) if sense.tags]:
+        words[word] = [_parse_sense(entry, parts) for entry in entries]
+    for word, uninflected in list(words.items()):
+        if inflected := [sense for sense in map(_Sense.with_s, uninflected) if sense.tags]:
             ending = "es" if word.endswith(("s", "sh", "x")) else "s"
             words.setdefault(word + ending, inflected)
     return {word: choices for word, choices in words.items() if word not in one_reading}
@@ -69,18 +69,18 @@ def _choose(words: Sequence[Word], index: int, choices: Sequence[_Sense]) -> _Se
     ends = [place for place, word in enumerate(words) if word.pause in SENTENCE_ENDS]
     start = max((end + 1 for end in ends if end < index), default=0)
     stop = min((end + 1 for end in ends if end >= index), default=len(words))
-    before, after = _tokens(words[start:index]), _tokens(words[index:stop])
+    before, after = _words_and_pauses(words[start:index]), _words_and_pauses(words[index:stop])
     if after[-1] not in SENTENCE_ENDS:
         after.append(".")
-    fit = tagger.fit(before + after, len(before))
+    odds = tagger.tag_odds(before + after, len(before))
     named = before and words[index].text.istitle()
     sentence = " ".join([*before, "_", *after[1:], *["NAME"] * bool(named)])
     stems = set(map(_stem, before + after[1:]))
-    return max(choices, key=lambda sense: sense.score(fit, stems, sentence))
+    return max(choices, key=lambda sense: sense.score(odds, stems, sentence))
 
 
-def _tokens(words: Sequence[Word]) -> list[str]:
-    return [token for word in words for token in (word.text.lower(), word.pause) if token]
+def _words_and_pauses(words: Sequence[Word]) -> list[str]:
+    return [text for word in words for text in (word.text.lower(), word.pause) if text]
 
 
 def respellings(words: Sequence[Word], language: str) -> Iterator[tuple[int, str]]:

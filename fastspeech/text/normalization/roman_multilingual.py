@@ -5,11 +5,11 @@ import re
 from fastspeech.text.document import Dot
 from fastspeech.text.languages import family
 from fastspeech.text.normalization.headings import HEADING
+from fastspeech.text.normalization.monarchs import MONARCHS, QUEENS
+from fastspeech.text.normalization.multilingual import ordinal
 from fastspeech.text.normalization.numbers import in_words
-from fastspeech.text.normalization.others import ordinal
-from fastspeech.text.normalization.roman import NUMERAL, heads_a_chapter, is_clear, value
+from fastspeech.text.normalization.roman import NUMERAL, is_chapter_number, is_unambiguous, value
 from fastspeech.text.normalization.rule import END, Match, Rules, text_after, word_before
-from fastspeech.text.normalization.rulers import QUEENS, RULERS
 
 RULES = Rules()
 
@@ -22,7 +22,7 @@ _RUSSIAN_CASES = {"века": "genitive", "веке": "prepositional", "веку
 def is_numeral(match: Match) -> bool:
     """Its first group is one, and not a word or an initial."""
     numeral, before = match[1], word_before(match)
-    if not numeral.isascii() or (numeral.isupper() and is_clear(numeral)):
+    if not numeral.isascii() or (numeral.isupper() and is_unambiguous(numeral)):
         return True
     if HEADING.fullmatch(before) and value(numeral) < 50:
         return numeral.isupper() or len(numeral) > 1
@@ -31,7 +31,7 @@ def is_numeral(match: Match) -> bool:
     if _ERA.match(text_after(match)) or numeral in ("IV", "XX"):
         return True
     initial = len(numeral) == 1 and re.match(r"\.? [A-ZÀ-Þ][a-z]+\b(?! [a-z])", text_after(match))
-    return bool(re.fullmatch(f"(?:{RULERS})s?", before)) and not initial
+    return bool(re.fullmatch(f"(?:{MONARCHS})s?", before)) and not initial
 
 
 @RULES.add(rf"({NUMERAL})(er|re|ère|e|ème|ᵉ|è){END}")
@@ -46,18 +46,18 @@ def _french_ordinal(match: Match, language: str) -> str | None:
 
 @RULES.add(rf"({NUMERAL}){END}(?!')")
 def _numeral(match: Match, language: str) -> tuple[str, Dot] | None:
-    if heads_a_chapter(match):
+    if is_chapter_number(match):
         return str(value(match[1])), Dot.ALWAYS
     if not is_numeral(match):
         return None
     number, code, before = value(match[1]), family(language), word_before(match)
-    ruler = before.istitle() and not HEADING.fullmatch(before) and number < 30
+    monarch = before.istitle() and not HEADING.fullmatch(before) and number < 30
     said = None
     if number < 100 and code in _ALWAYS_ORDINAL:
         said = ordinal(number, language)
         if code == "ru" and (case := _RUSSIAN_CASES.get(text_after(match)[1:5])):
             said = in_words(number, language, "ordinal", case=case)
-    elif (ruler or before == "la") and number <= {
+    elif (monarch or before == "la") and number <= {
         "es": 10,
         "pt": 10,
         "ca": 10,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import Sound, word_sounds
+from fastspeech.text.g2p.sounds import Phoneme, word_phonemes
 from fastspeech.text.g2p.tones import TONE_MARKS
 from fastspeech.text.languages import CHARACTERS, family
 
@@ -23,7 +23,7 @@ _TONE_MARK = re.compile(f"[{TONE_MARKS}]")
 _LATIN_VOWELS = re.compile(r"(?:[aeiouyæø][\u0300-\u036f]*)+")
 
 
-def respelled(word: str, language: str) -> str:
+def respell(word: str, language: str) -> str:
     """For eSpeak NG, whose dictionaries do not find a Cyrillic word that has a stress mark."""
     if not _CYRILLIC.search(word):
         return word
@@ -33,16 +33,16 @@ def respelled(word: str, language: str) -> str:
     return _CYRILLIC_VOWELS.sub(r"\1", word)
 
 
-def as_marked(word: str, sounds: list[Sound], language: str) -> list[Sound]:
+def apply_diacritics(word: str, phonemes: list[Phoneme], language: str) -> list[Phoneme]:
     """The word's `sounds`, with the stress and the tones that are written on it."""
     if _CYRILLIC.search(word):
-        return _stressed(word, sounds, language) or sounds
-    sounds = list(sounds)
+        return _move_stress(word, phonemes, language) or phonemes
+    phonemes = list(phonemes)
     for mark in _TONE_MARK.finditer(word):
-        before = sounds[: max(len(word_sounds(word[: mark.end()], language)), 1)]
+        before = phonemes[: max(len(word_phonemes(word[: mark.end()], language)), 1)]
         place = (_nuclei(before) or [len(before) - 1])[-1]
-        sounds[place] = (sounds[place][0] + mark[0], sounds[place][1])
-    return sounds
+        phonemes[place] = (phonemes[place][0] + mark[0], phonemes[place][1])
+    return phonemes
 
 
 @lru_cache(maxsize=4096)
@@ -51,8 +51,8 @@ def ignores_stress(word: str, language: str) -> bool:
     if language == CHARACTERS or word.isascii():
         return False
     if _CYRILLIC.search(word):
-        sounds = word_sounds(respelled(word, language), language)
-        return _stressed(word, list(sounds), language) is None
+        phonemes = word_phonemes(respell(word, language), language)
+        return _move_stress(word, list(phonemes), language) is None
     letters = unicodedata.normalize("NFD", word.lower())
     vowels = _LATIN_VOWELS.findall(letters)
     marked = [i for i, vowel in enumerate(vowels) if _ACUTE in vowel or _GRAVE in vowel]
@@ -60,48 +60,48 @@ def ignores_stress(word: str, language: str) -> bool:
     french = family(language) == "fr" or (family(language) == "en" and re.search("[éèà]", word))
     if not marked or len(vowels) < 2 or french:
         return False
-    if all(_reads(accent, language) for accent in (_ACUTE, _GRAVE) if accent in letters):
+    if all(_has_rules_for(accent, language) for accent in (_ACUTE, _GRAVE) if accent in letters):
         return False
     bare = unicodedata.normalize("NFC", letters.replace(_ACUTE, "").replace(_GRAVE, ""))
-    sounds = word_sounds(word.lower(), language)
-    stresses = [sounds[place][1] for place in _nuclei(sounds)]
+    phonemes = word_phonemes(word.lower(), language)
+    stresses = [phonemes[place][1] for place in _nuclei(phonemes)]
     has_it = len(stresses) == len(vowels) and any(stresses[index] == 1 for index in marked)
-    return not has_it and sounds == word_sounds(bare, language)
+    return not has_it and phonemes == word_phonemes(bare, language)
 
 
-def _reads(accent: str, language: str) -> bool:
+def _has_rules_for(accent: str, language: str) -> bool:
     """Whether eSpeak NG has rules for it, as in the languages whose spelling has it."""
     words = (unicodedata.normalize("NFC", w) for w in (f"ba{accent}tata", f"batata{accent}"))
-    return len({word_sounds(word, language) for word in words}) > 1
+    return len({word_phonemes(word, language) for word in words}) > 1
 
 
-def _nuclei(sounds: Sequence[Sound]) -> list[int]:
-    return [place for place, (symbol, _) in enumerate(sounds) if has_vowel(symbol)]
+def _nuclei(phonemes: Sequence[Phoneme]) -> list[int]:
+    return [place for place, (symbol, _) in enumerate(phonemes) if has_vowel(symbol)]
 
 
-def _stressed(word: str, sounds: list[Sound], language: str) -> list[Sound] | None:
+def _move_stress(word: str, phonemes: list[Phoneme], language: str) -> list[Phoneme] | None:
     """For a Cyrillic word. None where its vowel letters cannot be paired with its vowel sounds."""
     vowels = list(_CYRILLIC_VOWELS.finditer(word := word.translate(_LOOKALIKES)))
     # Beside an acute accent, a grave one is a secondary stress.
     levels = {"": 0, _ACUTE: 1, _GRAVE: 2 if _ACUTE in word else 1}
-    wanted, places = [levels[vowel[2]] for vowel in vowels], _nuclei(sounds)
+    wanted, places = [levels[vowel[2]] for vowel in vowels], _nuclei(phonemes)
     if not any(wanted) or family(language) == "bg":
-        return sounds
+        return phonemes
     if len(places) != len(vowels):
         return None
-    symbols = [sounds[place][0] for place in places]
-    if family(language) == "ru" and wanted != [sounds[place][1] for place in places]:
+    symbols = [phonemes[place][0] for place in places]
+    if family(language) == "ru" and wanted != [phonemes[place][1] for place in places]:
         symbols = _russian_vowels(word, vowels, language) or symbols
     changed = dict(zip(places, zip(symbols, wanted, strict=True), strict=True))
-    return [changed.get(place, sound) for place, sound in enumerate(sounds)]
+    return [changed.get(place, phoneme) for place, phoneme in enumerate(phonemes)]
 
 
 def _russian_vowels(word: str, vowels: Sequence[re.Match[str]], language: str) -> list[str] | None:
     """Their sounds follow the stress. "ё" always takes it, and so shows what the others become."""
 
     def vowels_of(spelling: str) -> list[str]:
-        sounds = word_sounds(spelling, language)
-        return [sounds[place][0] for place in _nuclei(sounds)]
+        phonemes = word_phonemes(spelling, language)
+        return [phonemes[place][0] for place in _nuclei(phonemes)]
 
     symbols = vowels_of(_CYRILLIC_VOWELS.sub(lambda vowel: "ё" if vowel[2] else vowel[1], word))
     if len(symbols) != len(vowels):

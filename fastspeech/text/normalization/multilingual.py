@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from fastspeech.text.document import Dot
 from fastspeech.text.g2p import espeak
-from fastspeech.text.g2p.sounds import word_sounds
+from fastspeech.text.g2p.sounds import word_phonemes
 from fastspeech.text.languages import family
 from fastspeech.text.normalization import cldr
 from fastspeech.text.normalization.agreement import agreeing
-from fastspeech.text.normalization.headings import numbers_a_part
+from fastspeech.text.normalization.headings import is_heading_number
 from fastspeech.text.normalization.numbers import in_words
 from fastspeech.text.normalization.rule import (
     END,
@@ -21,7 +21,7 @@ from fastspeech.text.normalization.rule import (
     text_before,
     word_before,
 )
-from fastspeech.text.scripts import can_say
+from fastspeech.text.writing_systems import can_say
 
 RULES, INITIALS = Rules(), Rules()
 
@@ -47,13 +47,13 @@ _TITLES = {
     "it": table("Sig signor, Dott dottor, Prof professor"),
     "nl": table("dhr de heer, mevr mevrouw, dr dokter, bijv bijvoorbeeld, o.a onder andere"),
 }
-_UP_TO = table(
+_RANGE_WORDS = table(
     "de bis, fr à, es a, it a, pt a, ca a, nl tot, sv till, da til, nb til, pl do, cs až, cmn 到, "
     "zh 到, yue 到"
 )
 _NAMES_THE_HOUR = ("fr", "nl", "ru")  # "14:30" is "fourteen hours thirty"
 _LETTER_FOR_HOURS = {"h": ("fr", "pt"), "u": ("nl",)}  # "14h30"
-_CLOSING = table("usw und so weiter, etc etc, ecc eccetera, enz enzovoort")
+_TRAILING = table("usw und so weiter, etc etc, ecc eccetera, enz enzovoort")
 
 
 def ordinal(number: int, language: str) -> str | None:
@@ -67,8 +67,8 @@ def ordinal(number: int, language: str) -> str | None:
 @RULES.add(rf"[a-z]\. ?[A-Za-z]{{1,2}}(?=\.)|[A-Za-z]{{1,4}}{END}(?!['-])")
 def _abbreviation(match: Match, language: str) -> tuple[str, Dot] | None:
     short, dotted = match[0].replace(" ", ""), match.string.startswith(".", match.end())
-    if dotted and short in _CLOSING:
-        return _CLOSING[short], Dot.BEFORE_CAPITAL
+    if dotted and short in _TRAILING:
+        return _TRAILING[short], Dot.BEFORE_CAPITAL
     said = _TITLES.get(family(language), {}).get(short)
     return (said, Dot.NEVER) if said and (dotted or len(short) > 1) else None
 
@@ -141,14 +141,14 @@ def _pair_of_numbers(match: Match, language: str) -> str:
     return f"{int(match[1])} {int(match[2]) or ''}"
 
 
-def _counted(amount: str, unit: str, match: Match, language: str, noun: str = "") -> str:
+def _in_agreement(amount: str, unit: str, match: Match, language: str, noun: str = "") -> str:
     """Return a whole number in agreement with its unit, and any other as it is."""
     if not re.fullmatch(r"[1-9]\d{0,5}", amount):
         return amount
     return agreeing(int(amount), unit, language, word_before(match), noun)
 
 
-def _joined(number: str) -> str:
+def _ungrouped(number: str) -> str:
     number = re.sub("[ ']", "", number)
     too_long = re.search(rf"\d{{{_MAX_DIGITS + 1}}}", number)
     return " ".join(re.findall(r"\d", number)) if too_long and number.isdecimal() else number
@@ -157,11 +157,11 @@ def _joined(number: str) -> str:
 @RULES.add(rf"(R\$|[$€£¥₹₽]) ?({_NUMBER})|({_NUMBER}) ?([$€£¥₹₽])(?!\d)")
 def _money(match: Match, language: str) -> str:
     """In the order that it is said: "3 € 50"."""
-    sign, amount = match[1] or match[4], _joined(match[2] or match[3])
+    sign, amount = match[1] or match[4], _ungrouped(match[2] or match[3])
     whole, cents = (
         (amount[:-3], int(amount[-2:])) if re.search(r"[.,]\d\d$", amount) else (amount, 0)
     )
-    said = _counted(whole, cldr.CURRENCIES.get(sign, "BRL"), match, language)
+    said = _in_agreement(whole, cldr.CURRENCIES.get(sign, "BRL"), match, language)
     sign = sign.replace("R$", "real" if whole == "1" else "reais")
     if len(sign) == 1 and (
         not can_say(sign, language) or espeak.falls_back_to_english(sign, language)
@@ -175,7 +175,7 @@ def _money(match: Match, language: str) -> str:
     raw=True,
 )
 def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
-    amount, symbol = _joined(match[1]), match[2].replace("º", "°").replace(" ", "")
+    amount, symbol = _ungrouped(match[1]), match[2].replace("º", "°").replace(" ", "")
     # The value only chooses the unit's form. Three digits after a mark are taken for thousands.
     value = re.sub(r"[.,](?=\d{3}\b)", "", amount).replace(",", ".")
     year = symbol == "г" and (text_after(match).startswith(".") or len(amount) == 4)
@@ -185,7 +185,7 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     units = [unit for part in parts if (unit := cldr.unit_of(part, language))]
     if len(units) < len(parts):
         return None
-    amount = _counted(amount, units[0], match, language)
+    amount = _in_agreement(amount, units[0], match, language)
     said = cldr.measure(amount, Decimal(value), units[0], language, *units[1:])
     return (said, Dot.BEFORE_CAPITAL) if said else None
 
@@ -194,25 +194,27 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
 def _number_of_a_named_unit(match: Match, language: str) -> str | None:
     names, noun = cldr.units_by_name(language), (match[2] or "").lower()
     unit = "percent" if match[1] else names.get(f"{noun} {match[3]}".lower()) or names.get(noun)
-    said = unit and _counted(match[0], unit, match, language, noun)
+    said = unit and _in_agreement(match[0], unit, match, language, noun)
     return said if said != match[0] else None
 
 
 @RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
 def _padded_number(match: Match, language: str) -> str | None:
-    return match[1] if numbers_a_part(match) else None
+    return match[1] if is_heading_number(match) else None
 
 
 @RULES.add(rf"({_NUMBER})(?:\.?([ºª]))?")
 def _number(match: Match, language: str) -> str:
-    return _joined(match[1]) + (match[2] or "")
+    return _ungrouped(match[1]) + (match[2] or "")
 
 
 @RULES.add(rf"{_MINUS}({_NUMBER})")
 def _negative_number(match: Match, language: str) -> str | None:
     """In the few languages where eSpeak NG has the word and the CLDR does not."""
-    known = not cldr.minus(language) and word_sounds("-5", language) != word_sounds("5", language)
-    return f"-{_joined(match[1])}" if known else None
+    known = not cldr.minus(language) and word_phonemes("-5", language) != word_phonemes(
+        "5", language
+    )
+    return f"-{_ungrouped(match[1])}" if known else None
 
 
 @RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")
@@ -236,7 +238,7 @@ def _range(match: Match, language: str) -> str | None:
     if not (first and last and int(first[1]) < int(last[1])):
         return None
     dialled = len(last[1]) > max(len(first[1]), 3) and not last[1].endswith("0")
-    return None if dialled else _UP_TO.get(family(language))
+    return None if dialled else _RANGE_WORDS.get(family(language))
 
 
 @RULES.add(r"[<>~](?= ?\d)|(?:(?<=\d)|(?<=\d ))[*^](?= ?\d)")

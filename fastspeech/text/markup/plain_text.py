@@ -19,7 +19,7 @@ _ITEM = re.compile(
 )
 
 
-def without_entities(text: str) -> str:
+def unescape_entities(text: str) -> str:
     def character(entity: re.Match[str]) -> str:
         name = re.sub("^&(?:amp;)+(?=.)", "&", entity[0])  # a page may escape its escapes
         known = name[1] == "#" or name[1:] in html.entities.html5
@@ -42,7 +42,7 @@ def _keeps_hyphen(first: str, second: str, language: str) -> bool:
     return (words or conjunction) and first + second not in rank
 
 
-def unhyphenated(text: str, language: str) -> str:
+def dehyphenate(text: str, language: str) -> str:
     """With each word whole that was broken at the end of a line."""
 
     def joined(match: re.Match[str]) -> str:
@@ -52,7 +52,7 @@ def unhyphenated(text: str, language: str) -> str:
     return _BROKEN.sub(joined, text) if re.search("[-‐¬] *\n", text) else text
 
 
-def with_list_pauses(text: str) -> str:
+def add_list_pauses(text: str) -> str:
     """Each item of a list as a sentence, with a shorter pause after its number or letter.
 
     One such line alone is more often a sentence that happens to wrap there.
