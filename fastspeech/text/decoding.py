@@ -14,6 +14,8 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Read Unicode, or else `encoding`. `name` says in an error where the bytes came from."""
     import chardet  # on use: training on prepared features runs without it
 
+    # The detector only tells Unicode from a code page, so one code page stands in for them all.
+    # Left free to choose among them, it reads "Hello £5" as Polish.
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=(*_UNICODE, WESTERN), compat_names=False
     )["encoding"]

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 # Marks in a document's text. Cleaned text has no control characters, and no rule reads across one.
-SENTENCE, BREAK, EDGE = "\x01", "\x02", "\x03"
+SENTENCE = "\x01"  # ends a sentence
+BREAK = "\x02"  # a silence, whose length is in `Document.breaks`
+EDGE = "\x03"  # ends a word, and takes no room
 WITHOUT_MARKS = str.maketrans({SENTENCE: " ", BREAK: " ", EDGE: None})
 
 

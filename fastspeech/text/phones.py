@@ -71,7 +71,7 @@ def _pause_after(word: Word) -> str:
 
 def _spellings(words: Sequence[Word], language: str) -> list[str]:
     """What eSpeak NG is given for each word."""
-    # A word with sounds of its own only gives its neighbours their context.
+    # A word with IPA of its own only gives its neighbours their context.
     spellings = [word.text[:MAX_WORD_LENGTH] if word.ipa else word.text for word in words]
     # In a text that is all capitals, "IT" and "US" are not initialisms.
     if sum(len(text) > 1 for text in spellings) > 1 and "".join(spellings).isupper():
@@ -91,11 +91,8 @@ def _pronounce(words: Sequence[Word], language: str) -> Iterator[list[Phoneme]]:
         said = _pronounce_phrase([spellings[index] for index in phrase], language)
         for index, phonemes in zip(phrase, said, strict=True):
             text = words[index].text
-            yield (
-                diacritics.apply_diacritics(text, phonemes, language)
-                if phonemes and not text.isascii()
-                else phonemes
-            )
+            marked = phonemes and not text.isascii()
+            yield diacritics.apply_diacritics(text, phonemes, language) if marked else phonemes
 
 
 def transcribe(words: Sequence[Word], language: str, symbols: Collection[str] = ()) -> Transcript:

@@ -12,8 +12,8 @@ from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, START, Phone
 
 log = logging.getLogger(__name__)
 
-STRESSES = 3
-PLACES = 4  # inside a word, first, last, or both; a pause counts as inside
+STRESSES = 3  # none, primary and secondary
+PLACES = 4  # a phone's position in its word: inside, first, last, or both; a pause counts as inside
 _PAUSE_SUBSTITUTES = {
     ",": (PAUSE, ".", "!", "?", START),
     PAUSE: (",", ".", "!", "?", START),

@@ -22,7 +22,9 @@ from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
 log = logging.getLogger(__name__)
 
 MAX_WORD_LENGTH = 40  # eSpeak NG cuts very long words short, so they are spoken in pieces
-MAX_SENTENCE_WORDS, MAX_SENTENCE_LETTERS = 50, 500  # attention costs the square of the length
+# Attention costs the square of a sentence's length.
+MAX_SENTENCE_WORDS = 50
+MAX_SENTENCE_LETTERS = 500
 _FIRST_CHUNK_WORDS = 14
 _DEFAULT_STYLE = Style()
 
@@ -35,9 +37,9 @@ _OPENING_PUNCTUATION = re.compile(r"(?<=[\s\x01\x02])[^\s\x01\x02]*\Z|[(\[“«�
 class Word:
     text: str
     pause: str = ""  # what follows the word: "", ",", ".", "?" or "!"
-    # With its punctuation and spaces. Of the words for "$4", the first has it all.
+    # The source text, with punctuation and spaces. Of the words for "$4", the first holds it all.
     written: str = field(default="", compare=False)
-    ipa: str = ""  # its sounds, where they are not left to eSpeak NG
+    ipa: str = ""  # a pronunciation that overrides eSpeak NG's
     style: Style = _DEFAULT_STYLE
     ends_paragraph: bool = False
     silence_before: float | None = None  # seconds, in place of the usual pause
@@ -47,7 +49,7 @@ class Word:
 @dataclass(frozen=True)
 class Reader:
     language: str
-    left_out: Callable[[str], object]  # is told of text that cannot be spoken
+    left_out: Callable[[str], object]  # called with any text that cannot be spoken
     lexicon: Lexicon | None = None
     alphabet: Alphabet | None = None
     notice: Callable[[str], object] = log.warning
@@ -57,7 +59,8 @@ class Reader:
         text = plain(document.text)
         spans = self._spans(document, text)
         span = next(spans, None)
-        shown, before = 0, document.silence_in(0, span[0]) if span else None
+        shown = 0  # the end of the text that earlier words hold as `written`
+        before = document.silence_in(0, span[0]) if span else None
         while span:
             (start, reading, words), span = span, next(spans, None)
             stop = span[0] if span else len(text)
@@ -131,8 +134,11 @@ class Reader:
             return list(replace(self, lexicon=None).words(Document(reading.text)))
         english = family(self.language) == "en"
         return [
-            # eSpeak NG takes the letter for the article.
-            Word(piece, "," * word.endswith(","), ipa="ˈeɪ" if english and piece == "A" else "")
+            Word(
+                piece,
+                pause="," if word.endswith(",") else "",
+                ipa="ˈeɪ" if english and piece == "A" else "",  # eSpeak NG would say the article
+            )
             for word in reading.text.split()
             for piece in self._pronounceable_pieces(word.removesuffix(","))
         ]

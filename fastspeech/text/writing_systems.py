@@ -12,7 +12,7 @@ _SILENT_SIGNS = "`´^~|<>"
 _MAX_PHONEMES_PER_LETTER = 12  # more is a description, such as German for "Chinese letter"
 _JOINERS = "\u200c\u200d"  # within words, in Persian and the scripts of India
 
-# These match a text's shape, where "a" is a letter, "m" a mark on it and "s" a word by itself.
+# These match the output of `character_classes`.
 _WORD = re.compile(r"s|a[am]*(?:'a[am]*)*")
 _HYPHENATED_WORD = re.compile(r"s|a[am]*(?:['-]a[am]*)*")  # French says "a-t-il" as one
 

@@ -10,7 +10,8 @@ from fastspeech.text.g2p.sounds import Phoneme, word_phonemes
 from fastspeech.text.g2p.tones import TONE_MARKS
 from fastspeech.text.languages import CHARACTERS, family
 
-_ACUTE, _GRAVE = "\u0301", "\u0300"
+_ACUTE = "\u0301"
+_GRAVE = "\u0300"
 _VOWEL = "[аеёиоуыэюяіїєәөүұ]"
 _CYRILLIC_VOWELS = re.compile(rf"(?i)({_VOWEL})([{_ACUTE}{_GRAVE}]?)")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")

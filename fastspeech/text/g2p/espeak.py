@@ -12,17 +12,21 @@ from pathlib import Path
 
 from fastspeech.errors import TextError
 
-_NO_PLAYBACK, _DO_NOT_EXIT, _UTF8, _PHONEME_INPUT = 2, 0x8000, 1, 0x100
-_MNEMONICS = ord("_") << 8  # its own names for phonemes, with this between them
+_NO_PLAYBACK = 2  # AUDIO_OUTPUT_SYNCHRONOUS
+_DO_NOT_EXIT = 0x8000  # espeakINITIALIZE_DONT_EXIT
+_UTF8 = 1  # espeakCHARS_UTF8
+_PHONEME_INPUT = 0x100  # espeakPHONEMES
+_MNEMONICS = ord("_") << 8  # eSpeak NG's ASCII names for phonemes, with _ between them
 _IPA = _MNEMONICS | 2
 _Receiver = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 _IGNORE_AUDIO = _Receiver(lambda samples, count, events: 0)
-# These name a tone by its contour, such as 55 or 51, of which the IPA has only the first digit.
+# These voices name a tone by its contour, such as 55 or 51. The IPA has only the first digit.
 _WITH_CONTOURS = (b"cmn", b"chr")
 _JYUTPING = re.compile(r"\b[a-z]+[1-6]\b")
-# Its Mandarin has the phonemes of jiong, qiong and xiong, but no rule that leads to them.
+# eSpeak NG's Mandarin has the phonemes of jiong, qiong and xiong, but no rule that leads to them.
 _IONG = re.compile(r"\b([jqx])iong([1-5])\b")
-_INITIALS, _CONTOURS = {"j": "tS;", "q": "tS;h", "x": "S;"}, ("55", "35", "214", "51", "11")
+_INITIALS = {"j": "tS;", "q": "tS;h", "x": "S;"}
+_CONTOURS = ("55", "35", "214", "51", "11")  # of tones 1 to 5
 _LANGUAGE_SWITCH = re.compile(r"\([A-Za-z0-9-]+\)")
 
 _lock = threading.Lock()  # the library's state is global
@@ -133,7 +137,8 @@ def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
 def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
     """In its own robotic voice, or a `variant` such as f3: 16-bit samples, and their rate."""
     global _voice
-    voice, data, audio = voice_file(language) + b"+" + variant.encode(), text.encode(), bytearray()
+    voice = voice_file(language) + b"+" + variant.encode()
+    data, audio = text.encode(), bytearray()
 
     @_Receiver
     def receiver(samples: int, count: int, events: int) -> int:
@@ -141,7 +146,8 @@ def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
         return 0
 
     with _lock:
-        library, _voice = _library()[0], None
+        library, _ = _library()
+        _voice = None  # so that the next pronunciation selects its own
         library.espeak_SetVoiceByName(voice)
         library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # or its noise follows the clock
         library.espeak_SetSynthCallback(receiver)

@@ -19,9 +19,8 @@ _TYPED = str.maketrans(
 _ENGLISH = str.maketrans({"r": "ɹ", "ɝ": "ɜː", "ɫ": "l", "\u032f": None})
 _ENGLISH_PAIRS = ("aɪ", "aʊ", "eɪ", "oʊ", "ɔɪ", "tʃ", "dʒ")
 _ARPABET = dict(
-    pair.split(":")
-    for pair in re.findall(
-        r"\S+",
+    re.findall(
+        r"(\w+):(\S+)",
         "AA:ɑː AE:æ AH:ʌ AH0:ə AO:ɔː AW:aʊ AY:aɪ EH:ɛ ER:ɜː ER0:ɚ EY:eɪ IH:ɪ IY:iː IY0:i OW:oʊ "
         "OY:ɔɪ UH:ʊ UW:uː B:b CH:tʃ D:d DH:ð F:f G:ɡ HH:h JH:dʒ K:k L:l M:m N:n NG:ŋ P:p R:ɹ S:s "
         "SH:ʃ T:t TH:θ V:v W:w Y:j Z:z ZH:ʒ",

@@ -34,6 +34,8 @@ _POINTS = {
     for side, letter in enumerate(cell)
     if letter != "-"
 }
+_LENGTH_PENALTY = 0.5
+_TONE_PENALTY = 3.0
 
 
 def is_vowel(symbol: str) -> bool:
@@ -60,9 +62,11 @@ def nearest(symbol: str, known: Iterable[str]) -> str:
 
     def distance(other: str) -> float:
         points = _points(other)
-        length = ("ː" in symbol) != ("ː" in other)
-        tone = tone_of(other) not in (tone_of(symbol), tone_of(abridged(symbol)))
-        ends = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
-        return ends + 0.5 * length + 3.0 * tone
+        total = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
+        if ("ː" in symbol) != ("ː" in other):
+            total += _LENGTH_PENALTY
+        if tone_of(other) not in (tone_of(symbol), tone_of(abridged(symbol))):
+            total += _TONE_PENALTY
+        return total
 
     return min(known, key=lambda other: (distance(other), other != abridged(symbol)))

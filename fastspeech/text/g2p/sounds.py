@@ -8,8 +8,9 @@ from fastspeech.text.languages import family
 
 Phoneme = tuple[str, int]  # a symbol and its stress: 0 none, 1 primary, 2 secondary
 
-# eSpeak NG silently cuts a word short at about 130 sounds, and a clause at about 1,000 bytes.
-MAX_WORD_PHONEMES, MAX_PHRASE_PHONEMES = 100, 200
+# eSpeak NG silently cuts a word short at about 130 phonemes, and a clause at about 1,000 bytes.
+MAX_WORD_PHONEMES = 100
+MAX_PHRASE_PHONEMES = 200
 # eSpeak NG's English has rare compounds of common sounds. A small corpus learns the parts better.
 _ENGLISH_PARTS = {
     "ɑːɹ": "ɑː ɹ",

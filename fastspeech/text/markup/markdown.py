@@ -102,7 +102,7 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
             apart = token.type == "hardbreak" or (
                 (opening.isupper() or opening.isdecimal()) and (bold or in_item)
             )
-            yield "\n" + SENTENCE * apart
+            yield f"\n{SENTENCE}" if apart else "\n"
 
 
 def _blocks(text: str) -> Iterator[str]:

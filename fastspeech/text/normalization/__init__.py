@@ -43,7 +43,7 @@ _OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
 def rules_for(language: str) -> tuple[Rule, ...]:
     """At each place in a text, the first rule that has a reading wins."""
     if language == CHARACTERS:
-        return (*multilingual.INITIALS,)
+        return tuple(multilingual.INITIALS)
     if family(language) == "en":
         return _ENGLISH
     own = _OWN.get(family(language), ())

@@ -5,7 +5,8 @@ import re
 from fastspeech.text.document import Dot
 from fastspeech.text.normalization.rule import END, Match, Rules, either, table, word_before
 
-RULES, LETTERS = Rules(), Rules()
+RULES = Rules()
+LETTERS = Rules()  # tried after Roman numerals, which are letters too
 
 _TITLES = table("mr mister, mrs missus, dr doctor, prof professor, sgt sergeant, vs versus")
 _TITLES_BEFORE_NAMES = table(
@@ -62,7 +63,7 @@ def _undotted(match: Match, language: str) -> str:
 @RULES.add(rf"[A-Za-z](?:\.[A-Za-z])+{END}(\.?'s{END})?")
 def _dotted(match: Match, language: str) -> tuple[str, Dot]:
     letters = match[0].partition("'")[0].replace(".", "").upper()
-    return " ".join(letters) + "'s" * bool(match[1]), Dot.BEFORE_OPENER
+    return " ".join(letters) + ("'s" if match[1] else ""), Dot.BEFORE_OPENER
 
 
 @LETTERS.add(rf"([A-Z]{{2,6}})'?s{END}")

@@ -44,9 +44,8 @@ def _if_known(syllables: list[str], language: str) -> str | None:
 def _numbered_syllable(match: Match, language: str) -> str | None:
     """Pinyin, or Jyutping for Cantonese."""
     letters, tone = re.sub("ü|u:", "v", match[1].lower()), match[2]
-    if not re.search("[aeiouv]|^(?:m|ng|r)$", letters) or (
-        match[1].isupper() and len(letters) == 1
-    ):
+    lone_capital = match[1].isupper() and len(letters) == 1
+    if lone_capital or not re.search("[aeiouv]|^(?:m|ng|r)$", letters):
         return None
     if espeak.is_mandarin(language):
         letters, tone = "er" if letters == "r" else letters, tone.replace("0", "5")
@@ -81,11 +80,8 @@ def _marked_pinyin(match: Match, language: str) -> str | None:
 def _erhua(match: Match, language: str) -> str | None:
     """eSpeak NG spells out its own entries for such words as 哪儿, in English."""
     pair = match.string[match.start() - 1 : match.end()]
-    return (
-        "er5"
-        if espeak.is_mandarin(language) and espeak.falls_back_to_english(pair, language)
-        else None
-    )
+    spelt_out = espeak.is_mandarin(language) and espeak.falls_back_to_english(pair, language)
+    return "er5" if spelt_out else None
 
 
 @RULES.add(f"[{''.join(_UNKNOWN)}]")
@@ -107,9 +103,8 @@ def _in_characters(number: str, language: str) -> str:
 
 @RULES.add(r"(?:1\d|20)\d\d(?= ?(?:[-–—~～至到] ?\d{4} ?)?(?:年(?!的?[历歷]史)|[届屆]))")
 def _year(match: Match, language: str) -> str | None:
-    span = re.search("[了有近达達] ?$", text_before(match)) or re.match(
-        "年[前后後来來]", text_after(match)
-    )
+    before, after = text_before(match), text_after(match)
+    span = re.search("[了有近达達] ?$", before) or re.match("年[前后後来來]", after)
     if span and match[0].endswith("00"):
         return None  # "it has lasted 1200 years"
     return " ".join(match[0] if _is_hakka(language) else _by_digit(match[0]))

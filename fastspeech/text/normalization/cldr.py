@@ -69,11 +69,9 @@ def cardinal(number: int, language: str, form: str = "") -> str | None:
     if not form:
         return speller.format_number(number).text
     rules = f"spellout-cardinal-{form}"
-    return (
-        speller.format_number(number, ruleset_names=[rules]).text
-        if rules in speller.rulesets
-        else None
-    )
+    if rules not in speller.rulesets:
+        return None
+    return speller.format_number(number, ruleset_names=[rules]).text
 
 
 def ordinal(number: int, language: str) -> str | None:

@@ -9,6 +9,7 @@ from fastspeech.text.normalization.rule import (
     Match,
     Rules,
     either,
+    table,
     text_after,
     text_before,
     word_before,
@@ -29,12 +30,10 @@ _MONTH_NAMES = {
 }
 _MONTH = rf"(?P<month>{either(*_MONTH_NAMES)}){END}"
 _DAY = rf"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?{END}(?![:.,]\d{{1,3}}\b|%)"
-_SHORT_DAYS = {
-    short: day
-    for day in DAYS
-    for short in (day[:3], day[:4], day[:5])
-    if short in ["Mon", "Tue", "Tues", "Wed", "Thu", "Thur", "Thurs", "Fri", "Sat", "Sun"]
-}
+_SHORT_DAYS = table(
+    "Mon Monday, Tue Tuesday, Tues Tuesday, Wed Wednesday, Thu Thursday, Thur Thursday, "
+    "Thurs Thursday, Fri Friday, Sat Saturday, Sun Sunday"
+)
 _SHORT_MONTHS = {name: month for name, month in _MONTH_NAMES.items() if name.istitle()}
 DAY_OR_MONTH = rf"\b(?:{either(*DAYS, *_SHORT_DAYS, *_SHORT_MONTHS)})\b"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -52,7 +51,12 @@ def date(day: str, month: str, year: str, language: str) -> str | None:
     name, nth = month and MONTHS[int(month) - 1], day and _day(day, language)
     american = numbers.is_american(language) or not (name and nth)
     said = f"{name} {nth}" if american else f"the {nth} of {name}"
-    return f"{said.strip()}{',' * bool(day and year)} {year and numbers.year(year, language)}"
+    return _with_year(said.strip(), day, year, language)
+
+
+def _with_year(said: str, day: str, year: str, language: str) -> str:
+    """Add the year, if there is one, to a spoken date. A pause parts it from a day."""
+    return f"{said}{',' if day else ''} {numbers.year(year, language)}" if year else said
 
 
 def _is_a_verb(match: Match) -> bool:
@@ -80,15 +84,14 @@ def _timestamp(match: Match, language: str) -> str | None:
 
 
 def _joined_date(match: Match, language: str) -> str | None:
-    parts = match.groupdict()
+    day, year = (match.groupdict().get(part, "") for part in ("day", "year"))
     month = str(MONTHS.index(_MONTH_NAMES[match["month"]]) + 1)
     # The order in which it is written, whatever the accent.
-    day_first = parts.get("day") and match.start("day") == match.start()
-    said = date(parts.get("day") or "", month, "", "en-gb" if day_first else "en-us")
+    day_first = day and match.start("day") == match.start()
+    said = date(day, month, "", "en-gb" if day_first else "en-us")
     if said and word_before(match).lower() == "the":
         said = said.removeprefix("the ")
-    year = parts.get("year") and numbers.year(match["year"], language)
-    return said and (f"{said.strip()}{',' * bool(parts.get('day'))} {year}" if year else said)
+    return said and _with_year(said, day, year, language)
 
 
 _ANY_MONTH = _MONTH.removesuffix(END)
@@ -178,5 +181,7 @@ def _clock(hour: str, minute: str, second: str, language: str, fraction: str = "
     on_the_hour = "o'clock" if 1 <= int(hour) <= 12 else "hundred"
     past = on_the_hour if minute == "00" else numbers.minutes(minute, language)
     seconds = f"{int(second or 0)}.{fraction}".rstrip("0").rstrip(".")
-    more = f" and {numbers.cardinal(seconds, language)} second{'s' * (seconds != '1')}"
-    return f"{numbers.in_words(int(hour), language)} {past}{more * (seconds != '0')}"
+    said = f"{numbers.in_words(int(hour), language)} {past}"
+    if seconds != "0":
+        said += f" and {numbers.with_unit(seconds, 'second', language)}"
+    return said

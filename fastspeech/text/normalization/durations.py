@@ -14,25 +14,19 @@ _BEFORE_A_LENGTH = re.compile(
 )
 _AFTER_A_LENGTH = re.compile(r" (?:remaining|left|long|elapsed|to go|timer|countdown)\b(?! \w+ing)")
 _BEFORE_A_CLOCK = re.compile(r"(?i)\b(?:at|by|until|till|since|before|after|from|alarm\b.*) $")
+_IN_OR_FOR = re.compile(r"(?i)\b(?:in|for) $")
 _LAST_HOUR = 24
 
 
 @RULES.add(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?(?!:?\d| ?[AaPp]\.?[Mm]\b)")
 def _duration(match: Match, language: str) -> str | None:
     before, parts = text_before(match), [int(part) for part in match.groups() if part]
-    cued = _BEFORE_A_LENGTH.search(before) or (
-        _AFTER_A_LENGTH.match(text_after(match)) and not _BEFORE_A_CLOCK.search(before)
-    )
-    if len(parts) == 3 and not cued:
-        likely = re.search(r"(?i)\b(?:in|for) $", before) and not _BEFORE_A_CLOCK.search(before)
-        if not (likely or parts[0] > _LAST_HOUR):
-            return None
-    elif not cued:
+    has_hours = len(parts) == 3
+    hinted = _AFTER_A_LENGTH.match(text_after(match)) or (has_hours and _IN_OR_FOR.search(before))
+    cued = _BEFORE_A_LENGTH.search(before) or (hinted and not _BEFORE_A_CLOCK.search(before))
+    if not (cued or (has_hours and parts[0] > _LAST_HOUR)):
         return None
     units = ("hour", "minute", "second")[-len(parts) :]
-    said = [
-        f"{numbers.in_words(part, language)} {unit if part == 1 else numbers.plural(unit)}"
-        for part, unit in zip(parts, units, strict=True)
-        if part
-    ]
+    amounts = zip(parts, units, strict=True)
+    said = [numbers.with_unit(str(part), unit, language) for part, unit in amounts if part]
     return " ".join(said) or "zero seconds"

@@ -31,9 +31,8 @@ _PREPOSITION_AND_DER = re.compile(r"(?i)\b(?:in|an|auf|bei|mit|nach|seit|von|vor
 def _ending(match: Match) -> str | None:
     """What the word before an ordinal adds to "dritte", if it is one that announces an ordinal."""
     before, start = word_before(match), match.start()
-    if _OBLIQUE.fullmatch(before) or _PREPOSITION_AND_DER.search(
-        match.string, max(start - 10, 0), start
-    ):
+    dative = _PREPOSITION_AND_DER.search(match.string, max(start - 10, 0), start)
+    if dative or _OBLIQUE.fullmatch(before):
         return "n"
     return "" if re.fullmatch(r"(?i)der|die|das|ins|jede[rs]?|[msd]?eine|ihre", before) else None
 

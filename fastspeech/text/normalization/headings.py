@@ -2,7 +2,7 @@
 
 import re
 
-from fastspeech.text.normalization.rule import Match, text_after, text_before, word_before
+from fastspeech.text.normalization.rule import END, Match, text_after, text_before, word_before
 
 HEADING = re.compile(
     r"(?i)chapitre|tome|acte|scène|livre|partie|titre|article|volume|kapitel|band|teil|akt|buch"
@@ -13,6 +13,7 @@ _ENGLISH_HEADING = re.compile(
     r"(?i)act|book|ch|chap|chapter|day|episode|lesson|module|part|scene|season|section|step|track"
     r"|unit|vol|volume|week"
 )
+PADDED_NUMBER = rf"0+([1-9]\d?){END}(?![-.,:/]\d)"  # as in "Chapter 01"
 _LINE_START = re.compile(r"(?:\A|\n *\n|\x01)\s*\Z")
 _BEFORE_A_TITLE = re.compile(r"(?:[.:] | [-–—] |\.?\n) *[\"']?[^\W\d_a-z]")
 

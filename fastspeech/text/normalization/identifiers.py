@@ -128,4 +128,5 @@ def _clause_of_a_law(match: Match, language: str) -> str | None:
     if not rest[0].isalpha():
         return None
     said = (numbers.cardinal(part, language) if part.isdecimal() else part.upper() for part in rest)
-    return f"{numbers.in_pairs(number, language)} {' '.join(said)}" + "'s" * bool(match["plural"])
+    ending = "'s" if match["plural"] else ""
+    return f"{numbers.in_pairs(number, language)} {' '.join(said)}{ending}"

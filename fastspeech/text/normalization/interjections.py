@@ -32,13 +32,8 @@ _NAMED = re.compile(
 )
 _CONTINUANTS = "fvszʃʒθðmnl"
 
-
-def _add(pattern: str, ipa: str) -> None:
-    RULES.add(rf"(?:{pattern}){END}(?!')", is_ipa=True)(lambda match, language: ipa)
-
-
 for _pattern, _ipa in _INTERJECTIONS.items():
-    _add(_pattern, _ipa)
+    RULES.add_fixed(rf"(?:{_pattern}){END}(?!')", _ipa, is_ipa=True)
 
 
 @RULES.add(r"(?i)([b-df-hj-np-tv-z]{1,3}|[aio])(?=(?:-\1)*-(\1[a-z]+))", is_ipa=True)

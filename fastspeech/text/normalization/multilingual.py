@@ -10,7 +10,7 @@ from fastspeech.text.g2p.sounds import word_phonemes
 from fastspeech.text.languages import family
 from fastspeech.text.normalization import cldr
 from fastspeech.text.normalization.agreement import agreeing
-from fastspeech.text.normalization.headings import is_heading_number
+from fastspeech.text.normalization.headings import PADDED_NUMBER, is_heading_number
 from fastspeech.text.normalization.numbers import in_words
 from fastspeech.text.normalization.rule import (
     END,
@@ -23,7 +23,8 @@ from fastspeech.text.normalization.rule import (
 )
 from fastspeech.text.writing_systems import can_say
 
-RULES, INITIALS = Rules(), Rules()
+RULES = Rules()
+INITIALS = Rules()  # tried last, and the only rules of the language `characters`
 
 _MAX_DIGITS = 12  # the most that every eSpeak NG language has words for
 _NUMBER = r"(?:[1-9]\d{0,2}(?:[ ']\d{3})+(?!\d)|\d+)(?:[.,]\d+)*"
@@ -91,10 +92,8 @@ def _date(match: Match, language: str) -> str | None:
     except ValueError:  # no calendar has it
         return None
     if said and family(language) == "ru":
-        nth = in_words(day, language, "ordinal", case="genitive")
-        return (
-            f"{nth} {said.split()[1]} {in_words(year, language, 'ordinal', case='genitive')} года"
-        )
+        nth_day, nth_year = (in_words(n, language, "ordinal", case="genitive") for n in (day, year))
+        return f"{nth_day} {said.split()[1]} {nth_year} года"
     first = {"fr": "premier", "it": "primo", "pt": "primeiro"}.get(family(language), "1")
     return said and re.sub(r"^1\b", first, said)
 
@@ -158,9 +157,8 @@ def _ungrouped(number: str) -> str:
 def _money(match: Match, language: str) -> str:
     """In the order that it is said: "3 € 50"."""
     sign, amount = match[1] or match[4], _ungrouped(match[2] or match[3])
-    whole, cents = (
-        (amount[:-3], int(amount[-2:])) if re.search(r"[.,]\d\d$", amount) else (amount, 0)
-    )
+    has_cents = re.search(r"[.,]\d\d$", amount)
+    whole, cents = (amount[:-3], int(amount[-2:])) if has_cents else (amount, 0)
     said = _in_agreement(whole, cldr.CURRENCIES.get(sign, "BRL"), match, language)
     sign = sign.replace("R$", "real" if whole == "1" else "reais")
     if len(sign) == 1 and (
@@ -198,7 +196,7 @@ def _number_of_a_named_unit(match: Match, language: str) -> str | None:
     return said if said != match[0] else None
 
 
-@RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
+@RULES.add(PADDED_NUMBER)
 def _padded_number(match: Match, language: str) -> str | None:
     return match[1] if is_heading_number(match) else None
 
@@ -220,12 +218,11 @@ def _negative_number(match: Match, language: str) -> str | None:
 @RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")
 def _minus(match: Match, language: str) -> str | None:
     """The sign itself where no word is known. It cannot be said, and so is reported."""
-    aside = match[0] == "–" and re.match(r"\d+ [^–\d]*\w–", text_after(match))
-    if aside or (
-        re.search(r"\b\d{4} $", text_before(match)) and re.match(r"\d{4}\b", text_after(match))
-    ):
+    before, after = text_before(match), text_after(match)
+    aside = match[0] == "–" and re.match(r"\d+ [^–\d]*\w–", after)
+    if aside or (re.search(r"\b\d{4} $", before) and re.match(r"\d{4}\b", after)):
         return None  # a dash
-    if re.search(r"\d ?$", text_before(match)) and family(language) in ("cmn", "zh", "yue"):
+    if re.search(r"\d ?$", before) and family(language) in ("cmn", "zh", "yue"):
         return "减"
     return cldr.minus(language) or "-"
 

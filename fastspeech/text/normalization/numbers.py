@@ -13,9 +13,8 @@ def in_words(number: int, language: str, form: str = "cardinal", **more: str) ->
     from num2words import num2words  # most sentences have no number
 
     code = family(language)
-    words = str(num2words(number, lang="no" if code == "nb" else code, to=form, **more)).replace(
-        ",", ""
-    )
+    words = str(num2words(number, lang="no" if code == "nb" else code, to=form, **more))
+    words = words.replace(",", "")
     if code != "en":
         return words
     return (words.replace(" and ", " ") if is_american(language) else words).replace("oh-", "oh ")
@@ -35,6 +34,11 @@ def cardinal(text: str, language: str) -> str:
     by_digit = not whole or len(whole) > MAX_DIGITS or whole.startswith("0")
     said = digits(whole) if by_digit else in_words(int(whole), language)
     return f"{said} point {digits(decimals)}".strip() if decimals else said
+
+
+def with_unit(text: str, unit: str, language: str) -> str:
+    """Spell an English number with the unit that it counts: "one second", "two seconds"."""
+    return f"{cardinal(text, language)} {unit if text == '1' else plural(unit)}"
 
 
 def ordinal(text: str, language: str) -> str:
@@ -67,7 +71,7 @@ def fraction(numerator: int, denominator: int, language: str) -> str:
 
 
 def plural(word: str) -> str:
-    irregular = {"half": "halves", "foot": "feet", "inch": "inches"}
+    irregular = {"half": "halves", "foot": "feet", "inch": "inches", "penny": "pence"}
     if word.endswith("six"):
         return word + "es"
     if word.endswith(("hertz", "yen", "won", "percent", "lux", "horsepower")):

@@ -6,7 +6,7 @@ from itertools import product
 
 from fastspeech.text.document import Dot
 from fastspeech.text.normalization import numbers
-from fastspeech.text.normalization.headings import is_heading_number
+from fastspeech.text.normalization.headings import PADDED_NUMBER, is_heading_number
 from fastspeech.text.normalization.rule import (
     END,
     Match,
@@ -27,7 +27,7 @@ CURRENCIES = table(
     "₹ rupee, INR rupee, ₩ won, ₽ ruble, CHF franc, ₿ bitcoin, ¢ cent"
 )
 _CURRENCY = rf"(?P<currency>{either(*CURRENCIES)})"
-_HUNDREDTHS = {"dollar": ("cent", "cents"), "euro": ("cent", "cents"), "pound": ("penny", "pence")}
+_HUNDREDTHS = {"dollar": "cent", "euro": "cent", "pound": "penny"}
 _SCALES = table("k thousand, m million, mn million, b billion, bn billion, tn trillion")
 _SCALE = rf"(?P<scale>(?i:{either(*_SCALES)}| (?:thousand|million|billion|trillion|bn)){END})?"
 UNITS = table(
@@ -88,19 +88,15 @@ def _money(match: Match, language: str) -> str:
         return f"{_amounts(match, language)} {_SCALES.get(scale, scale)} {numbers.plural(name)}"
     said = []
     if whole.strip("0") or not cents.strip("0"):
-        unit = name if whole == "1" else numbers.plural(name)
-        said.append(f"{numbers.cardinal(whole or '0', language)} {unit}")
+        said.append(numbers.with_unit(whole or "0", name, language))
     if cents.strip("0"):
-        said.append(f"{numbers.in_words(int(cents), language)} {_HUNDREDTHS[name][cents != '01']}")
+        said.append(numbers.with_unit(str(int(cents)), _HUNDREDTHS[name], language))
     return " and ".join(said)
 
 
 @RULES.add(rf"(\d\d?)p{END}")
 def _pence(match: Match, language: str) -> str | None:
-    unit = _HUNDREDTHS["pound"][match[1] != "1"]
-    return (
-        None if numbers.is_american(language) else f"{numbers.cardinal(match[1], language)} {unit}"
-    )
+    return None if numbers.is_american(language) else numbers.with_unit(match[1], "penny", language)
 
 
 RULES.add(rf"{_CURRENCY} ?{_AMOUNTS}{_SCALE}")(_money)
@@ -131,26 +127,20 @@ def _measure(match: Match, language: str) -> tuple[str, Dot] | None:
     if match["power"] in ("2", "3") and not match["gap"]:  # "5m30s" and "1m2"
         return None
     one = match["gap"] == "-" or (match["last"] or match["first"]) == "1"  # "a 5-km run"
-    one = one or (
-        word_before(match).lower() in ("a", "an") and bool(_NOUN.match(text_after(match)))
-    )
-    unit, dot = _unit(match, not one)
+    adjective = word_before(match).lower() in ("a", "an") and _NOUN.match(text_after(match))
+    unit, dot = _unit(match, several=not (one or adjective))
     return f"{_amounts(match, language)} {unit}", dot
 
 
 @RULES.add(rf"(?:(?<=[{_VULGAR}] )|(?<=\d/\d ))(?!in\b){_MEASURE}")
 def _unit_after_a_fraction(match: Match, language: str) -> tuple[str, Dot]:
-    before = match.string[max(match.start() - 7, 0) : match.start()]
-    return _unit(match, bool(re.search(rf"\d ?[{_VULGAR}]|\d \d+/", before)))
+    return _unit(match, bool(re.search(rf"\d ?[{_VULGAR}]|\d \d+/", text_before(match, 7))))
 
 
 @RULES.add(rf"(\d{{1,3}}) ?[°º] ?(\d\d?)'(?: ?({_NUMBER})(?:\"|''))?")
 def _angle(match: Match, language: str) -> str:
     parts = zip(match.groups(), ("degree", "minute", "second"), strict=True)
-    amounts = ((f"{float(number):g}", unit) for number, unit in parts if number)
-    return " ".join(
-        f"{numbers.cardinal(n, language)} {unit}{'s' * (n != '1')}" for n, unit in amounts
-    )
+    return " ".join(numbers.with_unit(f"{float(n):g}", unit, language) for n, unit in parts if n)
 
 
 @RULES.add(r"(\d\d?)'(?:[- ]?(1[01]|\d)(?:\"|'')|(1[01]|\d)\b)")
@@ -206,20 +196,18 @@ def _ordinal(match: Match, language: str) -> str:
 @RULES.add(rf"({_NUMBER})[eE]\+?([-−]?)(\d{{1,3}}){END}")
 def _scientific(match: Match, language: str) -> str:
     number, power = (numbers.cardinal(text, language) for text in (match[1], str(int(match[3]))))
-    return f"{number} times ten to the power of {'minus ' * bool(match[2])}{power}"
+    return f"{number} times ten to the power of {'minus ' if match[2] else ''}{power}"
 
 
 @RULES.add(r"(?:(?<![^\W\d_]|#)(?:1[0-9]|20)\d\d|(?<= ')0\d)(?![.,]?\d)")
 def _year(match: Match, language: str) -> str | None:
     counts = _COUNTED.match(text_after(match)) and not _BEFORE_YEARS.fullmatch(word_before(match))
-    return (
-        None
-        if (counts and len(match[0]) == 4) or match[0] == "1024"
-        else numbers.year(match[0], language)
-    )
+    if (counts and len(match[0]) == 4) or match[0] == "1024":
+        return None
+    return numbers.year(match[0], language)
 
 
-@RULES.add(rf"0+([1-9]\d?){END}(?![-.,:/]\d)")
+@RULES.add(PADDED_NUMBER)
 def _padded_number(match: Match, language: str) -> str | None:
     """Zeros that only make "Chapter 01" sort in its place are not said."""
     return numbers.cardinal(match[1], language) if is_heading_number(match) else None

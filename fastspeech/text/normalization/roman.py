@@ -79,12 +79,9 @@ def _numbers_a_noun(numeral: str, before: str, after: str) -> bool:
 
 def _is_regnal_number(numeral: str, before: str, after: str) -> bool:
     monarch = _AFTER_A_MONARCH.search(before)
-    if (
-        not monarch
-        or not numeral.isupper()
-        or value(numeral) >= 30
-        or _AFTER_A_HEADING.search(before)
-    ):
+    if not monarch or not numeral.isupper() or value(numeral) >= 30:
+        return False
+    if _AFTER_A_HEADING.search(before):
         return False
     pronoun = numeral == "I" and not re.match(r"'s|[,;]|\.(?!\w)| of | \(|$", after)
     initial = numeral in ("I", "V", "X") and (monarch["surname"] or re.match(r"\. [A-Z]", after))

@@ -16,6 +16,8 @@ RULES = Rules()
 _ERA = re.compile(r"\.? (?:век|secolo|wiek|Jahrh|stolet|század)")
 _FEMININE = re.compile(f"{QUEENS}|(?i:la|della|nella|parte|глава|часть)")
 _ALWAYS_ORDINAL = {"it", "ru", "uk", "be", "bg", "pl", "cs", "sk", "hu", "ro", "hr", "sr", "tr"}
+# A monarch with a higher number takes a cardinal: "Louis quatorze".
+_LAST_REGNAL_ORDINAL = {"es": 10, "pt": 10, "ca": 10, "fr": 1, "nl": 30}
 _RUSSIAN_CASES = {"века": "genitive", "веке": "prepositional", "веку": "dative"}
 
 
@@ -57,14 +59,8 @@ def _numeral(match: Match, language: str) -> tuple[str, Dot] | None:
         said = ordinal(number, language)
         if code == "ru" and (case := _RUSSIAN_CASES.get(text_after(match)[1:5])):
             said = in_words(number, language, "ordinal", case=case)
-    elif (monarch or before == "la") and number <= {
-        "es": 10,
-        "pt": 10,
-        "ca": 10,
-        "fr": 1,
-        "nl": 30,
-    }.get(code, 0):
-        said = "de " * (code == "nl") + (ordinal(number, language) or "")
+    elif (monarch or before == "la") and number <= _LAST_REGNAL_ORDINAL.get(code, 0):
+        said = ("de " if code == "nl" else "") + (ordinal(number, language) or "")
     if said and _FEMININE.fullmatch(before):
         said = re.sub("o$", "a", re.sub("ier$", "ière", re.sub("[ыо]й$", "ая", said)))
     return said or str(number), Dot.BEFORE_CAPITAL

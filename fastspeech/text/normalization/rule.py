@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fastspeech.text.document import Dot, Reading
 
 Match = re.Match[str]
-Say = Callable[[Match, str], str | tuple[str, Dot] | None]  # of a match and the language
+# Takes a match and the language. Returns the words to say, or None if the rule does not apply.
+Say = Callable[[Match, str], str | tuple[str, Dot] | None]
 
 END = r"(?![^\W_])"  # no letter or digit follows
 
@@ -16,8 +17,8 @@ END = r"(?![^\W_])"  # no letter or digit follows
 class Rule:
     pattern: re.Pattern[str]
     say: Say
-    raw: bool = False  # what it says is text for the other rules to read
-    is_ipa: bool = False  # what it says is the sounds of the match
+    raw: bool = False  # `say` returns text for the other rules to read
+    is_ipa: bool = False  # `say` returns the IPA of the match
 
     def read(self, match: Match, language: str) -> Reading | None:
         said = self.say(match, language)
@@ -40,6 +41,10 @@ class Rules(list[Rule]):
             return say
 
         return register
+
+    def add_fixed(self, pattern: str, said: str, is_ipa: bool = False) -> None:
+        """Add a rule that says the same for every match."""
+        self.add(pattern, is_ipa=is_ipa)(lambda match, language: said)
 
 
 def table(entries: str) -> dict[str, str]:

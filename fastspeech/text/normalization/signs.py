@@ -74,11 +74,8 @@ def _subtraction(match: Match, language: str) -> str | None:
 @RULES.add(r"--?|[–—]")
 def _range(match: Match, language: str) -> str | None:
     before, after = text_before(match), text_after(match)
-    if (
-        before.endswith(" ")
-        and not after.startswith(" ")
-        and not re.search(r"(?:s|from) \d+ $", before)
-    ):
+    prefixed = before.endswith(" ") and not after.startswith(" ")
+    if prefixed and not re.search(r"(?:s|from) \d+ $", before):
         return None  # a minus sign
     for one, other in ((_CLOCK, r"\d|(?i:noon|midnight)\b"), (DAY_OR_MONTH, DAY_OR_MONTH)):
         if re.search(rf"{one}\.? ?$", before) and re.match(rf" ?(?:{other})", after):
@@ -107,9 +104,8 @@ def _rate(match: Match, language: str) -> str | tuple[str, Dot] | None:
     before, short = text_before(match), match["unit"] or ""
     unit = UNITS.get(short) or _PERIODS.get(short.lower()) or UNITS.get(short.lower())
     price = _AFTER_A_PRICE.search(before)
-    if not price and not (
-        unit and len(short) > 1 and re.search(r"\d(?: [A-Za-z]+| ?[k%])? ?$", before)
-    ):
+    counted = unit and len(short) > 1 and re.search(r"\d(?: [A-Za-z]+| ?[k%])? ?$", before)
+    if not (price or counted):
         return None
     alone = price and not price["chain"] and not re.match(" ?/", text_after(match))
     dot = Dot.BEFORE_CAPITAL if unit and unit != short else Dot.ALWAYS
@@ -120,31 +116,27 @@ def _rate(match: Match, language: str) -> str | tuple[str, Dot] | None:
     return f"per {unit or short}", dot
 
 
-def _sign(pattern: str, words: str) -> None:
-    RULES.add(pattern)(lambda match, language: words)
-
-
-_sign(r"(?<![\w%.\-–)])[-–](?=[$€£¥]?\.?[\d¼½¾])", "minus")
-_sign(r"(?<=\d)º(?![^\W\d][^\W\d])", "degrees")
-_sign(r"(?<=[\"'] )[x×](?= \d)|(?<=[\"'])[x×](?=\d)", "by")
-_sign(r"[Nn][º°](?=\.? ?\d)", "number")
-_sign(r"(?<=\d):(?=\d)", "to")
-_sign(
+RULES.add_fixed(r"(?<![\w%.\-–)])[-–](?=[$€£¥]?\.?[\d¼½¾])", "minus")
+RULES.add_fixed(r"(?<=\d)º(?![^\W\d][^\W\d])", "degrees")
+RULES.add_fixed(r"(?<=[\"'] )[x×](?= \d)|(?<=[\"'])[x×](?=\d)", "by")
+RULES.add_fixed(r"[Nn][º°](?=\.? ?\d)", "number")
+RULES.add_fixed(r"(?<=\d):(?=\d)", "to")
+RULES.add_fixed(
     r"(?<=\d)[x*](?=\d)|(?<=\d )[x*](?= \d)|(?<=\d)x\b(?! ?[-+=])"
     r"|(?<=\d)\*(?=[a-z(])|(?<=[\w)] )\*(?= [\w(])",
     "times",
 )
-_sign(r"!=(?!=)", "does not equal")
-_sign(r"(?<=[\w)])\^(?=[-−]?\d)", "to the power of")
-_sign(r"#(?= ?\d|[A-Z]{1,4}-?\d)", "number")
-_sign(r"(?<=\b[CF])#", "sharp")
-_sign(r"(?<!#)#(?=[^\W\d])", "hashtag")
-_sign(r"#{2,}|(?<![^\n])#(?= )|={3,}|\+{3,}|/{2,}", "")  # headings and rulers
-_sign(r"~(?= ?[$€£]?\d)", "about")
-_sign(r"(?<=\w )<=(?= )|<=(?=\d)", "less than or equal to")
-_sign(r"(?<=\w )>=(?= )|>=(?=\d)", "greater than or equal to")
-_sign(r"(?<=\w )<(?= [\w$])|<(?=\.?\d)", "less than")
-_sign(r"(?<=\w )>(?= [\w$])|(?<!-)>(?=\.?\d)", "greater than")
-_sign(r"(?<=\d)/(?=person\b)", "per")
-_sign(r"(?<=\band)/(?=or\b)", "")
+RULES.add_fixed(r"!=(?!=)", "does not equal")
+RULES.add_fixed(r"(?<=[\w)])\^(?=[-−]?\d)", "to the power of")
+RULES.add_fixed(r"#(?= ?\d|[A-Z]{1,4}-?\d)", "number")
+RULES.add_fixed(r"(?<=\b[CF])#", "sharp")
+RULES.add_fixed(r"(?<!#)#(?=[^\W\d])", "hashtag")
+RULES.add_fixed(r"#{2,}|(?<![^\n])#(?= )|={3,}|\+{3,}|/{2,}", "")  # headings and horizontal rules
+RULES.add_fixed(r"~(?= ?[$€£]?\d)", "about")
+RULES.add_fixed(r"(?<=\w )<=(?= )|<=(?=\d)", "less than or equal to")
+RULES.add_fixed(r"(?<=\w )>=(?= )|>=(?=\d)", "greater than or equal to")
+RULES.add_fixed(r"(?<=\w )<(?= [\w$])|<(?=\.?\d)", "less than")
+RULES.add_fixed(r"(?<=\w )>(?= [\w$])|(?<!-)>(?=\.?\d)", "greater than")
+RULES.add_fixed(r"(?<=\d)/(?=person\b)", "per")
+RULES.add_fixed(r"(?<=\band)/(?=or\b)", "")
 RULES.add(either(*_SIGNS))(lambda match, language: _SIGNS[match[0]])

@@ -13,7 +13,9 @@ from fastspeech.text.normalization.numbers import is_american
 from fastspeech.text.pauses import SENTENCE_ENDS
 from fastspeech.text.words import Word
 
-_PHRASE_FACTOR, _NEAR_FACTOR, _MAX_NEAR_WORDS = 200.0, 12.0, 2
+_PHRASE_FACTOR = 200.0  # multiplies a sense's score if one of its phrases matches
+_NEAR_FACTOR = 12.0  # multiplies it for each of its related words in the sentence
+_MAX_NEAR_WORDS = 2
 _WITH_S = {"noun": "plural", "verb": "verbs"}
 _ENDING = re.compile(r"(?<=\w\w\w)(?:'s|e?s|ed|ing|e)$")
 
@@ -73,8 +75,9 @@ def _choose(words: Sequence[Word], index: int, choices: Sequence[_Sense]) -> _Se
     if after[-1] not in SENTENCE_ENDS:
         after.append(".")
     odds = tagger.tag_odds(before + after, len(before))
-    named = before and words[index].text.istitle()
-    sentence = " ".join([*before, "_", *after[1:], *["NAME"] * bool(named)])
+    sentence = " ".join([*before, "_", *after[1:]])
+    if before and words[index].text.istitle():
+        sentence += " NAME"
     stems = set(map(_stem, before + after[1:]))
     return max(choices, key=lambda sense: sense.score(odds, stems, sentence))
 

@@ -26,7 +26,7 @@ TAGS = tuple(PENN)
 _ENDINGS = ("'s", "ing", "ed", "ly", "ss", "us", "s", "al", "ic", "er", "e", "y", "")
 _EDGE = "<edge>"
 SPECIAL = (_EDGE, *(f"<{ending}>" for ending in _ENDINGS))
-EMBEDDING_STEP = 1 / 24  # they are stored as bytes
+EMBEDDING_STEP = 1 / 24  # the embeddings are stored as 8-bit multiples of this
 _CONTEXT_WORDS = 16  # words on each side
 
 

@@ -18,7 +18,8 @@ from fastspeech.text.markup.ssml.say_as import say_as
 
 log = logging.getLogger(__name__)
 
-SpeakerPitch = Callable[[str | None], float]  # a speaker's, in hertz; it refuses an unknown name
+# Returns a named speaker's typical pitch in hertz, and raises an error for an unknown name.
+SpeakerPitch = Callable[[str | None], float]
 
 _ATTRIBUTES = {
     "speak": {"version"},
@@ -32,7 +33,7 @@ _ATTRIBUTES = {
     "sub": {"alias"},
     "say-as": {"interpret-as", "format"},
 }
-_SUBSTITUTING = {"phoneme": "ph", "sub": "alias", "say-as": "interpret-as"}  # and what each needs
+_SUBSTITUTING = {"phoneme": "ph", "sub": "alias", "say-as": "interpret-as"}  # tag: its required key
 _BOUNDARIES = {"p": "\n\n", "s": SENTENCE}
 _MARKUP = re.compile(
     rf"<(?:{'|'.join(_ATTRIBUTES)})(?:\s*>|\s+[-\w:]+\s*=)|<\?xml|<!DOCTYPE|<!ENTITY"
@@ -68,8 +69,10 @@ def parse_ssml(text: str, language: str, speaker_pitch: SpeakerPitch) -> Documen
 class _Parser:
     def __init__(self, language: str, speaker_pitch: SpeakerPitch) -> None:
         self._language, self._speaker_pitch = language, speaker_pitch
-        self._document, self._length, self._at_tag = Document(""), 0, False
-        self._pieces: list[str] = []
+        self._document = Document("")
+        self._pieces: list[str] = []  # of the document's text
+        self._length = 0  # of the pieces together
+        self._at_tag = False  # whether a tag came after the latest text
         self._open = [_Element("", {}, Style(), 0, 0)]
         self._tag_at = 0  # the byte at which the latest tag starts
         self._noticed: set[str] = set()
@@ -147,10 +150,8 @@ class _Parser:
             inside = "".join(self._pieces[element.first_piece :])
             if BREAK in inside or EDGE in inside or SENTENCE in inside:
                 raise ValueError(f"<{name}> may hold only text. Move the other tags out of it")
-            reading, lead = (
-                self._reading(element, inside.strip()),
-                len(inside) - len(inside.lstrip()),
-            )
+            reading = self._reading(element, inside.strip())
+            lead = len(inside) - len(inside.lstrip())
             if not inside.strip():  # a reading needs some text to stand for
                 self._add(reading.text)
             self._document.readings[element.start + lead] = replace(reading, end=self._length)

@@ -25,7 +25,8 @@ def _in_english(kind: str, text: str, order: str, language: str) -> str | None:
     if kind in ("digits", "telephone") and not re.search(r"[^\W\d]", text):
         return identifiers.digit_groups(text)
     if kind in ("cardinal", "number") and re.fullmatch(r"-?\d[\d,]*(\.\d+)?", text):
-        return "minus " * text.startswith("-") + numbers.cardinal(text.lstrip("-"), language)
+        said = numbers.cardinal(text.lstrip("-"), language)
+        return f"minus {said}" if text.startswith("-") else said
     if kind == "ordinal" and re.fullmatch(r"\d[\d,]{0,14}", text):
         return numbers.ordinal(text, language)
     return _date(text, order, language) if kind == "date" else None

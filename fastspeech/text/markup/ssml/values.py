@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,14 @@ _VOLUMES = {
     "medium": 0.0,
     "loud": 4.0,
     "x-loud": 8.0,
+}
+_PITCH_FORMS = "a change within 24 semitones, such as +2st, -10% or +20Hz"
+# For each attribute: its field of `Style`, its labels, its limits, and what an error asks for.
+_PROSODY = {
+    "rate": ("rate", _RATES, 0.2, 5, "20% to 500%"),
+    "pitch": ("pitch", _PITCHES, -24, 24, _PITCH_FORMS),
+    "range": ("pitch_range", _RANGES, 0, 4, "0% to 400%"),
+    "volume": ("energy", _VOLUMES, -240, 40, "a change such as -6dB, up to +40dB"),
 }
 _EMPHASES = {"strong": 1.5, "moderate": 1.0, "none": 0.0, "reduced": -1.0}
 _STRENGTHS = {
@@ -41,15 +49,20 @@ def _refusal(name: str, value: str, forms: str, labels: Mapping[str, float]) -> 
 def _amount(value: str) -> tuple[float, str, bool]:
     """The number (NaN if there is none), its unit, and whether it has a sign."""
     found = _AMOUNT.fullmatch(value.strip().lower())
-    return (
-        (float(found[1] + found[2]), found[3], bool(found[1])) if found else (math.nan, "", False)
-    )
+    if not found:
+        return math.nan, "", False
+    return float(found[1] + found[2]), found[3], bool(found[1])
+
+
+def _ratio(amount: float, whole: float, signed: bool) -> float:
+    """Return `amount` as a share of `whole`. A signed amount is a change to the whole."""
+    return amount / whole + 1 if signed else amount / whole
 
 
 def _factor(value: str) -> float:
     """The same for 80%, -20% and 0.8."""
     number, unit, signed = _amount(value)
-    return {"%": number / 100 + signed, "": number}.get(unit, math.nan)
+    return {"%": _ratio(number, 100, signed), "": number}.get(unit, math.nan)
 
 
 def _log(factor: float, base: float) -> float:
@@ -61,40 +74,32 @@ def _semitones(value: str, hertz: float) -> float:
     number, unit, signed = _amount(value)
     if unit == "st":
         return number
-    return 12 * _log(number / hertz + signed if unit == "hz" else _factor(value), 2)
+    return 12 * _log(_ratio(number, hertz, signed) if unit == "hz" else _factor(value), 2)
 
 
 def _decibels(value: str) -> float:
     number, unit, signed = _amount(value)
     if unit == "db":
         return number
-    ratio = number / 100 + signed  # SSML 1.0 has a scale from 0 to 100
+    ratio = _ratio(number, 100, signed)  # SSML 1.0 has a scale from 0 to 100
     return math.nan if unit not in ("", "%") else 20 * _log(ratio or 1e-6, 10)
 
 
 def prosody(style: Style, attributes: Mapping[str, str], speaker_hertz: float) -> Style:
     """A number changes the style around it. A label, such as "slow", replaces it."""
     hertz = speaker_hertz * 2 ** (style.pitch / 12)
-    meanings = {
-        "rate": ("rate", _RATES, lambda v: style.rate * _factor(v), 0.2, 5, "20% to 500%"),
-        "pitch": (
-            *("pitch", _PITCHES, lambda v: style.pitch + _semitones(v, hertz), -24, 24),
-            "a change within 24 semitones, such as +2st, -10% or +20Hz",
-        ),
-        "range": (
-            *("pitch_range", _RANGES, lambda v: style.pitch_range * _factor(v), 0, 4),
-            "0% to 400%",
-        ),
-        "volume": (
-            *("energy", _VOLUMES, lambda v: style.energy + _decibels(v), -240, 40),
-            "a change such as -6dB, up to +40dB",
-        ),
+    relative: dict[str, Callable[[str], float]] = {
+        "rate": lambda value: style.rate * _factor(value),
+        "pitch": lambda value: style.pitch + _semitones(value, hertz),
+        "range": lambda value: style.pitch_range * _factor(value),
+        "volume": lambda value: style.energy + _decibels(value),
     }
     changes: dict[str, Any] = {}
-    for name, (field, labels, relative, least, most, forms) in meanings.items():
+    for name, (field, labels, low, high, forms) in _PROSODY.items():
         if (value := attributes.get(name)) is not None:
-            changes[field] = labels.get("medium" if value == "default" else value, relative(value))
-            if not least <= changes[field] <= most:
+            label = "medium" if value == "default" else value
+            changes[field] = labels.get(label, relative[name](value))
+            if not low <= changes[field] <= high:
                 raise _refusal(name, value, forms, labels)
     return replace(style, **changes)
 
