@@ -11,12 +11,14 @@ log = logging.getLogger(__name__)
 
 
 class Alphabet:
+    """A voice's known letters, for spelling words with no others."""
+
     def __init__(self, symbols: Iterable[str]) -> None:
         self._known = set(symbols)
         self._logged: set[str] = set()
 
     def restrict(self, word: str, left_out: Callable[[str], object]) -> str:
-        """`word` in known letters: an unknown one loses its accents, or is left out."""
+        """Return `word` in known letters. An unknown one loses its accents, or is left out."""
         kept = []
         for letter in word:
             if self._known.issuperset(letters(letter)):

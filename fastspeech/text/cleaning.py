@@ -1,4 +1,4 @@
-"""Text without what a terminal, an editor or a typesetter added to it."""
+"""Removing what a terminal, an editor or a typesetter added to a text."""
 
 import re
 import unicodedata
@@ -39,7 +39,7 @@ def _cleaned(character: str) -> str:
 
 
 def clean(text: str) -> str:
-    """What a reader sees, with "\\n" as the only control character."""
+    """Return the visible text in NFC, with "\\n" as its only control character."""
     text = _TERMINAL_CODE.sub("", text).replace("\r\n", "\n")
     text = _APOSTROPHE.sub("'", _SOFT_HYPHEN.sub("", text))
     text = _LINE_OPENING.sub(lambda opening: opening[0].replace("\xa0", " "), text)
@@ -47,5 +47,5 @@ def clean(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """With a typewriter's punctuation, and of the same length."""
+    """Replace typographic punctuation with ASCII, keeping the text's length."""
     return text.translate(_PLAIN)

@@ -1,4 +1,4 @@
-"""The bytes of a user's text file as text, and that text as lines."""
+"""Decoding a user's text file, and splitting text into lines."""
 
 import sys
 from collections.abc import Iterable
@@ -11,7 +11,10 @@ _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """Read Unicode, or else `encoding`. `name` says in an error where the bytes came from."""
+    """Decode `data` as Unicode if it is that, and else as `encoding` (by default Windows-1252).
+
+    `name` says in an error where the bytes came from.
+    """
     import chardet  # on use: training on prepared features runs without it
 
     # The detector only tells Unicode from a code page, so one code page stands in for them all.
@@ -30,7 +33,10 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
 
 
 def read_file(path: Path, remedy: str, language: str) -> str:
-    """`-` is standard input. `remedy` ends the error for a path that is no file."""
+    """Read a text file, or standard input for `-`, in Unicode or the language's code page.
+
+    `remedy` ends the error for a path that is not a file.
+    """
     if str(path) == "-":
         return decode(sys.stdin.buffer.read(), "Standard input", code_page(language))
     if path.is_dir() or not path.exists():  # a pipe is neither a folder nor a regular file
@@ -39,15 +45,15 @@ def read_file(path: Path, remedy: str, language: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves a transcript's U+2028 or form feed alone."""
+    """Split at CR and LF alone. `str.splitlines` would also split at U+2028 and form feeds."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def numbered_lines(text: str) -> dict[int, str]:
-    """The lines that are not blank, by number."""
+    """Return the lines that are not blank, by their numbers from 1."""
     return {number: line for number, line in enumerate(split_lines(text), start=1) if line.strip()}
 
 
 def as_lines(lines: str | Iterable[str]) -> Iterable[str]:
-    """A string is iterable too, but nobody means its characters."""
+    """Return a string's lines that are not blank, or any other iterable as it is."""
     return numbered_lines(lines).values() if isinstance(lines, str) else lines

@@ -13,7 +13,7 @@ WITHOUT_MARKS = str.maketrans({SENTENCE: " ", BREAK: " ", EDGE: None})
 
 @dataclass(frozen=True)
 class Style:
-    """How a word is said, on top of the controls of the whole text."""
+    """A word's prosody and speaker from markup, applied on top of the whole text's options."""
 
     rate: float = 1.0
     pitch: float = 0.0  # semitones
@@ -23,7 +23,7 @@ class Style:
 
 
 class Dot(Enum):
-    """When a full stop after some text ends the sentence."""
+    """The condition under which a full stop after a reading ends the sentence."""
 
     ALWAYS = auto()
     BEFORE_CAPITAL = auto()  # "etc."
@@ -33,7 +33,7 @@ class Dot(Enum):
 
 @dataclass(frozen=True)
 class Reading:
-    """What to say for the text from some place up to `end`."""
+    """The spoken form of a span of text, which stops at the offset `end`."""
 
     end: int
     text: str  # words with spaces between them; a comma after one is a pause
@@ -44,6 +44,8 @@ class Reading:
 
 @dataclass
 class Document:
+    """Cleaned text, with the styles, readings and breaks that markup sets at its offsets."""
+
     text: str
     styles: list[tuple[int, Style]] = field(default_factory=lambda: [(0, Style())])  # by start
     readings: dict[int, Reading] = field(default_factory=dict)  # by start
@@ -51,14 +53,14 @@ class Document:
 
     @property
     def length(self) -> int:
-        """Of the text without its marks, which is what the words' written forms add up to."""
+        """Return the length of the text as shown, which the words' `written` forms add up to."""
         return len(self.text) - self.text.count(EDGE)
 
     def style_at(self, place: int) -> Style:
         return self.styles[bisect_right(self.styles, place, key=lambda entry: entry[0]) - 1][1]
 
     def silence_in(self, start: int, end: int) -> float | None:
-        """The seconds that the breaks here add up to, if there are any."""
+        """Return the total seconds of the breaks in this span, or None if it has no break."""
         if BREAK not in self.text[start:end]:
             return None
         return sum(self.breaks.get(place, 0.0) for place in range(start, end))

@@ -1,4 +1,4 @@
-"""The values of `data.language`."""
+"""Language codes: the values of `data.language`."""
 
 import unicodedata
 from functools import cache
@@ -10,7 +10,7 @@ CHARACTERS = "characters"  # letters stand for sounds, in a language that eSpeak
 
 
 def check_language(language: str) -> None:
-    """Raise `TextError` unless this is one of eSpeak NG's language codes, or `characters`."""
+    """Raise `TextError` unless `language` is one that eSpeak NG speaks, or `characters`."""
     if language != CHARACTERS and not espeak.pronounce("1 a", language):
         raise TextError(
             f"eSpeak NG lists {language}, but this build has no dictionary for it. "
@@ -20,10 +20,10 @@ def check_language(language: str) -> None:
 
 @cache
 def family(language: str) -> str:
-    """`pt` for `pt-br`."""
+    """Return a language code without its region: `pt` for `pt-br`."""
     return language.lower().replace("_", "-").partition("-")[0]
 
 
 def letters(word: str) -> list[str]:
-    """A word's symbols in the language `characters`: its letters and marks, in lower case."""
+    """Return a word's symbols in the language `characters`: its lower-case letters and marks."""
     return [c for c in word.lower() if unicodedata.category(c) != "Cf"]

@@ -24,10 +24,13 @@ _LONGEST_INITIALISM = 3
 
 
 class Lexicon:
-    """Case is ignored, except that a short entry in capitals, "US", leaves "us" alone."""
+    """A user's pronunciations of words and phrases, which override the rules and eSpeak NG.
+
+    Case is ignored, except that a short entry in capitals, "US", leaves "us" alone.
+    """
 
     def __init__(self, entries: Mapping[str, str]) -> None:
-        """From words or phrases to another spelling, to IPA in slashes, or to ARPAbet."""
+        """Take a mapping from words or phrases to a respelling, IPA in slashes, or ARPAbet."""
         self._exact: dict[str, Reading] = {}
         self._any_case: dict[str, Reading] = {}
         for written, said in entries.items():
@@ -49,7 +52,7 @@ class Lexicon:
 
     @classmethod
     def load(cls, path: str | Path, language: str = "en-us") -> "Lexicon":
-        """Lines of a word and its pronunciation, or a JSON object."""
+        """Read a file that has a word and its pronunciation on each line, or a JSON object."""
         path = files.as_path(path)
         if not path.exists() or path.is_dir():
             raise TextError(f"{path} is not a file. Set lexicon to one. {_FORM}")
@@ -67,7 +70,7 @@ class Lexicon:
         return cls(entries)
 
     def read(self, text: str, start: int) -> Reading | None:
-        """The longest entry that starts here."""
+        """Return the reading of the longest entry that matches `text` at `start`, if any."""
         for length in self._lengths:
             written = text[start : start + length]
             word = written.replace("\n", " ")
@@ -78,6 +81,7 @@ class Lexicon:
 
 
 def _rows(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    """Yield each line's word and pronunciation, whichever separator and header the file has."""
     columns = None  # of the word and its pronunciation, if a header names them
     for number, line in enumerate(text.splitlines(), start=1):
         line = "\t".join(map(clean, line.split("\t"))).strip(" ")

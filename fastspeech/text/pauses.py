@@ -31,7 +31,10 @@ def ends_paragraph(gap: str) -> bool:
 
 
 def pause_for(gap: str, dot: Dot, following: str) -> str:
-    """One of "", ",", ".", "?" and "!". `following` is the text after the gap, or its start."""
+    """Return the pause for the text between two words: "", ",", ".", "?" or "!".
+
+    `following` is the start of the text after the gap.
+    """
     if gap.startswith(".") and not gap.startswith("..") and following:
         ends = {
             Dot.ALWAYS: True,

@@ -1,4 +1,4 @@
-"""Words to phones, with a record of which word each phone belongs to."""
+"""Transcribing words to phones, with a record of which word each phone belongs to."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,23 +27,28 @@ _STRESS_MARKS = ("", "ˈ", "ˌ")
 
 @dataclass(frozen=True)
 class Phone:
+    """One phone or pause of a transcript."""
+
     symbol: str
     stress: int = 0  # 0 none, 1 primary, 2 secondary
     word: int = NO_WORD  # an index into the transcript's words; pauses have none
 
     @property
     def text(self) -> str:
+        """Return the symbol with its IPA stress mark."""
         return _STRESS_MARKS[self.stress] + self.symbol
 
 
 @dataclass(frozen=True)
 class Transcript:
+    """A sentence's words, and its phones and pauses in order."""
+
     words: tuple[str, ...]
     phones: tuple[Phone, ...]
 
 
 def _pronounce_phrase(words: Sequence[str], language: str) -> list[list[Phoneme]]:
-    """The sounds of each word, as said in this phrase."""
+    """Return each word's phonemes, as the word is said within this phrase."""
     alone = [word_phonemes(word, language) for word in words]
     if len(words) == 1:
         return [list(alone[0])]
@@ -55,7 +60,10 @@ def _pronounce_phrase(words: Sequence[str], language: str) -> list[list[Phoneme]
 
 
 def _phrases(words: Sequence[Word], sizes: Sequence[int]) -> Iterator[range]:
-    """Runs of words between pauses, cut to what eSpeak NG says whole. A long word stands alone."""
+    """Yield the runs of words between pauses, each short enough for eSpeak NG to say whole.
+
+    `sizes` counts each word's phonemes. A very long word is a run by itself.
+    """
     start = 0
     for end, word in enumerate(words, start=1):
         long_word = max(sizes[end - 1 : end + 1]) > MAX_WORD_PHONEMES
@@ -70,7 +78,7 @@ def _pause_after(word: Word) -> str:
 
 
 def _spellings(words: Sequence[Word], language: str) -> list[str]:
-    """What eSpeak NG is given for each word."""
+    """Return the text to give eSpeak NG for each word."""
     # A word with IPA of its own only gives its neighbours their context.
     spellings = [word.text[:MAX_WORD_LENGTH] if word.ipa else word.text for word in words]
     # In a text that is all capitals, "IT" and "US" are not initialisms.

@@ -1,4 +1,4 @@
-"""A document as sentences for a voice to say."""
+"""Splitting a document into the sentences that a voice speaks."""
 
 import logging
 import re
@@ -26,7 +26,10 @@ _UNBROKEN = re.compile(rf"(?<!{_SOLID}){_SOLID}{{{MAX_UNBROKEN + 1}}}")
 def read_sentences(
     document: Document, language: str, lexicon: Lexicon | None, alphabet: Alphabet | None
 ) -> Iterator[list[Word]]:
-    """Lazy, after the first sentence. Each character that is left out gets one notice."""
+    """Return the document's sentences, reading the first at once and the rest on demand.
+
+    Raises `TextError` if nothing can be spoken. Each character that is left out gets one notice.
+    """
     if run := _UNBROKEN.search(document.text):
         raise TextError(
             f"The text has over {MAX_UNBROKEN:,} characters with no space, from {run[0][:20]!r} "
@@ -61,7 +64,7 @@ def read_sentences(
 def transcribe_in_pieces(
     words: list[Word], language: str, symbols: Collection[str], pace: float
 ) -> Iterator[tuple[list[Word], tuple[Phone, ...]]]:
-    """Transcribe a sentence, split where its speech would be too long to make at once."""
+    """Yield a sentence's words and phones, in chunks short enough to synthesise at once."""
     phones = transcribe(words, language, symbols).phones
     rates = (pace * words[phone.word].style.rate for phone in phones if phone.word != NO_WORD)
     if len(words) == 1 or sum(max(1, 1 / rate) for rate in rates) <= _MAX_CHUNK_PHONES:

@@ -1,4 +1,4 @@
-"""The symbols that a voice knows, and phones as the integers that its model reads."""
+"""The symbols that a voice knows, and the encoding of phones as its model's input tokens."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,10 @@ _END_SUBSTITUTES = (".", "!", "?", ",", PAUSE, START)
 
 
 def _word_positions(words: np.ndarray, starts: np.ndarray | slice = slice(0)) -> np.ndarray:
-    """From the number of each phone's word. No word runs on into a clip that `starts`."""
+    """Return each phone's position in its word: 0 inside, 1 first, 2 last or 3 both.
+
+    `words` holds each phone's word index. A new word also begins at each index in `starts`.
+    """
     opens = np.ones(len(words) + 1, bool)
     opens[1:-1] = words[1:] != words[:-1]
     opens[starts] = True
@@ -30,6 +33,8 @@ def _word_positions(words: np.ndarray, starts: np.ndarray | slice = slice(0)) ->
 
 
 class SymbolTable:
+    """A voice's phone symbols. An unknown symbol is encoded as the nearest, with a notice."""
+
     def __init__(self, symbols: Iterable[str]) -> None:
         self.symbols = tuple(symbols)
         self._ids = {symbol: index for index, symbol in enumerate(self.symbols)}
@@ -40,7 +45,7 @@ class SymbolTable:
         return len(self.symbols)
 
     def encode(self, phones: Sequence[Phone]) -> np.ndarray:
-        """`[phones, 3]`: each phone's symbol, its stress and its place in its word."""
+        """Return `[phones, 3]` tokens: each phone's symbol id, stress and position in its word."""
         ids = [self._id(phone.symbol) for phone in phones]
         stresses, words = [phone.stress for phone in phones], [phone.word for phone in phones]
         return np.array([ids, stresses, _word_positions(np.array(words))], dtype=np.int64).T.copy()
@@ -48,7 +53,10 @@ class SymbolTable:
     def encode_corpus(
         self, records: np.ndarray, symbols: Sequence[str], starts: np.ndarray
     ) -> np.ndarray:
-        """`encode` for the phone records of clips that begin at `starts`. They index `symbols`."""
+        """Return the tokens of a whole corpus's phone records, as `encode` gives them.
+
+        The records index `symbols`, and `starts` holds the index of each clip's first record.
+        """
         ids = np.zeros(len(symbols), np.int64)
         for index in np.unique(records["symbol"]):
             ids[index] = self._id(symbols[index])
@@ -65,7 +73,7 @@ class SymbolTable:
         return self._ids[substitute]
 
     def _substitute(self, symbol: str) -> tuple[str, str]:
-        """The symbol that is said for an unknown one, and a notice of that."""
+        """Return the known symbol to use for an unknown one, and a notice that says so."""
         if abridged(symbol) in self._ids:
             return abridged(symbol), (
                 "This voice was trained with one symbol for several tones, and says them "

@@ -1,4 +1,4 @@
-"""When each word and phone is said, given the phones' durations."""
+"""The start and end times of words and phones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,8 @@ from fastspeech.text.phones import NO_WORD, Phone
 
 @dataclass(frozen=True)
 class Timing:
+    """A word or a phone, and when it is said."""
+
     text: str
     start: float  # seconds
     end: float
@@ -16,7 +18,10 @@ class Timing:
 def timings(
     words: Sequence[str], phones: Sequence[Phone], durations: Sequence[int], frame_seconds: float
 ) -> tuple[list[Timing], list[Timing]]:
-    """The timings of the words and of the phones. Pauses are the gaps between them."""
+    """Return the timings of the words and of the phones, from each phone's duration in frames.
+
+    Pauses get no timing, and so are the gaps.
+    """
     by_word: dict[int, Timing] = {}
     by_phone, frame = [], 0
     for phone, duration in zip(phones, durations, strict=True):

@@ -1,4 +1,4 @@
-"""Written text as the words to say, each with the pause that its punctuation asks for."""
+"""Turning written text into the words to say, each with the pause that follows it."""
 
 import logging
 import re
@@ -35,6 +35,8 @@ _OPENING_PUNCTUATION = re.compile(r"(?<=[\s\x01\x02])[^\s\x01\x02]*\Z|[(\[“«�
 
 @dataclass(frozen=True)
 class Word:
+    """One word to say, after text normalisation."""
+
     text: str
     pause: str = ""  # what follows the word: "", ",", ".", "?" or "!"
     # The source text, with punctuation and spaces. Of the words for "$4", the first holds it all.
@@ -48,6 +50,8 @@ class Word:
 
 @dataclass(frozen=True)
 class Reader:
+    """The text normaliser, which turns a document into words by its markup, a lexicon and rules."""
+
     language: str
     left_out: Callable[[str], object]  # called with any text that cannot be spoken
     lexicon: Lexicon | None = None
@@ -55,7 +59,7 @@ class Reader:
     notice: Callable[[str], object] = log.warning
 
     def words(self, document: Document) -> Iterator[Word]:
-        """Lazy: the work for a word is done when it, or the one before it, is asked for."""
+        """Yield the document's words, reading only one span ahead of the caller."""
         text = plain(document.text)
         spans = self._spans(document, text)
         span = next(spans, None)
@@ -87,7 +91,7 @@ class Reader:
             shown, before = upto, None if after is None else 0.0
 
     def _spans(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:
-        """Each stretch of text that is read as a whole: its start, its reading and its words."""
+        """Yield the start, the reading and the words of each span that is read as a whole."""
         classes, place = writing_systems.character_classes(text, self.language), 0
         pattern = writing_systems.word_pattern(self.language)
         while visible := _VISIBLE.search(text, place):
@@ -109,7 +113,7 @@ class Reader:
             place = reading.end
 
     def _user_reading(self, document: Document, text: str, start: int) -> Reading | None:
-        """The user's own reading, from markup or the lexicon."""
+        """Return the reading that markup or the lexicon gives at `start`, with any possessive."""
         reading = document.readings.get(start)
         if self.lexicon and not reading:
             reading = self.lexicon.read(text, start)
@@ -144,6 +148,7 @@ class Reader:
         ]
 
     def _pronounceable_pieces(self, word: str) -> Iterator[str]:
+        """Yield a word in pieces of a safe length, and report those that cannot be spoken."""
         start = 0
         while start < len(word):
             end = start + MAX_WORD_LENGTH
@@ -163,7 +168,7 @@ class Reader:
 
 
 def split_words(text: str, language: str) -> tuple[list[Word], str]:
-    """The words to say for plain text or Markdown, and the characters that cannot be spoken."""
+    """Return the words to say for plain text or Markdown, and the unspeakable characters."""
     unspoken: list[str] = []
     document = read_prose(text := clean(text), language, is_markdown(text))
     words = list(Reader(language, unspoken.append).words(document))

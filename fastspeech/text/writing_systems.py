@@ -1,4 +1,4 @@
-"""Which characters make up a language's words, and which words it can say."""
+"""The characters that make up a language's words, and the words that it can pronounce."""
 
 import re
 import unicodedata
@@ -36,16 +36,21 @@ def _character_class(character: str, language: str) -> str:
 
 
 def character_classes(text: str, language: str) -> str:
-    """A string as long as `text`, for `word_pattern` to match."""
+    """Replace each character with its class, for `word_pattern` to match.
+
+    "a" is a letter, "m" a mark on a letter, and "s" a word by itself. Apostrophes and hyphens stay,
+    and anything else is a space.
+    """
     return text.translate({ord(c): _character_class(c, language) for c in set(text)})
 
 
 def word_pattern(language: str) -> re.Pattern[str]:
+    """Return the pattern that matches one word in the output of `character_classes`."""
     return _WORD if language == CHARACTERS or family(language) == "en" else _HYPHENATED_WORD
 
 
 def is_silent(character: str) -> bool:
-    """Punctuation, spacing and formatting: nobody expects to hear these."""
+    """Return whether this is punctuation, spacing or formatting, which nobody expects to hear."""
     category = unicodedata.category(character)
     silent = category[0] in "PZ" or category in ("Cc", "Cf") or character in _SILENT_SIGNS
     return silent and character not in _SPOKEN_SIGNS
@@ -53,7 +58,7 @@ def is_silent(character: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def can_say(word: str, language: str) -> bool:
-    """False where eSpeak NG says nothing, or only describes the letters of a foreign script."""
+    """Return whether eSpeak NG pronounces the word, rather than skip it or describe its letters."""
     if language == CHARACTERS or (word.isascii() and word.isalpha() and family(language) == "en"):
         return True
     word = diacritics.respell(word, language)

@@ -1,4 +1,4 @@
-"""The marks of stress and tone that a writer put on a word, and that eSpeak NG passes over."""
+"""Applying the written marks of stress and tone that eSpeak NG ignores."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ _LATIN_VOWELS = re.compile(r"(?:[aeiouyæø][\u0300-\u036f]*)+")
 
 
 def respell(word: str, language: str) -> str:
-    """For eSpeak NG, whose dictionaries do not find a Cyrillic word that has a stress mark."""
+    """Remove a Cyrillic word's stress marks, so that eSpeak NG finds it in its dictionary."""
     if not _CYRILLIC.search(word):
         return word
     word = word.translate(_LOOKALIKES)
@@ -35,7 +35,7 @@ def respell(word: str, language: str) -> str:
 
 
 def apply_diacritics(word: str, phonemes: list[Phoneme], language: str) -> list[Phoneme]:
-    """The word's `sounds`, with the stress and the tones that are written on it."""
+    """Return a word's `phonemes` with the stress and the tones that are written on the word."""
     if _CYRILLIC.search(word):
         return _move_stress(word, phonemes, language) or phonemes
     phonemes = list(phonemes)
@@ -48,7 +48,7 @@ def apply_diacritics(word: str, phonemes: list[Phoneme], language: str) -> list[
 
 @lru_cache(maxsize=4096)
 def ignores_stress(word: str, language: str) -> bool:
-    """Whether an accent seems to ask for a stress that the word will not get."""
+    """Return whether an accent seems to ask for a stress that the word will not get."""
     if language == CHARACTERS or word.isascii():
         return False
     if _CYRILLIC.search(word):
@@ -71,17 +71,21 @@ def ignores_stress(word: str, language: str) -> bool:
 
 
 def _has_rules_for(accent: str, language: str) -> bool:
-    """Whether eSpeak NG has rules for it, as in the languages whose spelling has it."""
+    """Return whether eSpeak NG's rules for the language take notice of this accent."""
     words = (unicodedata.normalize("NFC", w) for w in (f"ba{accent}tata", f"batata{accent}"))
     return len({word_phonemes(word, language) for word in words}) > 1
 
 
 def _nuclei(phonemes: Sequence[Phoneme]) -> list[int]:
+    """Return the indices of the phonemes that hold a vowel."""
     return [place for place, (symbol, _) in enumerate(phonemes) if has_vowel(symbol)]
 
 
 def _move_stress(word: str, phonemes: list[Phoneme], language: str) -> list[Phoneme] | None:
-    """For a Cyrillic word. None where its vowel letters cannot be paired with its vowel sounds."""
+    """Return a Cyrillic word's phonemes, stressed as its accents say.
+
+    Returns None if its vowel letters cannot be paired with its vowel phonemes.
+    """
     vowels = list(_CYRILLIC_VOWELS.finditer(word := word.translate(_LOOKALIKES)))
     # Beside an acute accent, a grave one is a secondary stress.
     levels = {"": 0, _ACUTE: 1, _GRAVE: 2 if _ACUTE in word else 1}
@@ -98,7 +102,10 @@ def _move_stress(word: str, phonemes: list[Phoneme], language: str) -> list[Phon
 
 
 def _russian_vowels(word: str, vowels: Sequence[re.Match[str]], language: str) -> list[str] | None:
-    """Their sounds follow the stress. "ё" always takes it, and so shows what the others become."""
+    """Return the symbols of a Russian word's vowels, reduced to suit its marked stress.
+
+    "ё" always takes the stress, so putting it for the marked vowel shows what the others become.
+    """
 
     def vowels_of(spelling: str) -> list[str]:
         phonemes = word_phonemes(spelling, language)

@@ -45,7 +45,7 @@ class _Voice(ctypes.Structure):
 
 @cache
 def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
-    """The loaded library, and a folder that must live as long as it does."""
+    """Load eSpeak NG once. Return it, with any temporary folder that must live as long."""
     import espeakng_loader  # not needed to train on prepared features
 
     library = ctypes.CDLL(espeakng_loader.get_library_path())
@@ -70,13 +70,14 @@ def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
 
 
 def version() -> str:
+    """Return the version of the eSpeak NG library."""
     with _lock:
         return str(_library()[0].espeak_Info(None).decode())
 
 
 @cache
 def _voices() -> dict[str, tuple[bytes, str]]:
-    """For each language code, the file of the voice that suits it best, and that voice's name."""
+    """Return the file and the name of the best voice for each language code."""
     offers = []
     with _lock:
         for pointer in takewhile(bool, _library()[0].espeak_ListVoices(None)):
@@ -92,7 +93,10 @@ def _voices() -> dict[str, tuple[bytes, str]]:
 
 
 def voice_file(language: str) -> bytes:
-    """Raises `TextError`, with the nearest codes, for a language that eSpeak NG lacks."""
+    """Return the file of eSpeak NG's voice for a language.
+
+    Raises `TextError`, with the nearest codes, if there is none.
+    """
     voices, code = _voices(), language.lower().replace("_", "-")
     if code in voices:
         return voices[code][0]
@@ -112,6 +116,7 @@ def is_mandarin(language: str) -> bool:
 
 
 def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
+    """Return eSpeak NG's transcription of a phrase, with "_" between the phonemes of a group."""
     global _voice
     voice = voice_file(language)
     if voice.endswith(b"/yue") and _JYUTPING.search(phrase):  # which it would take for English
@@ -135,7 +140,10 @@ def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
 
 
 def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
-    """In its own robotic voice, or a `variant` such as f3: 16-bit samples, and their rate."""
+    """Synthesise `text` with eSpeak NG's voice `variant`, such as f3.
+
+    Returns 16-bit samples and their rate.
+    """
     global _voice
     voice = voice_file(language) + b"+" + variant.encode()
     data, audio = text.encode(), bytearray()
@@ -158,20 +166,22 @@ def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
 
 
 def falls_back_to_english(phrase: str, language: str) -> bool:
+    """Return whether eSpeak NG switches to English for any part of the phrase."""
     return "(en)" in _phonemes(phrase, language)
 
 
 def _with_whole_tones(phrase: str, language: str) -> str:
-    """The IPA, with each tone's digits taken from the mnemonics, where it is in the same place."""
+    """Return a phrase's IPA with each tone's whole contour, taken from the mnemonics."""
     ipa, named = (_phonemes(phrase, language, notation) for notation in (_IPA, _MNEMONICS))
     contours = iter(re.findall(r"(?<=[^\d_ ',])[1-5]{2,3}(?![^_ ])", named))
     return re.sub(r"(?<=[^_ ˈˌ])[\dɜ](?![^_ ])", lambda first: next(contours, first[0]), ipa)
 
 
 def pronounce(phrase: str, language: str) -> list[list[str]]:
-    """IPA phonemes with stress marks, in groups. A group may be part of a word, or several.
+    """Return a phrase's IPA phonemes with stress marks, in eSpeak NG's groups.
 
-    A word in double square brackets is phonemes, in eSpeak NG's mnemonics.
+    A group may be part of a word, or several words. A word in double square brackets is read as
+    eSpeak NG's mnemonics.
     """
     contours = voice_file(language).rpartition(b"/")[2].startswith(_WITH_CONTOURS)
     ipa = (_with_whole_tones if contours else _phonemes)(phrase, language)

@@ -1,4 +1,4 @@
-"""A pronunciation that a user wrote, as a voice's symbols."""
+"""Parsing the IPA or ARPAbet that a user wrote into a voice's symbols."""
 
 import re
 import unicodedata
@@ -30,7 +30,7 @@ _STRESSES = {"ˈ": 1, "ˌ": 2}
 
 
 def from_arpabet(text: str) -> str | None:
-    """IPA for phones as CMUdict writes them, such as "HH AH0 L OW1". None for anything else."""
+    """Convert ARPAbet, such as "HH AH0 L OW1", to IPA. Return None for any other text."""
     phonemes = []
     for phone in text.split():
         if not (phoneme := _ARPABET.get(phone) or _ARPABET.get(re.sub("[012]$", "", phone))):
@@ -49,11 +49,15 @@ def split_long_ipa(ipa: str) -> list[str]:
 
 
 def possessive(ipa: str) -> str:
+    """Return an English word's IPA with the ending of "'s"."""
     return ipa + (" ɪz" if ipa[-1] in "szʃʒʧʤ" else " s" if ipa[-1] in "ptkfθ" else " z")
 
 
 def split_ipa(ipa: str, known: Collection[str], english: bool) -> list[tuple[str, int]]:
-    """Each symbol with its stress. The longest `known` symbol wins, and stress goes on vowels."""
+    """Split IPA into symbols, each with its stress.
+
+    The longest `known` symbol wins, and a stress mark goes to the next vowel.
+    """
     text = ipa.translate(_TYPED).translate(_ENGLISH if english else {})
     compounds = [s for s in (*known, *(_ENGLISH_PAIRS if english else ())) if len(s) > 1]
     longest_first = "".join(f"{re.escape(s)}|" for s in sorted(compounds, key=len, reverse=True))

@@ -1,4 +1,4 @@
-"""The known phone that sounds most like an unknown one."""
+"""The IPA chart, for telling vowels from consonants and finding the nearest known phone."""
 
 import math
 import unicodedata
@@ -39,16 +39,18 @@ _TONE_PENALTY = 3.0
 
 
 def is_vowel(symbol: str) -> bool:
+    """Return whether a symbol starts with a vowel."""
     return _points(symbol)[0][0] == 0
 
 
 @cache
 def has_vowel(symbol: str) -> bool:
-    """Also true of a glide with its vowel, such as Russian "ja"."""
+    """Return whether any part of a symbol is a vowel, as in the Russian glide and vowel "ja"."""
     return any(point[0] == 0 for point in _points(symbol))
 
 
 def _points(symbol: str) -> list[tuple[float, ...]]:
+    """Return the place on the chart of each of a symbol's letters, or schwa's if none has one."""
     symbol = symbol.removesuffix(tone_of(symbol))
     for letters, ligature in _ON_THE_CHART.items():
         symbol = symbol.replace(letters, ligature)
@@ -57,7 +59,10 @@ def _points(symbol: str) -> list[tuple[float, ...]]:
 
 
 def nearest(symbol: str, known: Iterable[str]) -> str:
-    """Compare how two phones start and end, which also places diphthongs."""
+    """Return the `known` symbol that sounds most like `symbol`.
+
+    Phones are compared by how they start and end, which also places diphthongs.
+    """
     wanted = _points(symbol)
 
     def distance(other: str) -> float:

@@ -1,4 +1,4 @@
-"""eSpeak NG's phonemes as the symbols that a voice learns."""
+"""Converting eSpeak NG's phonemes to the symbols that a voice learns."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -31,12 +31,12 @@ _ENGLISH_PARTS = {
 
 
 def compounds(language: str) -> Mapping[str, str]:
-    """The phonemes of eSpeak NG that we replace, each with its parts between spaces."""
+    """Return the eSpeak NG phonemes that are replaced, each with its parts between spaces."""
     return _ENGLISH_PARTS if family(language) == "en" else {}
 
 
 def phrase_phonemes(phrase: str, language: str) -> list[list[Phoneme]]:
-    """In eSpeak NG's groups. A group may be part of a word, or several."""
+    """Return a phrase's phonemes in eSpeak NG's groups: a part of a word, a word, or several."""
     parts = compounds(language)
     groups = []
     for group in espeak.pronounce(phrase, language):
@@ -54,7 +54,7 @@ def phrase_phonemes(phrase: str, language: str) -> list[list[Phoneme]]:
 
 @lru_cache(maxsize=65_536)
 def word_phonemes(word: str, language: str) -> tuple[Phoneme, ...]:
-    """The sounds of a word said alone. One too long for that goes by halves, or by digits."""
+    """Return the phonemes of a word said alone. A very long one goes by halves, or by digits."""
     phonemes = tuple(phoneme for group in phrase_phonemes(word, language) for phoneme in group)
     if len(phonemes) <= MAX_WORD_PHONEMES or len(word) == 1:
         return phonemes

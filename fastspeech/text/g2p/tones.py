@@ -1,4 +1,4 @@
-"""Tones, each of which is a part of its vowel's symbol."""
+"""Lexical tones, each of which is written as a suffix of its vowel's symbol."""
 
 import re
 
@@ -9,15 +9,15 @@ _TONE = re.compile(rf"(?<=.)(?:\d+|ɜ)?[{TONE_MARKS}]*$")
 
 
 def tone_of(symbol: str) -> str:
-    """Digits, a tone mark or nothing. eSpeak NG's IPA writes a lone 3 as "ɜ"."""
+    """Return a symbol's tone: digits, a tone mark or "". eSpeak NG writes a lone 3 as "ɜ"."""
     found = _TONE.search(symbol)
     return found[0] if found else ""
 
 
 def abridged(symbol: str) -> str:
-    """As eSpeak NG's IPA has it, with only a tone's first digit: "ɑ5" for both "ɑ55" and "ɑ51".
+    """Cut a symbol's tone to its first digit, as eSpeak NG's IPA does: "ɑ51" becomes "ɑ5".
 
-    Some released voices were trained on these.
+    Some released voices were trained on such symbols.
     """
     tone = tone_of(symbol)
     return symbol.removesuffix(tone) + tone.rstrip(TONE_MARKS)[:1].replace("3", "ɜ")

@@ -1,7 +1,7 @@
-"""Where one word ends and the next begins, in the sounds of a phrase.
+"""Finding the boundaries between words in the phonemes of a phrase.
 
 A whole phrase gets weak forms and stress right, but eSpeak NG joins some of its words ("was a") and
-splits others ("42"). Matching it with the words said alone finds the boundaries.
+splits others ("42"). Aligning the phrase with the words said alone finds the boundaries.
 """
 
 from bisect import bisect_left, bisect_right
@@ -16,9 +16,9 @@ _GAP = "<gap>"
 
 
 def _labels(groups: Iterable[Sequence[Phoneme]]) -> tuple[list[str], list[int], list[int]]:
-    """What is matched, with the place of each sound and of each group's end.
+    """Return the labels to align, the index of each phoneme, and the index of each group's end.
 
-    A sound is two tokens, its symbol and its kind, so that a vowel would rather match any vowel.
+    A phoneme is two labels, its symbol and its kind, so that a vowel would rather match any vowel.
     """
     labels: list[str] = []
     phonemes, ends = [], []
@@ -34,10 +34,11 @@ def _labels(groups: Iterable[Sequence[Phoneme]]) -> tuple[list[str], list[int], 
 def split_at_word_boundaries(
     in_phrase: Sequence[Sequence[Phoneme]], alone: Sequence[Sequence[Phoneme]]
 ) -> list[list[Phoneme]]:
-    """Cut the sounds of eSpeak NG's groups, `said`, into a run for each of the words in `alone`.
+    """Split a phrase's phonemes into one run for each of its words.
 
-    The match only chooses where to cut, so no sound can be doubled or lost. Each word gets at least
-    one; `said` must have that many.
+    `in_phrase` is eSpeak NG's groups for the phrase, and `alone` is each word said alone. The
+    alignment only chooses where to cut, so no phoneme is doubled or lost. Each word gets at least
+    one, so the phrase must have that many.
     """
     from rapidfuzz.distance import Levenshtein  # not needed to train on prepared features
 

@@ -1,1 +1,1 @@
-"""Readers that turn plain text, Markdown and SSML into a document."""
+"""Parsing plain text, Markdown and SSML into a document."""

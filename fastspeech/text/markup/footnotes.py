@@ -1,4 +1,4 @@
-"""Marks on a page that a reader does not say: those of footnotes, citations and page numbers."""
+"""Removing the marks of footnotes, citations and page numbers, which a reader does not say."""
 
 import logging
 import re
@@ -29,7 +29,7 @@ _MARK = re.compile(
 
 
 def remove_footnote_marks(text: str) -> str:
-    """Return the text without them, with a notice."""
+    """Return the text without its marks of footnotes, citations and pages, and give a notice."""
     if marks := _MARK.findall(text):
         message = f"Leaving out the marks of footnotes and pages: {first_few(marks, 3)}"
         notify(log, "footnote marks", message)

@@ -1,4 +1,4 @@
-"""A text in any of the formats, as a document."""
+"""Detecting a text's format, and parsing it into a document."""
 
 import re
 
@@ -10,7 +10,10 @@ from fastspeech.text.markup.ssml.parser import SpeakerPitch, is_ssml, parse_ssml
 
 
 def format_of(text: str) -> str:
-    """What `auto` takes a text for. HTML, and tags in Markdown's code, do not make it SSML."""
+    """Detect whether a text is "plain", "markdown" or "ssml".
+
+    HTML tags, and any tags within Markdown's code, do not make it SSML.
+    """
     if text.lstrip().startswith(("<speak", "<?xml")) and is_ssml(text):
         return "ssml"
     if markdown.is_markdown(text):
@@ -23,7 +26,7 @@ def format_of(text: str) -> str:
 
 
 def read_prose(text: str, language: str, is_markdown: bool) -> Document:
-    """Of cleaned text."""
+    """Parse cleaned plain text or Markdown into a document."""
     text = plain_text.dehyphenate(text, language)
     text = markdown.from_markdown(text) if is_markdown else plain_text.unescape_entities(text)
     return Document(plain_text.add_list_pauses(footnotes.remove_footnote_marks(text)))
@@ -32,6 +35,7 @@ def read_prose(text: str, language: str, is_markdown: bool) -> Document:
 def read_document(
     text: str, language: str, speaker_pitch: SpeakerPitch, text_format: str = "auto"
 ) -> Document:
+    """Clean a text and parse it as `text_format`, or as the format detected for "auto"."""
     text = clean(text)
     chosen = format_of(text) if text_format == "auto" else text_format
     if chosen != "ssml":

@@ -1,4 +1,4 @@
-"""Markdown as the text that its reader sees, with pauses for its layout."""
+"""Converting Markdown to the text that its reader sees, with pauses for its layout."""
 
 import logging
 import re
@@ -49,7 +49,7 @@ _PUNCTUATED = re.compile(r"[.,;:?!。，；：？！][\"'”’)\s]*$")
 
 
 def is_markdown(text: str) -> bool:
-    """Whether it has a heading, a link, a list or the like. One numbered line is no list."""
+    """Return whether the text has a heading, a link, a list of several items or the like."""
     items = [item[1] for item in _ITEM.finditer(text)]
     signs = _SIGNS.search(text) or _FRONT_MATTER.match(text)
     return bool(signs) or items.count(None) > 1 or _is_numbered(items)
@@ -80,6 +80,7 @@ def _as_code(text: str) -> str:
 
 
 def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
+    """Yield the text to say for the inline tokens of one block."""
     tokens = [token for token in tokens if token.type != "text" or token.content]
     struck = False
     for index, token in enumerate(tokens):
@@ -106,6 +107,7 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
 
 
 def _blocks(text: str) -> Iterator[str]:
+    """Yield the text to say for each block, with the marks that make its pauses."""
     tokens, lines = _parser().parse(text), text.split("\n")
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):
         raise TextError("The Markdown nests its lists or quotes too deeply. Set text_format=plain.")
@@ -143,7 +145,10 @@ def _blocks(text: str) -> Iterator[str]:
 
 
 def from_markdown(text: str) -> str:
-    """A link is its label, a picture its description, and code is read a line at a time."""
+    """Return the text to say for Markdown.
+
+    A link is its label, a picture is its description, and code is read a line at a time.
+    """
     if front_matter := _FRONT_MATTER.match(text):
         notify(log, "front matter", "Leaving out the front matter at the top of the Markdown.")
         text = text[front_matter.end() :]

@@ -1,4 +1,4 @@
-"""Plain text as it was copied from a page: its entities, its broken words and its lists."""
+"""Mending text that was copied from a page: its HTML entities, its broken words and its lists."""
 
 import html.entities
 import re
@@ -29,7 +29,7 @@ def unescape_entities(text: str) -> str:
 
 
 def _keeps_hyphen(first: str, second: str, language: str) -> bool:
-    """Whether it would be there in the middle of a line too: "well-known", "pre- and post-war"."""
+    """Return whether a hyphen at a line's end belongs to the word: "well-known", "pre- and"."""
     if "-" in first or (second[0].isupper() and not first.isupper()):
         return True
     first, second = first.lower(), second.lower()
@@ -43,7 +43,7 @@ def _keeps_hyphen(first: str, second: str, language: str) -> bool:
 
 
 def dehyphenate(text: str, language: str) -> str:
-    """With each word whole that was broken at the end of a line."""
+    """Join the words that are broken at the end of a line."""
 
     def joined(match: re.Match[str]) -> str:
         first, second, more = match.groups()
@@ -53,9 +53,9 @@ def dehyphenate(text: str, language: str) -> str:
 
 
 def add_list_pauses(text: str) -> str:
-    """Each item of a list as a sentence, with a shorter pause after its number or letter.
+    """Make each item of a list a sentence, with a shorter pause after its number or letter.
 
-    One such line alone is more often a sentence that happens to wrap there.
+    One such line alone is left as it is: more often, it is a sentence that happens to wrap there.
     """
     listed: set[int] = set()
     for item, following in pairwise(_ITEM.finditer(text)):
@@ -75,6 +75,7 @@ def add_list_pauses(text: str) -> str:
 
 
 def _follows(label: str | None, following: str | None) -> bool:
+    """Return whether `following` is the next label after `label` in a list. A bullet is None."""
     if not (label and following):
         return label is following
     if label.isdecimal() and following.isdecimal():

@@ -1,4 +1,4 @@
-"""How numbers, signs and abbreviations are read, in each language."""
+"""Text normalisation: the rules that read numbers, signs and abbreviations in each language."""
 
 from functools import cache
 
@@ -41,7 +41,7 @@ _OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
 
 @cache
 def rules_for(language: str) -> tuple[Rule, ...]:
-    """At each place in a text, the first rule that has a reading wins."""
+    """Return a language's rules in order. At each offset, the first that has a reading wins."""
     if language == CHARACTERS:
         return tuple(multilingual.INITIALS)
     if family(language) == "en":

@@ -68,7 +68,7 @@ def _dotted(match: Match, language: str) -> tuple[str, Dot]:
 
 @LETTERS.add(rf"([A-Z]{{2,6}})'?s{END}")
 def _plural_initialism(match: Match, language: str) -> str:
-    """eSpeak NG drops the ending of "CPUs". "PINs" and "NASA's" are said as words."""
+    """Read the ending of "CPUs", which eSpeak NG drops. "PINs" and "NASA's" stay words."""
     word = re.search("[^AEIOU][AEIOU][^AEIOU]", match[1])
     return f"{match[1] if word else ' '.join(match[1])}'s"
 
@@ -78,5 +78,5 @@ def _plural_initialism(match: Match, language: str) -> str:
     rf"|(?<=[a-z&] )A|(?<=[\d&])A|(?<=\b[B-HJ-Z] )A){END}(?!')"
 )
 def _letter(match: Match, language: str) -> tuple[str, Dot]:
-    """An initial, or an "A" that is not the article."""
+    """Read an initial, or an "A" that is not the article, by its name."""
     return match[0], Dot.BEFORE_OPENER

@@ -69,7 +69,7 @@ _ITALIAN_UNO = re.compile(r"[zy]|s[^aeiou]")  # before other nouns it is "un"
 
 
 def agreeing(number: int, unit: str, language: str, before: str = "", noun: str = "") -> str:
-    """Return `number` as it is said before this unit of the CLDR, or this currency's code.
+    """Return `number` as it is said before `unit`, which is a CLDR unit or a currency's code.
 
     `before` is the word before the number, and `noun` is the unit as it is written.
     """

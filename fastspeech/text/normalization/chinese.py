@@ -36,13 +36,14 @@ def _is_hakka(language: str) -> bool:
 
 
 def _if_known(syllables: list[str], language: str) -> str | None:
+    """Join the syllables, or return None if eSpeak NG would read any of them as English."""
     said = " ".join(syllables)
     return None if espeak.falls_back_to_english(said, language) else said
 
 
 @RULES.add(r"(?i)((?:u:|[a-zü]){1,6})([0-6])(?!\d|[.,]\d)")
 def _numbered_syllable(match: Match, language: str) -> str | None:
-    """Pinyin, or Jyutping for Cantonese."""
+    """Read a syllable with a tone number: pinyin, or Jyutping for Cantonese."""
     letters, tone = re.sub("ü|u:", "v", match[1].lower()), match[2]
     lone_capital = match[1].isupper() and len(letters) == 1
     if lone_capital or not re.search("[aeiouv]|^(?:m|ng|r)$", letters):
@@ -55,7 +56,10 @@ def _numbered_syllable(match: Match, language: str) -> str | None:
 
 @RULES.add(rf"(?i)[a-zü{_MARKED}]+(?:'[a-zü{_MARKED}]+)*")
 def _marked_pinyin(match: Match, language: str) -> str | None:
-    """A word with no mark has the neutral tone if pinyin comes before it: "nǐ hǎo ma"."""
+    """Read pinyin that has tone marks.
+
+    A word with no mark has the neutral tone if pinyin comes before it: "nǐ hǎo ma".
+    """
     if not espeak.is_mandarin(language):
         return None
     follows = re.search(rf"(?i)(?:[{_MARKED}][a-z]*|[a-z][1-5]) ?$", text_before(match))
@@ -78,7 +82,7 @@ def _marked_pinyin(match: Match, language: str) -> str | None:
 
 @RULES.add(r"(?<=[\u4e00-\u9fff])儿")
 def _erhua(match: Match, language: str) -> str | None:
-    """eSpeak NG spells out its own entries for such words as 哪儿, in English."""
+    """Read the suffix 儿 in words such as 哪儿, whose entries eSpeak NG spells out in English."""
     pair = match.string[match.start() - 1 : match.end()]
     spelt_out = espeak.is_mandarin(language) and espeak.falls_back_to_english(pair, language)
     return "er5" if spelt_out else None
@@ -94,7 +98,7 @@ def _by_digit(digits: str) -> str:
 
 
 def _in_characters(number: str, language: str) -> str:
-    """eSpeak NG leaves out the zero of 105, which then sounds like 150."""
+    """Write a number in characters. From digits, eSpeak NG drops the zero of 105."""
     whole, _, decimals = number.replace(",", "").partition(".")
     named = len(whole) > 10 or whole.startswith("0")
     said = _by_digit(whole) if named else cldr.cardinal(int(whole), language) or ""

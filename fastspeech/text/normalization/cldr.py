@@ -1,6 +1,6 @@
-"""What the Unicode CLDR knows of a language, through Babel and unicode-rbnf.
+"""Names of numbers, dates, units and currencies from the Unicode CLDR (Babel and unicode-rbnf).
 
-Each function gives nothing if the data lacks the language, or eSpeak NG cannot say the result.
+Each function returns None if the data lacks the language, or eSpeak NG cannot say the result.
 """
 
 import datetime
@@ -75,7 +75,7 @@ def cardinal(number: int, language: str, form: str = "") -> str | None:
 
 
 def ordinal(number: int, language: str) -> str | None:
-    """In the masculine, where it has genders."""
+    """Spell an ordinal, in the masculine if the language has genders."""
     from unicode_rbnf import FormatPurpose
 
     speller = _speller(language)
@@ -87,7 +87,7 @@ def ordinal(number: int, language: str) -> str | None:
 
 @cache
 def minus(language: str) -> str | None:
-    """The word before a negative number."""
+    """Return the word that is said before a negative number."""
     negative, positive = cardinal(-5, language), cardinal(5, language)
     if not (negative and positive and negative.endswith(positive)):
         return None
@@ -101,7 +101,7 @@ def month_comes_first(language: str) -> bool:
 
 
 def date(day: datetime.date, language: str) -> str | None:
-    """With the month's name."""
+    """Write a date in full, with the month's name."""
     from babel.dates import format_date
 
     if not (locale := _locale(language)):
@@ -114,7 +114,7 @@ def date(day: datetime.date, language: str) -> str | None:
 
 @cache
 def _units(language: str) -> dict[str, str]:
-    """By their international symbols, and by the language's own, such as "км"."""
+    """Return the CLDR's unit for each symbol: international, or the language's own, as "км"."""
     from babel.units import format_unit
 
     locale = _locale(language)
@@ -132,7 +132,7 @@ def _is_symbol(said: str, unit: str) -> bool:
 
 
 def measure(amount: str, value: Decimal, unit: str, language: str, per: str = "") -> str | None:
-    """`amount` as it is to be said, with the unit's name in the form that its value asks for."""
+    """Return `amount` with the unit's name, in the plural form that `value` asks for."""
     from babel.numbers import format_decimal
     from babel.units import format_compound_unit, format_unit
 
@@ -188,12 +188,13 @@ def units_by_name(language: str) -> dict[str, str]:
 
 
 def is_accusative(name: str, unit: str, language: str) -> bool:
-    """Return whether this is the form of "in 1 minute" and not the plain one: "минуту"."""
+    """Return whether `name` is a unit's form in "in 1 minute" and not its plain one: "минуту"."""
     own = _relative_names(unit, language) - _plain_names(unit, language) if unit.islower() else ()
     return name.lower() in own
 
 
 def currency(sign: str, count: int, language: str) -> str | None:
+    """Return the name of the currency with this sign, in the form that `count` asks for."""
     from babel.numbers import get_currency_name
 
     if not (locale := _locale(language)):

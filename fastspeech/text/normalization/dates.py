@@ -45,7 +45,7 @@ def _day(text: str, language: str) -> str:
 
 
 def date(day: str, month: str, year: str, language: str) -> str | None:
-    """From digits, where any part may be empty. None if no calendar has this date."""
+    """Spell a date whose parts are digits or empty. Return None if no calendar has it."""
     if not (1 <= int(month or 1) <= 12 and 1 <= int(day or 1) <= 31):
         return None
     name, nth = month and MONTHS[int(month) - 1], day and _day(day, language)
@@ -60,7 +60,7 @@ def _with_year(said: str, day: str, year: str, language: str) -> str:
 
 
 def _is_a_verb(match: Match) -> bool:
-    """As in "5 may be enough" or "they march 20 miles"."""
+    """Return whether the month is a verb, as in "5 may be enough" or "they march 20 miles"."""
     dated = re.search(r"\d(?:st|nd|rd|th)", match[0]) or re.match(r",? \d{4}\b", text_after(match))
     return match["month"] in ("may", "march", "mar") and not dated
 
@@ -84,6 +84,7 @@ def _timestamp(match: Match, language: str) -> str | None:
 
 
 def _joined_date(match: Match, language: str) -> str | None:
+    """Read a date that has a month's name and no spaces, such as "08JAN2020" or "Mar-08"."""
     day, year = (match.groupdict().get(part, "") for part in ("day", "year"))
     month = str(MONTHS.index(_MONTH_NAMES[match["month"]]) + 1)
     # The order in which it is written, whatever the accent.
@@ -152,7 +153,7 @@ def _weekday(match: Match, language: str) -> tuple[str, Dot]:
 
 @RULES.add(rf"(?:{either(*_SHORT_DAYS, *_SHORT_MONTHS)}){END}")
 def _in_a_range(match: Match, language: str) -> tuple[str, Dot] | None:
-    """As in "Mon-Fri"."""
+    """Read a short name of a day or a month at either end of a range, as in "Mon-Fri"."""
     first = re.match(rf"\.?(?: ?[-–] ?| to ){DAY_OR_MONTH}", text_after(match))
     last = re.search(rf"{DAY_OR_MONTH}\.?(?: ?[-–] ?| to )$", text_before(match))
     name = (_SHORT_DAYS | _SHORT_MONTHS)[match[0]]

@@ -18,7 +18,7 @@ _NAME = r"[A-Za-z0-9][-A-Za-z0-9_]{0,62}"
 
 
 def spell(text: str) -> str:
-    """Each letter, digit and sign by its name."""
+    """Spell out each letter, digit and sign by its English name."""
     return " ".join(
         numbers.digits(c) if c.isdecimal() else c.upper() if c.isalpha() else SIGN_NAMES.get(c, c)
         for c in text

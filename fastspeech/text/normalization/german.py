@@ -29,7 +29,10 @@ _PREPOSITION_AND_DER = re.compile(r"(?i)\b(?:in|an|auf|bei|mit|nach|seit|von|vor
 
 
 def _ending(match: Match) -> str | None:
-    """What the word before an ordinal adds to "dritte", if it is one that announces an ordinal."""
+    """Return the case ending that the previous word gives an ordinal: "n" for "am dritten".
+
+    Returns None if that word announces no ordinal.
+    """
     before, start = word_before(match), match.start()
     dative = _PREPOSITION_AND_DER.search(match.string, max(start - 10, 0), start)
     if dative or _OBLIQUE.fullmatch(before):
@@ -58,7 +61,7 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
 
 @RULES.add(rf"({NUMERAL})(?=\.)")
 def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
-    """As in "im XIX. Jahrhundert", or after a name, whose case it takes: "unter Karl V."."""
+    """Read "im XIX. Jahrhundert", or a numeral in the case of its name: "unter Karl V."."""
     if is_chapter_number(match) and not re.match(
         r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match)
     ):

@@ -31,6 +31,7 @@ def opens_a_title(match: Match) -> bool:
 
 
 def is_heading_number(match: Match) -> bool:
+    """Return whether the match numbers a chapter, a section or the like."""
     before = word_before(match)
     named = HEADING.fullmatch(before) or _ENGLISH_HEADING.fullmatch(before)
     return bool(named) or stands_alone(match) or opens_a_title(match)

@@ -41,6 +41,7 @@ _EXTENSION = r"(?: ?x(?P<extension>\d{1,5}))?"
 
 
 def digit_groups(text: str) -> str:
+    """Read a number digit by digit, with a pause between its groups."""
     groups = ", ".join(map(numbers.digits, re.findall(r"\d+", text)))
     return f"plus {groups}" if text.startswith("+") else groups
 
@@ -50,7 +51,7 @@ def digit_groups(text: str) -> str:
     rf"((?=[\d-]{{0,8}}[A-Z][A-Za-z])[A-Za-z\d]+(?:-[A-Za-z\d]+)*){END}"
 )
 def _number_in_letters(match: Match, language: str) -> str | None:
-    """A telephone number such as 1-800-FLOWERS."""
+    """Read a telephone number such as 1-800-FLOWERS."""
     if len(re.sub(r"\W", "", match[0])) < 10 or not re.search(r"[-()]", match[1]):
         return None
     parts = re.findall(r"[A-Z]+|\d", match[2].upper())
@@ -81,6 +82,7 @@ def _phone_number(match: Match, language: str) -> str | None:
 
 @RULES.add(rf"(?:\d{{3,}}(?:[- ]\d{{3,}})*|\d\d(?:-\d\d)+){END}(?![-,.]?\d|%)")
 def _code(match: Match, language: str) -> str | None:
+    """Read a postcode, a PIN or the like digit by digit, if the words around it say what it is."""
     before = text_before(match)
     postcode = re.fullmatch(r"\d{5}(?:-\d{4})?", match[0]) and _AFTER_A_STATE.search(before)
     named = (postcode or _AFTER_A_CUE.search(before)) and not is_followed_by_unit(match)
@@ -98,7 +100,7 @@ def _british_or_canadian_postcode(match: Match, language: str) -> str:
     rf"(?=[A-Z-]{{0,20}}\d)[A-Z\d]{{1,8}}(?:-[A-Z\d]{{1,8}})+(?:-[a-z])?{END}(?![.,:/]\d|-[a-z]|%)"
 )
 def _hyphenated_code(match: Match, language: str) -> str | None:
-    """With three parts, or with a word before it that says that it is no range."""
+    """Read a code such as "3-18-C". Two parts are a range, unless a label comes before them."""
     parts = match[0].split("-")
     labelled = _AFTER_A_LABEL.search(text_before(match))
     if sum(bool(re.search(r"\d", part)) for part in parts) < 2 or is_arithmetic(match):
@@ -123,7 +125,7 @@ _PLANS = either("401k", "401a", "403b", "457b", "501c")
     rf"(?P<plural>'?s)?(?<!\d\(s\))(?:(?<=\))|{END})"
 )
 def _clause_of_a_law(match: Match, language: str) -> str | None:
-    """Such as 401(k) or 501(c)(3)."""
+    """Read a clause of a law, such as 401(k) or 501(c)(3)."""
     number, *rest = re.findall(r"\d+|[a-zA-Z]", match[0].removesuffix(match["plural"] or ""))
     if not rest[0].isalpha():
         return None

@@ -1,4 +1,4 @@
-"""Sounds that are written in letters, which eSpeak NG would spell out: "Shh" and "W-what"."""
+"""Interjections and stammers, which eSpeak NG would spell out: "Shh" and "W-what"."""
 
 import re
 
@@ -38,7 +38,7 @@ for _pattern, _ipa in _INTERJECTIONS.items():
 
 @RULES.add(r"(?i)([b-df-hj-np-tv-z]{1,3}|[aio])(?=(?:-\1)*-(\1[a-z]+))", is_ipa=True)
 def _stammer(match: Match, language: str) -> str | None:
-    """Say the word's first sounds. A stop needs a vowel to be heard."""
+    """Read a stammer as its word's first phonemes. A stop gets a schwa, so that it is heard."""
     if _NAMED.match(match.string, match.start()):
         return None
     symbols = [symbol for symbol, _ in word_phonemes(match[2].lower(), language)]

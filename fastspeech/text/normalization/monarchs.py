@@ -1,4 +1,4 @@
-"""The names after which a Roman numeral is an ordinal, in the languages that we have rules for."""
+"""Monarchs' names in several languages, after which a Roman numeral is an ordinal."""
 
 QUEENS = (
     "Ann[ae]|Catalina|Caterina|Catherine|Cleopatra|[EÉ]li[sz]abeth|Elisabetta|Isabel(?:la|le)?|"

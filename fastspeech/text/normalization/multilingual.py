@@ -1,4 +1,7 @@
-"""Languages other than English. eSpeak NG reads their numbers, once each is a single word."""
+"""Numbers, dates, measures and abbreviations in languages other than English.
+
+eSpeak NG reads the numbers themselves, once each is a single word.
+"""
 
 import datetime
 import re
@@ -58,7 +61,7 @@ _TRAILING = table("usw und so weiter, etc etc, ecc eccetera, enz enzovoort")
 
 
 def ordinal(number: int, language: str) -> str | None:
-    """None where we have no ordinals."""
+    """Spell an ordinal, or return None if neither num2words nor the CLDR has the language's."""
     try:
         return in_words(number, language, "ordinal")
     except (NotImplementedError, OverflowError):
@@ -148,6 +151,7 @@ def _in_agreement(amount: str, unit: str, match: Match, language: str, noun: str
 
 
 def _ungrouped(number: str) -> str:
+    """Remove the spaces and apostrophes that group digits. A very long number goes by digits."""
     number = re.sub("[ ']", "", number)
     too_long = re.search(rf"\d{{{_MAX_DIGITS + 1}}}", number)
     return " ".join(re.findall(r"\d", number)) if too_long and number.isdecimal() else number
@@ -155,7 +159,7 @@ def _ungrouped(number: str) -> str:
 
 @RULES.add(rf"(R\$|[$€£¥₹₽]) ?({_NUMBER})|({_NUMBER}) ?([$€£¥₹₽])(?!\d)")
 def _money(match: Match, language: str) -> str:
-    """In the order that it is said: "3 € 50"."""
+    """Put a price in the order in which it is said: "3 € 50"."""
     sign, amount = match[1] or match[4], _ungrouped(match[2] or match[3])
     has_cents = re.search(r"[.,]\d\d$", amount)
     whole, cents = (amount[:-3], int(amount[-2:])) if has_cents else (amount, 0)
@@ -208,7 +212,7 @@ def _number(match: Match, language: str) -> str:
 
 @RULES.add(rf"{_MINUS}({_NUMBER})")
 def _negative_number(match: Match, language: str) -> str | None:
-    """In the few languages where eSpeak NG has the word and the CLDR does not."""
+    """Leave a minus sign to eSpeak NG, if it has a word for one and the CLDR does not."""
     known = not cldr.minus(language) and word_phonemes("-5", language) != word_phonemes(
         "5", language
     )
@@ -217,7 +221,7 @@ def _negative_number(match: Match, language: str) -> str | None:
 
 @RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")
 def _minus(match: Match, language: str) -> str | None:
-    """The sign itself where no word is known. It cannot be said, and so is reported."""
+    """Read a minus sign. With no word known, return the sign, which is reported as unspoken."""
     before, after = text_before(match), text_after(match)
     aside = match[0] == "–" and re.match(r"\d+ [^–\d]*\w–", after)
     if aside or (re.search(r"\b\d{4} $", before) and re.match(r"\d{4}\b", after)):
@@ -229,7 +233,7 @@ def _minus(match: Match, language: str) -> str | None:
 
 @RULES.add(r"(?:(?<=[\d%])|(?<=\d )(?=. ))[-–—~～](?= ?\d)")
 def _range(match: Match, language: str) -> str | None:
-    """Not within a code or a telephone number. A score that rises is taken for a range."""
+    """Read the dash of a range or a rising score, but not of a code or a telephone number."""
     first = re.search(r"(?<![-\dA-Za-z])([1-9]\d{0,8})(?:[.,:]\d+)?%? ?$", text_before(match))
     last = re.match(r" ?([1-9]\d{0,8})(?![-\d])", text_after(match))
     if not (first and last and int(first[1]) < int(last[1])):
@@ -240,7 +244,7 @@ def _range(match: Match, language: str) -> str | None:
 
 @RULES.add(r"[<>~](?= ?\d)|(?:(?<=\d)|(?<=\d ))[*^](?= ?\d)")
 def _sign(match: Match, language: str) -> str:
-    """Beside a number it is not punctuation. eSpeak NG names it, or it is reported."""
+    """Keep a sign beside a number as a word, so that eSpeak NG names it or it is reported."""
     return match[0].replace("*", "×")
 
 

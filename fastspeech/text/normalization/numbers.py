@@ -1,4 +1,4 @@
-"""Numbers as words."""
+"""Spelling numbers as words. Only `in_words` serves languages other than English."""
 
 import re
 
@@ -9,7 +9,10 @@ _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight
 
 
 def in_words(number: int, language: str, form: str = "cardinal", **more: str) -> str:
-    """`form` may be `ordinal` or `year`. Raises NotImplementedError for some languages."""
+    """Spell a number in the `form` "cardinal", "ordinal" or "year".
+
+    Raises `NotImplementedError` for a language that num2words lacks.
+    """
     from num2words import num2words  # most sentences have no number
 
     code = family(language)
@@ -29,7 +32,7 @@ def digits(text: str) -> str:
 
 
 def cardinal(text: str, language: str) -> str:
-    """In English: "1,204.07", ".5" or "007"."""
+    """Spell a written number, such as "1,204.07", ".5" or "007"."""
     whole, _, decimals = text.replace(",", "").partition(".")
     by_digit = not whole or len(whole) > MAX_DIGITS or whole.startswith("0")
     said = digits(whole) if by_digit else in_words(int(whole), language)
@@ -50,7 +53,7 @@ def year(text: str, language: str) -> str:
 
 
 def in_pairs(text: str, language: str) -> str:
-    """As a name is said: "seven forty-seven", "four oh one"."""
+    """Spell a number in pairs of digits, as a name is said: "seven forty-seven", "four oh one"."""
     if len(text) not in (3, 4) or text.startswith("0") or re.fullmatch(r".00|.00.", text):
         return cardinal(text, language)
     last = "hundred" if text.endswith("00") else minutes(text[-2:], language)
@@ -58,7 +61,7 @@ def in_pairs(text: str, language: str) -> str:
 
 
 def minutes(text: str, language: str) -> str:
-    """Two digits, as in "seven oh five"."""
+    """Spell two digits as minutes are said: "oh five" or "forty"."""
     if text.startswith("0"):
         return "oh " + digits(text[1]).replace("zero", "oh")
     return cardinal(text, language)

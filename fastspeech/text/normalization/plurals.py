@@ -1,4 +1,4 @@
-"""English numbers that end in an s which is not for seconds: "the 1990s", "two 747s", "W4s"."""
+"""English numbers with a plural s, which is not for seconds: "the 1990s", "two 747s", "W4s"."""
 
 import re
 

@@ -72,7 +72,7 @@ _COUNTED = re.compile(
 
 
 def is_followed_by_unit(match: Match) -> bool:
-    """Whether a plural or a unit follows the number."""
+    """Return whether a unit or a plural noun follows the number."""
     after = text_after(match)
     return bool(_COUNTED.match(after) or re.match(rf" (?!in\b)(?:{_UNIT}|bit){END}", after))
 
@@ -151,7 +151,7 @@ def _height(match: Match, language: str) -> str:
 
 @RULES.add(rf"(?<=[\d{_VULGAR}])(\"|''|')(?![^\W_x]|x[a-z]| (?:s|ish)\b)")
 def _inches_or_feet(match: Match, language: str) -> str | None:
-    """Unless the mark closes a quotation."""
+    """Read a quote mark after a number as inches or feet, unless it closes a quotation."""
     mark, before = match[1], text_before(match, 400).rpartition("\n\n")[2]
     amount = re.search(rf"(?:(\w+) )?([\d.,/{_VULGAR}]+)$", before)
     quoted = re.search(
@@ -209,7 +209,7 @@ def _year(match: Match, language: str) -> str | None:
 
 @RULES.add(PADDED_NUMBER)
 def _padded_number(match: Match, language: str) -> str | None:
-    """Zeros that only make "Chapter 01" sort in its place are not said."""
+    """Read "Chapter 01" without the zeros, which only make it sort in its place."""
     return numbers.cardinal(match[1], language) if is_heading_number(match) else None
 
 

@@ -41,7 +41,7 @@ def value(numeral: str) -> int:
 
 
 def is_unambiguous(numeral: str) -> bool:
-    """Whether it can hardly be a word or initials, as "MIX", "CD" and "I" can."""
+    """Return whether a numeral can hardly be a word or initials, as "MIX", "CD" and "I" can."""
     if not numeral.isascii():
         return True
     small = len(numeral) > 1 and value(numeral) < 40 and numeral.upper() not in _ALSO_WORDS
@@ -58,7 +58,7 @@ def is_chapter_number(match: Match) -> bool:
 
 
 def _is_list_label(match: Match) -> bool:
-    """Of an item, as in "(iv)". After "(h)", "(i)" is a letter."""
+    """Return whether the numeral labels an item, as in "(iv)". After "(h)", "(i)" is a letter."""
     numeral, earlier = match[1], text_before(match, 2000)
     if not text_after(match).startswith(")") or not re.search(r"(?:^|[\n\x01(])$", earlier):
         return False
@@ -67,7 +67,7 @@ def _is_list_label(match: Match) -> bool:
 
 
 def _numbers_a_noun(numeral: str, before: str, after: str) -> bool:
-    """As in "chapter iv" and "Rocky IV", but not "the part I liked" or "the book CD"."""
+    """Return True for "chapter iv" and "Rocky IV", but not "the part I liked" or "the book CD"."""
     if not (noun := _AFTER_A_HEADING.search(before)):
         return numeral in ("IV", "VI", "XI") and bool(_AFTER_A_NAME.search(before))
     if numeral in ("I", "i"):

@@ -22,7 +22,7 @@ _RUSSIAN_CASES = {"века": "genitive", "веке": "prepositional", "веку
 
 
 def is_numeral(match: Match) -> bool:
-    """Its first group is one, and not a word or an initial."""
+    """Return whether the match's first group is a Roman numeral, not a word or an initial."""
     numeral, before = match[1], word_before(match)
     if not numeral.isascii() or (numeral.isupper() and is_unambiguous(numeral)):
         return True

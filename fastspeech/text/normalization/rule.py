@@ -1,4 +1,4 @@
-"""A pattern, with the words to say for it."""
+"""The type of a normalisation rule, and helpers for writing rules."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,8 @@ END = r"(?![^\W_])"  # no letter or digit follows
 
 @dataclass(frozen=True)
 class Rule:
+    """A pattern, and a function that gives the words to say for a match."""
+
     pattern: re.Pattern[str]
     say: Say
     raw: bool = False  # `say` returns text for the other rules to read
@@ -33,8 +35,10 @@ class Rule:
 
 
 class Rules(list[Rule]):
+    """An ordered list of rules."""
+
     def add(self, pattern: str, raw: bool = False, is_ipa: bool = False) -> Callable[[Say], Say]:
-        """A decorator. The function returns None where the rule does not apply after all."""
+        """Return a decorator that adds its function as the rule for `pattern`."""
 
         def register(say: Say) -> Say:
             self.append(Rule(re.compile(pattern), say, raw, is_ipa))
@@ -48,18 +52,18 @@ class Rules(list[Rule]):
 
 
 def table(entries: str) -> dict[str, str]:
-    """From "key value, key value"."""
+    """Parse "key value, key value" into a dictionary. A value may have spaces."""
     pairs = (entry.strip().partition(" ") for entry in entries.split(","))
     return {key: value for key, _, value in pairs}
 
 
 def either(*choices: str) -> str:
-    """A pattern for any of these, longest first."""
+    """Return a pattern that matches any of these strings, trying the longest first."""
     return "|".join(map(re.escape, sorted(choices, key=len, reverse=True)))
 
 
 def word_before(match: Match) -> str:
-    """The word that ends one space before the match, or nothing."""
+    """Return the word that ends one space before the match, or ""."""
     found = re.search(r"(\w+)\.?\s$", text_before(match, 24))
     return found[1] if found else ""
 

@@ -51,7 +51,7 @@ _AFTER_A_PRICE = re.compile(
 
 
 def is_arithmetic(match: Match) -> bool:
-    """Whether this is a part of some arithmetic."""
+    """Return whether the match is a part of a sum or an equation."""
     return bool(_BEFORE_EQUALS.match(text_after(match)) or _AFTER_EQUALS.search(text_before(match)))
 
 
@@ -100,7 +100,7 @@ def _range(match: Match, language: str) -> str | None:
     rf"(?:/ ?|per )(?P<unit>(?i:sq\.? ft)|m²|[A-Za-z]+){END}|/(?=\d+ ?(?:{either(*UNITS)}){END})"
 )
 def _rate(match: Match, language: str) -> str | tuple[str, Dot] | None:
-    """A price goes by "a month", and anything else by "per month"."""
+    """Read the slash of a rate: "a month" after a price, and "per month" after anything else."""
     before, short = text_before(match), match["unit"] or ""
     unit = UNITS.get(short) or _PERIODS.get(short.lower()) or UNITS.get(short.lower())
     price = _AFTER_A_PRICE.search(before)

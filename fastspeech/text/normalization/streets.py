@@ -46,7 +46,7 @@ _AFTER_A_STREET = re.compile(rf"\b{_NAME} (?=[A-Z]){_STREET_TYPE}\.?,? $")
     rf"(?=\.? (?:{_NAME} ){{0,3}}(?=[A-Z]){_STREET_TYPE}|\.? Main\b(?! [a-z]))"
 )
 def _direction(match: Match, language: str) -> tuple[str, Dot] | None:
-    """The W of "200 W Pine St" is not watts, and that of "John W. Lane" is not West."""
+    """Read a compass point before a street, as in "200 W Pine St", but not in "John W. Lane"."""
     if not match[1] and not re.search(r"(?:^|\b[a-z]+ |[\n,] ?)$", text_before(match)):
         return None
     if re.match(r" (?:LED|USB|AC|DC)\b", text_after(match)):
@@ -70,7 +70,7 @@ def _unit_type(match: Match, language: str) -> tuple[str, Dot]:
 
 @RULES.add(rf"(?:{either(*_STREET_TYPES, *map(str.upper, _STREET_TYPES))}){END}")
 def _street_type(match: Match, language: str) -> tuple[str, Dot] | None:
-    """After a name and before none, as in "Baker St. is long" or "Elm Dr. The house"."""
+    """Read "St", "Dr" and the like after a name and before none, as in "Baker St. is long"."""
     name, after = word_before(match), text_after(match).lstrip(". ")
     numbered = _AFTER_A_HOUSE.search(text_before(match))
     if not (name[:1].isupper() or name[:1].isdigit()) or OPENER.match(name):

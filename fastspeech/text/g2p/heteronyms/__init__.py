@@ -1,1 +1,1 @@
-"""English words with two pronunciations, read as their sentence asks."""
+"""Heteronyms: English words whose pronunciation depends on their sentence."""

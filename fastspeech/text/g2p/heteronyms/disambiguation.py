@@ -1,4 +1,4 @@
-"""The reading of a heteronym that best fits its sentence. words.toml explains the evidence."""
+"""Choosing the pronunciation of a heteronym that fits its sentence, by the cues in words.toml."""
 
 import re
 import tomllib
@@ -22,12 +22,15 @@ _ENDING = re.compile(r"(?<=\w\w\w)(?:'s|e?s|ed|ing|e)$")
 
 @dataclass(frozen=True)
 class _Sense:
+    """One pronunciation of a heteronym, with the cues for it. words.toml explains the fields."""
+
     say: str
     tags: Mapping[str, float]
     near: frozenset[str] = frozenset()
     phrases: re.Pattern[str] | None = None
 
     def with_s(self) -> "_Sense":
+        """Return the sense of the word's form in -s: a plural, or a verb's third person."""
         tags = {_WITH_S[tag]: weight for tag, weight in self.tags.items() if tag in _WITH_S}
         endings = {**dict.fromkeys("szSZ", "I#z"), **dict.fromkeys("ptkfT", "s")}
         say = " ".join(form + endings.get(form[-1], "z") for form in self.say.split())
@@ -52,7 +55,7 @@ def _parse_sense(entry: dict[str, Any], parts: Mapping[str, str]) -> _Sense:
 
 @cache
 def senses() -> dict[str, list[_Sense]]:
-    """By the word in lower case."""
+    """Return the senses of each heteronym, by its spelling in lower case."""
     table = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
     parts = {name: f"(?:{'|'.join(words.split())})" for name, words in table.pop("parts").items()}
     words, one_reading = {}, table.pop("one_reading")
@@ -68,6 +71,7 @@ def senses() -> dict[str, list[_Sense]]:
 
 
 def _choose(words: Sequence[Word], index: int, choices: Sequence[_Sense]) -> _Sense:
+    """Return the sense that scores highest in the sentence around `words[index]`."""
     ends = [place for place, word in enumerate(words) if word.pause in SENTENCE_ENDS]
     start = max((end + 1 for end in ends if end < index), default=0)
     stop = min((end + 1 for end in ends if end >= index), default=len(words))
@@ -87,7 +91,7 @@ def _words_and_pauses(words: Sequence[Word]) -> list[str]:
 
 
 def respellings(words: Sequence[Word], language: str) -> Iterator[tuple[int, str]]:
-    """The index of each heteronym, with its phonemes as eSpeak NG takes them."""
+    """Yield the index of each heteronym, with its pronunciation in eSpeak NG's mnemonics."""
     for index, word in enumerate(words):
         if not word.ipa and (choices := senses().get(word.text.lower())):
             forms = (_choose(words, index, choices) if choices[1:] else choices[0]).say.split()

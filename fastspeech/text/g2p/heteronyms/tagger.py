@@ -1,6 +1,6 @@
-"""Which part of speech fits a place in an English sentence, judged by the words around it.
+"""A part-of-speech tagger for English, which judges a word by the words around it.
 
-One GRU reads up to that place, and another back to it. Neither sees the word itself, so what they
+One GRU reads up to the word, and another back to it. Neither sees the word itself, so what they
 learned from all nouns and verbs serves the rarest heteronym. data/make_tagger.py trains them.
 """
 
@@ -31,7 +31,10 @@ _CONTEXT_WORDS = 16  # words on each side
 
 
 def encode(words: Sequence[str], ids: Mapping[str, int], unknown: bool = False) -> list[int]:
-    """Between the marks of the sentence's edges. An unknown word is known by its ending."""
+    """Return the ids of a sentence's words, between two edge markers.
+
+    A word that is not in `ids` gets the id of its ending. With `unknown`, every word does.
+    """
 
     def by_ending(word: str) -> int:
         return ids[next(f"<{ending}>" for ending in _ENDINGS if word.endswith(ending))]
@@ -43,7 +46,7 @@ def encode(words: Sequence[str], ids: Mapping[str, int], unknown: bool = False) 
 
 @cache
 def vocabulary() -> dict[str, int]:
-    """The commonest words of English, by rank."""
+    """Return the rank of each of the commonest English words, which is also its id."""
     with safe_open(PATH, "np") as file:
         return {word: index for index, word in enumerate(file.metadata()["words"].split())}
 
@@ -57,7 +60,7 @@ def _weights() -> dict[str, np.ndarray]:
 
 
 def _run_gru(ids: Sequence[int], direction: str) -> np.ndarray:
-    """The last state of `torch.nn.GRU`. The front end does without torch."""
+    """Return the last state of one direction of the trained `torch.nn.GRU`, using NumPy alone."""
     weights = _weights()
     names = ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
     from_word, word_bias, from_state, bias = (weights[f"gru.{n}_l0{direction}"] for n in names)
@@ -72,9 +75,9 @@ def _run_gru(ids: Sequence[int], direction: str) -> np.ndarray:
 
 
 def tag_odds(words: Sequence[str], place: int) -> dict[str, float]:
-    """For each tag, how many times likelier it is at `place` than anywhere.
+    """Return how many times likelier each tag is at `words[place]` than in English at large.
 
-    `tokens` are a sentence's words in lower case, and its pauses.
+    `words` are a sentence's words in lower case, and its pauses.
     """
     weights, ids = _weights(), encode(words, vocabulary())
     before, after = ids[: place + 1], ids[: place + 1 : -1]

@@ -1,4 +1,4 @@
-"""From SSML to a document."""
+"""Parsing SSML into a document."""
 
 import logging
 import re
@@ -57,12 +57,12 @@ class _Element(NamedTuple):
 
 
 def is_ssml(text: str) -> bool:
-    """Whether it holds one of our tags, a closing tag or an empty one."""
+    """Return whether the text holds a supported SSML tag, any closing tag or any empty tag."""
     return bool(_MARKUP.search(text))
 
 
 def parse_ssml(text: str, language: str, speaker_pitch: SpeakerPitch) -> Document:
-    """Of cleaned text."""
+    """Parse cleaned text as SSML. A `TextError` gives the line and column of a fault."""
     return _Parser(language, speaker_pitch).parse(text)
 
 

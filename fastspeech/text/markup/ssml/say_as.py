@@ -1,4 +1,4 @@
-"""The kinds of `say-as`."""
+"""The readings of SSML's `say-as` tag."""
 
 import re
 
@@ -11,6 +11,7 @@ _AS_WRITTEN = ("time", "currency", "unit", "fraction", "address")  # the usual r
 
 
 def _date(text: str, order: str, language: str) -> str | None:
+    """Spell a date whose parts are in the `order` given, such as "dmy", or return None."""
     parts = re.findall(r"\d+", text)
     order = re.sub(r"(.)\1+", r"\1", re.sub("[^dmy]", "", order.lower()))  # "dd.mm.yyyy" is "dmy"
     if len(parts) != len(order) or max(map(len, parts), default=9) > 4 or re.search("[A-Z]", text):
@@ -41,7 +42,10 @@ def _in_another_language(kind: str, text: str, language: str) -> str | None:
 
 
 def say_as(kind: str, text: str, order: str, language: str) -> tuple[Reading, bool]:
-    """The reading, and whether the request was met. If not, the text is read as usual."""
+    """Return the reading of `text` as a `kind`, and whether that kind could be honoured.
+
+    If it could not, the reading leaves the text to the usual rules.
+    """
     if family(language) == "en":
         said = _in_english(kind, text, order, language)
     else:

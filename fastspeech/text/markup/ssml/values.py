@@ -1,4 +1,7 @@
-"""The attributes of `prosody`, `emphasis` and `break`. A bad value raises ValueError."""
+"""Parsing the attributes of SSML's `prosody`, `emphasis` and `break`.
+
+A bad value raises `ValueError`, to which the parser adds its place in the text.
+"""
 
 import math
 import re
@@ -47,7 +50,7 @@ def _refusal(name: str, value: str, forms: str, labels: Mapping[str, float]) -> 
 
 
 def _amount(value: str) -> tuple[float, str, bool]:
-    """The number (NaN if there is none), its unit, and whether it has a sign."""
+    """Return a value's number (NaN if it has none), its unit, and whether it has a sign."""
     found = _AMOUNT.fullmatch(value.strip().lower())
     if not found:
         return math.nan, "", False
@@ -60,7 +63,7 @@ def _ratio(amount: float, whole: float, signed: bool) -> float:
 
 
 def _factor(value: str) -> float:
-    """The same for 80%, -20% and 0.8."""
+    """Return the factor that a value stands for: 0.8 for each of "80%", "-20%" and "0.8"."""
     number, unit, signed = _amount(value)
     return {"%": _ratio(number, 100, signed), "": number}.get(unit, math.nan)
 
@@ -70,7 +73,7 @@ def _log(factor: float, base: float) -> float:
 
 
 def _semitones(value: str, hertz: float) -> float:
-    """The change from a pitch of `hertz`."""
+    """Return the change in semitones that a value asks for, from a pitch of `hertz`."""
     number, unit, signed = _amount(value)
     if unit == "st":
         return number
@@ -86,7 +89,10 @@ def _decibels(value: str) -> float:
 
 
 def prosody(style: Style, attributes: Mapping[str, str], speaker_hertz: float) -> Style:
-    """A number changes the style around it. A label, such as "slow", replaces it."""
+    """Return the style inside a `prosody` tag, given the `style` around it.
+
+    A number changes that style's value. A label, such as "slow", replaces it.
+    """
     hertz = speaker_hertz * 2 ** (style.pitch / 12)
     relative: dict[str, Callable[[str], float]] = {
         "rate": lambda value: style.rate * _factor(value),
@@ -105,7 +111,7 @@ def prosody(style: Style, attributes: Mapping[str, str], speaker_hertz: float) -
 
 
 def emphasis(style: Style, level: str) -> Style:
-    """Slower, higher and louder."""
+    """Return the style inside an `emphasis` tag: slower, higher and louder, unless reduced."""
     if level not in _EMPHASES:
         raise _refusal("level", level, "no level", _EMPHASES)
     amount = _EMPHASES[level]
@@ -118,6 +124,7 @@ def emphasis(style: Style, level: str) -> Style:
 
 
 def break_seconds(attributes: Mapping[str, str]) -> float:
+    """Return the length of a `break` tag's silence."""
     if "time" not in attributes:
         if (strength := attributes.get("strength", "medium")) not in _STRENGTHS:
             raise _refusal("strength", strength, "a time instead", _STRENGTHS)
