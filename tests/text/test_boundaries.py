@@ -9,6 +9,8 @@ from fastspeech.text import phones, split_words, transcribe
 from fastspeech.text.g2p.sounds import phrase_phonemes
 from fastspeech.text.g2p.word_boundaries import split_at_word_boundaries
 
+from .helpers import by_word
+
 SMALL_WORDS = {
     "en-us": "a an the of for was at that than to be have has been I am in it is there out read",
     "en-gb": "a an the of for far are is it law and idea more or had been use",
@@ -17,14 +19,6 @@ SMALL_WORDS = {
     "ru": "в к с и у о доме окну не было бы 100 же",
     "cmn": "一 个 不 是 银 行 你 好 的 了 儿 子 ni3 105",
 }
-
-
-def by_word(text, language="en-us"):
-    transcript = transcribe(split_words(text, language)[0], language)
-    return [
-        "".join(phone.symbol for phone in transcript.phones if phone.word == index)
-        for index in range(len(transcript.words))
-    ]
 
 
 def assert_the_words_add_up(text, language):
@@ -49,9 +43,11 @@ def assert_the_words_add_up(text, language):
         ("one of a kind", "wʌn əv ə kaɪnd"),
         ("out of a box for the day", "aʊɾ əv ɐ bɑːks fɚ ðə deɪ"),
         ("I am in", "aɪ ɐm ɪn"),
+        ("in the middle of the day", "ɪn ðə mɪdəl ʌv ðə deɪ"),
+        ("an iPhone case", "ɐn aɪfoʊn keɪs"),
     ],
 )
-def test_joined_words_get_their_own_sounds_once(text, expected):
+def test_words_that_espeak_joins_or_splits_get_their_own_phones_once(text, expected):
     assert by_word(text) == expected.split()
 
 
@@ -83,7 +79,8 @@ def test_the_words_of_a_random_sentence_add_up_to_it(language):
 
 def test_the_words_of_the_demo_add_up():
     for row in (files.bundled("data/demo") / "metadata.csv").read_text().splitlines():
-        assert_the_words_add_up(row.split("|")[1], "en-us")
+        for text in set(row.split("|")[1:3]):
+            assert_the_words_add_up(text, "en-us")
 
 
 @pytest.mark.parametrize(

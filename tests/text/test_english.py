@@ -1,12 +1,14 @@
 import pytest
 
-from fastspeech.text import split_sentences, split_words, transcribe
+from fastspeech.text import split_sentences, split_words
+
+from .helpers import spelled, symbols
 
 
 def spoken(text, language="en-us"):
     words, unspoken = split_words(text, language)
     assert not unspoken and "".join(word.written for word in words) == text
-    return " ".join(word.text + word.pause for word in words)
+    return spelled(words)
 
 
 def test_money_times_dates_and_percentages():
@@ -110,5 +112,4 @@ def test_sentences_are_split_with_abbreviations_in_mind(text, count):
     [("plan A is", "plæneɪɪz"), ("A cat", "ɐkæt"), ("A.M. is", "eɪɛmɪz"), ("CPUs", "siːpiːjuːz")],
 )
 def test_letters_are_said_by_name(text, expected):
-    phones = transcribe(split_words(text, "en-us")[0], "en-us").phones
-    assert "".join(phone.symbol for phone in phones if phone.word >= 0) == expected
+    assert "".join(symbols(text)) == expected

@@ -3,15 +3,9 @@ import random
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text import read_sentences
-from fastspeech.text.markup.formats import format_of, read_document
+from fastspeech.text.markup.formats import format_of
 
-
-def spoken(text, text_format="auto", language="en-us"):
-    document = read_document(text, language, lambda speaker: 100.0, text_format)
-    words = [word for each in read_sentences(document, language, None, None) for word in each]
-    assert sum(len(word.written) for word in words) == document.length
-    return " ".join(word.text + word.pause for word in words)
+from .helpers import spoken
 
 
 @pytest.mark.parametrize(
@@ -44,7 +38,8 @@ def spoken(text, text_format="auto", language="en-us"):
 )
 def test_markdown_is_read_as_it_is_shown(text, expected):
     assert format_of(text) == "markdown"
-    assert spoken(text) == spoken(text.replace("\n", "\r\n"), "markdown") == expected
+    assert spoken(text) == expected
+    assert spoken(text.replace("\n", "\r\n"), text_format="markdown") == expected
 
 
 @pytest.mark.parametrize(
@@ -91,12 +86,12 @@ def test_struck_out_text_is_left_out_with_a_notice(caplog):
 def test_the_format_can_be_chosen():
     with pytest.raises(TextError, match="text_format=plain"):
         spoken("Use the <p> tag.")
-    assert spoken("Use the <p> tag.", "plain") == "Use the p tag."
-    assert spoken("[a](b.md)", "plain") == "a, B dot M D,"
-    assert spoken("[a](b)", "markdown") == "a."
-    assert spoken("1. Red\n2. Green", "plain") == "one, Red. two, Green."
+    assert spoken("Use the <p> tag.", text_format="plain") == "Use the p tag."
+    assert spoken("[a](b.md)", text_format="plain") == "a, B dot M D,"
+    assert spoken("[a](b)", text_format="markdown") == "a."
+    assert spoken("1. Red\n2. Green", text_format="plain") == "one, Red. two, Green."
     with pytest.raises(TextError, match="SSML"):
-        spoken("Wait&nbsp;here", "ssml")
+        spoken("Wait&nbsp;here", text_format="ssml")
     assert format_of('* a <break time="1s"/>\n* b') == "ssml"
 
 
@@ -105,8 +100,10 @@ def test_no_word_of_any_markdown_is_lost():
     marks = [*"*_`#>-|[]\n\n  ", "**", "\n\n", "\n- ", "\n# ", "\n> ", "\n    ", "\n---\n"]
     for _ in range(300):
         text = "".join(f"{''.join(generator.choices(marks, k=3))} word too " for _ in range(8))
-        assert spoken(f"Go {text}", "markdown").count("word") == 8, text
-    assert spoken("| a | b |\n|-|-|\n| c | d | more |", "markdown") == "a, b. c, d, more."
-    assert spoken(">" * 40 + " deep", "markdown") == "deep."
+        assert spoken(f"Go {text}", text_format="markdown").count("word") == 8, text
+    assert (
+        spoken("| a | b |\n|-|-|\n| c | d | more |", text_format="markdown") == "a, b. c, d, more."
+    )
+    assert spoken(">" * 40 + " deep", text_format="markdown") == "deep."
     with pytest.raises(TextError, match="too deeply"):
-        spoken("Top\n\n" + ">" * 300 + " deep", "markdown")
+        spoken("Top\n\n" + ">" * 300 + " deep", text_format="markdown")

@@ -17,7 +17,7 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 def readings(words, word, language="en-us"):
     phones = transcribe(words, language).phones
     return [
-        "".join("ˈ" * (p.stress == 1) + p.symbol for p in phones if p.word == index)
+        "".join(p.text for p in phones if p.word == index).replace("ˌ", "")
         for index, each in enumerate(words)
         if each.text.lower() == word
     ]
@@ -62,9 +62,8 @@ def test_a_lexicon_overrides_the_sentence(entry, word):
 def test_the_readings_of_each_word_sound_different(language):
     for word, choices in senses().items():
         forms = [sense.say.split()[0 if language == "en-us" else -1] for sense in choices]
-        assert len({word_phonemes(f"[[{form}]]", language) for form in forms}) == len(set(forms)), (
-            word
-        )
+        said = {word_phonemes(f"[[{form}]]", language) for form in forms}
+        assert len(said) == len(set(forms)), word
         assert all(set(sense.tags) <= set(tagger.TAGS) for sense in choices), word
 
 

@@ -1,9 +1,14 @@
+import re
+from itertools import product
+
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text import check_language, split_sentences, split_words, transcribe
+from fastspeech.text import check_language, split_sentences, split_words
 from fastspeech.text.g2p import espeak
 from fastspeech.text.g2p.nearest import nearest
+
+from .helpers import symbols
 
 
 @pytest.mark.parametrize(
@@ -12,11 +17,6 @@ from fastspeech.text.g2p.nearest import nearest
 def test_an_unknown_language_is_refused_with_near_codes(unknown, near):
     with pytest.raises(TextError, match=f"Near it: .*{near}"):
         check_language(unknown)
-
-
-def sounds(text, language):
-    phones = transcribe(split_words(text, language)[0], language).phones
-    return [phone.symbol for phone in phones if phone.word >= 0]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def sounds(text, language):
 )
 def test_numbers_are_read_as_their_language_writes_them(language, written, said):
     check_language(language)
-    assert "".join(sounds(written, language)) == "".join(sounds(said, language))
+    assert "".join(symbols(written, language)) == "".join(symbols(said, language))
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,10 @@ def test_a_word_or_a_letter_is_not_a_numeral(language, text):
 
 
 def test_every_language_reads_measures_dates_and_prices_to_an_end():
-    for language in espeak._voices():
-        words, unspoken = split_words("25°C 3 km/h 5 m² 2024-03-09 4,50 € XIV", language)
-        assert len(words) >= 6 or unspoken, language
+    parts = ("25°C", "3 km/h", "5 m²", "2024-03-09", "4,50 €", "XIV")
+    for language, part in product(espeak._voices(), parts):
+        words, unspoken = split_words(part, language)
+        assert words or re.search(r"\d", unspoken), (language, part)
 
 
 def test_an_ordinal_does_not_end_a_sentence_and_a_number_may():
@@ -71,17 +72,18 @@ def test_an_ordinal_does_not_end_a_sentence_and_a_number_may():
 
 
 def test_elisions_and_liaisons_stay_in_their_words():
-    assert "".join(sounds("l’homme a-t-il", "fr")) == "lɔmatil"
+    assert "".join(symbols("l’homme a-t-il", "fr")) == "lɔmatil"
 
 
 def test_a_borrowed_word_leaves_no_mark_of_its_language():
-    assert not {"(", ")"} & set("".join(sounds("le football", "fr")))
+    assert espeak.falls_back_to_english("le football", "fr")
+    assert not {"(", ")"} & set("".join(symbols("le football", "fr")))
 
 
 def test_chinese_has_a_word_for_each_character_and_keeps_its_tones():
     words, _ = split_words("妈麻，马骂。", "cmn")
     assert [word.text + word.pause for word in words] == ["妈", "麻,", "马", "骂."]
-    assert len({sounds(word.text, "cmn")[1] for word in words}) == 4
+    assert len({symbols(word.text, "cmn")[1] for word in words}) == 4
     assert nearest("ɑ2", ["ɑ5", "ɒ2"]) == "ɒ2"
 
 
@@ -96,7 +98,7 @@ def test_letters_that_espeak_would_only_describe_are_reported(language, text, un
 def test_characters_are_their_own_symbols_and_digits_are_reported(monkeypatch):
     monkeypatch.setattr(espeak, "_library", None)
     check_language("characters")
-    assert sounds("Ŋa’é, 12 ok", "characters") == list("ŋa'éok")
+    assert symbols("Ŋa’é, 12 ok", "characters") == list("ŋa'éok")
     assert split_words("Ŋa 12%", "characters")[1] == "12%"
 
 

@@ -32,15 +32,9 @@ def test_a_lexicon_overrides_pronunciations(contents, tmp_path):
 
 def test_entries_may_be_phrases_signs_or_initialisms_and_come_before_the_rules():
     lexicon = Lexicon({"C++": "cee", "St. Ives": "snives", "US": "states", "1984": "the book"})
-    assert said("C++ in St. Ives, us US 1984", lexicon) == [
-        "cee",
-        "in",
-        "snives",
-        "us",
-        "states",
-        "the",
-        "book",
-    ]
+    assert " ".join(said("C++ in St. Ives, us US 1984", lexicon)) == (
+        "cee in snives us states the book"
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,15 +44,10 @@ def test_entries_may_be_phrases_signs_or_initialisms_and_come_before_the_rules()
         ("", "no entries"),
         ('{"a": 1}', "not text"),
         ("a = //", "no pron"),
+        pytest.param('{"a":' * 100_000, "nested too deeply", id="nested"),
     ],
 )
 def test_a_bad_lexicon_is_an_error(contents, message, tmp_path):
     (tmp_path / "words").write_text(contents)
     with pytest.raises(TextError, match=message):
         Lexicon.load(tmp_path / "words")
-
-
-def test_a_lexicon_that_is_nested_too_deeply_is_refused(tmp_path):
-    (tmp_path / "words.json").write_text('{"a":' * 100_000)
-    with pytest.raises(TextError, match="nested too deeply"):
-        Lexicon.load(tmp_path / "words.json")

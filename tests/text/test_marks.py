@@ -10,6 +10,7 @@ from fastspeech.text import split_words, transcribe
 from fastspeech.text.g2p import espeak
 from fastspeech.text.g2p.nearest import nearest
 from fastspeech.text.g2p.tones import abridged
+from fastspeech.text.languages import family
 
 # Syllables that differ only in their tones, for each of eSpeak NG's voices that has tones.
 TONES = {
@@ -26,19 +27,25 @@ TONES = {
 RELEASED = Path(__file__).with_name("mandarin")
 
 
+def word_symbols(words, language):
+    phones = transcribe(words, language).phones
+    return "".join(p.text for p in phones if p.word >= 0).replace("ˌ", "")
+
+
 def said(text, language):
     words, unspoken = split_words(text, language)
     assert not unspoken
-    phones = transcribe(words, language).phones
-    return "".join("ˈ" * (p.stress == 1) + p.symbol for p in phones if p.word >= 0)
+    return word_symbols(words, language)
 
 
 def test_no_language_drops_a_minus_sign_in_silence():
     spoken = 0
     for language in espeak._voices():
         for text in ("-5", "−5", "(–5)", "-$5"):
-            if not split_words(text, language)[1]:
-                assert said(text, language) != said(text.strip("(-−–)"), language), language
+            words, unspoken = split_words(text, language)
+            if "-" not in unspoken:
+                unsigned, _ = split_words(text.strip("(-−–)"), language)
+                assert word_symbols(words, language) != word_symbols(unsigned, language), language
         spoken += not split_words("-5", language)[1]
     assert spoken >= 90
 
@@ -89,12 +96,20 @@ def test_a_stress_mark_moves_the_stress_and_the_vowels_follow(language, text, ex
     assert said(text, language) == expected
 
 
-def test_no_language_passes_over_a_stress_mark_in_silence(caplog):
+@pytest.mark.parametrize(
+    ("pair", "languages"), [(("bátata", "batatá"), 140), (("ба́тата", "батата́"), 20)]
+)
+def test_no_language_passes_over_a_stress_mark_in_silence(pair, languages, caplog):
+    checked = 0
     for language in espeak._voices():
-        for pair in (("bátata", "batatá"), ("ба́тата", "батата́")):
-            caplog.clear()
-            if language[:2] != "fr" and not any(split_words(word, language)[1] for word in pair):
-                assert len({said(word, language) for word in pair}) == 2 or caplog.text, language
+        caplog.clear()
+        if family(language) == "fr" or any(split_words(word, language)[1] for word in pair):
+            continue  # French accents mark no stress, and an unspoken word is reported as that
+        if len({said(word, language) for word in pair}) == 1:
+            notices = [f"The accent in {word!r} does not move its stress" for word in pair]
+            assert any(notice in caplog.text for notice in notices), language
+        checked += 1
+    assert checked >= languages
 
 
 def test_an_accent_that_is_only_spelling_gets_no_notice(caplog):
@@ -116,13 +131,7 @@ def test_a_released_mandarin_voice_speaks_as_it_did_with_one_notice(caplog):
 
 
 def test_a_whole_tone_starts_from_its_released_symbol():
-    assert [abridged(s) for s in ("ɑ51", "ɑ35", "ɑ214", "aɜ", "ɜː")] == [
-        "ɑ5",
-        "ɑɜ",
-        "ɑ2",
-        "aɜ",
-        "ɜː",
-    ]
+    assert " ".join(map(abridged, ("ɑ51", "ɑ35", "ɑ214", "aɜ", "ɜː"))) == "ɑ5 ɑɜ ɑ2 aɜ ɜː"
     assert nearest("ɑ35", ["ɑ5", "ɑ2", "ɑɜ"]) == "ɑɜ"
     assert nearest("ɑ51", ["ɑ55", "ɒ51"]) == "ɒ51"
 

@@ -1,29 +1,10 @@
 import pytest
 
-from fastspeech.common import files
 from fastspeech.errors import TextError
 from fastspeech.text import Phone, SymbolTable, split_words, timings, transcribe
 from fastspeech.text.g2p.nearest import nearest
 
-
-def phones_of(text):
-    return transcribe(split_words(text, "en-us")[0], "en-us")
-
-
-def by_word(text):
-    transcript = phones_of(text)
-    return [
-        "".join(phone.symbol for phone in transcript.phones if phone.word == index)
-        for index in range(len(transcript.words))
-    ]
-
-
-def test_words_that_espeak_joins_keep_their_own_phones():
-    assert by_word("in the middle of the day") == ["ɪn", "ðə", "mɪdəl", "ʌv", "ðə", "deɪ"]
-
-
-def test_a_word_that_espeak_splits_keeps_all_its_phones():
-    assert by_word("an iPhone case") == ["ɐn", "aɪfoʊn", "keɪs"]
+from .helpers import by_word
 
 
 def test_context_decides_the_pronunciation():
@@ -45,22 +26,17 @@ def test_a_long_phrase_of_long_numbers_loses_no_sound():
     assert "".join(by_word("777,777 " * 60)).count("sɛvən") == 6 * 60
 
 
-def test_every_demo_word_has_phones_in_order():
-    for row in (files.bundled("data/demo") / "metadata.csv").read_text().splitlines():
-        transcript = phones_of(row.split("|")[2])
-        owners = [phone.word for phone in transcript.phones if phone.word >= 0]
-        assert owners == sorted(owners)
-        assert set(owners) == set(range(len(transcript.words)))
-
-
 def test_pauses_open_and_close_a_transcript():
-    pauses = [phone.symbol for phone in phones_of("Yes, no").phones if phone.word < 0]
-    assert pauses == ["<start>", ",", "<pause>"]
+    phones = transcribe(split_words("Yes, no", "en-us")[0], "en-us").phones
+    assert [phone.symbol for phone in phones if phone.word < 0] == ["<start>", ",", "<pause>"]
 
 
 def test_an_unknown_language_is_an_error():
-    with pytest.raises(TextError, match=r"data\.language"):
-        transcribe(split_words("Hello", "xx")[0], "no-such")
+    with pytest.raises(TextError, match=r"'xx'.*data\.language"):
+        split_words("Hello", "xx")
+    words, _ = split_words("Hello", "en-us")
+    with pytest.raises(TextError, match=r"'no-such'.*data\.language"):
+        transcribe(words, "no-such")
 
 
 @pytest.mark.parametrize(

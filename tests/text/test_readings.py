@@ -3,23 +3,8 @@
 import pytest
 
 from fastspeech.common.notices import collecting
-from fastspeech.text import read_sentences, transcribe
-from fastspeech.text.markup.formats import read_document
 
-
-def words_of(text, language="en-us"):
-    document = read_document(text, language, lambda speaker: 100.0)
-    return [word for each in read_sentences(document, language, None, None) for word in each]
-
-
-def spoken(text, language="en-us"):
-    return " ".join(word.text + word.pause for word in words_of(text, language))
-
-
-def sounds(text, language="en-us"):
-    return [
-        phone for phone in transcribe(words_of(text, language), language).phones if phone.word >= 0
-    ]
+from .helpers import by_word, spoken, symbols
 
 
 @pytest.mark.parametrize(
@@ -99,7 +84,7 @@ def test_english(text, said):
     ],
 )
 def test_a_written_sound_is_made_and_not_spelt(text, first_word):
-    assert "".join(phone.symbol for phone in sounds(text) if not phone.word) == first_word
+    assert by_word(text)[0] == first_word
 
 
 @pytest.mark.parametrize(
@@ -124,8 +109,7 @@ def test_a_written_sound_is_made_and_not_spelt(text, first_word):
     ],
 )
 def test_numbers_agree_and_times_are_said_in_their_language(language, text, said):
-    written, right = ([phone.symbol for phone in sounds(each, language)] for each in (text, said))
-    assert written == right
+    assert symbols(text, language) == symbols(said, language)
 
 
 def test_front_matter_that_is_never_closed_is_text():

@@ -3,18 +3,9 @@ import random
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text import Style, read_sentences, transcribe
-from fastspeech.text.markup.formats import read_document
+from fastspeech.text import Style, transcribe
 
-
-def sentences(text, language="en-us"):
-    document = read_document(text, language, lambda speaker: 100.0)
-    return list(read_sentences(document, language, None, None))
-
-
-def spoken(text, language="en-us"):
-    words = [word for sentence in sentences(text, language) for word in sentence]
-    return " ".join(word.text + word.pause for word in words)
+from .helpers import sentences, spoken
 
 
 def say_as(kind, text, more=""):
@@ -80,7 +71,7 @@ def test_nested_changes_add_up():
 def test_phoneme_gives_a_word_its_sounds(given):
     [words] = sentences(f"a <phoneme {given}>tomato</phoneme> too")
     phones = [p for p in transcribe(words, "en-us").phones if p.word == 1]
-    assert [p.symbol + "1" * p.stress for p in phones] == ["t", "ə", "m", "ɑː1", "t", "oʊ"]
+    assert [p.text for p in phones] == ["t", "ə", "m", "ˈɑː", "t", "oʊ"]
 
 
 @pytest.mark.parametrize(
@@ -121,6 +112,7 @@ def test_bad_markup_is_an_error_with_its_position(text, message):
 def test_any_text_gives_phones_or_a_clear_error(language):
     rng = random.Random(0)
     pieces = [*"0112 ..,:/-$%'<&½AIVé日\u0301\n", "th", "May ", "<break/>", say_as("ordinal", "2")]
+    read = 0
     for _ in range(150):
         try:
             found = sentences("".join(rng.choices(pieces, k=10)), language)
@@ -130,3 +122,5 @@ def test_any_text_gives_phones_or_a_clear_error(language):
         for words in found:
             owners = {phone.word for phone in transcribe(words, language).phones}
             assert owners == set(range(-1, len(words)))
+        read += 1
+    assert read >= 100

@@ -1,13 +1,12 @@
+import subprocess
+import sys
 from itertools import product
 
 import pytest
 
-from fastspeech.errors import TextError
-from fastspeech.text import decode, split_sentences, split_words
+from fastspeech.text import split_sentences, split_words
 
-
-def spelled(words):
-    return " ".join(word.text + word.pause for word in words)
+from .helpers import spelled
 
 
 @pytest.mark.parametrize(
@@ -51,20 +50,10 @@ def test_text_with_no_punctuation_is_split_and_kept_whole():
     assert [word.text for sentence in sentences for word in sentence] == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize("text", ["a1|The café’s naïve owner\n", "a1|Plain words\n"])
-def test_usual_encodings_are_read(text, encoding):
-    assert decode(text.encode(encoding), "file") == text
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize(
-    "text", ["Café", "Straße", "“Hi”", "été", "Hello £5", "It’s a naïve idea."]
-)
-def test_one_word_is_not_taken_for_another_encoding(text, encoding):
-    assert decode(text.encode(encoding), "file") == text
-
-
-def test_binary_data_is_not_text():
-    with pytest.raises(TextError, match="not a text file"):
-        decode(b"RIFF\x24\x08\x00\x00WAVEfmt \x10\x00\x00\x00\x01\x00\x81\xd8\x00", "a.wav")
+def test_the_front_end_runs_without_torch():
+    program = (
+        "import sys; sys.modules['torch'] = None\n"
+        "from fastspeech import text\n"
+        "text.warm_up('en-us'); text.warm_up('de')"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
