@@ -10,37 +10,48 @@ _PRIOR_FRAMES = 10.0  # how strongly a variance is drawn to the average of all m
 
 @dataclass(frozen=True)
 class Mixtures:
+    """One diagonal Gaussian mixture for each emission model."""
+
     log_weights: np.ndarray  # [components, models], -inf for a component not in use
     means: np.ndarray  # [components, models, features]
     variances: np.ndarray  # [components, models, features]
 
     @classmethod
     def flat(cls, models: int, features: int) -> "Mixtures":
+        """Return a flat start: one standard normal component for each model."""
         shape = (1, models, features)
         return cls(np.zeros(shape[:2]), np.zeros(shape), np.ones(shape))
 
     def linear_form(self) -> np.ndarray:
-        """`[components, models, 2 * features + 1]`: times `expand(x)`, each log density."""
+        """Return the weights that turn `expand(features)` into each component's log density.
+
+        Their shape is `[components, models, 2 * features + 1]`.
+        """
         precision = 1 / self.variances
         spread = (self.means**2 * precision + np.log(self.variances)).sum(axis=-1)
         constant = np.maximum(self.log_weights, -1e4) - 0.5 * spread
         terms = [self.means * precision, -0.5 * precision, constant[..., None]]
         return np.concatenate(terms, axis=-1).astype(np.float32)
 
-    def refit(self, frames: np.ndarray, owners: np.ndarray, components: int) -> "Mixtures":
-        """One step of expectation-maximisation on expanded `frames`, each given to one model."""
+    def refit(self, frames: np.ndarray, labels: np.ndarray, components: int) -> "Mixtures":
+        """Return the mixtures after one step of expectation-maximisation.
+
+        `frames` come from `expand`, and `labels` gives each frame's emission model.
+        """
         _, models, features = self.means.shape
         form = self.linear_form()
         sums = np.zeros((components, models, frames.shape[1]))
-        order = np.argsort(owners, kind="stable")
+        order = np.argsort(labels, kind="stable")
         for model, rows in enumerate(
-            np.split(order, np.bincount(owners, minlength=models).cumsum())
+            np.split(order, np.bincount(labels, minlength=models).cumsum())
         ):
             if len(rows):
-                own = frames[rows]
+                assigned = frames[rows]
                 wanted = min(components, max(1, len(rows) // _FRAMES_PER_COMPONENT))
-                chosen = _split((own @ form[:, model].T).argmax(axis=1), own[:, :features], wanted)
-                sums[:, model] = np.eye(components, dtype=np.float32)[chosen].T @ own
+                chosen = _split_largest(
+                    (assigned @ form[:, model].T).argmax(axis=1), assigned[:, :features], wanted
+                )
+                sums[:, model] = np.eye(components, dtype=np.float32)[chosen].T @ assigned
 
         counts = sums[..., -1:]
         means = sums[..., :features] / (counts + 1e-3)
@@ -48,25 +59,28 @@ class Mixtures:
         average = scatter.sum(axis=(0, 1)) / counts.sum() + 1e-3
         variances = (scatter + _PRIOR_FRAMES * average) / (counts + _PRIOR_FRAMES)
         shares = counts[..., 0].copy()
-        unheard = shares.sum(axis=0) == 0  # these keep the density of speech at large
-        shares[0, unheard], variances[0, unheard] = 1, 1
+        unseen = shares.sum(axis=0) == 0  # these keep the density of speech at large
+        shares[0, unseen], variances[0, unseen] = 1, 1
         with np.errstate(divide="ignore"):
             return Mixtures(np.log(shares / shares.sum(axis=0)), means, variances)
 
 
 def expand(features: np.ndarray) -> np.ndarray:
-    """`[frames, n]` to `[frames, 2n + 1]`: the features, their squares and a one."""
+    """Append their squares and a one to `[frames, n]` features, giving `[frames, 2n + 1]`."""
     return np.hstack([features, features**2, np.ones((len(features), 1))], dtype=np.float32)
 
 
 def log_likelihoods(frames: np.ndarray, form: np.ndarray) -> np.ndarray:
-    """`[frames, models]`, by each model's best component: as good as the sum, with no `exp`."""
+    """Return the `[frames, models]` scores of expanded frames under a `linear_form`.
+
+    A model's best component stands for the mixture: as good as the sum, with no `exp`.
+    """
     scores = frames @ form.reshape(-1, form.shape[-1]).T
     return scores.reshape(len(frames), *form.shape[:2]).max(axis=1)
 
 
-def _split(chosen: np.ndarray, features: np.ndarray, wanted: int) -> np.ndarray:
-    """If a component is missing, give it half of the largest, cut along its widest feature."""
+def _split_largest(chosen: np.ndarray, features: np.ndarray, wanted: int) -> np.ndarray:
+    """Give an empty component half of the largest one's frames, cut along the widest feature."""
     counts = np.bincount(chosen, minlength=wanted)
     if np.count_nonzero(counts) < wanted:
         rows = np.flatnonzero(chosen == counts.argmax())

@@ -1,10 +1,9 @@
-"""A transcript as a left-to-right chain of states, and the best path through it."""
+"""A transcript as a hidden Markov model: a left-to-right chain of states, three for each phone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-import numba
 import numpy as np
 
 from fastspeech.text.phones import NO_WORD, PAUSE, Phone
@@ -14,18 +13,16 @@ SILENCE = 0  # the one emission model that every pause shares
 # Without punctuation a pause must be long and clear, or the closure of every stop would be one.
 _UNMARKED_PAUSE_FRAMES = 5
 _UNMARKED_PAUSE_COST = 10.0
-_HURRY_COST = 15.0  # of skipping a phone's middle state
-_STRAY_COST = 1e4  # a frame outside its word's window: paid only if the phones cannot fit in it
-_STAY, _ADVANCE, _JUMP = 0, 1, 2
+_SKIP_COST = 15.0  # of skipping a phone's middle state
 
 
 def min_frames(phones: Sequence[Phone]) -> int:
-    """The shortest clip that can hold these phones: each takes two frames, skipping its middle."""
+    """Return the fewest frames that can hold `phones`: two each, skipping the middle state."""
     return 2 * sum(phone.word != NO_WORD for phone in phones)
 
 
 def number_models(sounds: Sequence[str]) -> dict[str, int]:
-    """Return the first of each sound's emission models. They follow that of silence."""
+    """Return the index of each sound's first emission model. Index 0 is silence's."""
     return {sound: 1 + STATES_PER_PHONE * index for index, sound in enumerate(sounds)}
 
 
@@ -44,7 +41,9 @@ def even_states(
 
 
 @dataclass(frozen=True)
-class Graph:
+class StateGraph:
+    """The states of one transcript, with the transitions between them and their costs."""
+
     phones: tuple[Phone, ...]  # the transcript's, with an optional pause between all words
     phone: np.ndarray  # [states] index into `phones`
     model: np.ndarray  # [states] the emission model
@@ -55,7 +54,7 @@ class Graph:
 
 
 def _phone_windows(phones: Sequence[Phone], words: np.ndarray) -> np.ndarray:
-    """`[phones, 2]`: a sound has its word's window, and a pause the gap between two windows."""
+    """Return `[phones, 2]` frame windows: a sound has its word's, and a pause the gap between."""
     edges = np.vstack([(-1, 0), words, (np.iinfo(np.int32).max, -1)])
     windows, last = [], 0
     for phone in phones:
@@ -67,8 +66,11 @@ def _phone_windows(phones: Sequence[Phone], words: np.ndarray) -> np.ndarray:
 
 def build_graph(
     phones: Sequence[Phone], models: Mapping[str, int], windows: np.ndarray | None = None
-) -> Graph:
-    """`models` gives each symbol's first emission model; `windows`, each word's frames if known."""
+) -> StateGraph:
+    """Build the state graph of a transcript, with an optional pause between any two words.
+
+    `models` gives each symbol's first emission model. `windows` gives each word's frames, if known.
+    """
     expanded, unmarked = [phones[0]], set()
     for before, phone in pairwise(phones):
         if NO_WORD != before.word != phone.word != NO_WORD:
@@ -77,79 +79,25 @@ def build_graph(
             expanded.append(Phone(PAUSE))
         expanded.append(phone)
 
+    # Each state's phone, model, entry cost, jump source and jump cost.
     states: list[tuple[int, int, float, int, float]] = []
     before_pause = -1
     for index, phone in enumerate(expanded):
         here = len(states)
         if phone.word == NO_WORD:
             before_pause = here - 1
-            states.append((index, SILENCE, _UNMARKED_PAUSE_COST * (index in unmarked), -1, 0))
             if index in unmarked:
+                states.append((index, SILENCE, _UNMARKED_PAUSE_COST, -1, 0))
                 states += [(index, SILENCE, 0, -1, 0)] * (_UNMARKED_PAUSE_FRAMES - 1)
+            else:
+                states.append((index, SILENCE, 0, -1, 0))
         else:
             model = models[phone.symbol]
             states.append((index, model, 0, before_pause, 0))
             states.append((index, model + 1, 0, -1, 0))
-            states.append((index, model + 2, 0, here, _HURRY_COST))
+            states.append((index, model + 2, 0, here, _SKIP_COST))
             before_pause = -1
-    graph = Graph(tuple(expanded), *map(np.array, zip(*states, strict=True)))
+    graph = StateGraph(tuple(expanded), *map(np.array, zip(*states, strict=True)))
     if windows is None:
         return graph
     return replace(graph, window=_phone_windows(expanded, windows)[graph.phone])
-
-
-@numba.njit(nogil=True)
-def _viterbi(
-    scores: np.ndarray,
-    model: np.ndarray,
-    entry_cost: np.ndarray,
-    jump_from: np.ndarray,
-    jump_cost: np.ndarray,
-    moves: np.ndarray,
-    path: np.ndarray,
-    previous: np.ndarray,
-    current: np.ndarray,
-) -> None:
-    frames, states = moves.shape
-    for state in range(2):  # the opening pause is optional
-        previous[state] = scores[0, model[state]]
-    for frame in range(1, frames):
-        for state in range(states):
-            best, move = previous[state], _STAY
-            if state and previous[state - 1] - entry_cost[state] > best:
-                best, move = previous[state - 1] - entry_cost[state], _ADVANCE
-            source = jump_from[state]
-            if source >= 0 and previous[source] - jump_cost[state] > best:
-                best, move = previous[source] - jump_cost[state], _JUMP
-            current[state] = best + scores[frame, model[state]]
-            moves[frame, state] = move
-        previous, current = current, previous
-    state = states - 1 if previous[states - 1] > previous[states - 2] else states - 2
-    for frame in range(frames - 1, -1, -1):
-        path[frame] = state
-        move = moves[frame, state]
-        state = jump_from[state] if move == _JUMP else state - move
-
-
-def best_path(graph: Graph, scores: np.ndarray) -> np.ndarray:
-    """`[frames, models]` log likelihoods to the `[frames]` states of the likeliest path."""
-    frames, states = len(scores), len(graph.model)
-    path, model = np.empty(frames, dtype=np.int64), graph.model
-    if graph.window is not None:
-        frame = np.arange(frames)[:, None]
-        outside = (frame < graph.window[:, 0]) | (frame >= graph.window[:, 1])
-        scores = np.ascontiguousarray(scores[:, model] - np.float32(_STRAY_COST) * outside)
-        model = np.arange(states)
-    # Arrays are made out here because that halves numba's compile time.
-    _viterbi(
-        scores,
-        model,
-        graph.entry_cost.astype(np.float64),
-        graph.jump_from,
-        graph.jump_cost.astype(np.float64),
-        np.zeros((frames, states), dtype=np.int8),
-        path,
-        np.full(states, -np.inf),
-        np.full(states, -np.inf),
-    )
-    return path

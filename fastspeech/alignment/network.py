@@ -1,4 +1,4 @@
-"""The small network that knows speech before it meets a corpus: frames to the states of phones.
+"""A small pretrained network that scores each frame as the states of phones.
 
 It learnt English (data/make_aligner.py). A sound of another language takes the scores of the
 nearest English one, which is close enough to start from.
@@ -24,15 +24,15 @@ _FLOOR = -4.0  # 35 dB below the timbre, so that a dead room and a noisy one fal
 
 
 def timbre(mel: np.ndarray) -> np.ndarray:
-    """Return the `[bands]` average spectrum of the louder half of these frames."""
+    """Return the `[bands]` average spectrum of the louder half of a log-mel's frames."""
     level = mel.mean(axis=1)
     return mel[level >= np.median(level)].mean(axis=0)
 
 
-def inputs(mel: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    """Return `[frames, INPUTS]`, without the `colour` of the voice and its microphone."""
-    evened = (mel - colour).astype(np.float32).reshape(len(mel), INPUTS, -1).mean(axis=2)
-    return np.logaddexp(evened, np.float32(_FLOOR)) / 2 + np.float32(0.5)
+def inputs(mel: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Return the network's `[frames, INPUTS]` input: a log-mel less its `reference` timbre."""
+    normalised = (mel - reference).astype(np.float32).reshape(len(mel), INPUTS, -1).mean(axis=2)
+    return np.logaddexp(normalised, np.float32(_FLOOR)) / 2 + np.float32(0.5)
 
 
 @cache
@@ -43,7 +43,7 @@ def _load() -> tuple[list[str], Mapping[str, np.ndarray]]:
 
 
 def state_scores(frames: np.ndarray) -> np.ndarray:
-    """Return `[frames, states]` log likelihoods of these `inputs`, up to a constant a frame."""
+    """Return `[frames, states]` log likelihoods of `inputs`' result, up to a constant a frame."""
     weights = _load()[1]
     hidden = np.pad(frames, ((REACH + 2, REACH - 1), (0, 0)), "edge")
     for layer, offsets in enumerate(OFFSETS):
@@ -56,7 +56,7 @@ def state_scores(frames: np.ndarray) -> np.ndarray:
 
 
 def states_of(sounds: Sequence[str]) -> np.ndarray:
-    """Return the network's state for silence, and then for each state of each of these sounds."""
+    """Return the network's state for each emission model: silence, then three for each sound."""
     from anyascii import anyascii
 
     known, states = _load()[0], [SILENCE]

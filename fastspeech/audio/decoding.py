@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 # FFmpeg's demuxers, with their extensions. None of them opens another file, as a playlist would.
-_FORMATS = {
+_DEMUXERS = {
     "wav": ".wav .wave .bwf .rf64",
     "flac": ".flac",
     "mp3": ".mp3 .mp2 .mpga",
@@ -48,40 +48,47 @@ _FORMATS = {
     "mpeg": ".mpg .mpeg",
     "mpegts": ".ts .mts .m2ts",
 }
-SUFFIXES = tuple(" ".join(_FORMATS.values()).split())
+SUFFIXES = tuple(" ".join(_DEMUXERS.values()).split())
 
-_OPTIONS = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "none"}
+_OPTIONS = {"format_whitelist": ",".join(_DEMUXERS), "protocol_whitelist": "none"}
 _BLOCK = 1 << 16  # samples
-_COUNTED = ("aiff", "ape", "wv")  # whose headers count their samples
-# A piece that was copied out of one keeps the header or the timestamps of the whole.
-_MEASURED = ("flac", "ogg")
-_PREROLL = 1.0  # seconds decoded before a start: a lossy codec needs the frames that went before
-_VOTING_FRAMES = 15
-_SLACK = 0.15  # seconds by which a header may overstate: it can count the encoder's padding
-_GLITCH, _GLITCH_SHARE = 0.06, 1e-3  # what may be undecodable: in seconds, or of a long recording
+_STATES_LENGTH = ("aiff", "ape", "wv")  # whose headers count their samples
+# An excerpt that was copied out of such a file keeps the header or the timestamps of the whole.
+_MEASURED_BY_PACKETS = ("flac", "ogg")
+_PREROLL_SECONDS = (
+    1.0  # seconds decoded before a start: a lossy codec needs the frames that went before
+)
+_TIMING_FRAMES = 15  # whose median timestamp tells where a seek landed
+_SLACK_SECONDS = 0.15  # seconds by which a header may overstate: it can count the encoder's padding
+_GLITCH_SECONDS = 0.06  # that may be undecodable
+_GLITCH_SHARE = 1e-3  # likewise, of a long recording
 # A longer jump in the timestamps is a gap. Some are rounded or jitter, and Vorbis's are rough.
-_EXACT_TIMES, _USUAL_TIMES, _ROUGH_TIMES = 0.012, 0.05, 0.15
+_JITTER = 0.05  # seconds
+_MP4_JITTER = 0.012
+_VORBIS_JITTER = 0.15
 _LONGEST_GAP = 3600.0  # beyond it, the clock was reset
-_OPPOSED = 0.7  # a correlation between channels that is no accident
+_MIN_CORRELATION = 0.7  # a correlation between channels that is no accident
 
 
 @dataclass(frozen=True)
 class Probe:
+    """The sample rate, channels and length that a file's header gives."""
+
     sample_rate: int
     channels: int
     seconds: float | None  # what the header claims, if it has a length
 
 
 def probe(path: str | Path) -> Probe:
-    """What the header says. Raises `AudioError` with the cause if there is nothing to decode."""
-    with _opened(files.as_path(path)) as (stream, claimed):
-        if _kind(stream) in _MEASURED and stream.duration:
+    """Read a file's header. Raises `AudioError` with the cause if there is nothing to decode."""
+    with _open_stream(files.as_path(path)) as (stream, claimed):
+        if _demuxer(stream) in _MEASURED_BY_PACKETS and stream.duration:
             claimed = _span_of_packets(stream)
         return Probe(stream.codec_context.rate, stream.codec_context.channels, claimed)
 
 
 def blocks(path: str | Path, sample_rate: int | None = None) -> Iterator[np.ndarray]:
-    """Mono float32, a block at a time, at `sample_rate` or else the file's own.
+    """Yield mono float32 blocks, at `sample_rate` or else at the file's own rate.
 
     Raises `AudioError`, possibly after the last block, if the file is cut short or damaged.
     """
@@ -112,13 +119,13 @@ def polarity(channels: np.ndarray, before: np.ndarray | None = None) -> np.ndarr
         centred = channels - channels.mean(axis=1, keepdims=True)
         power = np.square(centred).sum(axis=1, keepdims=True)
         shared = (centred * centred[0]).sum(axis=1, keepdims=True) / np.sqrt(power * power[0])
-    return np.where(np.abs(shared) > _OPPOSED, np.sign(shared), before)
+    return np.where(np.abs(shared) > _MIN_CORRELATION, np.sign(shared), before)
 
 
 def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, np.ndarray]]:
-    """The sample rate and `[channels, samples]` of float32, from `start` seconds on, by seeking."""
+    """Yield the sample rate and `[channels, samples]` float32 blocks, from `start` seconds on."""
     path = files.as_path(path)
-    with _opened(path) as (stream, claimed):
+    with _open_stream(path) as (stream, claimed):
         if claimed is not None and start >= claimed:
             return
         if not start and (tracks := len(stream.container.streams.audio)) > 1:
@@ -135,20 +142,25 @@ def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, 
                     raise AudioError("invalid samples", f"{path.name} holds NaN or infinity")
                 yield frame.rate, np.ascontiguousarray(samples.T)
         seconds += timeline.unfilled
-        if claimed and claimed - seconds > max(_SLACK, _GLITCH_SHARE * claimed):
+        if claimed and claimed - seconds > max(_SLACK_SECONDS, _GLITCH_SHARE * claimed):
             raise _cut_short(path, f"ends after {seconds:.1f} of its {claimed:.1f} s")
 
 
 class _Timeline:
-    """A header's duration is a span of timestamps, in which a recorder may have left gaps."""
+    """A filler of the gaps that a recorder left between the timestamps of its frames.
+
+    A header's duration is a span of timestamps, so it includes the gaps.
+    """
 
     def __init__(self, stream: "AudioStream") -> None:
-        rough, exact = stream.codec_context.name == "vorbis", _kind(stream) == "mov"
-        self._jitter = _ROUGH_TIMES if rough else _EXACT_TIMES if exact else _USUAL_TIMES
+        if stream.codec_context.name == "vorbis":
+            self._jitter = _VORBIS_JITTER
+        else:
+            self._jitter = _MP4_JITTER if _demuxer(stream) == "mov" else _JITTER
         self.unfilled = 0.0  # seconds by which the timestamps have run ahead of the samples
 
     def without_gaps(self, frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
-        """Return the frames, with silence in each gap between them."""
+        """Yield the frames, with silence in each gap between them."""
         due = None
         for frame in frames:
             jump = 0.0 if due is None or frame.time is None else frame.time - due
@@ -175,7 +187,7 @@ def _span_of_packets(stream: "AudioStream") -> float | None:
     """Return the seconds from the start of the first packet to the end of the last."""
     import av
 
-    container, tick = _input(stream), float(stream.time_base or 0)
+    container, tick = _container(stream), float(stream.time_base or 0)
     with suppress(av.FFmpegError, StopIteration, ValueError):
         first = max(next(p.pts for p in container.demux(stream) if p.pts is not None), 0)
         container.seek(first + (stream.duration or 0), stream=stream)
@@ -193,8 +205,8 @@ def _unreadable(path: Path, why: str) -> AudioError:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
-    """The default sound track, and the seconds that the header gives it."""
+def _open_stream(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
+    """Open a file, and yield its default sound track and the seconds that its header claims."""
     import av
 
     # A tag need not be UTF-8. PyAV 19 accepts any, and 18, the last for Python 3.11, must be told.
@@ -220,7 +232,7 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
                     "no audio stream", f"{path.name} has no sound track; export it with one"
                 )
             default = av.stream.Disposition.default
-            stream = max(container.streams.audio, key=lambda own: default in own.disposition)
+            stream = max(container.streams.audio, key=lambda track: default in track.disposition)
             codec = stream.codec_context
             if not (codec and codec.rate and codec.channels):
                 raise _unreadable(path, "has no sound that can be decoded")
@@ -230,23 +242,23 @@ def _opened(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
 
 def _claimed_seconds(stream: "AudioStream", sized: bool) -> float | None:
     """`sized` is whether a header gives the file's size. If not, FFmpeg may only be estimating."""
-    if (kind := _kind(stream)) in _MEASURED:
+    if (demuxer := _demuxer(stream)) in _MEASURED_BY_PACKETS:
         return None
-    if kind == "matroska":
+    if demuxer == "matroska":
         if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
             return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - _origin(stream)
-        whole = _input(stream).duration
-        return whole / 1e6 if whole and len(stream.container.streams) == 1 else None
-    if stream.duration and stream.time_base and (sized or kind in _COUNTED):
+        duration = _container(stream).duration
+        return duration / 1e6 if duration and len(stream.container.streams) == 1 else None
+    if stream.duration and stream.time_base and (sized or demuxer in _STATES_LENGTH):
         return float(stream.duration * stream.time_base)
     return None
 
 
-def _kind(stream: "AudioStream") -> str:
+def _demuxer(stream: "AudioStream") -> str:
     return str(stream.container.format.name.partition(",")[0])
 
 
-def _input(stream: "AudioStream") -> "InputContainer":
+def _container(stream: "AudioStream") -> "InputContainer":
     return cast("InputContainer", stream.container)
 
 
@@ -257,60 +269,67 @@ def _origin(stream: "AudioStream") -> float:
 def _frames_before(
     stream: "AudioStream", path: Path, start: float
 ) -> tuple[float, Iterator["AudioFrame"]]:
-    """The frames from shortly before `start`, and the time of the first."""
+    """Seek to shortly before `start`. Return the first frame's time, and the frames from there."""
     import av
 
-    frames = _frames(stream, path)
-    if start <= _PREROLL or not stream.time_base:
+    frames = _decode(stream, path)
+    if start <= _PREROLL_SECONDS or not stream.time_base:
         return 0.0, frames
     # An encoder's delay is dropped from the first frame, so that frame's time is the origin.
     origin = next((frame.time or 0.0 for frame in frames), 0.0)
     with suppress(av.FFmpegError):
-        _input(stream).seek(int((origin + start - _PREROLL) / stream.time_base), stream=stream)
-        frames = _frames(stream, path, sought=True)
-        if first := list(islice(frames, _VOTING_FRAMES)):
+        _container(stream).seek(
+            int((origin + start - _PREROLL_SECONDS) / stream.time_base), stream=stream
+        )
+        frames = _decode(stream, path, after_seek=True)
+        if first := list(islice(frames, _TIMING_FRAMES)):
             # A Vorbis frame is given a wrong time where the length of the frames changes.
             passed = np.cumsum([0] + [frame.samples / frame.rate for frame in first[:-1]])
             times = np.array([frame.time for frame in first], float)  # NaN where there is none
             seconds = float(np.median(times - passed)) - origin
             if seconds <= start:
                 return seconds, chain(first, frames)
-    return 0.0, _from_the_start(path)
+    return 0.0, _decode_from_start(path)
 
 
-def _from_the_start(path: Path) -> Iterator["AudioFrame"]:
-    with _opened(path) as (stream, _):
-        yield from _frames(stream, path)
+def _decode_from_start(path: Path) -> Iterator["AudioFrame"]:
+    with _open_stream(path) as (stream, _):
+        yield from _decode(stream, path)
 
 
-def _frames(stream: "AudioStream", path: Path, sought: bool = False) -> Iterator["AudioFrame"]:
-    """A seek can land inside a frame, which is then no sign of damage."""
+def _decode(stream: "AudioStream", path: Path, after_seek: bool = False) -> Iterator["AudioFrame"]:
+    """Yield the stream's frames, skipping a few damaged ones with a warning.
+
+    A seek can land inside a frame, so `after_seek` excuses damage before the first good frame.
+    """
     import av
 
-    tick, seconds, lost, whole = float(stream.time_base or 0), 0.0, 0.0, True
-    bearable = max(_GLITCH, _GLITCH_SHARE * (_input(stream).duration or 0) / av.time_base)
+    tick, seconds, lost, intact = float(stream.time_base or 0), 0.0, 0.0, True
+    tolerance = max(
+        _GLITCH_SECONDS, _GLITCH_SHARE * (_container(stream).duration or 0) / av.time_base
+    )
     try:
-        for packet in _input(stream).demux(stream):
+        for packet in _container(stream).demux(stream):
             seconds = seconds if packet.pts is None else packet.pts * tick
             try:
                 yield from packet.decode()
-                whole = whole or packet.size > 0  # an empty packet only flushes the decoder
-                sought = False
+                intact = intact or packet.size > 0  # an empty packet only flushes the decoder
+                after_seek = False
             except av.InvalidDataError:  # as for the tag between two MP3 files that were joined
-                if sought:
+                if after_seek:
                     continue
-                lost, whole = lost + ((packet.duration or 0) * tick or _GLITCH / 2), False
-                if lost > bearable:
+                lost, intact = lost + ((packet.duration or 0) * tick or _GLITCH_SECONDS / 2), False
+                if lost > tolerance:
                     raise
                 log.warning(f"{path.name}: the frame at {seconds:.1f} s is damaged, and lost.")
     except (av.FFmpegError, OSError) as error:
         raise _cut_short(path, f"is damaged or ends early, at {seconds:.1f} s") from error
-    if not whole and stream.container.format.name in ("aac", "amr", "flac"):  # their only sign
+    if not intact and stream.container.format.name in ("aac", "amr", "flac"):  # their only sign
         raise _cut_short(path, f"ends early, at {seconds:.1f} s")
 
 
 def _as_float_blocks(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
-    """Files that were joined end to end can change their rate or their channels on the way."""
+    """Regroup frames into float32 blocks. In joined files, the rate or the channels may change."""
     import av
 
     for _, run in groupby(frames, lambda f: (f.rate, f.layout.nb_channels, f.format.name)):

@@ -1,4 +1,4 @@
-"""Mono float32 samples to the bytes of an audio file, a block at a time.
+"""Encoding mono samples as an audio file or stream, a block at a time.
 
 The libraries are imported on use, since training on prepared features must run without them.
 """
@@ -21,27 +21,32 @@ _MUXER = {"fflags": "+bitexact", "flush_packets": "1"}
 _OGG_MUXER = {"page_duration": "200000"}
 
 
-class Format(NamedTuple):
+class OutputFormat(NamedTuple):
+    """The media type of one output format, and the container and codec that write it."""
+
     media_type: str
     container: str
     codec: str
-    bits_a_sample: float = 0  # where the codec takes a bit rate
+    bits_per_sample: float = 0  # where the codec takes a bit rate
     rates: tuple[int, ...] = ()  # if it does not take them all
 
 
 FORMATS = {
-    "wav": Format("audio/wav", "wav", "pcm_s16le"),
-    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", 2.9, _MPEG_RATES),
-    "flac": Format("audio/flac", "flac", "flac"),
-    "ogg": Format("audio/ogg", "ogg", "vorbis"),
-    "opus": Format("audio/ogg", "ogg", "libopus", 2, _OPUS_RATES),
-    "aac": Format("audio/aac", "adts", "aac", 2.9, _MPEG_RATES),
-    "pcm": Format("audio/pcm", "s16le", "pcm_s16le"),
+    "wav": OutputFormat("audio/wav", "wav", "pcm_s16le"),
+    "mp3": OutputFormat("audio/mpeg", "mp3", "libmp3lame", 2.9, _MPEG_RATES),
+    "flac": OutputFormat("audio/flac", "flac", "flac"),
+    "ogg": OutputFormat("audio/ogg", "ogg", "vorbis"),
+    "opus": OutputFormat("audio/ogg", "ogg", "libopus", 2, _OPUS_RATES),
+    "aac": OutputFormat("audio/aac", "adts", "aac", 2.9, _MPEG_RATES),
+    "pcm": OutputFormat("audio/pcm", "s16le", "pcm_s16le"),
 }
 
 
 def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -> int:
-    """`sample_rate`, or else the least that the format has which loses nothing of the source."""
+    """Return `sample_rate` if the format allows it, or raise `ConfigError`.
+
+    With no `sample_rate`, return the format's lowest rate that loses nothing of the source.
+    """
     if format not in FORMATS:
         raise ConfigError(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
     rates = FORMATS[format].rates
@@ -56,7 +61,7 @@ def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -
 def encode(
     blocks: Iterable[np.ndarray], format: str, source_rate: int, sample_rate: int | None = None
 ) -> bytes:
-    """A whole file, whose header gives its length."""
+    """Return the bytes of a whole file, whose header gives its length."""
     write(file := io.BytesIO(), blocks, format, source_rate, sample_rate)
     return file.getvalue()
 
@@ -68,27 +73,30 @@ def write(
     source_rate: int,
     sample_rate: int | None = None,
 ) -> None:
-    """As `encode`, to a file that can seek."""
+    """Write the blocks to a seekable file, with a header that gives their length."""
     if format == "ogg":  # it has no header to finish, and libsndfile would hide a failed write
         file.writelines(encode_stream(blocks, format, source_rate, sample_rate))
         return
     rate = output_rate(format, source_rate, sample_rate)
-    for _ in _ffmpeg(file, _pcm(blocks, source_rate, rate), FORMATS[format], rate):
+    for _ in _encode_ffmpeg(file, _to_int16(blocks, source_rate, rate), FORMATS[format], rate):
         pass
 
 
 def encode_stream(
     blocks: Iterable[np.ndarray], format: str, source_rate: int, sample_rate: int | None = None
 ) -> Iterator[bytes]:
-    """The bytes as each block comes, with no length in the header. A mistake is raised now."""
+    """Return an iterator of the encoded bytes as each block comes, with no length in the header.
+
+    A wrong format or rate raises at once, before the first block is asked for.
+    """
     pipe, rate = _Pipe(), output_rate(format, source_rate, sample_rate)
-    encoder = _vorbis if format == "ogg" else _ffmpeg
-    steps = encoder(pipe, _pcm(blocks, source_rate, rate), FORMATS[format], rate)
+    encoder = _encode_vorbis if format == "ogg" else _encode_ffmpeg
+    steps = encoder(pipe, _to_int16(blocks, source_rate, rate), FORMATS[format], rate)
     return (data for _ in steps if (data := pipe.take()))
 
 
 class _Pipe:
-    """Holds what was written since the last `take`."""
+    """An unseekable file that holds what was written since the last `take`."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -105,13 +113,13 @@ class _Pipe:
         return False
 
     def seek(self, *_: int) -> int:
-        """libsndfile measures a file as it opens it, and then only appends to an Ogg."""
+        """Do nothing: libsndfile seeks to measure a file as it opens it, and then only appends."""
         return 0
 
     tell = seek
 
 
-def _pcm(blocks: Iterable[np.ndarray], source_rate: int, rate: int) -> Iterator[np.ndarray]:
+def _to_int16(blocks: Iterable[np.ndarray], source_rate: int, rate: int) -> Iterator[np.ndarray]:
     parts: Iterable[np.ndarray] = (
         np.ascontiguousarray(block[start : start + _BLOCK], np.float32)
         for block in blocks
@@ -130,14 +138,16 @@ def _resampled(parts: Iterable[np.ndarray], source_rate: int, rate: int) -> Iter
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def _ffmpeg(file: Any, parts: Iterable[np.ndarray], format: Format, rate: int) -> Iterator[None]:
-    """Yields when it has written each part, and the end."""
+def _encode_ffmpeg(
+    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int
+) -> Iterator[None]:
+    """Encode with FFmpeg, yielding after each part is written and after the end."""
     import av
 
     options = _MUXER | (_OGG_MUXER if format.container == "ogg" else {})
     with av.open(file, "w", format.container, container_options=options) as container:
         stream: Any = container.add_stream(format.codec, rate, layout="mono")
-        stream.codec_context.bit_rate, samples = round(format.bits_a_sample * rate), 0
+        stream.codec_context.bit_rate, samples = round(format.bits_per_sample * rate), 0
 
         def mux(frame: av.AudioFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -165,8 +175,10 @@ def _state_whole_delay(packet: Any) -> None:
         packet.set_sidedata(skip)
 
 
-def _vorbis(file: Any, parts: Iterable[np.ndarray], format: Format, rate: int) -> Iterator[None]:
-    """PyAV's wheels have no Vorbis encoder for one channel."""
+def _encode_vorbis(
+    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int
+) -> Iterator[None]:
+    """Encode with libsndfile, since PyAV's wheels have no Vorbis encoder for one channel."""
     import soundfile
 
     with soundfile.SoundFile(file, "w", rate, 1, format.codec, format=format.container) as output:

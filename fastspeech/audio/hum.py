@@ -7,18 +7,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 _RATE = 3000
 _WINDOW, _HOP = 300, 75  # bins lie 10 Hz apart, so each multiple has one
-_MAINS, _TOP_HZ = (50, 60), 1320
+_MAINS = (50, 60)
+_TOP_HZ = 1320
 _DRIFTS = np.linspace(-0.3, 0.3, 61)  # hertz, of the mains and of the recorder's clock
-_FEWEST_FRAMES = 12
-_SURE, _LIKELY = 7.0, 2.0  # times the steadiness of chance: for one tone, and then for the others
-_LOW_TONES = 8  # hum has one of these
-_LOUDEST = 0.3  # of the clip's power: a tone above that is the voice itself, holding a note
-_FAINTEST = 1e-5  # likewise: some is always found by chance
+_MIN_FRAMES = 12
+# As multiples of what chance gives: one low tone must be sure, and the others then only likely.
+_SURE_STEADINESS, _LIKELY_STEADINESS = 7.0, 2.0
+_LOW_TONES = 8  # hum has at least one of the lowest multiples
+_MAX_POWER_SHARE = 0.3  # of the clip's power: a tone above that is the voice itself, holding a note
+_MIN_POWER_SHARE = 1e-5  # likewise: some is always found by chance
 _SMOOTHING_FRAMES = 81  # two seconds
 
 
 @dataclass(frozen=True)
 class Hum:
+    """The tones of the hum in one clip, and how their amplitudes change."""
+
     mains: int
     hertz: np.ndarray  # [tones]
     amplitudes: np.ndarray  # [frames, tones], complex
@@ -28,8 +32,9 @@ class Hum:
         return float(np.median(np.square(np.abs(self.amplitudes)).sum(axis=1)) / 2)
 
     def samples(self, count: int, rate: float) -> np.ndarray:
+        """Synthesise `count` samples of the hum, in phase with the clip."""
         times = np.arange(count) / rate
-        centres = _centres(len(self.amplitudes))
+        centres = _frame_times(len(self.amplitudes))
         total = np.zeros(count)
         for hertz, amplitudes in zip(self.hertz, self.amplitudes.T, strict=True):
             total += (
@@ -39,59 +44,62 @@ class Hum:
 
 
 def take_out_hum(audio: np.ndarray, rate: float) -> tuple[np.ndarray, Hum | None]:
-    """The audio without its hum, and that hum."""
-    hum = _find(audio, rate)
+    """Return the audio without its mains hum, and the hum, or None if there is none."""
+    hum = _find_hum(audio, rate)
     return audio - hum.samples(len(audio), rate) if hum else audio, hum
 
 
-def _find(audio: np.ndarray, rate: float) -> Hum | None:
-    """Hum keeps its phase from frame to frame, which speech at the same frequency does not."""
+def _find_hum(audio: np.ndarray, rate: float) -> Hum | None:
+    """Find tones that keep their phase from frame to frame, as hum does and speech does not."""
     import scipy.fft
     import soxr
 
     low = soxr.resample(audio - audio.mean(), rate, _RATE, "MQ")
-    if len(low) < _WINDOW + _FEWEST_FRAMES * _HOP:
+    if len(low) < _WINDOW + _MIN_FRAMES * _HOP:
         return None
     window = np.hanning(_WINDOW + 1)[:-1]
     frames = sliding_window_view(low, _WINDOW)[::_HOP] * (2 * window / window.sum())
     spectra = scipy.fft.rfft(np.roll(frames, _WINDOW // 2, axis=1))  # phases at the centres
-    found = [hum for mains in _MAINS if (hum := _fit(spectra, mains))]
+    found = [hum for mains in _MAINS if (hum := _fit_hum(spectra, mains))]
     hum = max(found, key=lambda hum: hum.power, default=None)
-    return hum if hum and _FAINTEST < hum.power / audio.var() < _LOUDEST else None
+    return hum if hum and _MIN_POWER_SHARE < hum.power / audio.var() < _MAX_POWER_SHARE else None
 
 
-def _centres(frames: int) -> np.ndarray:
+def _frame_times(frames: int) -> np.ndarray:
     return (np.arange(frames) * _HOP + _WINDOW / 2) / _RATE
 
 
-def _fit(spectra: np.ndarray, mains: int) -> Hum | None:
-    orders, times = np.arange(1, _TOP_HZ // mains + 1), _centres(len(spectra))
+def _fit_hum(spectra: np.ndarray, mains: int) -> Hum | None:
+    """Return the steady tones at the multiples of `mains` hertz, or None if none is sure."""
+    orders, times = np.arange(1, _TOP_HZ // mains + 1), _frame_times(len(spectra))
     tones = spectra[:, orders * mains * _WINDOW // _RATE]
     phases = tones / (np.abs(tones) + 1e-12) * np.exp(-2j * np.pi * mains * np.outer(times, orders))
     step, steadiness = np.exp(-2j * np.pi * np.outer(_DRIFTS, times)), []
     turn = np.ones_like(step)
-    for own in phases.T:
+    for tone_phases in phases.T:
         turn *= step
         # Frames overlap, so about every second one is new.
-        steadiness.append(np.abs(turn @ own) ** 2 / (2 * len(times)))
+        steadiness.append(np.abs(turn @ tone_phases) ** 2 / (2 * len(times)))
     best = np.sum(steadiness, axis=0).argmax()
     steady = np.array(steadiness)[:, best]
-    if steady[:_LOW_TONES].max() < _SURE:
+    if steady[:_LOW_TONES].max() < _SURE_STEADINESS:
         return None
-    hertz = orders[steady > _LIKELY] * (mains + _DRIFTS[best])
-    seen = tones[:, steady > _LIKELY] * np.exp(-2j * np.pi * np.outer(times, hertz))
-    return Hum(mains, hertz, _under_speech(seen))
+    hertz = orders[steady > _LIKELY_STEADINESS] * (mains + _DRIFTS[best])
+    amplitudes = tones[:, steady > _LIKELY_STEADINESS] * np.exp(
+        -2j * np.pi * np.outer(times, hertz)
+    )
+    return Hum(mains, hertz, _robust_mean(amplitudes))
 
 
-def _under_speech(seen: np.ndarray) -> np.ndarray:
-    """`[frames, tones]`: a running mean in which frames that stray far count for little."""
+def _robust_mean(amplitudes: np.ndarray) -> np.ndarray:
+    """Return a running mean of `[frames, tones]`, in which frames of speech count for little."""
     from scipy.ndimage import convolve1d
 
     window = np.hanning(_SMOOTHING_FRAMES + 2)[1:-1]
-    steady = np.median(seen.real, axis=0) + 1j * np.median(seen.imag, axis=0)
+    steady = np.median(amplitudes.real, axis=0) + 1j * np.median(amplitudes.imag, axis=0)
     for _ in range(3):
-        stray = np.abs(seen - steady) ** 2
+        stray = np.abs(amplitudes - steady) ** 2
         weights = 1 / (stray + np.percentile(stray, 20, axis=0) + 1e-20)
-        total, weight = (convolve1d(x, window, axis=0) for x in (weights * seen, weights))
+        total, weight = (convolve1d(x, window, axis=0) for x in (weights * amplitudes, weights))
         steady = total / weight
     return steady

@@ -3,7 +3,6 @@
 The libraries are imported on use, since training on prepared features must run without them.
 """
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +10,13 @@ import numpy as np
 
 from fastspeech.audio import decoding
 from fastspeech.common import files
+from fastspeech.common.digests import digest
 from fastspeech.errors import AudioError
 
 MIN_SECONDS = 0.1
 MAX_SECONDS = 60
-_SILENCE = 1e-3  # a peak of -60 dB
-CEILING = 0.99
+_SILENT_PEAK = 1e-3  # a peak of -60 dB
+CEILING = 0.99  # the highest peak that is written
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,15 @@ class Segment:
     seconds: float | None = None  # to the end, if not given
 
     def frames(self, rate: int, total: int) -> range:
+        """Return the indices of the segment's samples, in a file of `total` samples."""
         first = round(self.start * rate)
         return range(total)[first : first + round(self.seconds * rate) if self.seconds else None]
 
 
 @dataclass(frozen=True)
 class Recording:
+    """A clip's decoded samples, with what was measured before mixing and resampling."""
+
     samples: np.ndarray  # [samples] of mono float32, at the rate asked for
     seconds: float
     clipped: float  # the share of the file's own samples that lie flat at its peak
@@ -43,7 +46,7 @@ _WHOLE = Segment(0)
 
 
 def check_header(path: str | Path, segment: Segment | None = None) -> None:
-    """Raise `AudioError` for what a file's header gives away, without reading its samples."""
+    """Raise `AudioError` if the header shows that a clip is unusable. No samples are read."""
     path = files.as_path(path)
     header = decoding.probe(path)
     if header.seconds is not None:
@@ -64,12 +67,15 @@ def _check_length(path: Path, segment: Segment | None, frames: int, rate: int) -
 
 
 def read_audio(path: str | Path, sample_rate: int) -> np.ndarray:
-    """`[samples]` of mono float32 at `sample_rate`. Raises `AudioError` if it is unusable."""
+    """Return `[samples]` of mono float32 at `sample_rate`, as `read_recording` reads them."""
     return read_recording(path, sample_rate).samples
 
 
 def read_recording(path: str | Path, sample_rate: int, segment: Segment | None = None) -> Recording:
-    """As `read_audio`, with what can be measured only before mixing and resampling."""
+    """Read a clip, or a segment of a longer file, as mono float32 at `sample_rate`.
+
+    Raises `AudioError` with the reason if the clip is unusable.
+    """
     import soxr
 
     path = files.as_path(path)
@@ -77,23 +83,23 @@ def read_recording(path: str | Path, sample_rate: int, segment: Segment | None =
     rate, channels = _read_channels(path, segment or _WHOLE)
     _check_length(path, segment, channels.shape[1], rate)
     audio = (channels * decoding.polarity(channels)).mean(axis=0)
-    if np.ptp(audio) < 2 * _SILENCE:
+    if np.ptp(audio) < 2 * _SILENT_PEAK:
         raise AudioError("silent audio", f"{path.name} stays below -60 dB")
-    digest = hashlib.sha256(audio.tobytes()).hexdigest()[:16]
+    samples_digest = digest(audio.tobytes())[:16]
     if rate != sample_rate:
         # librosa.resample makes this same call, after 25 s of compiling on its first use.
         audio = soxr.resample(audio, rate, sample_rate)
-    return Recording(audio, channels.shape[1] / rate, _clipped_share(channels.T), digest)
+    return Recording(audio, channels.shape[1] / rate, _clipped_share(channels.T), samples_digest)
 
 
 def _read_channels(path: Path, segment: Segment) -> tuple[int, np.ndarray]:
-    """The sample rate, and `[channels, samples]`. A file need not say how long it is."""
+    """Return the sample rate and `[channels, samples]`, stopping at the limit on length."""
     rate, parts, count = 1, list[np.ndarray](), 0
-    for own_rate, part in decoding.channel_blocks(path, segment.start):
-        if parts and (own_rate, len(part)) != (rate, len(parts[0])):
+    for part_rate, part in decoding.channel_blocks(path, segment.start):
+        if parts and (part_rate, len(part)) != (rate, len(parts[0])):
             detail = f"{path.name} changes its sample rate or channels; save it as WAV or FLAC"
             raise AudioError("unreadable audio", detail)
-        rate, count = own_rate, count + part.shape[1]
+        rate, count = part_rate, count + part.shape[1]
         parts.append(part)
         if segment.seconds and count >= (wanted := round(segment.seconds * rate)):
             return rate, np.hstack(parts)[:, :wanted]
@@ -103,7 +109,10 @@ def _read_channels(path: Path, segment: Segment) -> tuple[int, np.ndarray]:
 
 
 def _clipped_share(channels: np.ndarray) -> float:
-    """Flat tops stay when a clipped take is turned down; a lossy codec ripples them about 1."""
+    """Return the share of `[samples, channels]` that lies flat at the peak.
+
+    Flat tops stay when a clipped take is turned down, and a lossy codec ripples them about 1.
+    """
     size = np.abs(channels)
     peak = float(size.max())
     at_top = size >= (CEILING if CEILING < peak < 2 else 0.999 * peak)
@@ -117,6 +126,7 @@ def limit(audio: np.ndarray) -> np.ndarray:
 
 
 def write_wav(path: str | Path, audio: np.ndarray, sample_rate: int) -> None:
+    """Write mono audio as a 16-bit WAV file, turned down first if it would clip."""
     import soundfile
 
     with files.as_path(path).open("wb") as file:

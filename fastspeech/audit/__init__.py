@@ -1,4 +1,4 @@
-"""What is wrong with a corpus, before any training time is spent. It does not import torch."""
+"""The audit, which finds a corpus's faults before training. It does not import torch."""
 
 from fastspeech.audit.findings import Finding, examine
 from fastspeech.audit.writing import write_audit

@@ -18,6 +18,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Histogram:
+    """The distribution of one measure over a corpus's clips."""
+
     title: str
     unit: str
     least: float
@@ -28,6 +30,7 @@ class Histogram:
 
     @classmethod
     def of(cls, title: str, unit: str, values: Sequence[float]) -> "Histogram":
+        """Count `values` in bars of equal width, along an axis with round ticks."""
         least, median, most = np.percentile(values, [0, 50, 100]).tolist()
         slack = max(0.0, 1 - (most - least)) / 2  # equal values still need an axis
         ticks = np.array(MaxNLocator(5, steps=[1, 2, 5]).tick_values(least - slack, most + slack))

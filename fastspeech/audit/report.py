@@ -1,4 +1,4 @@
-"""The page. Every list in it has a limit, and says what lies past it."""
+"""The audit's HTML page. Each list in it has a limit, and says how much it leaves out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from fastspeech.audit import sounds
+from fastspeech.audit import coverage
 from fastspeech.audit.findings import FLAGS, Finding, lengths_disagree
 from fastspeech.audit.histograms import Histogram
 from fastspeech.corpus import PreparedCorpus, Skip
@@ -15,14 +15,16 @@ from fastspeech.pages import audio_url, fill_template, spectrogram_url
 from fastspeech.preparation import clip_audio
 from fastspeech.text import Timing
 
-LIMITS = {"speakers": 30, "sounds": 100, "skips": 20, "listed": 200}
+_LIMITS = {"speakers": 30, "sounds": 100, "skips": 20, "listed": 200}
 # Clips with a player: the most suspect, a few of each flag so that one fault cannot hide the
 # others, and in a clean corpus those that fit worst.
-_MOST_SUSPECT, _OF_EACH_FLAG, _AT_LEAST = 20, 2, 8
+_TOP_CARDS = 20
+_CARDS_PER_FLAG = 2
+_MIN_CARDS = 8
 
 
 @dataclass(frozen=True)
-class _Speaker:
+class _SpeakerTotals:
     name: str
     clips: int
     seconds: float
@@ -32,6 +34,8 @@ class _Speaker:
 
 @dataclass(frozen=True)
 class _Card:
+    """A suspect clip as the page shows it, with data URLs of its picture and audio."""
+
     rank: int
     finding: Finding
     words: list[Timing]
@@ -40,17 +44,17 @@ class _Card:
 
 
 def render(corpus: PreparedCorpus, findings: Sequence[Finding], title: str) -> str:
-    """`findings` come from `examine`."""
+    """Return the page's HTML. `findings` come from `examine`."""
     skips: dict[str, list[Skip]] = defaultdict(list)
     for skip in sorted(corpus.skips, key=lambda skip: (skip.source, skip.line)):
         skips[skip.reason].append(skip)
     flagged = [(rank, finding) for rank, finding in enumerate(findings, start=1) if finding.flags]
-    shown = _to_show(findings)
+    shown = _choose_cards(findings)
     return fill_template(
         Path(__file__).with_name("report.html"),
         title=title,
         corpus=corpus,
-        limits=LIMITS,
+        limits=_LIMITS,
         remedies=FLAGS,
         shifted=lengths_disagree(findings),
         flagged=len(flagged),
@@ -60,18 +64,19 @@ def render(corpus: PreparedCorpus, findings: Sequence[Finding], title: str) -> s
         skips=sorted(skips.items(), key=lambda item: -len(item[1])),
         speakers=_speakers(findings),
         histograms=_histograms(findings),
-        sounds=sounds.scarce_sounds(corpus) if findings else [],
-        rare=sounds.RARE,
-        searched_for=sounds.searched_for(corpus.language),
+        sounds=coverage.scarce_phones(corpus) if findings else [],
+        rare=coverage.RARE,
+        searched_for=coverage.describe_search(corpus.language),
     )
 
 
-def _to_show(findings: Sequence[Finding]) -> set[int]:
-    shown = set(range(min(_AT_LEAST, len(findings))))
+def _choose_cards(findings: Sequence[Finding]) -> set[int]:
+    """Return the indices of the findings that get a picture and a player."""
+    shown = set(range(min(_MIN_CARDS, len(findings))))
     seen: Counter[str] = Counter()
     for index, finding in enumerate(findings):
         names = [flag.name for flag in finding.flags]
-        if any(index < _MOST_SUSPECT or seen[name] < _OF_EACH_FLAG for name in names):
+        if any(index < _TOP_CARDS or seen[name] < _CARDS_PER_FLAG for name in names):
             shown.add(index)
             seen.update(names)
     return shown
@@ -87,17 +92,17 @@ def _card(corpus: PreparedCorpus, rank: int, finding: Finding) -> _Card:
     return _Card(rank, finding, words, spectrogram_url(corpus.mel(clip)), audio)
 
 
-def _speakers(findings: Sequence[Finding]) -> list[_Speaker]:
-    """Those with the most audio first."""
+def _speakers(findings: Sequence[Finding]) -> list[_SpeakerTotals]:
+    """Return each speaker's totals, the speaker with the most audio first."""
     by_name = defaultdict(list)
     for finding in findings:
         by_name[finding.clip.speaker].append(finding)
     speakers = []
-    for name, own in by_name.items():
-        pitches = [finding.clip.pitch for finding in own if finding.clip.pitch]
-        seconds, flagged = sum(f.clip.seconds for f in own), sum(bool(f.flags) for f in own)
+    for name, group in by_name.items():
+        pitches = [finding.clip.pitch for finding in group if finding.clip.pitch]
+        seconds, flagged = sum(f.clip.seconds for f in group), sum(bool(f.flags) for f in group)
         pitch = median(pitches) if pitches else None
-        speakers.append(_Speaker(name, len(own), seconds, flagged, pitch))
+        speakers.append(_SpeakerTotals(name, len(group), seconds, flagged, pitch))
     return sorted(speakers, key=lambda speaker: -speaker.seconds)
 
 

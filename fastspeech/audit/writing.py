@@ -1,4 +1,4 @@
-"""The two files of an audit."""
+"""Writing an audit's two files: clips.jsonl and report.html."""
 
 import logging
 from collections import Counter
@@ -20,7 +20,7 @@ CLIPS_NAME = "clips.jsonl"
 
 
 @dataclass(frozen=True)
-class Row:
+class AuditRow:
     """A line of clips.jsonl. A skipped row has no measures. Version 1 lacked the last three."""
 
     id: str
@@ -47,12 +47,12 @@ class Row:
     bandwidth: float | None = None  # hertz
     version: int = AUDIT_VERSION
 
-    def as_line(self) -> str:
-        return json_line(vars(self))
-
 
 def write_audit(corpus: PreparedCorpus, folder: str | Path, title: str) -> None:
-    """`corpus` must come from `prepare`, which knows its rows and where their recordings are."""
+    """Audit `corpus`, write clips.jsonl and report.html in `folder`, and log the flags.
+
+    `corpus` must come from `prepare`, which knows its rows and where their recordings are.
+    """
     findings, folder = examine(corpus), files.as_path(folder)
     rows = sorted(
         _rows(corpus, findings), key=lambda row: (row.source or "", row.line or 0, row.id)
@@ -60,7 +60,7 @@ def write_audit(corpus: PreparedCorpus, folder: str | Path, title: str) -> None:
     ownership.require_replaceable([folder / CLIPS_NAME, folder / REPORT_NAME])
     page = render(corpus, findings, title)
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / CLIPS_NAME, map(Row.as_line, rows))
+    write_text(folder / CLIPS_NAME, (json_line(vars(row)) for row in rows))
     write_text(folder / REPORT_NAME, [page])
 
     counts = Counter(flag.name for finding in findings for flag in finding.flags)
@@ -71,13 +71,15 @@ def write_audit(corpus: PreparedCorpus, folder: str | Path, title: str) -> None:
     log.info(f"Wrote {folder / REPORT_NAME} and {folder / CLIPS_NAME}.")
 
 
-def _rows(corpus: PreparedCorpus, findings: Sequence[Finding]) -> Iterator[Row]:
+def _rows(corpus: PreparedCorpus, findings: Sequence[Finding]) -> Iterator[AuditRow]:
     for skip in corpus.skips:
         place = skip.source or None, skip.line or None
-        yield Row(skip.id, skip.speaker, skip.text, *place, "skipped", skip.reason, skip.detail)
+        yield AuditRow(
+            skip.id, skip.speaker, skip.text, *place, "skipped", skip.reason, skip.detail
+        )
     for rank, finding in enumerate(findings, start=1):
         clip, source = finding.clip, corpus.sources[finding.clip.id]
-        yield Row(
+        yield AuditRow(
             id=clip.id,
             speaker=clip.speaker,
             text=source.text,

@@ -9,20 +9,20 @@ from fastspeech.audio.encoding import encode
 
 
 def spectrogram_url(mel: np.ndarray) -> str:
-    """A `[frames, bands]` log-mel, a pixel for each number, on a colour scale common to all."""
+    """Return a data URL of a `[frames, bands]` log-mel's picture, with a pixel for each value."""
     import matplotlib.image  # slow, and a page with no picture can do without it
 
     file = io.BytesIO()
     matplotlib.image.imsave(
         file, mel.T.astype(np.float32), -11, 1.5, "magma", format="jpeg", origin="lower"
     )
-    return _url("image/jpeg", file.getvalue())
+    return _data_url("image/jpeg", file.getvalue())
 
 
 def audio_url(samples: np.ndarray, sample_rate: int) -> str:
-    """MP3 plays in every browser."""
-    return _url("audio/mpeg", encode([samples], "mp3", sample_rate))
+    """Return a data URL of the samples as MP3, which plays in every browser."""
+    return _data_url("audio/mpeg", encode([samples], "mp3", sample_rate))
 
 
-def _url(kind: str, data: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+def _data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -1,4 +1,4 @@
-"""From a template that extends page.html to a file."""
+"""Filling a template that extends page.html, and writing the page and its JSON Lines."""
 
 import json
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def fill_template(template: str | Path, **values: Any) -> str:
-    """Every value is escaped."""
+    """Render a Jinja template with `values`, each of which is escaped."""
     template = files.as_path(template)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
@@ -24,12 +24,15 @@ def fill_template(template: str | Path, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"cut": _cut, "duration": _duration, "number": "{:,}".format}
+    environment.filters |= {"cut": _truncate, "duration": _format_duration, "number": "{:,}".format}
     return environment.get_template(template.name).render(**values)
 
 
 def write_text(path: str | Path, parts: Iterable[str]) -> None:
-    """A page, or the figures beside it. An id can come from a file name that is not Unicode."""
+    """Write `parts` as one UTF-8 file, atomically, and record the file as ours.
+
+    What is not Unicode is escaped: an id can come from a file name in any encoding.
+    """
     with (
         ownership.writing(files.as_path(path)) as partial,
         partial.open("w", encoding="utf-8", errors="backslashreplace") as file,
@@ -38,14 +41,17 @@ def write_text(path: str | Path, parts: Iterable[str]) -> None:
 
 
 def json_line(row: dict[str, Any]) -> str:
+    """Return `row` as one line of JSON Lines."""
     return json.dumps(row, ensure_ascii=False).translate(_LINE_BREAKS) + "\n"
 
 
-def _cut(text: str, most: int = 100) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+def _truncate(text: str, limit: int = 100) -> str:
+    return (
+        text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
+    )
 
 
-def _duration(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:,.1f} h"
     return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"

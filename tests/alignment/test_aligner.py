@@ -8,7 +8,7 @@ from praatio import textgrid
 
 from fastspeech import Voice
 from fastspeech.alignment import Aligner, Utterance, min_frames
-from fastspeech.alignment.durations import evened_out
+from fastspeech.alignment.durations import refine_boundaries
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
 from fastspeech.corpus.formats.textgrid import write_textgrids
@@ -47,10 +47,14 @@ def test_a_clip_that_barely_holds_its_phones_gives_each_two_frames(speech):
 
 
 def test_sounds_that_are_alike_share_their_frames_and_those_that_differ_do_not():
-    firsts, usual, scores = np.array([1, 4]), np.full(7, np.log(8)), np.zeros((16, 7))
-    assert evened_out(np.array([2, 14]), firsts, np.array([0]), scores, usual).tolist() == [8, 8]
+    first_models, usual, scores = np.array([1, 4]), np.full(7, np.log(8)), np.zeros((16, 7))
+    assert refine_boundaries(
+        np.array([2, 14]), first_models, np.array([0]), scores, usual
+    ).tolist() == [8, 8]
     scores[:4, 4:], scores[4:, 1:4] = -30, -30
-    assert evened_out(np.array([2, 14]), firsts, np.array([0]), scores, usual).tolist() == [4, 12]
+    assert refine_boundaries(
+        np.array([2, 14]), first_models, np.array([0]), scores, usual
+    ).tolist() == [4, 12]
 
 
 @pytest.mark.parametrize("clips", [1, 12])

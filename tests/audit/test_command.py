@@ -18,8 +18,8 @@ import soxr
 from scipy.signal import fftconvolve
 
 from fastspeech.audit import examine, report, write_audit
+from fastspeech.audit.coverage import scarce_phones
 from fastspeech.audit.findings import rank
-from fastspeech.audit.sounds import scarce_sounds
 from fastspeech.cli import main
 from fastspeech.common import files
 from fastspeech.config import DataConfig
@@ -208,7 +208,7 @@ def test_rare_and_missing_sounds_come_with_a_word(prepared):
     prepared.clips = [clip] * 3
     heard = [phone for phone in prepared.phones(clip) if phone.word >= 0]
     symbols = [phone.symbol for phone in heard]
-    scarce = {sound.symbol: sound for sound in scarce_sounds(prepared)}
+    scarce = {sound.symbol: sound for sound in scarce_phones(prepared)}
     assert (scarce["ʒ"].count, scarce["ʒ"].word) == (0, "measure")
     assert {s: sound.count for s, sound in scarce.items() if sound.count} == {
         s: 3 * symbols.count(s) for s in symbols if symbols.count(s) <= 3

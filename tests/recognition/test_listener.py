@@ -10,7 +10,7 @@ import torch
 
 from fastspeech.errors import ConfigError
 from fastspeech.evaluation import Listener, word_error_rate
-from fastspeech.recognition.listener import ENGLISH, MULTILINGUAL, pieces
+from fastspeech.recognition.listener import ENGLISH, MULTILINGUAL, split_at_pauses
 from fastspeech.utils import precision
 from fastspeech.voice import VoiceFile
 
@@ -133,7 +133,7 @@ def test_without_the_extra_the_error_names_it(monkeypatch):
 def test_long_audio_is_heard_whole_and_cut_in_its_pauses():
     audio = np.random.default_rng(0).uniform(0.1, 1, 50_000).astype(np.float32)
     audio[17_000:17_200] = audio[33_000:33_200] = 0
-    parts = list(pieces(audio, 1000))
+    parts = list(split_at_pauses(audio, 1000))
     assert [len(part) // 1000 for part in parts] == [17, 16, 16]
     assert np.array_equal(np.concatenate(parts), audio)
     assert parts[0][-1] == parts[1][0] == parts[1][-1] == parts[2][0] == 0

@@ -1,4 +1,4 @@
-"""What a frame is made of besides its pitch: a spectral envelope, and how much of it is noise."""
+"""Source-filter analysis: each frame's spectral envelope, and its aperiodicity."""
 
 from functools import cache
 
@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from fastspeech.audio.features.mel import MelSettings
 
-ENVELOPE_POINTS, APERIODICITY_POINTS = 80, 8
+ENVELOPE_POINTS = 80
+APERIODICITY_POINTS = 8
 SILENT_ENVELOPE = -13.0  # the log of an amplitude below 16-bit audio's noise
 _PERIODS = 3  # in a window: with these, its power does not depend on where the pulses fall
 _NO_PITCH_HZ = 160.0  # for a clip with no voiced frame
@@ -17,13 +18,14 @@ _RECOVERY = -0.15  # Morise's q1, which restores the peaks that smoothing lowere
 
 @cache
 def spreading(points: int, settings: MelSettings) -> np.ndarray:
-    """`[points, bins]`: interpolates between points that lie evenly on the mel scale."""
+    """Return the `[points, bins]` matrix that interpolates mel-spaced points to FFT bins."""
     mels = np.log1p(np.fft.rfftfreq(settings.fft_size, 1 / settings.sample_rate) / 700)
     place = mels / mels[-1] * (points - 1)
     return (1 - np.abs(place - np.arange(points)[:, None])).clip(0).astype(np.float32)
 
 
-def _pooled(values: np.ndarray, points: int, settings: MelSettings) -> np.ndarray:
+def _pool(values: np.ndarray, points: int, settings: MelSettings) -> np.ndarray:
+    """Average `[frames, bins]` values about each of `points` mel-spaced points."""
     weights = spreading(points, settings)
     return values @ (weights / weights.sum(axis=1, keepdims=True)).T
 
@@ -31,31 +33,34 @@ def _pooled(values: np.ndarray, points: int, settings: MelSettings) -> np.ndarra
 def analyse(
     audio: np.ndarray, semitones: np.ndarray, settings: MelSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The envelope and the aperiodicity, each `[frames, points]`, along a `semitone_contour`.
+    """Return the envelope and the aperiodicity, each `[frames, points]`.
 
-    The envelope is the log of the gain that turns white noise of power 1 into the frame.
-    Aperiodicity is the share of the power that does not repeat after a period.
+    `semitones` comes from `semitone_contour`. The envelope is the log of the gain that turns white
+    noise of power 1 into the frame. Aperiodicity is the share of the power that does not repeat
+    after a period.
     """
     import scipy.fft
 
     size = settings.fft_size
     periods = settings.sample_rate / np.nan_to_num(2 ** (semitones / 12), nan=_NO_PITCH_HZ)
     lags = np.rint(periods).astype(np.int64)
-    distinct, which = np.unique(lags.clip(max=size // _PERIODS), return_inverse=True)
+    distinct, period_index = np.unique(lags.clip(max=size // _PERIODS), return_inverse=True)
     times = (np.arange(size) - size / 2) / (_PERIODS * distinct[:, None])
     windows = np.cos(np.pi * times.clip(-0.5, 0.5)) ** 2
-    windows = (windows / np.linalg.norm(windows, axis=1, keepdims=True)).astype(np.float32)[which]
+    windows = (windows / np.linalg.norm(windows, axis=1, keepdims=True)).astype(np.float32)[
+        period_index
+    ]
     means = windows / windows.sum(axis=1, keepdims=True)
-    stretches = sliding_window_view(np.pad(audio, size), size)
+    segments = sliding_window_view(np.pad(audio, size), size)
     starts = np.arange(len(lags)) * settings.hop + (settings.hop + size) // 2
 
     def spectra(shift: np.ndarray | int) -> np.ndarray:
-        frames = stretches[starts + shift]
+        frames = segments[starts + shift]
         frames -= np.einsum("fs,fs->f", frames, means)[:, None]
         frames *= windows
         return scipy.fft.rfft(frames)
 
-    envelope = _envelope(_power(spectra(0)), size / distinct, which, settings)
+    envelope = _envelope(_power(spectra(0)), size / distinct, period_index, settings)
     return envelope, 1 - _coherence(spectra(-(lags // 2)), spectra(lags - lags // 2), settings)
 
 
@@ -64,34 +69,40 @@ def _power(spectra: np.ndarray) -> np.ndarray:
 
 
 def _envelope(
-    power: np.ndarray, spacings: np.ndarray, which: np.ndarray, settings: MelSettings
+    power: np.ndarray, spacings: np.ndarray, period_index: np.ndarray, settings: MelSettings
 ) -> np.ndarray:
-    """CheapTrick (Morise, 2015). Each frame's harmonics lie `spacings[which]` bins apart."""
+    """Estimate the log envelope of `[frames, bins]` powers by CheapTrick (Morise, 2015).
+
+    Each frame's harmonics lie `spacings[period_index]` bins apart.
+    """
     from scipy.fft import dct, idct
 
     bins, spacings = np.arange(power.shape[1]), spacings[:, None]
     # Nothing lies below the first harmonic, and a dip there would swallow a lowered pitch.
-    mirrored = np.rint(spacings - bins[: int(spacings.max()) + 1]).astype(np.int64)[which]
+    mirrored = np.rint(spacings - bins[: int(spacings.max()) + 1]).astype(np.int64)[period_index]
     power[:, : mirrored.shape[1]] += np.take_along_axis(power, mirrored.clip(0), 1) * (mirrored > 0)
 
     # A moving average over two thirds of the spacing fills the gaps between harmonics.
     average = dct((spacings / 3 + 0.5 - bins).clip(0, 1), 1)
-    power = idct(dct(power.astype(np.float64), 1) * (average / average[:, :1])[which], 1)
+    power = idct(dct(power.astype(np.float64), 1) * (average / average[:, :1])[period_index], 1)
     logs = np.log(power.astype(np.float32).clip(0) + np.float32(np.exp(2 * SILENT_ENVELOPE)))
     cycles = bins * spacings / settings.fft_size  # of the pitch, at each lag
     lifter = np.sinc(cycles) * (1 - 2 * _RECOVERY * (1 - np.cos(2 * np.pi * cycles)))
-    logs = idct(dct(logs, 1) * lifter.astype(np.float32)[which], 1)
-    return 0.5 * np.log(_pooled(np.exp(logs), ENVELOPE_POINTS, settings))
+    logs = idct(dct(logs, 1) * lifter.astype(np.float32)[period_index], 1)
+    return 0.5 * np.log(_pool(np.exp(logs), ENVELOPE_POINTS, settings))
 
 
 def _coherence(early: np.ndarray, late: np.ndarray, settings: MelSettings) -> np.ndarray:
-    """Its size alone counts, so that a period which is slightly off does not look like noise."""
+    """Return the `[frames, points]` coherence between spectra that lie a period apart.
+
+    Only its magnitude counts, so that a period which is slightly off does not look like noise.
+    """
     cross, first, second = early * late.conj(), _power(early), _power(late)
     # Whitened, so that a strong formant does not speak for the bands beside it.
-    level = _pooled(first + second, _WHITENING_POINTS, settings)
+    level = _pool(first + second, _WHITENING_POINTS, settings)
     weights = 1 / (level @ spreading(_WHITENING_POINTS, settings) + 1e-14)
     real, imaginary, first, second = (
-        _pooled(part * weights, APERIODICITY_POINTS, settings)
+        _pool(part * weights, APERIODICITY_POINTS, settings)
         for part in (cross.real, cross.imag, first, second)
     )
     return (np.hypot(real, imaginary) / np.sqrt(first * second + 1e-12)).clip(0, 1)

@@ -16,15 +16,21 @@ _WINDOW_SECONDS, _WINDOW_PERIODS = 0.016, 2.0  # whichever is longer
 _CANDIDATES = 6
 # Scores, in units of correlation.
 _UNVOICED = 0.17  # low: a voiced frame rendered as noise is heard far more than the reverse
-_QUIET_DB, _PER_QUIET_DB = 40.0, 0.03  # for unvoiced, from this far below the loudest frame
+_QUIET_DB = 40.0  # below the loudest frame
+_PER_QUIET_DB = 0.03  # added to the unvoiced score for each dB below that
 _PER_OCTAVE_DOWN = 0.04  # every multiple of the period correlates too
-_PER_OCTAVE_JUMPED, _PER_SWITCH = 0.9, 0.25
-_USUAL_OCTAVES, _PER_UNUSUAL_OCTAVE = 0.6, 0.5  # from the clip's median
+_PER_OCTAVE_JUMPED = 0.9
+_PER_SWITCH = 0.25  # between voiced and unvoiced
+_USUAL_OCTAVES = 0.6  # from the clip's median
+_PER_UNUSUAL_OCTAVE = 0.5
 
 
 def track_pitch(audio: np.ndarray, settings: MelSettings, hum_is_out: bool = False) -> np.ndarray:
-    """`[frames]` in hertz, 0 where a frame is unvoiced."""
-    if not hum_is_out:  # it is more periodic than any voice
+    """Return the `[frames]` pitch in hertz, 0 where a frame is unvoiced.
+
+    Mains hum is removed first, unless `hum_is_out` says that the caller has done so.
+    """
+    if not hum_is_out:  # hum is more periodic than any voice
         audio, _ = take_out_hum(audio, settings.sample_rate)
     frames, rate = len(audio) // settings.hop, _HOP / settings.frame_seconds
     lags = np.arange(int(rate / HIGH_HZ) - 1, int(rate / LOW_HZ) + 3)
@@ -47,7 +53,7 @@ def track_pitch(audio: np.ndarray, settings: MelSettings, hum_is_out: bool = Fal
 
 
 def _low_band(audio: np.ndarray, source_rate: int, rate: float, samples: int) -> np.ndarray:
-    """At `rate`, and tilted towards the low harmonics, which jitter and breath disturb least."""
+    """Resample to `rate`, and favour the low harmonics, which jitter and breath disturb least."""
     import scipy.fft
     import soxr
 
@@ -59,7 +65,10 @@ def _low_band(audio: np.ndarray, source_rate: int, rate: float, samples: int) ->
 
 
 def _correlation(band: np.ndarray, lags: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """`[frames, lags]`, between two windows a lag apart that lie evenly about a frame's centre."""
+    """Return the `[frames, lags]` normalised correlation between two windows a lag apart.
+
+    The two windows lie evenly about a frame's centre.
+    """
     frames, margin = len(band) // _HOP, lags[-1] + windows[-1]
     rows = sliding_window_view(np.pad(band, margin), 2 * margin)[_HOP // 2 :: _HOP][:frames]
     early = margin - (windows + lags) // 2
@@ -74,7 +83,7 @@ def _correlation(band: np.ndarray, lags: np.ndarray, windows: np.ndarray) -> np.
 
 
 def _peaks(correlation: np.ndarray, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`[frames, candidates]` periods and their correlations, each at the top of its parabola."""
+    """Return `[frames, candidates]` periods and correlations, by parabolic interpolation."""
     before, here, after = correlation[:, :-2], correlation[:, 1:-1], correlation[:, 2:]
     is_peak = (here > before) & (here >= after)
     shift = 0.5 * (after - before) / np.where(is_peak, 2 * here - before - after, np.inf)
@@ -85,7 +94,7 @@ def _peaks(correlation: np.ndarray, lags: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _best_path(octaves: np.ndarray, scores: np.ndarray, unvoiced: np.ndarray) -> np.ndarray:
-    """`[frames]` of `octaves`, or 0. The last state is the unvoiced one."""
+    """Return the `[frames]` octaves of the best path through the candidates, 0 where unvoiced."""
     jumps = _PER_OCTAVE_JUMPED * np.abs(octaves[1:, :, None] - octaves[:-1, None, :])
     costs = np.pad(jumps, ((0, 0), (0, 1), (0, 1)), constant_values=_PER_SWITCH)
     costs[:, -1, -1] = 0
@@ -101,7 +110,10 @@ def _best_path(octaves: np.ndarray, scores: np.ndarray, unvoiced: np.ndarray) ->
 
 
 def semitone_contour(hertz: np.ndarray) -> np.ndarray:
-    """`[frames]` in semitones above 1 Hz, joined across unvoiced frames; NaN if all are."""
+    """Convert `[frames]` pitch to semitones above 1 Hz, interpolated across unvoiced frames.
+
+    The result is NaN throughout if no frame is voiced.
+    """
     voiced = np.flatnonzero(hertz)
     if not len(voiced):
         return np.full(len(hertz), np.nan, dtype=np.float32)

@@ -1,0 +1,69 @@
+"""The Viterbi search for the likeliest path through a transcript's states."""
+
+import numba
+import numpy as np
+
+from fastspeech.alignment.hmm import StateGraph
+
+_OUTSIDE_WINDOW_COST = (
+    1e4  # a frame outside its word's window: paid only if the phones cannot fit in it
+)
+_STAY, _ADVANCE, _JUMP = 0, 1, 2
+
+
+@numba.njit(nogil=True)
+def _viterbi(
+    scores: np.ndarray,
+    model: np.ndarray,
+    entry_cost: np.ndarray,
+    jump_from: np.ndarray,
+    jump_cost: np.ndarray,
+    moves: np.ndarray,
+    path: np.ndarray,
+    previous: np.ndarray,
+    current: np.ndarray,
+) -> None:
+    """Fill `path` with the best states. `moves`, `previous` and `current` are working space."""
+    frames, states = moves.shape
+    for state in range(2):  # the opening pause is optional
+        previous[state] = scores[0, model[state]]
+    for frame in range(1, frames):
+        for state in range(states):
+            best, move = previous[state], _STAY
+            if state and previous[state - 1] - entry_cost[state] > best:
+                best, move = previous[state - 1] - entry_cost[state], _ADVANCE
+            source = jump_from[state]
+            if source >= 0 and previous[source] - jump_cost[state] > best:
+                best, move = previous[source] - jump_cost[state], _JUMP
+            current[state] = best + scores[frame, model[state]]
+            moves[frame, state] = move
+        previous, current = current, previous
+    state = states - 1 if previous[states - 1] > previous[states - 2] else states - 2
+    for frame in range(frames - 1, -1, -1):
+        path[frame] = state
+        move = moves[frame, state]
+        state = jump_from[state] if move == _JUMP else state - move
+
+
+def best_path(graph: StateGraph, scores: np.ndarray) -> np.ndarray:
+    """Return the `[frames]` states of the likeliest path, from `[frames, models]` scores."""
+    frames, states = len(scores), len(graph.model)
+    path, model = np.empty(frames, dtype=np.int64), graph.model
+    if graph.window is not None:
+        frame = np.arange(frames)[:, None]
+        outside = (frame < graph.window[:, 0]) | (frame >= graph.window[:, 1])
+        scores = np.ascontiguousarray(scores[:, model] - np.float32(_OUTSIDE_WINDOW_COST) * outside)
+        model = np.arange(states)
+    # Arrays are made out here because that halves numba's compile time.
+    _viterbi(
+        scores,
+        model,
+        graph.entry_cost.astype(np.float64),
+        graph.jump_from,
+        graph.jump_cost.astype(np.float64),
+        np.zeros((frames, states), dtype=np.int8),
+        path,
+        np.full(states, -np.inf),
+        np.full(states, -np.inf),
+    )
+    return path
