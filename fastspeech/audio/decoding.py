@@ -52,7 +52,7 @@ SUFFIXES = tuple(" ".join(_DEMUXERS.values()).split())
 
 _OPTIONS = {"format_whitelist": ",".join(_DEMUXERS), "protocol_whitelist": "none"}
 _BLOCK = 1 << 16  # samples
-_STATES_LENGTH = ("aiff", "ape", "wv")  # whose headers count their samples
+_STATES_LENGTH = ("aiff", "ape", "au", "caf", "mov", "wv")  # FFmpeg never overestimates these
 # An excerpt that was copied out of such a file keeps the header or the timestamps of the whole.
 _MEASURED_BY_PACKETS = ("flac", "ogg")
 _PREROLL_SECONDS = (
@@ -68,6 +68,7 @@ _MP4_JITTER = 0.012
 _VORBIS_JITTER = 0.15
 _LONGEST_GAP = 3600.0  # beyond it, the clock was reset
 _MIN_CORRELATION = 0.7  # a correlation between channels that is no accident
+_UNFINISHED = "ends early: its recording or copying did not finish"
 
 
 @dataclass(frozen=True)
@@ -221,10 +222,13 @@ def _open_stream(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
         raise AudioError("unreadable audio", f"{path}: {error.strerror}") from error
     with file:
         if (missing := missing_bytes(file)) is not None and missing > 0:
-            raise _cut_short(path, "ends early: its recording or copying did not finish")
+            raise _cut_short(path, _UNFINISHED)
         try:
             container = av.open(file, "r", container_options=_OPTIONS, **any_tags)
         except (av.FFmpegError, OSError) as error:
+            file.seek(0)
+            if re.match(rb"caff|....ftyp", file.read(8), re.DOTALL):  # their index can come last
+                raise _cut_short(path, _UNFINISHED) from error
             raise _unreadable(path, "is not audio or video of a known kind") from error
         with container:
             if not container.streams.audio:
@@ -241,7 +245,10 @@ def _open_stream(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
 
 
 def _claimed_seconds(stream: "AudioStream", sized: bool) -> float | None:
-    """`sized` is whether a header gives the file's size. If not, FFmpeg may only be estimating."""
+    """Return the length that the header states, or None where FFmpeg may only be estimating.
+
+    `sized` is whether `missing_bytes` found a header that agrees with the file's size.
+    """
     if (demuxer := _demuxer(stream)) in _MEASURED_BY_PACKETS:
         return None
     if demuxer == "matroska":
@@ -249,6 +256,9 @@ def _claimed_seconds(stream: "AudioStream", sized: bool) -> float | None:
             return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - _origin(stream)
         duration = _container(stream).duration
         return duration / 1e6 if duration and len(stream.container.streams) == 1 else None
+    # For uncompressed CAF, FFmpeg derives the duration from the bytes that are left.
+    if demuxer == "caf" and "pcm" in stream.codec_context.name:
+        return stream.frames / stream.codec_context.rate or None
     if stream.duration and stream.time_base and (sized or demuxer in _STATES_LENGTH):
         return float(stream.duration * stream.time_base)
     return None
@@ -311,6 +321,8 @@ def _decode(stream: "AudioStream", path: Path, after_seek: bool = False) -> Iter
     try:
         for packet in _container(stream).demux(stream):
             seconds = seconds if packet.pts is None else packet.pts * tick
+            if packet.is_corrupt and _demuxer(stream) == "mov":  # the file ends inside the packet
+                raise _cut_short(path, f"ends early, at {seconds:.1f} s")
             try:
                 yield from packet.decode()
                 intact = intact or packet.size > 0  # an empty packet only flushes the decoder

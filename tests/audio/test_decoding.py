@@ -17,17 +17,22 @@ _TIMES = np.arange(RATE * SECONDS) / RATE
 # A rising tone, whose every moment is unlike the others.
 SWEEP = (0.4 * np.sin(2 * np.pi * (200 * _TIMES + 200 * _TIMES**2))).astype(np.float32)
 
-# By file name: FFmpeg's muxer and encoder.
+# By file name: FFmpeg's muxer, its encoder, and any options.
 WHOLE = {
     "a.m4a": ("ipod", "aac"),
     "lossless.m4a": ("ipod", "alac"),
     "video.mp4": ("mp4", "aac"),
+    "indexed-first.m4a": ("ipod", "aac", {"movflags": "faststart"}),
+    "indexed-first.mov": ("mov", "pcm_s16le", {"movflags": "faststart"}),
+    "fragments.m4a": ("ipod", "aac", {"movflags": "empty_moov", "frag_duration": "500000"}),
+    "a.mp3": ("mp3", "libmp3lame"),
     "a.aac": ("adts", "aac"),
     "a.webm": ("webm", "libopus"),
     "video.mkv": ("matroska", "flac"),
     "a.opus": ("ogg", "libopus"),
     "a.aiff": ("aiff", "pcm_s16be"),
     "a.caf": ("caf", "pcm_s16be"),
+    "lossless.caf": ("caf", "alac"),
     "a.au": ("au", "pcm_s16be"),
     "a.w64": ("w64", "pcm_s16le"),
     "a.wma": ("asf", "wmav2"),
@@ -40,6 +45,8 @@ STREAMED = {
     "piped.mp3": ("mp3", "libmp3lame"),
     "piped.flac": ("flac", "flac"),
     "piped.wav": ("wav", "pcm_s16le"),
+    "piped.au": ("au", "pcm_s16be"),
+    "piped.caf": ("caf", "pcm_s16be"),
     "piped.webm": ("webm", "libopus"),
     "video.mpg": ("mpeg", "mp2"),
     "video.ts": ("mpegts", "aac"),
@@ -48,10 +55,10 @@ STREAMED = {
 }
 
 
-def encode(path, muxer, codec, tracks=1):
+def encode(path, muxer, codec, options=None, tracks=1):
     with path.open("wb") as file:
-        target = SimpleNamespace(write=file.write) if "piped" in path.name else file
-        with av.open(target, "w", muxer) as container:
+        target = SimpleNamespace(write=file.write) if "piped" in path.name else str(path)
+        with av.open(target, "w", muxer, container_options=options) as container:
             sounds = [container.add_stream(codec, RATE, layout="mono") for _ in range(tracks)]
             work = [
                 (sound, av.AudioFrame.from_ndarray(SWEEP[None], "flt", "mono")) for sound in sounds
@@ -94,12 +101,19 @@ def test_a_segment_is_found_by_seeking_to_within_a_millisecond(encoded, name, ca
     assert place_of(part, read_audio(encoded[name], RATE)) == pytest.approx(2.5 * RATE, abs=48)
 
 
+@pytest.mark.parametrize("share", [0.67, 0.93])
 @pytest.mark.parametrize("name", [*WHOLE, "piped.flac"])
-def test_a_truncated_file_is_named_as_cut_short(encoded, name, tmp_path):
+def test_a_truncated_file_is_named_as_cut_short(encoded, name, share, tmp_path):
     whole = encoded[name].read_bytes()
-    (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
+    (tmp_path / name).write_bytes(whole[: int(len(whole) * share)])
     with pytest.raises(AudioError, match=rf"audio cut short \({name} .*copy it again"):
         list(decoding.blocks(tmp_path / name))
+
+
+def test_an_mp4_that_lacks_only_its_last_bytes_is_cut_short(encoded, tmp_path):
+    (tmp_path / "a.mov").write_bytes(encoded["indexed-first.mov"].read_bytes()[:-100])
+    with pytest.raises(AudioError, match="cut short"):
+        list(decoding.blocks(tmp_path / "a.mov"))
 
 
 @pytest.mark.parametrize(
