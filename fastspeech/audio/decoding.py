@@ -100,27 +100,29 @@ def blocks(path: str | Path, sample_rate: int | None = None) -> Iterator[np.ndar
         sample_rate = sample_rate or rate
         resampler = soxr.ResampleStream(rate, sample_rate, 1) if rate != sample_rate else None
         for _, channels in run:
-            signs = polarity(channels, signs)
-            mono = (channels * signs).mean(axis=0)
+            mono, signs = mix_down(channels, signs)
             yield resampler.resample_chunk(mono) if resampler else mono
         if resampler:
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def polarity(channels: np.ndarray, before: np.ndarray | None = None) -> np.ndarray:
-    """`[channels, 1]`: -1 for a channel that would cancel the first in a mix, else 1.
+def mix_down(
+    channels: np.ndarray, signs: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mix `[channels, samples]` to mono, inverting any channel that would cancel the first.
 
-    Where the samples do not tell, as in a pause, the signs stay as they were `before`.
+    Returns the mix and the `[channels, 1]` signs that were applied. Pass those `signs` with the
+    next block, to be kept where its samples do not tell, as in a pause.
     """
-    if before is None or len(before) != len(channels):
-        before = np.ones((len(channels), 1), np.float32)
-    if len(channels) == 1:
-        return before
-    with np.errstate(all="ignore"):
-        centred = channels - channels.mean(axis=1, keepdims=True)
-        power = np.square(centred).sum(axis=1, keepdims=True)
-        shared = (centred * centred[0]).sum(axis=1, keepdims=True) / np.sqrt(power * power[0])
-    return np.where(np.abs(shared) > _MIN_CORRELATION, np.sign(shared), before)
+    if signs is None or len(signs) != len(channels):
+        signs = np.ones((len(channels), 1), np.float32)
+    if len(channels) > 1:
+        with np.errstate(all="ignore"):
+            centred = channels - channels.mean(axis=1, keepdims=True)
+            power = np.square(centred).sum(axis=1, keepdims=True)
+            shared = (centred * centred[0]).sum(axis=1, keepdims=True) / np.sqrt(power * power[0])
+        signs = np.where(np.abs(shared) > _MIN_CORRELATION, np.sign(shared), signs)
+    return (channels * signs).mean(axis=0), signs
 
 
 def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, np.ndarray]]:

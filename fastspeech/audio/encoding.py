@@ -12,6 +12,7 @@ import numpy as np
 
 from fastspeech.errors import ConfigError
 
+FULL_SCALE = 32767  # the 16-bit sample that 1.0 becomes
 RATES = range(8000, 192_001)
 _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _OPUS_RATES = (8000, 12_000, 16_000, 24_000, 48_000)
@@ -31,6 +32,7 @@ class OutputFormat(NamedTuple):
     rates: tuple[int, ...] = ()  # if it does not take them all
 
 
+# By the names in `config.synthesis.AUDIO_FORMATS`.
 FORMATS = {
     "wav": OutputFormat("audio/wav", "wav", "pcm_s16le"),
     "mp3": OutputFormat("audio/mpeg", "mp3", "libmp3lame", 2.9, _MPEG_RATES),
@@ -127,7 +129,7 @@ def _to_int16(blocks: Iterable[np.ndarray], source_rate: int, rate: int) -> Iter
     )
     if rate != source_rate:
         parts = _resampled(parts, source_rate, rate)
-    return (np.round(part.clip(-1, 1) * 32767).astype(np.int16) for part in parts if len(part))
+    return (np.round(part.clip(-1, 1) * FULL_SCALE).astype(np.int16) for part in parts if len(part))
 
 
 def _resampled(parts: Iterable[np.ndarray], source_rate: int, rate: int) -> Iterator[np.ndarray]:

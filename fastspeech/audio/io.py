@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastspeech.audio import decoding
+from fastspeech.audio import decoding, encoding
 from fastspeech.common import files
 from fastspeech.common.digests import digest
 from fastspeech.errors import AudioError
@@ -82,7 +82,7 @@ def read_recording(path: str | Path, sample_rate: int, segment: Segment | None =
     check_header(path, segment)
     rate, channels = _read_channels(path, segment or _WHOLE)
     _check_length(path, segment, channels.shape[1], rate)
-    audio = (channels * decoding.polarity(channels)).mean(axis=0)
+    audio, _ = decoding.mix_down(channels)
     if np.ptp(audio) < 2 * _SILENT_PEAK:
         raise AudioError("silent audio", f"{path.name} stays below -60 dB")
     samples_digest = digest(audio.tobytes())[:16]
@@ -127,7 +127,8 @@ def limit(audio: np.ndarray) -> np.ndarray:
 
 def write_wav(path: str | Path, audio: np.ndarray, sample_rate: int) -> None:
     """Write mono audio as a 16-bit WAV file, turned down first if it would clip."""
-    import soundfile
-
+    # Rounded as libsndfile rounds. So 16-bit samples come back unchanged, and a clip that is cut
+    # again has the digest by which `split` tells its own files from edited ones.
+    samples = np.rint(limit(audio) * 2**31).astype(np.int32) >> 16
     with files.as_path(path).open("wb") as file:
-        soundfile.write(file, limit(audio), sample_rate, subtype="PCM_16", format="WAV")
+        encoding.write(file, [samples / encoding.FULL_SCALE], "wav", sample_rate)

@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 from fastspeech.audio.encoding import FORMATS, encode, encode_stream, output_rate
+from fastspeech.config.synthesis import AUDIO_FORMATS
 from fastspeech.errors import ConfigError
 
 pytestmark = pytest.mark.filterwarnings("error")  # PyAV warns of an option that it did not use
@@ -25,6 +26,10 @@ def decoded(data, format, rate):
     return samples / (32768 if samples.dtype == np.int16 else 1), frames[0].sample_rate
 
 
+def test_the_command_line_offers_exactly_the_formats_that_can_be_written():
+    assert tuple(FORMATS) == AUDIO_FORMATS
+
+
 @pytest.mark.parametrize("sample_rate", [None, 8000, 48_000])
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_holds_the_sound_whole_and_streamed(format, sample_rate):
@@ -34,7 +39,7 @@ def test_every_format_holds_the_sound_whole_and_streamed(format, sample_rate):
         samples, rate = decoded(data, format, wanted)
         assert rate == (48_000 if format == "opus" else wanted)  # as every Opus decoder gives it
         # FFmpeg leaves these codecs' first and last frames with their padding.
-        assert 2 <= len(samples) / rate <= 2 + 2048 / rate * (format in ("mp3", "aac"))
+        assert 2 * rate <= len(samples) <= 2 * rate + (2048 if format in ("mp3", "aac") else 0)
         middle = samples[rate // 2 : 3 * rate // 2]
         assert np.abs(np.fft.rfft(middle)).argmax() == 440
         assert middle.std() == pytest.approx(TONE.std(), rel=0.06)

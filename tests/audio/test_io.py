@@ -69,6 +69,16 @@ def test_a_loud_result_is_limited_and_not_wrapped(tmp_path):
     np.testing.assert_allclose(soundfile.read(tmp_path / "a.wav")[0], 1.98 * tone(8000), atol=1e-3)
 
 
+@pytest.mark.parametrize("rate", [8000, 22_050, 48_000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_wav_has_the_bytes_that_libsndfile_writes(tmp_path, rate, dtype):
+    """`split` knows the clips of earlier releases by their digests."""
+    audio = np.random.default_rng(0).uniform(-0.99, 0.99, 100_001).astype(dtype) ** 3
+    write_wav(tmp_path / "a.wav", audio, rate)
+    soundfile.write(tmp_path / "b.wav", audio, rate)
+    assert (tmp_path / "a.wav").read_bytes() == (tmp_path / "b.wav").read_bytes()
+
+
 def test_a_clip_over_the_limit_is_judged_unread(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.wav", tone(8000, 61), 8000)
     monkeypatch.delattr(decoding, "channel_blocks")
