@@ -1,6 +1,5 @@
-"""Pictures of spectrograms."""
+"""Pictures of spectrograms, drawn with Pillow."""
 
-import importlib.util
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -39,7 +38,7 @@ def side_by_side(mels: Mapping[str, np.ndarray], frame_seconds: float) -> np.nda
     draw = ImageDraw.Draw(picture)
     for column, (title, mel) in enumerate(mels.items()):
         left, seconds = _RIGHT_MARGIN + column * step, mel.shape[1] * frame_seconds
-        picture.paste(_coloured(mel, _PANEL_WIDTH), (left, _WORDS_HEIGHT))
+        picture.paste(mel_image(mel, (_PANEL_WIDTH, _MEL_HEIGHT)), (left, _WORDS_HEIGHT))
         draw.text((left + _PANEL_WIDTH / 2, _WORDS_HEIGHT - 8), title, _INK, _font(), "ms")
         for second in range(0, math.ceil(seconds), math.ceil(seconds / 12)):
             _draw_tick(
@@ -49,11 +48,9 @@ def side_by_side(mels: Mapping[str, np.ndarray], frame_seconds: float) -> np.nda
 
 
 @cache
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """matplotlib's font has many scripts, and is found without the second that importing takes."""
-    spec = importlib.util.find_spec("matplotlib")
-    path = Path((spec and spec.origin) or "").parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
-    return ImageFont.truetype(path, 13) if path.is_file() else ImageFont.load_default(13)
+def _font() -> ImageFont.FreeTypeFont:
+    """Return the bundled font. Pillow's own has no accented, Greek or Cyrillic letters."""
+    return ImageFont.truetype(Path(__file__).with_name("fonts") / "DejaVuSans.ttf", 13)
 
 
 def save_spectrogram(
@@ -115,14 +112,15 @@ def _draw_tick(draw: ImageDraw.ImageDraw, x: float, y: float, second: int) -> No
     draw.text((x, y + 6), f"{second} s", _INK, _font(), "ma")
 
 
-def _coloured(mel: np.ndarray, width: int) -> Image.Image:
-    level = (
-        np.clip((np.nan_to_num(mel[::-1]) - _QUIETEST_MEL) / (_LOUDEST_MEL - _QUIETEST_MEL), 0, 1)
-        * 255
-    )
-    image = Image.fromarray(level.astype(np.uint8)).resize(
-        (width, _MEL_HEIGHT), Image.Resampling.BILINEAR
-    )
+def mel_image(mel: np.ndarray, size: tuple[int, int] | None = None) -> Image.Image:
+    """Colour a `[bands, frames]` log-mel, on a scale that is common to all pictures.
+
+    The image has a pixel for each value, unless `size` gives its width and height.
+    """
+    level = (np.nan_to_num(mel[::-1]) - _QUIETEST_MEL) / (_LOUDEST_MEL - _QUIETEST_MEL)
+    image = Image.fromarray((level.clip(0, 1) * 255).astype(np.uint8))
+    if size:
+        image = image.resize(size, Image.Resampling.BILINEAR)
     stops = np.linspace(0, 255, len(_COLOURS))
     palette = np.stack([np.interp(np.arange(256), stops, channel) for channel in _COLOURS.T], 1)
     image.putpalette(palette.astype(np.uint8).tobytes())
@@ -133,7 +131,7 @@ def _strip(mel: np.ndarray, frame_seconds: float, words: Labels) -> Image.Image:
     """Draw the whole spectrogram as one row, with its words over it."""
     width = max(round(mel.shape[1] * frame_seconds * _PIXELS_PER_SECOND), 1)
     strip = Image.new("RGB", (width, _ROW_HEIGHT), "white")
-    strip.paste(_coloured(mel, width), (0, _WORDS_HEIGHT))
+    strip.paste(mel_image(mel, (width, _MEL_HEIGHT)), (0, _WORDS_HEIGHT))
 
     draw, last_label_end = ImageDraw.Draw(strip, "RGBA"), -math.inf
     draw.line((0, _ROW_HEIGHT - _AXIS_HEIGHT, width, _ROW_HEIGHT - _AXIS_HEIGHT), _INK)

@@ -10,12 +10,9 @@ from fastspeech.audio.encoding import encode
 
 def spectrogram_url(mel: np.ndarray) -> str:
     """Return a data URL of a `[frames, bands]` log-mel's picture, with a pixel for each value."""
-    import matplotlib.image  # slow, and a page with no picture can do without it
+    from fastspeech.audio.plot import mel_image  # a page with no picture need not load Pillow
 
-    file = io.BytesIO()
-    matplotlib.image.imsave(
-        file, mel.T.astype(np.float32), -11, 1.5, "magma", format="jpeg", origin="lower"
-    )
+    mel_image(mel.T).convert("RGB").save(file := io.BytesIO(), "JPEG")
     return _data_url("image/jpeg", file.getvalue())
 
 

@@ -10,11 +10,11 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
-import matplotlib.image
 import numpy as np
 import pytest
 import soundfile
 import soxr
+from PIL import Image
 from scipy.signal import fftconvolve
 
 from fastspeech.audit import examine, report, write_audit
@@ -157,7 +157,7 @@ def test_the_page_holds_each_suspect_with_its_picture_and_sound(audited):
         samples, rate = soundfile.read(sound)
         assert len(samples) / rate == pytest.approx(row["kept_seconds"], abs=0.1)
         assert samples.std() > 0.02
-        bands, frames, _ = matplotlib.image.imread(picture, "jpeg").shape
+        frames, bands = Image.open(picture, formats=["JPEG"]).size
         assert (bands, frames) == (80, pytest.approx(row["kept_seconds"] * rate / 256, abs=1))
         assert f"{row['rank']}. {row['id']}" in page.text and row["text"] in page.text
     assert sum(tag == "svg" for tag, _ in page.tags) == 4
@@ -253,8 +253,9 @@ def test_the_report_of_an_evaluation_is_not_written_over(tmp_path, capsys):
     assert (tmp_path / "report.html").read_text() == "Scores"
 
 
-def test_it_does_not_import_torch(faulty, audited, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; import fastspeech.__main__"
+def test_it_imports_neither_torch_nor_matplotlib(faulty, audited, tmp_path):
+    script = "import sys; sys.modules.update(torch=None, matplotlib=None)"
+    script += "; import fastspeech.__main__"
     arguments = ["audit", f"data.path={faulty}", f"out={tmp_path}"]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True)
     assert read_rows(tmp_path) == read_rows(audited)
