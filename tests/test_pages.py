@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fastspeech.audio import read_audio
+from fastspeech.audio import read_recording
 from fastspeech.pages import audio_url, spectrogram_url
 
 
@@ -14,7 +14,7 @@ def test_a_report_can_play_audio_of_any_sample_rate(rate, tmp_path):
     tone = 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
     kind, _, data = audio_url(tone, rate).partition(";base64,")
     (path := tmp_path / "tone.mp3").write_bytes(base64.b64decode(data))
-    heard = read_audio(path, rate)
+    heard = read_recording(path, rate).samples
     assert kind == "data:audio/mpeg" and len(heard) == pytest.approx(rate, rel=0.01)
     assert np.abs(np.fft.rfft(heard, rate)).argmax() == 440
 

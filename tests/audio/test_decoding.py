@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from scipy.signal import correlate
 
-from fastspeech.audio import Segment, decoding, read_audio, read_recording
+from fastspeech.audio import Segment, decoding, read_recording
 from fastspeech.errors import AudioError
 
 RATE, SECONDS = 48_000, 4
@@ -85,7 +85,7 @@ def place_of(part, whole):
 
 @pytest.mark.parametrize("name", WHOLE | STREAMED)
 def test_every_kind_of_file_gives_all_its_sound(encoded, name, caplog):
-    samples = read_audio(encoded[name], RATE)
+    samples = read_recording(encoded[name], RATE).samples
     assert len(samples) == pytest.approx(len(SWEEP), abs=0.06 * RATE)  # an encoder's padding
     inner = SWEEP[RATE // 10 : -RATE // 10]
     start = place_of(inner, samples)
@@ -98,7 +98,9 @@ def test_every_kind_of_file_gives_all_its_sound(encoded, name, caplog):
 def test_a_segment_is_found_by_seeking_to_within_a_millisecond(encoded, name, caplog):
     part = read_recording(encoded[name], RATE, Segment(2.5, 1)).samples
     assert len(part) == RATE and not caplog.messages
-    assert place_of(part, read_audio(encoded[name], RATE)) == pytest.approx(2.5 * RATE, abs=48)
+    assert place_of(part, read_recording(encoded[name], RATE).samples) == pytest.approx(
+        2.5 * RATE, abs=48
+    )
 
 
 @pytest.mark.parametrize("share", [0.67, 0.93])
@@ -121,7 +123,7 @@ def test_an_mp4_that_lacks_only_its_last_bytes_is_cut_short(encoded, tmp_path):
 )
 def test_the_kinds_that_pyav_cannot_write_are_read_too(tmp_path, name, format):
     soundfile.write(tmp_path / name, SWEEP, RATE, format=format)
-    samples = read_audio(tmp_path / name, RATE)
+    samples = read_recording(tmp_path / name, RATE).samples
     assert len(samples) == len(SWEEP) and np.std(samples - SWEEP) < 0.1 * SWEEP.std()
 
 
@@ -130,7 +132,7 @@ def test_a_telephones_amr_is_read(tmp_path):
     random = np.random.default_rng(0)
     frames = b"".join(b"\x3c" + random.bytes(31) for _ in range(50))
     (tmp_path / "a.amr").write_bytes(b"#!AMR\n" + frames)
-    assert len(read_audio(tmp_path / "a.amr", 8000)) == 8000
+    assert len(read_recording(tmp_path / "a.amr", 8000).samples) == 8000
 
 
 def test_a_variable_rate_mp3_with_no_length_header_is_read_to_its_end(tmp_path):
@@ -151,7 +153,7 @@ def test_an_inverted_channel_does_not_cancel_the_speech(tmp_path, gains):
     noise = np.random.default_rng(0).normal(0, 0.003, (len(SWEEP), 2))
     soundfile.write(tmp_path / "a.wav", SWEEP[:, None] * gains + noise, RATE)
     streamed = np.concatenate(list(decoding.blocks(tmp_path / "a.wav")))
-    for samples in (read_audio(tmp_path / "a.wav", RATE), streamed):
+    for samples in (read_recording(tmp_path / "a.wav", RATE).samples, streamed):
         assert np.std(samples - SWEEP * np.abs(gains).mean()) < 0.003
 
 
@@ -160,7 +162,7 @@ def test_a_tag_that_is_not_utf_8_does_not_stop_the_reading(tmp_path):
         file.title = "Cafe"
         file.write(SWEEP)
     path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("cp1252"), 1))
-    assert len(read_audio(path, RATE)) == len(SWEEP)
+    assert len(read_recording(path, RATE).samples) == len(SWEEP)
 
 
 def test_a_video_with_no_sound_says_so(tmp_path):
@@ -169,7 +171,7 @@ def test_a_video_with_no_sound_says_so(tmp_path):
 
 
 def test_a_second_sound_track_is_not_left_out_in_silence(tmp_path, caplog):
-    read_audio(encode(tmp_path / "a.mkv", "matroska", "flac", tracks=2), RATE)
+    read_recording(encode(tmp_path / "a.mkv", "matroska", "flac", tracks=2), RATE)
     assert "2 sound tracks" in caplog.text
 
 
@@ -181,7 +183,7 @@ def test_the_default_sound_track_is_read(tmp_path):
             frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
             frame.rate, frame.pts = RATE, 0
             container.mux([*stream.encode(frame), *stream.encode(None)])
-    assert len(read_audio(path, RATE)) == len(SWEEP)
+    assert len(read_recording(path, RATE).samples) == len(SWEEP)
 
 
 def copy_packets(source, path, retime):
@@ -198,8 +200,10 @@ def copy_packets(source, path, retime):
 
 @pytest.mark.parametrize("name", ["a.m4a", "a.webm", "a.opus"])
 def test_a_gap_in_a_recording_is_silence(encoded, tmp_path, name):
-    path = copy_packets(encoded[name], tmp_path / name, lambda time: time + 0.4 * (time > 1))
-    samples = read_audio(path, RATE)
+    path = copy_packets(
+        encoded[name], tmp_path / name, lambda time: time + 0.4 if time > 1 else time
+    )
+    samples = read_recording(path, RATE).samples
     assert len(samples) / RATE == pytest.approx(SECONDS + 0.4, abs=0.06)
     assert np.sum(samples == 0) / RATE == pytest.approx(0.4, abs=0.04)
     assert place_of(SWEEP[2 * RATE : 3 * RATE], samples) / RATE == pytest.approx(2.4, abs=0.04)
@@ -223,7 +227,7 @@ def test_a_piece_copied_out_of_a_long_flac_is_read(tmp_path):
         packets = [bytes(packet) for packet in container.demux()]
     whole = (tmp_path / "long.flac").read_bytes()
     (tmp_path / "a.flac").write_bytes(whole[: whole.index(packets[0])] + b"".join(packets[90:120]))
-    assert len(read_audio(tmp_path / "a.flac", RATE)) == 30 * 4096
+    assert len(read_recording(tmp_path / "a.flac", RATE).samples) == 30 * 4096
 
 
 def test_firefoxs_ogg_with_no_last_page_is_read(encoded, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from fastspeech.audio import decoding, read_audio, write_wav
+from fastspeech.audio import decoding, read_recording, write_wav
 from fastspeech.errors import AudioError
 
 
@@ -25,9 +25,9 @@ def tone(rate, seconds=1.0):
 )
 def test_any_format_gives_the_same_level_and_pitch(tmp_path, name, subtype, rate, channels):
     soundfile.write(tmp_path / name, np.tile(tone(rate)[:, None], channels), rate, subtype)
-    samples = read_audio(tmp_path / name, 22_050)
+    samples = read_recording(tmp_path / name, 22_050).samples
     # FFmpeg drops the last 128 samples of a Vorbis file that has only one page.
-    assert samples.shape == (22_050 - 64 * (subtype == "VORBIS"),)
+    assert samples.shape == (22_050 - 64 if subtype == "VORBIS" else 22_050,)
     assert samples.std() == pytest.approx(0.5 / np.sqrt(2), rel=0.03)
     assert np.abs(np.fft.rfft(samples, 22_050)).argmax() == 440
 
@@ -51,7 +51,7 @@ def test_unusable_audio_gives_its_reason(tmp_path, content, reason):
     else:
         soundfile.write(path, content, 8000, "FLOAT")
     with pytest.raises(AudioError) as caught:
-        read_audio(path, 22_050)
+        read_recording(path, 22_050)
     assert caught.value.reason == reason
 
 
@@ -61,7 +61,7 @@ def test_a_truncated_file_is_noticed(tmp_path, suffix):
     soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, 160_000), 16_000)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(AudioError, match="cut short"):
-        read_audio(path, 22_050)
+        read_recording(path, 22_050)
 
 
 def test_a_loud_result_is_limited_and_not_wrapped(tmp_path):
@@ -83,4 +83,4 @@ def test_a_clip_over_the_limit_is_judged_unread(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.wav", tone(8000, 61), 8000)
     monkeypatch.delattr(decoding, "channel_blocks")
     with pytest.raises(AudioError, match="61 s; split it"):
-        read_audio(tmp_path / "a.wav", 22_050)
+        read_recording(tmp_path / "a.wav", 22_050)

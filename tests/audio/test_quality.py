@@ -16,7 +16,7 @@ RATE = SETTINGS.sample_rate
 @pytest.fixture(scope="module")
 def speech():
     """At -20 dB of full scale."""
-    samples = audio.read_audio(files.bundled("data/demo/wavs/demo-002.ogg"), RATE)
+    samples = audio.read_recording(files.bundled("data/demo/wavs/demo-002.ogg"), RATE).samples
     return samples * np.float32(10 ** ((-20 - speech_level(samples, SETTINGS)) / 20))
 
 

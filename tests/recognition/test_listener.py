@@ -24,7 +24,9 @@ def hub(monkeypatch, tmp_path):
         hub.downloads.append(name)
         if name == "nobody/nothing":
             raise OSError("No such model.\nMany more lines.")
-        offered = ["config.json", "pytorch_model.bin", *["model.safetensors"] * (name != "old/one")]
+        offered = ["config.json", "pytorch_model.bin"]
+        if name != "old/one":
+            offered.append("model.safetensors")
         (tmp_path / name).mkdir(parents=True, exist_ok=True)
         for file in offered:
             if any(fnmatch(file, pattern) for pattern in allow_patterns):
@@ -45,7 +47,7 @@ def hub(monkeypatch, tmp_path):
 
         setattr(hub, kind, SimpleNamespace(from_pretrained=from_pretrained))
 
-    loader("AutoConfig", lambda n: SimpleNamespace(model_type="whisper" * ("whisper" in n)))
+    loader("AutoConfig", lambda n: SimpleNamespace(model_type="whisper" if "whisper" in n else ""))
     loader("GenerationConfig", lambda _: SimpleNamespace(lang_to_id={"<|pt|>": 1, "<|zh|>": 2}))
     extractor = SimpleNamespace(sampling_rate=16_000)
     loader("AutoProcessor", lambda _: SimpleNamespace(feature_extractor=extractor))
