@@ -150,6 +150,8 @@ def _encode_ffmpeg(
     with av.open(file, "w", format.container, container_options=options) as container:
         stream: Any = container.add_stream(format.codec, rate, layout="mono")
         stream.codec_context.bit_rate, samples = round(format.bits_per_sample * rate), 0
+        if format.container == "wav":  # FFmpeg would write no header for a file with no samples
+            container.start_encoding()
 
         def mux(frame: av.AudioFrame | None) -> None:
             for packet in stream.encode(frame):

@@ -79,6 +79,11 @@ def test_a_wav_has_the_bytes_that_libsndfile_writes(tmp_path, rate, dtype):
     assert (tmp_path / "a.wav").read_bytes() == (tmp_path / "b.wav").read_bytes()
 
 
+def test_no_samples_still_make_a_wav(tmp_path):
+    write_wav(tmp_path / "a.wav", np.zeros(0, np.float32), 8000)
+    assert soundfile.info(tmp_path / "a.wav").frames == 0
+
+
 def test_a_clip_over_the_limit_is_judged_unread(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.wav", tone(8000, 61), 8000)
     monkeypatch.delattr(decoding, "channel_blocks")
