@@ -18,12 +18,12 @@ from fastspeech.corpus.cache import prepared
 from fastspeech.corpus.cache.storage import ArrayWriter, Layout
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.mismatch import mismatch_scores
-from fastspeech.preparation.features import Features, Method, measure_clip
+from fastspeech.preparation.features import ClipFeatures, ExtractionOptions, measure_clip
 from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Result")
 
 _ALIGNER_SAMPLE_FRAMES = 150_000  # about half an hour
 _CHUNK = 256  # results held in memory at once
@@ -32,15 +32,15 @@ _PRIOR_CLIPS = 2  # of the average timbre, counted among each speaker's own
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _MeasuredClip:
     clip: prepared.PreparedClip
     transcript: Transcript
     windows: np.ndarray | None
 
 
 def _in_order(
-    pool: Executor, function: Callable[[Item], Result], items: Sequence[Item], title: str
-) -> Iterator[tuple[Item, Result]]:
+    pool: Executor, function: Callable[[Item], Output], items: Sequence[Item], title: str
+) -> Iterator[tuple[Item, Output]]:
     with tqdm(total=len(items), desc=title, unit="clip") as progress:
         for start in range(0, len(items), _CHUNK):
             chunk = items[start : start + _CHUNK]
@@ -75,16 +75,16 @@ class Extraction:
         encoding: str | None = None,
     ) -> None:
         self._folder, self._settings = folder, settings
-        self._method = Method(language, trim, level, grids, encoding)
+        self._options = ExtractionOptions(language, trim, level, grids, encoding)
         self._filterbank = audio.mel_filterbank(settings)
-        self._stored: list[_Stored] = []
+        self._measured: list[_MeasuredClip] = []
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
         self._layouts: dict[str, Layout] = {}
         self.skips: list[Skip] = []
 
     def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
-        def features(clip: Clip) -> Features | Skip:
-            return measure_clip(clip, self._method, self._settings, self._filterbank)
+        def features(clip: Clip) -> ClipFeatures | Skip:
+            return measure_clip(clip, self._options, self._settings, self._filterbank)
 
         end = 0
         with (
@@ -100,11 +100,11 @@ class Extraction:
                 prosody_file.write(result.prosody.astype(np.float32).tobytes())
                 self._timbres[clip.speaker].append(result.timbre)
                 placed = replace(result.clip, first_frame=end)
-                self._stored.append(_Stored(placed, result.transcript, result.windows))
+                self._measured.append(_MeasuredClip(placed, result.transcript, result.windows))
                 end += result.clip.frames
 
     def align(self, pool: Executor, content: str) -> None:
-        folder, stored = self._folder, self._stored
+        folder, stored = self._folder, self._measured
         symbols = sorted({phone.symbol for s in stored for phone in s.transcript.phones} | {PAUSE})
         ids = {symbol: index for index, symbol in enumerate(symbols)}
         clips, phones = [], 0
@@ -126,13 +126,13 @@ class Extraction:
         clips = [replace(clip, mismatch=score) for clip, score in zip(clips, scores, strict=True)]
         (folder / _PROSODY_FILE).unlink()
         np.save(folder / prepared.FILTERBANK_FILE, self._filterbank)
-        about = content, self._settings, self._method.language, symbols
+        about = content, self._settings, self._options.language, symbols
         prepared.write_index(folder, *about, clips, self.skips, self._layouts)
 
     def _alignments(
         self, symbols: Sequence[str], pool: Executor
-    ) -> Iterator[tuple[_Stored, Alignment]]:
-        if not self._stored:
+    ) -> Iterator[tuple[_MeasuredClip, Alignment]]:
+        if not self._measured:
             return iter(())
         # With each speaker's voice and microphone taken out, one set of models fits them all.
         average = np.mean([np.mean(own, axis=0) for own in self._timbres.values()], axis=0)
@@ -141,22 +141,22 @@ class Extraction:
             for speaker, own in self._timbres.items()
         }
 
-        def utterance(item: _Stored) -> Utterance:
+        def utterance(item: _MeasuredClip) -> Utterance:
             path = self._layouts[prepared.MEL].path(self._folder, prepared.MEL)
             mel = _read(path, prepared.MEL_TYPE, self._settings.bands, item.clip)
             return Utterance(mel - colours[item.clip.speaker], item.transcript.phones, item.windows)
 
         sample = [utterance(item) for item in self._sample()]
-        aligner = Aligner(symbols, self._method.language, sample, pool)
+        aligner = Aligner(symbols, self._options.language, sample, pool)
         return _in_order(
-            pool, lambda item: aligner.align(utterance(item)), self._stored, "Aligning"
+            pool, lambda item: aligner.align(utterance(item)), self._measured, "Aligning"
         )
 
-    def _sample(self) -> list[_Stored]:
+    def _sample(self) -> list[_MeasuredClip]:
         """The clips that the aligner is fitted to: a random half hour, and any with a new sound."""
         sample, frames = [], 0
         heard: set[str] = set()
-        for item in random.Random(0).sample(self._stored, len(self._stored)):
+        for item in random.Random(0).sample(self._measured, len(self._measured)):
             symbols = {phone.symbol for phone in item.transcript.phones}
             if frames < _ALIGNER_SAMPLE_FRAMES or not symbols <= heard:
                 sample.append(item)

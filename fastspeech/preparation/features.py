@@ -20,7 +20,7 @@ from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.limits import MAX_TEXT
 from fastspeech.corpus.notation import phonetic_alphabet
 from fastspeech.errors import AudioError, TextError
-from fastspeech.preparation.references import UnusableGrid, word_spans
+from fastspeech.preparation.word_boundaries import UnusableGrid, word_spans
 from fastspeech.text import CHARACTERS, Transcript, split_words, transcribe
 
 _IN_PLACE_OF_PHONES = (
@@ -29,7 +29,7 @@ _IN_PLACE_OF_PHONES = (
 
 
 @dataclass(frozen=True)
-class Method:
+class ExtractionOptions:
     """What is done to every clip."""
 
     language: str
@@ -40,7 +40,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Features:
+class ClipFeatures:
     clip: PreparedClip  # without its place in the cache, or anything that alignment finds
     transcript: Transcript
     arrays: dict[str, Array[np.ndarray]]  # by frame or sample; each is stored, and reaches a batch
@@ -50,17 +50,17 @@ class Features:
 
 
 def measure_clip(
-    clip: Clip, method: Method, settings: audio.MelSettings, filterbank: np.ndarray
-) -> Features | Skip:
-    loaded = _load(clip, method.language, settings)
+    clip: Clip, options: ExtractionOptions, settings: audio.MelSettings, filterbank: np.ndarray
+) -> ClipFeatures | Skip:
+    loaded = _load(clip, options.language, settings)
     if isinstance(loaded, Skip):
         return loaded
     transcript, recording = loaded
     windows, fallback = None, ""
-    if method.grids is not None:
+    if options.grids is not None:
         try:
-            grid = method.grids.get(clip.id)
-            spans = word_spans(grid, clip, transcript.words, recording.seconds, method.encoding)
+            grid = options.grids.get(clip.id)
+            spans = word_spans(grid, clip, transcript.words, recording.seconds, options.encoding)
             windows = np.rint(spans / settings.frame_seconds).astype(np.int64)
         except UnusableGrid as error:
             fallback = str(error)
@@ -69,12 +69,12 @@ def measure_clip(
     level = levels.speech_level(samples, settings)
     sounding = levels.sounding_frames(samples, level, settings)
     kept = range(len(samples) // settings.hop)
-    if method.trim and len(sounding):
+    if options.trim and len(sounding):
         heard = sounding if windows is None else np.append(sounding, windows)
         trimmed = levels.with_margin(int(heard.min()), int(heard.max()), len(kept), settings)
         kept = trimmed if len(trimmed) >= min_frames(transcript.phones) else kept
         samples = samples[kept.start * settings.hop : kept.stop * settings.hop]
-    gain = levels.levelling_gain(samples, level) if method.level else 0.0
+    gain = levels.levelling_gain(samples, level) if options.level else 0.0
     samples = levels.amplify(samples, gain)
 
     hum_free, hum = take_out_hum(samples, settings.sample_rate)
@@ -112,7 +112,7 @@ def measure_clip(
     features = np.column_stack([*analyse(samples, contour, settings), hertz > 0, contour])
     stored = {MEL: mel, FEATURES: features}
     arrays = {name: Array("frame", values.astype(MEL_TYPE)) for name, values in stored.items()}
-    return Features(measured, transcript, arrays, timbre(mel), prosody, windows)
+    return ClipFeatures(measured, transcript, arrays, timbre(mel), prosody, windows)
 
 
 def _load(

@@ -21,9 +21,9 @@ from fastspeech.corpus.download import download
 from fastspeech.corpus.mismatch import is_unaligned
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation.extraction import Extraction
-from fastspeech.preparation.references import find_grids
+from fastspeech.preparation.loading import read_clips
 from fastspeech.preparation.summary import report_clips, report_grids, report_quality
-from fastspeech.segmentation.reading import read_clips
+from fastspeech.preparation.word_boundaries import find_grids
 from fastspeech.text import check_language
 from fastspeech.text.g2p import espeak
 

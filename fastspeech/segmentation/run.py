@@ -12,13 +12,13 @@ from fastspeech.common.cpus import all_cores
 from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
 from fastspeech.corpus.cache.fingerprints import short_digest
+from fastspeech.corpus.formats.scripts import read_cues
 from fastspeech.errors import AudioError, ConfigError, CorpusError
 from fastspeech.segmentation import writing
-from fastspeech.segmentation.corrections import Earlier, with_changes_elsewhere
-from fastspeech.segmentation.records import LEFT_OUT, METADATA, SEGMENTS, Piece, read_pieces
+from fastspeech.segmentation.corrections import EditedSplit, with_changes_elsewhere
+from fastspeech.segmentation.records import LEFT_OUT, METADATA, SEGMENTS, Cut, read_pieces
 from fastspeech.segmentation.sources import Source, find_sources
-from fastspeech.segmentation.splitter import find_pieces
-from fastspeech.segmentation.texts import read_passages
+from fastspeech.segmentation.splitter import find_cuts
 from fastspeech.segmentation.transcription import Transcriber
 from fastspeech.text import check_language
 from fastspeech.text.g2p import espeak
@@ -29,7 +29,7 @@ _METHOD = 1  # Part of the key. Raise it when the clips that were cut before are
 _KEY = ".key"  # a file with the digest of all that a kept split was made from
 
 
-def split(config: DataConfig, out: str | Path) -> list[Piece]:
+def split(config: DataConfig, out: str | Path) -> list[Cut]:
     """Write the long recordings in `config.path` to `out` as a corpus. Gives its clips."""
     check_language(config.language)
     if config.path is None or not config.path.exists():
@@ -42,12 +42,12 @@ def split(config: DataConfig, out: str | Path) -> list[Piece]:
         )
     writing.require_free(out := files.as_path(out))
     digests = _with_texts(sources, config, out)
-    pieces = _split(digests, config, _earlier(out, digests, config))
-    writing.summarise(out, pieces)
-    return [piece for piece in pieces if not piece.reason]
+    cuts = _split(digests, config, _earlier(out, digests, config))
+    writing.summarise(out, cuts)
+    return [cut for cut in cuts if not cut.reason]
 
 
-def kept_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Piece]]:
+def stored_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Cut]]:
     """Return the folder of their split in the user's data, and what it holds.
 
     The same recordings always have the same folder, which is split again when their texts change.
@@ -58,14 +58,14 @@ def kept_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Pi
     folder.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         made_from = (folder / _KEY).read_text() if (folder / _KEY).exists() else folder.name
-        pieces = _whole(folder) if made_from == key else []
-        if not pieces or _changed_elsewhere(folder, digests, config):
+        cuts = _whole(folder) if made_from == key else []
+        if not cuts or _changed_elsewhere(folder, digests, config):
             (folder / _KEY).write_text("")  # until the split is whole
-            pieces = _split(digests, config, _earlier(folder, digests, config))
+            cuts = _split(digests, config, _earlier(folder, digests, config))
             (folder / _KEY).write_text(key)
-    writing.summarise(folder, pieces)
+    writing.summarise(folder, cuts)
     log.info(f"Correct or remove rows in {folder / METADATA}, and every later run will keep that.")
-    return folder, pieces
+    return folder, cuts
 
 
 def _key(digests: dict[Source, str], config: DataConfig) -> str:
@@ -82,7 +82,7 @@ def _folder(digests: dict[Source, str], config: DataConfig, key: str) -> Path:
     # but that release misread the speakers of subtitles.
     if (earlier := splits / key).exists():
         texts = {path for source in digests for path in source.texts}
-        if not any(own.speaker for path in texts for own in read_passages(path, config.code_page)):
+        if not any(own.speaker for path in texts for own in read_cues(path, config.code_page)):
             return earlier
     return splits / short_digest(sorted(own for s, own in digests.items() if not s.known))
 
@@ -91,17 +91,17 @@ def _paths(digests: dict[Source, str]) -> dict[str, str]:
     return {digest: str(source.audio.absolute()) for source, digest in digests.items()}
 
 
-def _earlier(folder: Path, digests: dict[Source, str], config: DataConfig) -> Earlier:
+def _earlier(folder: Path, digests: dict[Source, str], config: DataConfig) -> EditedSplit:
     """Return all that the user has changed for these recordings, in `folder` or in a kept split."""
     files.remove_partial_files(folder)
     paths, splits = _paths(digests), user_data.folder(user_data.SPLITS)
-    earlier = Earlier.read(folder, config.code_page).with_audio(paths)
+    earlier = EditedSplit.read(folder, config.code_page).with_audio(paths)
     earlier.check(paths)
     return with_changes_elsewhere(earlier, splits, paths, config.code_page)
 
 
 def _changed_elsewhere(folder: Path, digests: dict[Source, str], config: DataConfig) -> bool:
-    own = Earlier.read(folder, config.code_page)
+    own = EditedSplit.read(folder, config.code_page)
     return with_changes_elsewhere(own, folder.parent, _paths(digests), config.code_page) != own
 
 
@@ -116,14 +116,14 @@ def _digest(path: Path) -> str:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _whole(folder: Path) -> list[Piece]:
+def _whole(folder: Path) -> list[Cut]:
     """The pieces of the split in `folder`, if there is one and it lacks no file."""
     if not (folder / SEGMENTS).exists():
         return []
     with suppress(CorpusError, FileNotFoundError):
-        pieces = read_pieces(folder / SEGMENTS) + read_pieces(folder / LEFT_OUT)
-        if all((folder / name).exists() for name in (METADATA, *(p.file for p in pieces))):
-            return pieces
+        cuts = read_pieces(folder / SEGMENTS) + read_pieces(folder / LEFT_OUT)
+        if all((folder / name).exists() for name in (METADATA, *(p.file for p in cuts))):
+            return cuts
     log.warning(f"The clips in {folder} are damaged; making them again.")
     return []
 
@@ -148,11 +148,11 @@ def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> 
     return digests
 
 
-def _split(digests: dict[Source, str], config: DataConfig, earlier: Earlier) -> list[Piece]:
+def _split(digests: dict[Source, str], config: DataConfig, earlier: EditedSplit) -> list[Cut]:
     (cache := _cache(config)).mkdir(parents=True, exist_ok=True)
     files.remove_abandoned_files(cache)
     with files.scratch(cache) as scratch, all_cores() as pool:  # not in /tmp, which may be memory
-        pieces = find_pieces(digests, config, scratch / "mel", pool)
-    pieces = writing.numbered(earlier.applied(pieces, _paths(digests)), list(digests), earlier)
-    writing.write_split(pieces, earlier, (config.path or earlier.folder).resolve().name)
-    return pieces
+        cuts = find_cuts(digests, config, scratch / "mel", pool)
+    cuts = writing.numbered(earlier.applied(cuts, _paths(digests)), list(digests), earlier)
+    writing.write_split(cuts, earlier, (config.path or earlier.folder).resolve().name)
+    return cuts

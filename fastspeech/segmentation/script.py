@@ -5,18 +5,19 @@ import sys
 import unicodedata
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from operator import itemgetter
 
 import numpy as np
 
+from fastspeech.corpus.formats.cue import Cue
 from fastspeech.errors import TextError
-from fastspeech.segmentation.names import foreign_names
 from fastspeech.text import Word, split_sentences, transcribe
 from fastspeech.text.cleaning import clean
+from fastspeech.text.g2p.heteronyms import tagger
 from fastspeech.text.g2p.tones import tone_of
+from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.markup.formats import read_prose
 from fastspeech.text.markup.markdown import is_markdown
 from fastspeech.text.pauses import SENTENCE_ENDS
@@ -24,6 +25,11 @@ from fastspeech.text.phones import NO_WORD
 from fastspeech.text.words import Reader
 
 UNSAYABLE = "<unsayable>"  # the sound of a word with no pronunciation
+
+
+# Spellings that are common in English, French or Slavic names, and rare in other languages' words.
+_FOREIGN = re.compile(r"(?i)eau|ou[lxsi]|cq|ough|wh|sh(?!a[flu]|ei)|zh|[łřęńćčšžâêîôû]")
+_SHORTEST = 3
 
 
 class Break(IntEnum):
@@ -34,18 +40,6 @@ class Break(IntEnum):
     COMMA = 2
     SENTENCE = 3
     MARKED = 4  # a label or a text ends
-
-
-@dataclass(frozen=True)
-class Passage:
-    """A whole prose text, or one cue of a text with times."""
-
-    text: str
-    start: float | None = None  # seconds
-    end: float | None = None
-    speaker: str = ""
-    is_clip: bool = False  # whether the user marked its ends as places to cut
-    is_title: bool = False
 
 
 class Script:
@@ -62,27 +56,27 @@ class Script:
         self._speakers: list[tuple[int, str]] = []  # each from the word with that number on
         self._titles: dict[int, int] = {}  # from the first word of each to one past its last
 
-    def add(self, texts: Iterable[list[Passage]]) -> range:
+    def add(self, texts: Iterable[list[Cue]]) -> range:
         """Gives the numbers of their words."""
         first = len(self.written)
-        for passages in texts:
-            self._add_text(passages)
+        for cues in texts:
+            self._add_text(cues)
         return range(first, len(self.written))
 
-    def _add_text(self, passages: list[Passage]) -> None:
-        for passage in passages:
+    def _add_text(self, cues: list[Cue]) -> None:
+        for cue in cues:
             before = len(self.written)
-            for sentence in split_sentences(self._words(passage.text)):
+            for sentence in split_sentences(self._words(cue.text)):
                 self._add_sentence(sentence)
             count = len(self.written) - before
-            start, end = np.array([passage.start, passage.end], float)  # NaN if it has none
+            start, end = np.array([cue.start, cue.end], float)  # NaN if it has none
             self._times.extend(np.linspace(start, end, count, endpoint=False).tolist())
             if count:
                 self.written[-1] = self.written[-1].rstrip() + _joint(self.written[-1])
-                least = Break.MARKED if passage.is_clip or passage.is_title else Break.COMMA
+                least = Break.MARKED if cue.is_clip or cue.is_title else Break.COMMA
                 self._breaks[-1] = max(self._breaks[-1], least)
-                self._speakers.append((before, passage.speaker))
-                if passage.is_title:
+                self._speakers.append((before, cue.speaker))
+                if cue.is_title:
                     self._titles[before] = len(self.written)
         self._breaks[-1] = Break.MARKED
 
@@ -179,3 +173,23 @@ def _joint(before: str) -> str:
     return (
         "" if name.startswith(("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA")) else " "
     )
+
+
+def foreign_names(words: Sequence[str], language: str) -> list[bool]:
+    """Return whether each word of a sentence is one.
+
+    In English, that is a name which is not among its common words. Elsewhere it is one which is, or
+    which has a foreign spelling, or which stands beside such a name.
+    """
+    if language == CHARACTERS:
+        return [False] * len(words)
+    english = tagger.vocabulary()
+    named = [len(word) >= _SHORTEST and word[0].isupper() and not word.isupper() for word in words]
+    known = [word.lower().removesuffix("'s") in english for word in words]
+    if family(language) == "en":
+        return [named[n] and not known[n] and n > 0 for n in range(len(words))]
+    sure = [
+        named[n] and ((known[n] and n > 0) or bool(_FOREIGN.search(word)))
+        for n, word in enumerate(words)
+    ]
+    return [named[n] and any(sure[max(n - 1, 0) : n + 2]) for n in range(len(words))]

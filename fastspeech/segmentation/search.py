@@ -5,7 +5,7 @@ about 1 by following a wrong text.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
@@ -23,8 +23,21 @@ _NEVER = np.float32(1e9)
 _STAY, _ADVANCE, _SKIP, _JOIN = range(4)
 
 
+OFF_COST = 0.65  # of a frame off the script, once the models know the reader
+_STEP = 4  # frames to a step of the rough search, which is about half a phone
+_PHONES_A_FRAME = 0.2  # of the fastest speech
+_SPARE_PHONES = 100
+_SILENT = -0.6  # a frame that scores this as a pause may be one
+QUIET_DB, _LOUD_DB = -25.0, -10.0  # below the first it always may, and above the second never
+_LOST = 60  # frames of sound off the script, for which all of it is searched
+_LONGEST_PHONE, _HELD_LOSS = 35, 1.5  # frames, and the loss of each further one, as of a note
+_EVENING = 0.7
+_OF_A_NAME = np.float32(0.5)  # the share of its loss that counts against a foreign name
+_SLOWEST_NAME = 13  # frames a phone: a longer one may have swallowed the words beside it
+
+
 @dataclass(frozen=True)
-class Graph:
+class SearchGraph:
     """Words in order, with an optional pause before each. Any pause can lead off the script."""
 
     word: np.ndarray  # [states]; a pause has the word that follows it
@@ -33,7 +46,7 @@ class Graph:
     costs: np.ndarray  # [4, states]: of advancing to it, skipping to it, joining and leaving there
 
 
-def build_graph(script: Script, windows: Sequence[range]) -> Graph:
+def build_graph(script: Script, windows: Sequence[range]) -> SearchGraph:
     """Of the words in `windows`. Each closes with the pause before the word that follows it."""
     words = np.concatenate([np.arange(window.start, window.stop + 1) for window in windows])
     closes = np.zeros(len(words), bool)
@@ -57,7 +70,7 @@ def build_graph(script: Script, windows: Sequence[range]) -> Graph:
         np.where(place == -1, _JUMP_COSTS[kind], _NEVER),
     ]
     skip_from = np.maximum(state - np.where(ends_phone, 2, _PAUSE_STATES + 1), 0)
-    return Graph(words[owner], model, skip_from, np.array(costs, np.float32))
+    return SearchGraph(words[owner], model, skip_from, np.array(costs, np.float32))
 
 
 @numba.njit(nogil=True)
@@ -103,7 +116,7 @@ def _viterbi(
             here = skip_from[here] if moves[frame, here] == _SKIP else here - moves[frame, here]
 
 
-def best_path(graph: Graph, scores: np.ndarray, off_cost: float) -> np.ndarray:
+def best_path(graph: SearchGraph, scores: np.ndarray, off_cost: float) -> np.ndarray:
     """`[frames, models]` to `[frames]` states. A frame off the script costs `off_cost`, or less."""
     frames, states = len(scores), len(graph.model)
     path = np.empty(frames, np.int64)
@@ -151,3 +164,100 @@ def local_matches(gains: np.ndarray, sounds: np.ndarray) -> np.ndarray:
     previous, current, best = np.zeros((3, len(sounds) + 2), np.float32)
     _best_ends(np.ascontiguousarray(gains), sounds.astype(np.uint32), previous, current, best)
     return best[:-2]
+
+
+@dataclass(frozen=True)
+class FrameAlignment:
+    """By frame."""
+
+    word: np.ndarray  # or `OFF_SCRIPT`, as in a pause too
+    model: np.ndarray  # `SILENCE` off the script
+    loss: np.ndarray
+    length: np.ndarray  # of its phone, in frames
+    silent: np.ndarray  # whether it could be a pause
+
+
+def align_chunk(
+    scores: np.ndarray,
+    levels: np.ndarray,
+    script: Script,
+    own: range,
+    near: int | None,
+    off_cost: float,
+    searches: int = 3,
+) -> FrameAlignment:
+    """Of the words in `own`. The stretch is likely to start `near` that word."""
+    silent = levels < np.where(scores[:, SILENCE] > _SILENT, _LOUD_DB, QUIET_DB)
+    reach = round(_PHONES_A_FRAME * np.count_nonzero(~silent))
+    windows = [] if near is None else [_window(script, own, script.firsts[near], 0, reach)]
+    found = _follow(scores, silent, script, windows, off_cost)
+    searched = silent.copy()
+    for _ in range(searches):
+        lost = _longest_lost(found.word, searched)
+        if not own or len(lost) < (_LOST if windows else _STEP):
+            break
+        searched[lost] = windows != []  # a first search need not explain the whole stretch
+        end = script.firsts[own.start] + _locate(scores[lost], script.sounds_of(own), off_cost)
+        reach = round(_PHONES_A_FRAME * len(lost))
+        windows.append(_window(script, own, end, reach, reach // 2))
+        found = _follow(scores, silent, script, windows, off_cost)
+    return found
+
+
+def _window(script: Script, own: range, phone: int, before: int, after: int) -> range:
+    edges = phone - before - _SPARE_PHONES, phone + after + _SPARE_PHONES
+    return range(*np.searchsorted(script.firsts, edges).clip(own.start, own.stop))
+
+
+def _longest_lost(word: np.ndarray, searched: np.ndarray) -> np.ndarray:
+    """The frames of the longest run off the script, but for those already `searched`."""
+    frames = np.flatnonzero((word == OFF_SCRIPT) & ~searched)
+    runs = np.cumsum(word != OFF_SCRIPT)[frames]
+    return frames[runs == np.bincount(runs, minlength=1).argmax()]
+
+
+def _locate(scores: np.ndarray, sounds: np.ndarray, off_cost: float) -> int:
+    """The phone on which the best match for some of these frames ends."""
+    steps = len(scores) // _STEP
+    by_sound = scores[: steps * _STEP, 1:].reshape(steps, _STEP, -1, STATES_PER_PHONE).max(axis=3)
+    gains = by_sound.mean(axis=1)
+    # Or the match would be wherever the script has most of the sounds that fit anything.
+    gains += off_cost - _EVENING * (gains.mean(axis=0) - gains.mean())
+    return int(local_matches(gains, sounds).argmax())
+
+
+def _follow(
+    scores: np.ndarray,
+    silent: np.ndarray,
+    script: Script,
+    windows: Sequence[range],
+    off_cost: float,
+) -> FrameAlignment:
+    word, model = np.full(len(scores), OFF_SCRIPT), np.full(len(scores), SILENCE)
+    if windows:
+        graph = build_graph(script, _merged(windows))
+        lenient = script.foreign.take(graph.word, mode="clip") & (graph.model != SILENCE)
+        doubled = replace(graph, model=graph.model + scores.shape[1] * lenient)
+        path = best_path(doubled, np.hstack([scores, _OF_A_NAME * scores]), off_cost)
+        model = np.where(path == OFF_SCRIPT, SILENCE, graph.model[path])
+        word = np.where(model == SILENCE, OFF_SCRIPT, graph.word[path])
+    in_name = (word >= 0) & script.foreign.take(word, mode="clip")
+    for name in np.unique(word[in_name]):
+        phones = len(script.sounds_of(range(name, name + 1)))
+        in_name[word == name] = np.count_nonzero(word == name) <= _SLOWEST_NAME * phones
+    loss = -scores[np.arange(len(scores)), model] * np.where(in_name, _OF_A_NAME, 1)
+    begins = np.diff((model - 1) // STATES_PER_PHONE, prepend=-2) | np.diff(word, prepend=-2)
+    lengths = np.diff(np.flatnonzero(begins), append=len(model))
+    length = lengths.repeat(lengths) * (model != SILENCE)  # of each frame's phone
+    held = _HELD_LOSS * np.clip(1 - _LONGEST_PHONE / np.maximum(length, 1), 0, 1)
+    return FrameAlignment(word, model, loss + held, length, silent)
+
+
+def _merged(windows: Sequence[range]) -> list[range]:
+    merged: list[range] = []
+    for window in sorted(windows, key=lambda window: window.start):
+        if merged and window.start <= merged[-1].stop:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, window.stop))
+        else:
+            merged.append(window)
+    return merged

@@ -12,23 +12,27 @@ from tqdm import tqdm
 from fastspeech.audio import decoding
 from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
+from fastspeech.corpus.formats.cue import Cue
+from fastspeech.corpus.formats.scripts import read_cues
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.errors import AudioError, CorpusError
-from fastspeech.segmentation import cutting
-from fastspeech.segmentation.hearing import hear
-from fastspeech.segmentation.learning import learn
-from fastspeech.segmentation.phrases import Part
-from fastspeech.segmentation.records import NOT_FOUND, Piece
-from fastspeech.segmentation.script import Passage, Script
+from fastspeech.segmentation.adapt import adapt
+from fastspeech.segmentation.decode import decode
+from fastspeech.segmentation.features import (
+    FRAME_RATE,
+    MEL_SETTINGS,
+    Chunk,
+    FeatureStore,
+    speech_seconds,
+)
+from fastspeech.segmentation.phrases import Phrase, segment
+from fastspeech.segmentation.records import ENDS_EARLY, NOT_FOUND, UNUSABLE, Cut
+from fastspeech.segmentation.script import Script
 from fastspeech.segmentation.sources import Source
-from fastspeech.segmentation.speech import speech_seconds
-from fastspeech.segmentation.tape import RATE, SETTINGS, Stretch, Tape
-from fastspeech.segmentation.texts import read_passages
 from fastspeech.text import split_words
 
 log = logging.getLogger(__name__)
 
-UNUSABLE, ENDS_EARLY = "unusable recording", "ends before its text"
 _LEAST_MATCH = 0.2  # of a recording's sound or of its text: under both, the matches are chance
 _LEAST_WORDS = 60  # in much speech, chance finds most of a very short text
 _LEAST_SPEECH = 0.1  # of a recording
@@ -40,89 +44,89 @@ class _Recording:
     source: Source
     digest: str
     words: range = range(0)
-    stretches: list[Stretch] = field(default_factory=list)
-    parts: list[Part] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
+    phrases: list[Phrase] = field(default_factory=list)
     fault: str = ""  # why none of it is used, and the remedy
 
     @property
     def frames(self) -> int:
-        return sum(stretch.frames for stretch in self.stretches)
+        return sum(chunk.frames for chunk in self.chunks)
 
     @property
     def texts(self) -> str:
         return first_few([path.name for path in self.source.texts], 3)
 
-    def note(self, reason: str, text: str) -> Piece:
-        return Piece("", str(self.source.audio.absolute()), None, None, text, reason=reason)
+    def note(self, reason: str, text: str) -> Cut:
+        return Cut("", str(self.source.audio.absolute()), None, None, text, reason=reason)
 
 
-def find_pieces(
+def find_cuts(
     digests: Mapping[Source, str], config: DataConfig, scratch: Path, pool: Executor
-) -> list[Piece]:
+) -> list[Cut]:
     """In order, and with no ids yet. Raises `CorpusError` if most recordings are of no use."""
     recordings = [_Recording(source, digest) for source, digest in digests.items()]
-    tape, script = Tape(scratch), Script(config.language)
+    store, script = FeatureStore(scratch), Script(config.language)
     keys = dict.fromkeys((source.texts, source.known) for source in digests)
-    texts = {key: _passages(*key, config) for key in keys}
+    texts = {key: _cues(*key, config) for key in keys}
     reading = pool.submit(lambda: {key: script.add(own) for key, own in texts.items()})
-    _listen(recordings, tape)
+    _listen(recordings, store)
     words = reading.result()
     for each in recordings:
         each.words = range(0) if each.fault else words[each.source.texts, each.source.known]
         if not (each.fault or each.words):
-            each.fault = _why_unmatched(each, tape, config)
+            each.fault = _why_unmatched(each, store, config)
     _require_most_usable(recordings)
 
     spans = [each.words for each in recordings]
-    heard = hear(tape, script, spans, learn(tape, script, spans, pool), pool)
+    heard = decode(store, script, spans, adapt(store, script, spans, pool), pool)
     for each, events in zip(recordings, heard, strict=True):
-        each.parts = cutting.cut(events, script, each.frames) if each.words else []
+        each.phrases = segment(events, script, each.frames) if each.words else []
         if each.words and not _matches(each):
-            each.fault, each.parts = _why_unmatched(each, tape, config), []
+            each.fault, each.phrases = _why_unmatched(each, store, config), []
     _require_most_usable(recordings)
     recordings = [each for each in recordings if not each.source.known]
-    pieces = [piece for each in recordings for piece in _pieces(each, script)]
+    cuts = [cut for each in recordings for cut in _cuts(each, script)]
     if Hints.of(config).one_speaker:
-        pieces = [replace(piece, speaker="") for piece in pieces]
-    return [*pieces, *_unread(recordings, script)]
+        cuts = [replace(cut, speaker="") for cut in cuts]
+    return [*cuts, *_unread(recordings, script)]
 
 
-def _passages(paths: Sequence[Path], known: str | None, config: DataConfig) -> list[list[Passage]]:
-    return [[Passage(known)]] if known else [read_passages(p, config.code_page) for p in paths]
+def _cues(paths: Sequence[Path], known: str | None, config: DataConfig) -> list[list[Cue]]:
+    return [[Cue(known)]] if known else [read_cues(p, config.code_page) for p in paths]
 
 
-def _listen(recordings: Sequence[_Recording], tape: Tape) -> None:
+def _listen(recordings: Sequence[_Recording], store: FeatureStore) -> None:
     def blocks(path: Path) -> Iterator[np.ndarray]:
         claimed, samples = decoding.probe(path).seconds, 0
         with tqdm(
             desc=f"Reading {path.name}", total=claimed and int(claimed), unit="s", leave=False
         ) as progress:
-            for block in decoding.blocks(path, SETTINGS.sample_rate):
+            for block in decoding.blocks(path, MEL_SETTINGS.sample_rate):
                 samples += len(block)
-                progress.update(samples // SETTINGS.sample_rate - progress.n)
+                progress.update(samples // MEL_SETTINGS.sample_rate - progress.n)
                 yield block
 
     for number, each in enumerate(recordings):
         try:
-            each.stretches = tape.add(number, blocks(each.source.audio))
+            each.chunks = store.add(number, blocks(each.source.audio))
         except AudioError as error:
             each.fault = f"{error.reason.capitalize()}: {error.detail}."
 
 
 def _matches(recording: _Recording) -> bool:
-    kept = [part for part in recording.parts if not part.fault]
-    sound = sum(part.end - part.start for part in recording.parts)
-    words = len({word for part in kept for word in part.words})
+    kept = [phrase for phrase in recording.phrases if not phrase.fault]
+    sound = sum(phrase.end - phrase.start for phrase in recording.phrases)
+    words = len({word for phrase in kept for word in phrase.words})
     return bool(kept) and (
-        sum(part.end - part.start for part in kept) >= _LEAST_MATCH * sound
+        sum(phrase.end - phrase.start for phrase in kept) >= _LEAST_MATCH * sound
         or words >= max(_LEAST_MATCH * len(recording.words), _LEAST_WORDS)
     )
 
 
-def _why_unmatched(recording: _Recording, tape: Tape, config: DataConfig) -> str:
+def _why_unmatched(recording: _Recording, store: FeatureStore, config: DataConfig) -> str:
     name, texts = recording.source.audio.name, recording.texts
-    speech = sum(speech_seconds(tape.mel(stretch)) for stretch in recording.stretches)
-    if speech <= _LEAST_SPEECH * recording.frames / RATE:
+    speech = sum(speech_seconds(store.mel(chunk)) for chunk in recording.chunks)
+    if speech <= _LEAST_SPEECH * recording.frames / FRAME_RATE:
         return (
             f"{name} has no speech, only silence, noise or music. Check that it is the right file."
         )
@@ -147,32 +151,32 @@ def _require_most_usable(recordings: Sequence[_Recording]) -> None:
         )
 
 
-def _pieces(recording: _Recording, script: Script) -> Iterator[Piece]:
+def _cuts(recording: _Recording, script: Script) -> Iterator[Cut]:
     if recording.fault:
         yield recording.note(UNUSABLE, recording.fault)
-    for part in recording.parts:
-        text, fault = script.text(part.words).replace("|", ","), part.fault
+    for phrase in recording.phrases:
+        text, fault = script.text(phrase.words).replace("|", ","), phrase.fault
         if not fault and split_words(text, script.language)[1]:
             fault = "unpronounceable text"
         yield replace(
             recording.note(fault, text),
-            start=part.start / RATE,
-            end=part.end / RATE,
-            speaker="" if fault else script.speaker(part.words.start) or recording.source.speaker,
+            start=phrase.start / FRAME_RATE,
+            end=phrase.end / FRAME_RATE,
+            speaker="" if fault else script.speaker(phrase.words.start) or recording.source.speaker,
             digest=recording.digest,
         )
 
 
-def _unread(recordings: Sequence[_Recording], script: Script) -> Iterator[Piece]:
+def _unread(recordings: Sequence[_Recording], script: Script) -> Iterator[Cut]:
     """The runs of words that no recording has, under the last recording of their text."""
     found = np.zeros(len(script.written), bool)
-    for part in (part for each in recordings for part in each.parts):
-        found[part.words.start : part.words.stop] = True
-    for words, last in {each.words: each for each in recordings if each.parts}.items():
+    for phrase in (phrase for each in recordings for phrase in each.phrases):
+        found[phrase.words.start : phrase.words.stop] = True
+    for words, last in {each.words: each for each in recordings if each.phrases}.items():
         edges = np.flatnonzero(np.diff(found[words.start : words.stop], prepend=True, append=True))
         for start, stop in (edges + words.start).reshape(-1, 2).tolist():
             yield last.note(NOT_FOUND, script.text(range(start, stop)))
-            in_speech = last.parts[-1].end == last.frames and last.parts[-1].fault
+            in_speech = last.phrases[-1].end == last.frames and last.phrases[-1].fault
             if stop == words.stop and (in_speech or stop - start > _UNREAD_END * len(words)):
                 read = (start - words.start) * 100 // len(words)
                 where = f"{last.source.audio.name} ends {read}% of the way through {last.texts}"

@@ -17,10 +17,15 @@ from tqdm import tqdm
 from fastspeech.audio import decoding
 from fastspeech.common import ownership, user_data
 from fastspeech.config import DataConfig
-from fastspeech.segmentation import tape
-from fastspeech.segmentation.excerpts import excerpts
+from fastspeech.segmentation.features import (
+    FRAME_RATE,
+    MEL_SETTINGS,
+    cut_in_pauses,
+    spectra,
+    speech_seconds,
+)
+from fastspeech.segmentation.records import excerpts
 from fastspeech.segmentation.sources import Source
-from fastspeech.segmentation.speech import speech_seconds
 from fastspeech.text.languages import family
 
 if TYPE_CHECKING:
@@ -29,9 +34,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 ENGLISH, OTHERS = "openai/whisper-base", "openai/whisper-small"
-_CUE = range(18 * tape.RATE, 29 * tape.RATE)  # Whisper takes as long for any length up to 30 s
+_CUE = range(18 * FRAME_RATE, 29 * FRAME_RATE)  # Whisper takes as long for any length up to 30 s
 _BATCH = 8
-_RATE = tape.SETTINGS.sample_rate
+_RATE = MEL_SETTINGS.sample_rate
 
 
 class Transcriber:
@@ -89,7 +94,7 @@ class Transcriber:
 def _spans_of_speech(audio: Path) -> Iterator[tuple[float, float]]:
     """Given anything else, Whisper makes words up."""
     start = 0
-    for mel in tape.cut_in_pauses(tape.spectra(decoding.blocks(audio, _RATE)), _CUE):
+    for mel in cut_in_pauses(spectra(decoding.blocks(audio, _RATE)), _CUE):
         if speech_seconds(mel):
-            yield start / tape.RATE, (start + len(mel)) / tape.RATE
+            yield start / FRAME_RATE, (start + len(mel)) / FRAME_RATE
         start += len(mel)

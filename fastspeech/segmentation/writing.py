@@ -10,19 +10,20 @@ from pathlib import Path
 from fastspeech import pages
 from fastspeech.common import files, ownership
 from fastspeech.errors import ConfigError
-from fastspeech.segmentation.clip_audio import write_audio
-from fastspeech.segmentation.corrections import Earlier, has_speakers, row_of
+from fastspeech.segmentation.corrections import EditedSplit, has_speakers, row_of
 from fastspeech.segmentation.records import (
+    ENDS_EARLY,
     LEFT_OUT,
     METADATA,
     NOT_FOUND,
     SEGMENTS,
-    Piece,
+    UNUSABLE,
+    Cut,
     read_pieces,
-    write_pieces,
+    write_audio,
+    write_cuts,
 )
 from fastspeech.segmentation.sources import Source
-from fastspeech.segmentation.splitter import ENDS_EARLY, UNUSABLE
 
 log = logging.getLogger(__name__)
 
@@ -44,62 +45,62 @@ def require_free(folder: Path) -> None:
     ownership.require_replaceable(lists)
 
 
-def numbered(pieces: Sequence[Piece], sources: Sequence[Source], earlier: Earlier) -> list[Piece]:
+def numbered(cuts: Sequence[Cut], sources: Sequence[Source], earlier: EditedSplit) -> list[Cut]:
     """Return them in order of time, with ids. No new id names a file that the user has edited."""
     names = {str(source.audio.absolute()): source.name for source in sources}
     order, counts = {path: place for place, path in enumerate(names)}, Counter[str]()
 
-    def is_free(piece: Piece) -> bool:
-        return not earlier.pieces or ownership.may_replace(earlier.folder / piece.file)
+    def is_free(cut: Cut) -> bool:
+        return not earlier.cuts or ownership.may_replace(earlier.folder / cut.file)
 
-    def named(piece: Piece) -> Piece:
-        if piece.start is None or piece.id:
-            return piece
-        stem = names[piece.source] + "-out" * bool(piece.reason)
-        while not (piece.id and is_free(piece)):
+    def named(cut: Cut) -> Cut:
+        if cut.start is None or cut.id:
+            return cut
+        stem = names[cut.source] + "-out" * bool(cut.reason)
+        while not (cut.id and is_free(cut)):
             counts[stem] += 1
-            piece = replace(piece, id=f"{stem}-{counts[stem]:04d}")
-        return piece
+            cut = replace(cut, id=f"{stem}-{counts[stem]:04d}")
+        return cut
 
-    return list(map(named, sorted(pieces, key=lambda p: (order[p.source], p.start or 0.0))))
+    return list(map(named, sorted(cuts, key=lambda p: (order[p.source], p.start or 0.0))))
 
 
-def write_split(pieces: Sequence[Piece], earlier: Earlier, title: str) -> None:
+def write_split(cuts: Sequence[Cut], earlier: EditedSplit, title: str) -> None:
     """Write them to `earlier`'s folder, in which nothing changes until all is ready."""
-    folder, clips = earlier.folder, [piece for piece in pieces if not piece.reason]
-    cut = [piece for piece in pieces if piece.file and piece.file not in earlier.own_audio]
-    ownership.require_replaceable(folder / piece.file for piece in cut)
+    folder, clips = earlier.folder, [cut for cut in cuts if not cut.reason]
+    to_write = [cut for cut in cuts if cut.file and cut.file not in earlier.own_audio]
+    ownership.require_replaceable(folder / cut.file for cut in to_write)
     for part in ("wavs", "left_out"):
         (folder / part).mkdir(parents=True, exist_ok=True)
     with files.scratch(folder) as partial:
-        write_audio(partial, cut)
-        write_pieces(partial / SEGMENTS, clips)
-        write_pieces(partial / LEFT_OUT, (piece for piece in pieces if piece.reason))
+        write_audio(partial, to_write)
+        write_cuts(partial / SEGMENTS, clips)
+        write_cuts(partial / LEFT_OUT, (cut for cut in cuts if cut.reason))
         speakers = has_speakers(clips)
         rows = [*(row_of(clip, speakers) for clip in clips), *earlier.added_rows]
         pages.write_text(partial / METADATA, (f"{row}\n" for row in rows))
-        pages.write_text(partial / pages.REPORT_NAME, [_report(pieces, title)])
+        pages.write_text(partial / pages.REPORT_NAME, [_report(cuts, title)])
         for file, audio in earlier.own_audio.items():
             if not (folder / file).exists():
                 shutil.copy2(audio, folder / file)
-        for file in (*(piece.file for piece in cut), *_LISTS):
+        for file in (*(cut.file for cut in to_write), *_LISTS):
             shutil.move(partial / file, folder / file)
-    for file in {piece.file for piece in earlier.pieces} - {piece.file for piece in pieces}:
+    for file in {cut.file for cut in earlier.cuts} - {cut.file for cut in cuts}:
         if ownership.is_ours(folder / file):
             (folder / file).unlink()
         elif (folder / file).is_file():
             log.warning(f"{folder / file} is no longer in the split, and is kept as yours.")
 
 
-def _by_reason(pieces: Sequence[Piece]) -> dict[str, list[Piece]]:
+def _by_reason(cuts: Sequence[Cut]) -> dict[str, list[Cut]]:
     found = defaultdict(list)
-    for piece in pieces:
-        found[piece.reason].append(piece)
+    for cut in cuts:
+        found[cut.reason].append(cut)
     return found
 
 
-def _report(pieces: Sequence[Piece], title: str) -> str:
-    found = _by_reason(pieces)
+def _report(cuts: Sequence[Cut], title: str) -> str:
+    found = _by_reason(cuts)
     return pages.fill_template(
         Path(__file__).with_name("report.html"),
         title=title,
@@ -110,18 +111,18 @@ def _report(pieces: Sequence[Piece], title: str) -> str:
     )
 
 
-def summarise(folder: Path, pieces: Sequence[Piece]) -> None:
-    found = _by_reason(pieces)
+def summarise(folder: Path, cuts: Sequence[Cut]) -> None:
+    found = _by_reason(cuts)
     for reason, opening in ((UNUSABLE, "Left out: "), (ENDS_EARLY, "")):
-        for piece in (own := found.pop(reason, []))[:_NAMED]:
-            log.warning(opening + piece.text)
+        for cut in (own := found.pop(reason, []))[:_NAMED]:
+            log.warning(opening + cut.text)
         if own[_NAMED:]:
             log.warning(f"The report has {len(own) - _NAMED} more like that.")
     clips, unread = found.pop("", []), found.pop(NOT_FOUND, [])
-    kept, whole = (sum(piece.seconds for piece in own) for own in (clips, pieces))
+    kept, whole = (sum(cut.seconds for cut in own) for own in (clips, cuts))
     lines = [f"Split into {len(clips)} clips ({kept / 60:.1f} minutes)."]
     lines += [
-        f"  left out, {reason}: {len(own)} ({sum(piece.seconds for piece in own):.0f} s)"
+        f"  left out, {reason}: {len(own)} ({sum(cut.seconds for cut in own):.0f} s)"
         for reason, own in found.items()
     ]
     lines += [f"  passages of the text {NOT_FOUND}: {len(unread)}"] * bool(unread)

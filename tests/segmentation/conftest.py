@@ -76,16 +76,16 @@ def split_folder(reading, tmp_path_factory):
 
 
 @pytest.fixture
-def known_pieces(split_folder, monkeypatch):
+def known_cuts(split_folder, monkeypatch):
     """Matching gives what it gave for `split_folder`, and takes no time. Lists its calls."""
-    pieces = [
+    cuts = [
         p for name in ("segments", "left_out") for p in read_pieces(split_folder / f"{name}.jsonl")
     ]
     calls = []
 
-    def find_pieces(digests, *_):
+    def find_cuts(digests, *_):
         calls.append(source := next(iter(digests)))
-        return [replace(piece, id="", source=str(source.audio)) for piece in pieces]
+        return [replace(cut, id="", source=str(source.audio)) for cut in cuts]
 
-    monkeypatch.setattr(run, "find_pieces", find_pieces)
+    monkeypatch.setattr(run, "find_cuts", find_cuts)
     return calls

@@ -12,13 +12,13 @@ from fastspeech.common import ownership
 from fastspeech.config import DataConfig
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation import prepare
+from fastspeech.preparation.loading import read_clips
 from fastspeech.segmentation import run
-from fastspeech.segmentation.reading import read_clips
 from fastspeech.segmentation.records import read_pieces
 from fastspeech.segmentation.run import split
 from fastspeech.segmentation.sources import find_sources
 
-pytestmark = pytest.mark.usefixtures("known_pieces", "own_data")
+pytestmark = pytest.mark.usefixtures("known_cuts", "own_data")
 
 
 @pytest.fixture
@@ -133,7 +133,7 @@ def test_corrections_follow_a_recording_into_another_set_and_back(config, readin
 
 @pytest.mark.parametrize("script_changes", [False, True])
 def test_corrections_that_an_earlier_release_left_in_the_cache_are_used(
-    config, out, known_pieces, script_changes
+    config, out, known_cuts, script_changes
 ):
     texts = correct(out)
     [source] = find_sources(config.path, config)
@@ -141,7 +141,7 @@ def test_corrections_that_an_earlier_release_left_in_the_cache_are_used(
     old.parent.mkdir(parents=True)
     out.rename(old)
     config.script.write_text(config.script.read_text() + "\n" * script_changes)
-    assert texts_of(config) == texts and len(known_pieces) == script_changes
+    assert texts_of(config) == texts and len(known_cuts) == script_changes
     shutil.rmtree(config.cache_dir)
     assert texts_of(config) == texts
 

@@ -13,12 +13,11 @@ from fastspeech.cli import main
 from fastspeech.config import DataConfig
 from fastspeech.errors import CorpusError, FastSpeechError
 from fastspeech.preparation import prepare
+from fastspeech.preparation.loading import read_clips
 from fastspeech.recognition import listener
-from fastspeech.segmentation.reading import read_clips
+from fastspeech.segmentation.features import spectra, speech_seconds
 from fastspeech.segmentation.records import read_pieces
 from fastspeech.segmentation.run import split
-from fastspeech.segmentation.speech import speech_seconds
-from fastspeech.segmentation.tape import spectra
 from fastspeech.text.g2p import espeak
 
 RATE = 16_000
@@ -63,18 +62,18 @@ def test_a_clip_holds_the_samples_between_its_times(reading, split_folder):
 
 def test_the_rest_is_reported_and_every_part_can_be_heard(reading, split_folder):
     left_out = read_pieces(split_folder / "left_out.jsonl")
-    texts = {(piece.reason, piece.text) for piece in left_out}
+    texts = {(cut.reason, cut.text) for cut in left_out}
     assert ("not found in the recording", reading.unread) in texts
     assert ("read again later", reading.written[15]) in texts
     assert (left_out[0].reason, left_out[0].start) == ("not in the text", 0)
-    pieces = [p for p in left_out + read_pieces(split_folder / "segments.jsonl") if p.file]
+    cuts = [p for p in left_out + read_pieces(split_folder / "segments.jsonl") if p.file]
     unaccounted = np.abs(reading.samples)
-    for piece in pieces:
-        unaccounted[round(piece.start * RATE) : round(piece.end * RATE)] = 0
-        assert soundfile.info(split_folder / piece.file).duration == pytest.approx(piece.seconds)
+    for cut in cuts:
+        unaccounted[round(cut.start * RATE) : round(cut.end * RATE)] = 0
+        assert soundfile.info(split_folder / cut.file).duration == pytest.approx(cut.seconds)
     assert unaccounted.max() < 0.02
     played = re.findall(r'<audio [^>]*src="([^"]+)"', (split_folder / "report.html").read_text())
-    assert sorted(map(unquote, played)) == sorted(piece.file for piece in pieces)
+    assert sorted(map(unquote, played)) == sorted(cut.file for cut in cuts)
 
 
 def test_a_script_as_people_save_it_gives_the_same_clips(reading, split_folder, tmp_path):
@@ -191,23 +190,23 @@ def test_a_truncated_file_is_named(reading, tmp_path, capsys):
 
 
 def test_prepare_splits_unasked_and_only_once(
-    reading, split_folder, known_pieces, tmp_path, own_data
+    reading, split_folder, known_cuts, tmp_path, own_data
 ):
     script = shutil.copy(reading.script, tmp_path)
     config = DataConfig(path=reading.audio, cache_dir=tmp_path / "cache", script=script)
     texts = [clip["text"] for clip in lines(split_folder / "segments.jsonl")]
     for _ in range(2):
         assert [clip.text for clip in prepare(config).sources.values()] == texts
-    assert len(known_pieces) == 1
+    assert len(known_cuts) == 1
     next(tmp_path.glob("data/splits/*/wavs/*")).unlink()
     assert len(prepare(config).clips) == len(texts)
     Path(script).write_text(reading.script.read_text() + " The end.")
     prepare(config)
-    assert len(known_pieces) == 3
+    assert len(known_cuts) == 3
 
 
 @pytest.mark.parametrize("name", ["metadata.csv", "report.html", "wavs/chapter_1-0002.wav"])
-def test_no_file_of_the_users_is_replaced(reading, known_pieces, tmp_path, name):
+def test_no_file_of_the_users_is_replaced(reading, known_cuts, tmp_path, name):
     (tmp_path / "wavs").mkdir()
     (tmp_path / name).write_text("mine")
     with pytest.raises(FastSpeechError, match=r"no record of writing|another program"):

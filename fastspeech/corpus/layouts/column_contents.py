@@ -16,9 +16,9 @@ from rapidfuzz import fuzz
 
 from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import nearly_all_differ
+from fastspeech.corpus.formats.table import NamesAudio, TableRow
 from fastspeech.corpus.layouts.audio_index import AUDIO_SUFFIXES
 from fastspeech.corpus.layouts.columns import LAYOUTS, PLAIN, Columns, listed, no_text_column
-from fastspeech.corpus.layouts.table import NamesAudio, Row
 from fastspeech.corpus.notation import is_pronunciation
 from fastspeech.errors import CorpusError
 
@@ -48,7 +48,7 @@ _Cells = Sequence[str]
 
 
 def from_content(
-    rows: Sequence[Row],
+    rows: Sequence[TableRow],
     known: Mapping[str, int],
     one_speaker: bool,
     names_audio: NamesAudio,
@@ -105,7 +105,7 @@ def _alike(first: _Cells, second: _Cells) -> bool:
     return not ratios or median(ratios) >= _ALIKE
 
 
-def _usual_width(rows: Sequence[Row], known: Mapping[str, int]) -> int:
+def _usual_width(rows: Sequence[TableRow], known: Mapping[str, int]) -> int:
     """A few wider rows have a stray separator, unless they hold a normalised text."""
     width = sorted(len(row.cells) for row in rows)[len(rows) // 2]
     wider = [row.cells for row in rows if len(row.cells) == 3]
@@ -203,7 +203,7 @@ def _is_label(values: _Cells, texts: _Cells, names: _Cells) -> bool:
     return True
 
 
-def _speaker(labels: dict[int, _Cells], texts: _Cells, row: Row, source: str) -> int | None:
+def _speaker(labels: dict[int, _Cells], texts: _Cells, row: TableRow, source: str) -> int | None:
     labels = {place: own for place, own in labels.items() if not _is_spare(own, texts)}
     languages = [place for place, own in labels.items() if _are_languages(own)]
     if languages and len(labels) > 1:  # alone, "bo" is a name and not Tibetan
@@ -259,7 +259,7 @@ def _are_languages(values: _Cells) -> bool:
     return all(re.split("[-_]", value.lower())[0] in _language_codes() for value in set(values))
 
 
-def _unclear(role: str, places: Sequence[int], row: Row, source: str) -> CorpusError:
+def _unclear(role: str, places: Sequence[int], row: TableRow, source: str) -> CorpusError:
     cells = " and ".join(repr(row.cell(place)[:40]) for place in places)
     layouts = (
         ", or data.layout to ljspeech (id|raw|normalised), piper (id|speaker|text) or filelist "
@@ -272,7 +272,7 @@ def _unclear(role: str, places: Sequence[int], row: Row, source: str) -> CorpusE
     )
 
 
-def _named(found: Columns, row: Row) -> Columns:
+def _named(found: Columns, row: TableRow) -> Columns:
     paths = row.cell(found.audio).lower().endswith(AUDIO_SUFFIXES)
     for layout in (PLAIN, *map(LAYOUTS.__getitem__, ("vits" if paths else "piper", *LAYOUTS))):
         if replace(layout, name="") == found:

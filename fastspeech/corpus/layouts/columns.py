@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fastspeech.common.listing import first_few
+from fastspeech.corpus.formats.table import TableRow
 from fastspeech.corpus.layouts.hints import NO_HINTS, Hints
-from fastspeech.corpus.layouts.table import Row
 from fastspeech.errors import CorpusError
 
 _AUDIO = re.compile(
@@ -28,7 +28,7 @@ class Columns:
     texts: tuple[int, ...]  # the first that is not empty is the transcript
     speaker: int | None = None
 
-    def pick(self, row: Row) -> tuple[str, str, str]:
+    def pick(self, row: TableRow) -> tuple[str, str, str]:
         """The row's name for its audio, its transcript and its speaker."""
         text = next(filter(None, map(row.cell, self.texts)), "")
         return row.cell(self.audio), text, row.cell(self.speaker)
@@ -47,7 +47,7 @@ def _plain(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).lower())
 
 
-def from_header(row: Row, hints: Hints = NO_HINTS) -> Columns | None:
+def from_header(row: TableRow, hints: Hints = NO_HINTS) -> Columns | None:
     """The columns that `row` names, if it is a header. It may name no text."""
     names = list(map(_plain, row.cells))
 
@@ -77,7 +77,7 @@ def _place(given: str | int, names: Sequence[str]) -> int | None:
     return names.index(_plain(given)) if _plain(given) in names else None
 
 
-def chosen(hints: Hints, first: Row, is_header: bool, source: str) -> dict[str, int]:
+def chosen(hints: Hints, first: TableRow, is_header: bool, source: str) -> dict[str, int]:
     """The place of each column that the user has named, by its role."""
     names = [_plain(cell) if is_header else "\0" for cell in first.cells]
     places: dict[str, int] = {}
@@ -89,12 +89,12 @@ def chosen(hints: Hints, first: Row, is_header: bool, source: str) -> dict[str, 
     return places
 
 
-def listed(row: Row) -> str:
+def listed(row: TableRow) -> str:
     """Its cells with their numbers, for a message."""
     return first_few([f"{n} {cell[:40]!r}" for n, cell in enumerate(row.cells, start=1)])
 
 
-def no_text_column(row: Row, source: str) -> CorpusError:
+def no_text_column(row: TableRow, source: str) -> CorpusError:
     return CorpusError(
         f"{source}, line {row.line}: No text column among {listed(row)}. "
         "Add the transcripts, or set data.text_column to the column that holds them."

@@ -19,7 +19,7 @@ from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip, nearly_all_differ
 from fastspeech.corpus.layouts import kaldi, lists, side_by_side, vctk
 from fastspeech.corpus.layouts.hints import NO_HINTS, Hints
-from fastspeech.corpus.layouts.rows import Reading, settle
+from fastspeech.corpus.layouts.rows import Reading, collect_clips
 from fastspeech.corpus.layouts.tables import SHAPE
 from fastspeech.errors import CorpusError
 
@@ -51,7 +51,7 @@ def read_corpus(
     source, (name, rows) = _detect(path, layout, hints)
     if hints.one_speaker:
         rows = (replace(row, speaker=DEFAULT_SPEAKER) for row in rows)
-    clips, skips = settle(rows, source)
+    clips, skips = collect_clips(rows, source)
     log.info(f"Corpus: {source} ({name}), {len(clips) + len(skips)} rows")
     _check_speakers(clips, source, guessed=layout == "auto" and name == side_by_side.NAME)
     return clips, skips, source

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
+from fastspeech.corpus.formats.table import read_prompts, read_table
 from fastspeech.corpus.layouts import manifests, tables
 from fastspeech.corpus.layouts.audio_index import AudioIndex, walk
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import SPLIT, Reading, names_a_speaker
-from fastspeech.corpus.layouts.table import read_prompts, read_table
 from fastspeech.corpus.limits import (
     MAX_LINE,
     MAX_METADATA_BYTES,

@@ -12,11 +12,11 @@ from typing import Any
 from fastspeech.audio import Segment
 from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.formats.table import TableRow
 from fastspeech.corpus.layouts import columns
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, listed_clip
-from fastspeech.corpus.layouts.table import Row
 from fastspeech.text.decoding import split_lines
 
 _SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'
@@ -50,7 +50,7 @@ def _clips(text: str, index: AudioIndex, hints: Hints) -> Iterator[Clip | Skip]:
 
 @lru_cache(maxsize=64)
 def _meaning(keys: tuple[str, ...], hints: Hints) -> columns.Columns | None:
-    return columns.from_header(Row(0, keys), hints)
+    return columns.from_header(TableRow(0, keys), hints)
 
 
 def _cell(value: Any) -> str:
@@ -74,7 +74,7 @@ def _clip(number: int, line: str, index: AudioIndex, hints: Hints) -> Clip | Ski
     if not meaning.texts:
         detail = f"it has only {first_few(list(fields))}. Add text, or set data.text_column"
         return Skip(number, _cell([*fields.values()][meaning.audio]), "no text column", detail)
-    row = Row(number, tuple(map(_cell, fields.values())))
+    row = TableRow(number, tuple(map(_cell, fields.values())))
     clip = listed_clip(index, number, *meaning.pick(row))
     # A duration with no offset only describes the file, and is often rounded.
     if isinstance(clip, Skip) or fields.get("offset") is None:

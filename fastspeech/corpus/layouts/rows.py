@@ -10,7 +10,7 @@ from fastspeech.audio import Segment
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.layouts.audio_index import AUDIO_FOLDERS, AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.timed_lines import without_times
+from fastspeech.corpus.layouts.timed_transcripts import without_times
 from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS, read_text
 from fastspeech.errors import FORBIDDEN, CorpusError, TextError
 
@@ -55,7 +55,7 @@ def paired_clip(
     return without_times(Clip(name, audio, words, speaker, 0), transcript)
 
 
-def settle(rows: Iterable[Clip | Skip], source: Path) -> tuple[list[Clip], list[Skip]]:
+def collect_clips(rows: Iterable[Clip | Skip], source: Path) -> tuple[list[Clip], list[Skip]]:
     """Skip empty and repeated rows, and give every clip that is left an id of its own."""
     clips: dict[tuple[str, str, Segment | None], Clip] = {}
     skips = []

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastspeech.corpus.clips import Clip, Skip
+from fastspeech.corpus.formats.table import TableRow, read_prompts, read_table
 from fastspeech.corpus.layouts import columns
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.column_contents import from_content, holds_sentences
 from fastspeech.corpus.layouts.columns import Columns
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import Reading, listed_clip
-from fastspeech.corpus.layouts.table import Row, read_prompts, read_table
 from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,12 @@ def read(path: Path, text: str, index: AudioIndex, layout: str, hints: Hints) ->
 
 
 def _meaning(
-    header: Row | None, rows: list[Row], index: AudioIndex, layout: str, hints: Hints, source: str
+    header: TableRow | None,
+    rows: list[TableRow],
+    index: AudioIndex,
+    layout: str,
+    hints: Hints,
+    source: str,
 ) -> Columns:
     widest = max(rows, key=lambda row: len(row.cells))
     known = columns.chosen(hints, header or widest, header is not None, source)
@@ -62,8 +67,8 @@ def _meaning(
 
 
 def _take_header(
-    rows: list[Row], index: AudioIndex, source: str, hints: Hints
-) -> tuple[Row | None, list[Row]]:
+    rows: list[TableRow], index: AudioIndex, source: str, hints: Hints
+) -> tuple[TableRow | None, list[TableRow]]:
     """Split off a header and any title lines above the first row that names a recording."""
     first = next((i for i, row in enumerate(rows) if any(map(index.has, row.cells))), len(rows))
     header, start = None, 0
@@ -79,7 +84,7 @@ def _take_header(
     return header, rows[start:]
 
 
-def _clips(rows: list[Row], meaning: Columns, index: AudioIndex) -> Iterator[Clip | Skip]:
+def _clips(rows: list[TableRow], meaning: Columns, index: AudioIndex) -> Iterator[Clip | Skip]:
     for row in rows:
         clip = listed_clip(index, row.line, *meaning.pick(row))
         if isinstance(clip, Clip) and len(row.cells) > meaning.width:

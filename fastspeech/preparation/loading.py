@@ -9,8 +9,8 @@ from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.segmentation.corrections import has_speakers, with_corrections
-from fastspeech.segmentation.records import METADATA, Piece
-from fastspeech.segmentation.run import kept_split
+from fastspeech.segmentation.records import METADATA, Cut
+from fastspeech.segmentation.run import stored_split
 from fastspeech.segmentation.sources import Source, clip_names, find_sources
 
 _NO_TEXT = ("no transcript", "empty text")
@@ -20,7 +20,7 @@ _EXAMPLES = 100  # clips that have their text, from which the aligner learns the
 def read_clips(path: Path, config: DataConfig) -> tuple[list[Clip], list[Skip], Path]:
     """As `read_corpus`."""
     if sources := find_sources(path, config):
-        return _read_split(*kept_split(sources, config), config)
+        return _read_split(*stored_split(sources, config), config)
     clips, skips, metadata = read_corpus(path, config.layout, Hints.of(config))
     clips = with_corrections(clips, metadata, config.code_page)
     if config.transcribe:
@@ -29,9 +29,9 @@ def read_clips(path: Path, config: DataConfig) -> tuple[list[Clip], list[Skip], 
 
 
 def _read_split(
-    folder: Path, pieces: list[Piece], config: DataConfig
+    folder: Path, cuts: list[Cut], config: DataConfig
 ) -> tuple[list[Clip], list[Skip], Path]:
-    layout = "piper" if has_speakers(pieces) else "ljspeech"
+    layout = "piper" if has_speakers(cuts) else "ljspeech"
     clips, skips, metadata = read_corpus(folder / METADATA, layout)
     return with_corrections(clips, metadata, config.code_page), skips, metadata
 
@@ -53,9 +53,9 @@ def _transcribed(
         Source(path, name, (), lacking[path].speaker if path in lacking else "", known.get(path))
         for path, name in zip(paths, clip_names([Path(p.name) for p in paths]), strict=True)
     ]
-    folder, pieces = kept_split(sources, config)
-    kept = {piece.source for piece in pieces if not piece.reason}
-    added = _read_split(folder, pieces, config)[0] if kept else []
+    folder, cuts = stored_split(sources, config)
+    kept = {cut.source for cut in cuts if not cut.reason}
+    added = _read_split(folder, cuts, config)[0] if kept else []
     detail = "the aligner did not confirm the recogniser's text; correct that, or write your own"
     failed = [skip for path, skip in lacking.items() if str(path.absolute()) not in kept]
     tried = set(lacking.values())

@@ -10,8 +10,15 @@ import soxr
 from fastspeech.alignment import Aligner, Utterance, min_frames
 from fastspeech.alignment.hmm import even_states, number_models
 from fastspeech.errors import TextError
-from fastspeech.segmentation import robot, tape
-from fastspeech.segmentation.models import Examples
+from fastspeech.segmentation import espeak_synth
+from fastspeech.segmentation.features import (
+    MEL_SETTINGS,
+    LabelledFrames,
+    frame_features,
+    normalise,
+    spectra,
+    timbre,
+)
 from fastspeech.segmentation.script import Script
 from fastspeech.text import CHARACTERS, Phone
 from fastspeech.text.phones import PAUSE, START
@@ -23,14 +30,14 @@ _MARGIN = 2400  # samples of silence at each end
 _NOISE = 3e-4
 
 
-def robot_examples(script: Script, texts: Iterable[range], pool: Executor) -> Examples:
+def synthetic_examples(script: Script, texts: Iterable[range], pool: Executor) -> LabelledFrames:
     chosen, language = _choose(script, texts), script.language
     spoken = [" ".join(script.spoken[words.start : words.stop]).lower() for words in chosen]
     if language == CHARACTERS:
         from anyascii import anyascii
 
         spoken, language = list(map(anyascii, spoken)), _PHONETIC
-    sounds, rate = robot.say(spoken, language)
+    sounds, rate = espeak_synth.say(spoken, language)
     said = [_utterance(script, *pair, rate) for pair in zip(chosen, sounds, strict=True)]
     if not (said := [each for each in said if len(each.mel) > min_frames(each.phones)]):
         raise TextError(f"eSpeak NG cannot say the script in {language}. Check data.language.")
@@ -38,8 +45,8 @@ def robot_examples(script: Script, texts: Iterable[range], pool: Executor) -> Ex
     examples, models = [], number_models(list(script.symbols))
     for utterance, found in zip(said, pool.map(aligner.align, said), strict=True):
         owners = even_states(found.phones, found.durations, models)
-        examples.append(Examples(tape.features(utterance.mel), owners))
-    return Examples.join(examples)
+        examples.append(LabelledFrames(frame_features(utterance.mel), owners))
+    return LabelledFrames.join(examples)
 
 
 def _choose(script: Script, texts: Iterable[range]) -> list[range]:
@@ -52,17 +59,17 @@ def _choose(script: Script, texts: Iterable[range]) -> list[range]:
             chosen.append(words)
             phones += len(sounds)
             heard.update(sounds)
-    return chosen * (robot.VOICES if phones < _PHONES / robot.VOICES else 1)
+    return chosen * (espeak_synth.VOICES if phones < _PHONES / espeak_synth.VOICES else 1)
 
 
 def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> Utterance:
-    samples = np.pad(soxr.resample(samples, rate, tape.SETTINGS.sample_rate), _MARGIN)
+    samples = np.pad(soxr.resample(samples, rate, MEL_SETTINGS.sample_rate), _MARGIN)
     samples += np.random.default_rng(0).normal(0, _NOISE, len(samples))
-    mel = np.concatenate(list(tape.spectra([samples])))
+    mel = np.concatenate(list(spectra([samples])))
     symbols = list(script.symbols)
     phones = [
         Phone(symbols[sound], word=word - words.start)
         for word in words
         for sound in script.sounds_of(range(word, word + 1))
     ]
-    return Utterance(tape.evened(mel, tape.timbre(mel)), (Phone(START), *phones, Phone(PAUSE)))
+    return Utterance(normalise(mel, timbre(mel)), (Phone(START), *phones, Phone(PAUSE)))

@@ -9,11 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import binary_opening, minimum_filter1d, uniform_filter1d
 from tqdm import tqdm
 
-from fastspeech.segmentation.matching import OFF_COST, Match, match
-from fastspeech.segmentation.models import PhoneModels
+from fastspeech.segmentation.adapt import PhoneModels
+from fastspeech.segmentation.features import Chunk, FeatureStore
 from fastspeech.segmentation.script import Script
-from fastspeech.segmentation.search import OFF_SCRIPT
-from fastspeech.segmentation.tape import Stretch, Tape
+from fastspeech.segmentation.search import OFF_COST, OFF_SCRIPT, FrameAlignment, align_chunk
 
 EVENT = np.dtype(
     [
@@ -37,24 +36,24 @@ _PAUSE = -2
 _IN_A_ROW = 16  # stretches, each of which starts where the last one ended
 
 
-def hear(
-    tape: Tape, script: Script, words: Sequence[range], models: PhoneModels, pool: Executor
+def decode(
+    store: FeatureStore, script: Script, words: Sequence[range], models: PhoneModels, pool: Executor
 ) -> list[np.ndarray]:
     """The `EVENT`s of each recording, whose part of the script is in `words`."""
 
-    def follow(row: list[Stretch]) -> np.ndarray:
+    def follow(row: list[Chunk]) -> np.ndarray:
         own, last, heard = words[row[0].recording], None, []
-        for stretch in row:
-            scores = models.scores(tape.features(stretch), stretch.number)
-            near = script.word_at(own, stretch.seconds) if last is None else last
-            found = match(scores, levels := tape.levels(stretch), script, own, near, OFF_COST)
-            heard.append(_events(found, levels, stretch.start))
+        for chunk in row:
+            scores = models.scores(store.features(chunk), chunk.number)
+            near = script.word_at(own, chunk.seconds) if last is None else last
+            found = align_chunk(scores, levels := store.levels(chunk), script, own, near, OFF_COST)
+            heard.append(_events(found, levels, chunk.start))
             last = next(iter(found.word[found.word >= 0][-1:]), None)
         return np.concatenate(heard)
 
     rows = [
         list(row)
-        for _, row in groupby(tape.stretches, lambda s: (s.recording, s.number // _IN_A_ROW))
+        for _, row in groupby(store.chunks, lambda s: (s.recording, s.number // _IN_A_ROW))
     ]
     heard = [[np.zeros(0, EVENT)] for _ in words]
     progress = tqdm(pool.map(follow, rows), "Matching the script", len(rows), unit="part")
@@ -63,7 +62,7 @@ def hear(
     return [np.concatenate(own) for own in heard]
 
 
-def _events(found: Match, levels: np.ndarray, offset: int) -> np.ndarray:
+def _events(found: FrameAlignment, levels: np.ndarray, offset: int) -> np.ndarray:
     in_word = found.word >= 0
     sounds = binary_opening(~in_word & ~found.silent, np.ones(_SHORTEST_SOUND))
     labels = np.where(in_word, found.word, np.where(sounds, OFF_SCRIPT, _PAUSE))

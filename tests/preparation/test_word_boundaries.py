@@ -11,7 +11,7 @@ from fastspeech.corpus import Clip
 from fastspeech.corpus.formats.textgrid import write_textgrids
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation import prepare
-from fastspeech.preparation.references import UnusableGrid, find_grids, match_words, word_spans
+from fastspeech.preparation.word_boundaries import UnusableGrid, find_grids, match_words, word_spans
 from fastspeech.text import Timing
 
 HALF_A_FRAME = 128 / 22_050 + 1e-6

@@ -22,7 +22,7 @@ NamesAudio = Callable[[str], bool]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TableRow:
     line: int
     cells: tuple[str, ...]  # stripped, with no empty cells at the end
 
@@ -52,7 +52,7 @@ def _record(
     return [unquoted(cell.strip()) for cell in lines[start].split(delimiter)], 1
 
 
-def _rows(lines: Sequence[str], delimiter: str, names_audio: NamesAudio) -> Iterator[Row]:
+def _rows(lines: Sequence[str], delimiter: str, names_audio: NamesAudio) -> Iterator[TableRow]:
     start = 0
     while start < len(lines):
         cells, taken = _record(lines, start, delimiter, names_audio)
@@ -60,18 +60,18 @@ def _rows(lines: Sequence[str], delimiter: str, names_audio: NamesAudio) -> Iter
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(start + 1, tuple(cells))
+            yield TableRow(start + 1, tuple(cells))
         start += taken
 
 
-def read_table(text: str, names_audio: NamesAudio) -> list[Row]:
+def read_table(text: str, names_audio: NamesAudio) -> list[TableRow]:
     """Split by the delimiter under which most rows name a recording. Blank rows are left out."""
     lines = split_lines(text)
     best = max(_DELIMITERS, key=lambda d: _evidence(_rows(lines, d, names_audio), names_audio))
     return list(_rows(lines, best, names_audio))
 
 
-def read_prompts(text: str, names_audio: NamesAudio) -> tuple[str, list[Row]] | None:
+def read_prompts(text: str, names_audio: NamesAudio) -> tuple[str, list[TableRow]] | None:
     """For lines of an id and its text that are no table: their form, and their rows."""
     lines = split_lines(text)
     tabled = max(_evidence(_rows(lines, d, names_audio), names_audio)[0] for d in _DELIMITERS)
@@ -87,14 +87,14 @@ def read_prompts(text: str, names_audio: NamesAudio) -> tuple[str, list[Row]] | 
     return (form, list(_prompts(lines, form))) if found[form] > 2 * tabled else None
 
 
-def _prompts(lines: Sequence[str], form: str) -> Iterator[Row]:
+def _prompts(lines: Sequence[str], form: str) -> Iterator[TableRow]:
     for number, line in enumerate(map(str.strip, lines), start=1):
         if match := _PROMPTS[form].fullmatch(line):
-            yield Row(number, (match[1], match[2].replace('\\"', '"').strip()))
+            yield TableRow(number, (match[1], match[2].replace('\\"', '"').strip()))
         elif line:
-            yield Row(number, (line,))
+            yield TableRow(number, (line,))
 
 
-def _evidence(rows: Iterator[Row], names_audio: NamesAudio) -> tuple[int, int]:
+def _evidence(rows: Iterator[TableRow], names_audio: NamesAudio) -> tuple[int, int]:
     split = [row for row in islice(rows, _SAMPLE) if len(row.cells) > 1]
     return sum(any(map(names_audio, row.cells)) for row in split), len(split)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fastspeech.audio import MAX_SECONDS, Segment, decoding
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.layouts.table import unquoted
+from fastspeech.corpus.formats.table import unquoted
 from fastspeech.errors import AudioError
 from fastspeech.text.decoding import numbered_lines
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from fastspeech.segmentation.script import Passage
+from fastspeech.corpus.formats.cue import Cue
 
 _ARROW = re.compile(r"(?m)^[ \t]*[\d:]+([.,])\d+[ \t]*-+>[ \t]*\d")
 # What pysubs2 would take for a part of the cue before: WebVTT's comments, and the names of cues.
@@ -31,34 +31,36 @@ _ROLLING_SHARE = 0.3  # of the cues with several lines
 _FEWEST_TURNS = 2
 
 
-class _Cue(NamedTuple):
+class _Caption(NamedTuple):
     start: float  # seconds
     end: float
     lines: list[str]
 
 
-def read_timed(text: str) -> list[Passage] | None:
+def read_subtitles(text: str) -> list[Cue] | None:
     """Return the passages of a text with times, or None if it has none."""
     if arrow := _ARROW.search(text):
-        cues = _subtitles(text, "srt" if arrow[1] == "," else "vtt")
-    elif not (cues := _stamped(text)):
+        captions = _subtitles(text, "srt" if arrow[1] == "," else "vtt")
+    elif not (captions := _stamped(text)):
         return None
-    passages = _with_named_speakers(list(_by_voice(list(_unrolled(cues)))))
-    said = (" ".join(_TURN.sub("", passage.text).split()) for passage in passages)
-    return [replace(own, text=text) for own, text in zip(passages, said, strict=True) if text]
+    cues = _with_named_speakers(list(_by_voice(list(_unrolled(captions)))))
+    said = (" ".join(_TURN.sub("", cue.text).split()) for cue in cues)
+    return [replace(own, text=text) for own, text in zip(cues, said, strict=True) if text]
 
 
 def _lines(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 
 
-def _subtitles(text: str, kind: str) -> list[_Cue]:
+def _subtitles(text: str, kind: str) -> list[_Caption]:
     import pysubs2
 
     text = _WORD_TIME.sub("", _VTT_EXTRAS.sub("", text) if kind == "vtt" else text)
     # In the file's order, which is surer than its times.
-    cues = pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True)
-    return [_Cue(cue.start / 1000, cue.end / 1000, _lines(cue.plaintext)) for cue in cues]
+    events = pysubs2.SSAFile.from_string(text, kind, keep_html_tags=True)
+    return [
+        _Caption(event.start / 1000, event.end / 1000, _lines(event.plaintext)) for event in events
+    ]
 
 
 def _seconds(clock: str) -> float:
@@ -66,7 +68,7 @@ def _seconds(clock: str) -> float:
     return sum(float(part) * 60**place for place, part in enumerate(parts))
 
 
-def _stamped(text: str) -> list[_Cue]:
+def _stamped(text: str) -> list[_Caption]:
     """Return nothing for prose, in which a line may happen to start with a time of day."""
     if len(stamps := list(_STAMP.finditer(text))) < 2:
         return []
@@ -76,64 +78,70 @@ def _stamped(text: str) -> list[_Cue]:
     rising = sum(a <= b for a, b in pairwise(starts)) >= 0.9 * (len(starts) - 1)
     if not (regular and rising):
         return []
-    cues = [_Cue(0.0, starts[0], _lines(text[: stamps[0].start()]))]
+    captions = [_Caption(0.0, starts[0], _lines(text[: stamps[0].start()]))]
     stops = [stamp.start() for stamp in stamps[1:]] + [len(text)]
     ends = starts[1:] + starts[-1:]
     for stamp, start, until, stop in zip(stamps, starts, ends, stops, strict=True):
         name = stamp["bracketed"] or stamp["name"]
         said = (f"<v {name}>" if name else "") + text[stamp.end() : stop].lstrip()
-        cues.append(_Cue(start, _seconds(stamp["end"]) if stamp["end"] else until, _lines(said)))
-    return cues
+        captions.append(
+            _Caption(start, _seconds(stamp["end"]) if stamp["end"] else until, _lines(said))
+        )
+    return captions
 
 
-def _unrolled(cues: Sequence[_Cue]) -> Iterator[_Cue]:
+def _unrolled(captions: Sequence[_Caption]) -> Iterator[_Caption]:
     """Automatic captions roll: each cue begins with the last lines of the one before."""
-    pairs = list(pairwise([_Cue(-1.0, -1.0, []), *cues]))
+    pairs = list(pairwise([_Caption(-1.0, -1.0, []), *captions]))
     several = [_repeated(*pair) > 0 for pair in pairs if len(pair[1].lines) > 1]
     rolls = sum(several) >= max(_ROLLING_SHARE * len(several), _FEWEST_TURNS)
-    for before, cue in pairs:
-        if cue != before:  # a stream repeats a cue in each segment that it reaches into
-            yield cue._replace(lines=cue.lines[_repeated(before, cue) if rolls else 0 :])
+    for before, caption in pairs:
+        if caption != before:  # a stream repeats a cue in each segment that it reaches into
+            yield caption._replace(
+                lines=caption.lines[_repeated(before, caption) if rolls else 0 :]
+            )
 
 
-def _repeated(before: _Cue, cue: _Cue) -> int:
+def _repeated(before: _Caption, caption: _Caption) -> int:
     """Return how many of its first lines are still on screen. Of several, the last is new."""
-    most = min(max(len(cue.lines) - 1, 1), len(before.lines))
-    return next((n for n in range(most, 0, -1) if cue.lines[:n] == before.lines[-n:]), 0)
+    most = min(max(len(caption.lines) - 1, 1), len(before.lines))
+    return next((n for n in range(most, 0, -1) if caption.lines[:n] == before.lines[-n:]), 0)
 
 
-def _by_voice(cues: Sequence[_Cue]) -> Iterator[Passage]:
+def _by_voice(captions: Sequence[_Caption]) -> Iterator[Cue]:
     """Split them at WebVTT's voice tags.
 
     Some write an open tag only where the speaker changes. But if one name is given again and again,
     and no other, then the cues without it are someone else's.
     """
-    names = Counter(name for cue in cues for name in _VOICE.findall("\n".join(cue.lines)) if name)
+    names = Counter(
+        name for caption in captions for name in _VOICE.findall("\n".join(caption.lines)) if name
+    )
     carries_on, speaker = len(names) > 1 or names.total() == 1, ""
-    for cue in cues:
+    for caption in captions:
         speaker = speaker if carries_on else ""
-        for place, piece in enumerate(_VOICE.split("\n".join(cue.lines))):
+        for place, span in enumerate(_VOICE.split("\n".join(caption.lines))):
             if place % 2:
-                speaker = (piece or "").strip()
-            elif (said := html.unescape(_NOT_SAID.sub("", piece))).strip():
-                yield Passage(said.strip(), cue.start, cue.end, speaker)
+                speaker = (span or "").strip()
+            elif (said := html.unescape(_NOT_SAID.sub("", span))).strip():
+                yield Cue(said.strip(), caption.start, caption.end, speaker)
 
 
-def _with_named_speakers(passages: list[Passage]) -> list[Passage]:
+def _with_named_speakers(cues: list[Cue]) -> list[Cue]:
     """Take "Name: " for a speaker if most passages start so, or if it alone is in capitals."""
-    if any(passage.speaker for passage in passages):
-        return passages
-    names = Counter(found[1] for own in passages if (found := _NAMED.match(own.text)))
-    usual = 2 * names.total() >= len(passages) and len(names) < names.total()
-    shouted = 2 * sum(own.text.isupper() for own in passages) > len(passages)
+    if any(cue.speaker for cue in cues):
+        return cues
+    names = Counter(found[1] for own in cues if (found := _NAMED.match(own.text)))
+    usual = 2 * names.total() >= len(cues) and len(names) < names.total()
+    shouted = 2 * sum(own.text.isupper() for own in cues) > len(cues)
     named, speaker = [], ""
-    for passage in passages:
+    for cue in cues:
         start = 0
-        for found in _NAMED.finditer(passage.text):
+        for found in _NAMED.finditer(cue.text):
             in_capitals = found[1].isupper() and len(found[1]) > 2 and not shouted
             if in_capitals or (usual and found[1] in names):
-                text = passage.text[start : found.start()]
-                named.append(replace(passage, text=text, speaker=speaker))
+                text = cue.text[start : found.start()]
+                named.append(replace(cue, text=text, speaker=speaker))
                 start, speaker = found.end(), found[1]
-        named.append(replace(passage, text=passage.text[start:], speaker=speaker))
-    return [passage for passage in named if passage.text.strip()]
+        named.append(replace(cue, text=cue.text[start:], speaker=speaker))
+    return [cue for cue in named if cue.text.strip()]

@@ -1,8 +1,8 @@
 import pytest
 from praatio import textgrid
 
+from fastspeech.corpus.formats.scripts import read_cues
 from fastspeech.errors import CorpusError
-from fastspeech.segmentation.texts import read_passages
 
 SRT = """1
 00:00:01,000 --> 00:00:02,500
@@ -60,21 +60,21 @@ def test_each_kind_is_told_by_what_it_holds_however_it_is_saved(tmp_path, kind, 
     path, text = tmp_path / "talk.txt", {"srt": SRT, "vtt": VTT, "labels": LABELS}.get(kind)
     text = text or grid(path, {"Mary": [(a, b, s) for s, a, b in CUES]}, kind).read_text()
     path.write_bytes(SAVINGS[saving](text))
-    passages = read_passages(path)
-    assert [(own.text, own.start, own.end) for own in passages] == CUES
-    assert {(own.speaker, own.is_clip) for own in passages} == {("", kind not in ("srt", "vtt"))}
+    cues = read_cues(path)
+    assert [(own.text, own.start, own.end) for own in cues] == CUES
+    assert {(own.speaker, own.is_clip) for own in cues} == {("", kind not in ("srt", "vtt"))}
 
 
 @pytest.mark.parametrize("row", ["{};{};{}", '{},{},"{}"', '"{}"\t"{}"\t"{}"', "{:e} {:e} {}"])
 def test_labels_from_a_spreadsheet_are_labels(tmp_path, row):
     rows = [row.format(float(start), float(end), text) for text, start, end in CUES]
     (tmp_path / "a.txt").write_text("\n".join(rows), "utf-8")
-    assert [(own.text, own.start, own.end) for own in read_passages(tmp_path / "a.txt")] == CUES
+    assert [(own.text, own.start, own.end) for own in read_cues(tmp_path / "a.txt")] == CUES
 
 
 def test_prose_with_numbers_is_prose(tmp_path):
     (tmp_path / "a.txt").write_text(text := "1 2 buckle my shoe.\nIt was 10:30.\nThe end.")
-    assert [(own.text, own.start) for own in read_passages(tmp_path / "a.txt")] == [(text, None)]
+    assert [(own.text, own.start) for own in read_cues(tmp_path / "a.txt")] == [(text, None)]
 
 
 @pytest.mark.parametrize("title", ["", "# The Long Way Home\n", "Chapter 1.\n\nThe storm\n"])
@@ -82,24 +82,18 @@ def test_prose_with_numbers_is_prose(tmp_path):
 def test_a_title_is_told_from_the_first_line(tmp_path, title, opening):
     body = opening + "It was a dark and\nstormy night. " * 4
     (tmp_path / "a.txt").write_text(title + body)
-    passages = {own.is_title: own.text for own in read_passages(tmp_path / "a.txt")}
-    assert (passages.get(True, ""), passages[False]) == (title, body)
+    cues = {own.is_title: own.text for own in read_cues(tmp_path / "a.txt")}
+    assert (cues.get(True, ""), cues[False]) == (title, body)
 
 
 def test_rolling_captions_say_each_line_once(tmp_path):
-    cues = ["one two", "one two\nthree four", "three four\nfive"]
-    timed = (f"00:0{n}.000 --> 00:0{n + 1}.000\n{cue}" for n, cue in enumerate(cues))
-    (tmp_path / "a.vtt").write_text("\n\n".join(["WEBVTT", *timed]))
-    assert [own.text for own in read_passages(tmp_path / "a.vtt")] == [
-        "one two",
-        "three four",
-        "five",
-    ]
+    text = vtt("one two", "one two\nthree four", "three four\nfive")
+    assert said(tmp_path, text) == [("", "one two"), ("", "three four"), ("", "five")]
 
 
 def said(tmp_path, text):
     (tmp_path / "talk.txt").write_text(text, "utf-8")
-    return [(own.speaker, own.text) for own in read_passages(tmp_path / "talk.txt")]
+    return [(own.speaker, own.text) for own in read_cues(tmp_path / "talk.txt")]
 
 
 def vtt(*cues):
@@ -165,8 +159,8 @@ def test_the_cues_of_a_host_with_no_tag_are_not_the_guests(tmp_path, end):
 def test_times_in_a_transcript_are_times(tmp_path, cue, saving):
     cues = [(7, 9, "at 10:30 we left"), (9, 15, "and walked"), (15, 20, "home")]
     (tmp_path / "a.txt").write_bytes(SAVINGS[saving]("".join(cue.format(*own) for own in cues)))
-    passages = read_passages(tmp_path / "a.txt")
-    assert [(own.start, own.text) for own in passages] == [(a, text) for a, _, text in cues]
+    cues = read_cues(tmp_path / "a.txt")
+    assert [(own.start, own.text) for own in cues] == [(a, text) for a, _, text in cues]
 
 
 def test_prose_whose_lines_start_with_times_of_day_is_prose(tmp_path):
@@ -180,8 +174,8 @@ def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
         "Ann - words": [(0, 0.3, "good"), (0.3, 0.5, "sil"), (0.5, 0.9, "day")],
         "Ann - phones": [(0, 0.1, "G")],
     }
-    passages = read_passages(grid(tmp_path / "a.TextGrid", tiers))
-    assert [(own.speaker, own.text, own.is_clip) for own in passages] == [
+    cues = read_cues(grid(tmp_path / "a.TextGrid", tiers))
+    assert [(own.speaker, own.text, own.is_clip) for own in cues] == [
         ("Ann", "good", False),
         ("Ann", "day", False),
         ("Bo", "bye", False),
@@ -191,4 +185,4 @@ def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
 def test_subtitles_with_no_times_are_refused(tmp_path):
     (tmp_path / "a.srt").write_text("Good day.")
     with pytest.raises(CorpusError, match="has no times"):
-        read_passages(tmp_path / "a.srt")
+        read_cues(tmp_path / "a.srt")

@@ -8,11 +8,11 @@ from pathlib import Path
 from praatio.utilities import errors, textgrid_io
 
 from fastspeech.common.listing import first_few
+from fastspeech.corpus.formats.cue import Cue
+from fastspeech.corpus.formats.subtitles import read_subtitles
 from fastspeech.corpus.formats.textgrid import SILENCES, UNKNOWN, WORD_TIER
 from fastspeech.corpus.limits import read_text
 from fastspeech.errors import CorpusError
-from fastspeech.segmentation.script import Passage
-from fastspeech.segmentation.subtitles import read_timed
 from fastspeech.text.decoding import numbered_lines, split_lines
 
 log = logging.getLogger(__name__)
@@ -29,18 +29,18 @@ _SENTENCE_TIER = re.compile(r"(?i)(?:(.*) - )?(?:sentence|utterance|phrase|text|
 _PHONE_TIER = re.compile(r"(?i)(?:.* - )?(?:phone|segment|syllable)\w*")
 
 
-def read_passages(path: Path, encoding: str | None = None) -> list[Passage]:
+def read_cues(path: Path, encoding: str | None = None) -> list[Cue]:
     text = "\n".join(split_lines(read_text(path, MAX_BYTES, encoding)))
     if (header := text.find('File type = "ooTextFile', 0, 1000)) >= 0:
         return _intervals(re.sub(r"\n{3,}", "\n\n", text[header:]), path)
-    if (cues := read_timed(text)) is not None:
+    if (cues := read_subtitles(text)) is not None:
         return cues
     if text.strip() and path.suffix.lower() in (".srt", ".vtt", ".textgrid"):
         raise CorpusError(f"{path} has no times. Export it again, or name it .txt if it is prose.")
     return _labels(text, path) or _prose(text)
 
 
-def _prose(text: str) -> list[Passage]:
+def _prose(text: str) -> list[Cue]:
     """A title is the short lines at the top that are no sentence, nor the start of one."""
     end = 0
     for line in islice(_LINE.finditer(text), _TITLE_LINES):
@@ -50,10 +50,10 @@ def _prose(text: str) -> list[Passage]:
         if len(line[1]) > _TITLE_LENGTHS[is_sentence] or runs_on or 4 * line.end() > len(text):
             break
         end = line.end()
-    return [*[Passage(text[:end], is_title=True)] * bool(end), Passage(text[end:])]
+    return [*[Cue(text[:end], is_title=True)] * bool(end), Cue(text[end:])]
 
 
-def _labels(text: str, path: Path) -> list[Passage]:
+def _labels(text: str, path: Path) -> list[Cue]:
     # A line that starts with a backslash gives the frequencies of the label above.
     lines = {n: _LABEL.fullmatch(s) for n, s in numbered_lines(text).items() if s[0] != "\\"}
     labels = [label for label in lines.values() if label]
@@ -69,7 +69,7 @@ def _labels(text: str, path: Path) -> list[Passage]:
     )
 
 
-def _intervals(text: str, path: Path) -> list[Passage]:
+def _intervals(text: str, path: Path) -> list[Cue]:
     try:
         grid = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)
         tiers = {
@@ -95,11 +95,10 @@ def _intervals(text: str, path: Path) -> list[Passage]:
     )
 
 
-def _marked(labels: list[tuple[float, float, str, str]]) -> list[Passage]:
+def _marked(labels: list[tuple[float, float, str, str]]) -> list[Cue]:
     """Each label is a clip, unless they are of single words."""
     labels = sorted(label for label in labels if label[2])
     clips = 2 * sum(" " in said.strip() or end - start > 1 for start, end, said, _ in labels)
     return [
-        Passage(said, start, end, speaker, clips > len(labels))
-        for start, end, said, speaker in labels
+        Cue(said, start, end, speaker, clips > len(labels)) for start, end, said, speaker in labels
     ]
