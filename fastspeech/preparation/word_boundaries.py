@@ -12,12 +12,11 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from praatio.utilities import errors, textgrid_io
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from fastspeech.corpus.clips import Clip
-from fastspeech.corpus.formats.textgrid import SILENCES, UNKNOWN, WORD_TIER
+from fastspeech.corpus.formats.textgrid import SILENCES, UNKNOWN, WORD_TIER, parse_tiers
 from fastspeech.corpus.layouts.audio_index import FileIndex
 from fastspeech.corpus.limits import read_text
 from fastspeech.errors import ConfigError, CorpusError, TextError
@@ -76,14 +75,14 @@ def word_spans(
 def _read_words(path: Path, speaker: str, encoding: str | None) -> list[Timing]:
     try:
         text = "\n".join(split_lines(read_text(path, _MAX_BYTES, encoding)))
-        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=False)["tiers"]
-        by_speaker = {
-            name[1]: [Timing(s.strip().lower(), float(a), float(b)) for a, b, s in tier["entries"]]
-            for tier in tiers
-            if tier["class"] == "IntervalTier" and (name := WORD_TIER.fullmatch(tier["name"]))
-        }
-    except (CorpusError, TextError, errors.PraatioException, ValueError, LookupError) as error:
+        tiers = parse_tiers(text, path)
+    except (CorpusError, TextError) as error:
         raise UnusableGrid("unreadable TextGrid") from error
+    by_speaker = {
+        match[1]: [Timing(word.text.strip().lower(), word.start, word.end) for word in intervals]
+        for name, intervals in tiers.items()
+        if (match := WORD_TIER.fullmatch(name))
+    }
     if not by_speaker:
         raise UnusableGrid("no words tier")
     words = by_speaker.get(speaker) or [word for own in by_speaker.values() for word in own]

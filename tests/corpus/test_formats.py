@@ -65,11 +65,18 @@ def test_each_kind_is_told_by_what_it_holds_however_it_is_saved(tmp_path, kind, 
     assert {(own.speaker, own.is_clip) for own in cues} == {("", kind not in ("srt", "vtt"))}
 
 
-@pytest.mark.parametrize("row", ["{};{};{}", '{},{},"{}"', '"{}"\t"{}"\t"{}"', "{:e} {:e} {}"])
+@pytest.mark.parametrize(
+    "row", ["{};{};{}", "{}|{}|{}", '{},{},"{}"', '"{}"\t"{}"\t"{}"', "{:e} {:e} {}"]
+)
 def test_labels_from_a_spreadsheet_are_labels(tmp_path, row):
     rows = [row.format(float(start), float(end), text) for text, start, end in CUES]
     (tmp_path / "a.txt").write_text("\n".join(rows), "utf-8")
     assert [(own.text, own.start, own.end) for own in read_cues(tmp_path / "a.txt")] == CUES
+
+
+def test_a_label_keeps_the_quotation_marks_of_its_speech(tmp_path):
+    text = '"Sit," she said, "and eat."'
+    assert said(tmp_path, f"1.0\t3.5\t{text}") == [("", text)]
 
 
 def test_prose_with_numbers_is_prose(tmp_path):

@@ -394,6 +394,7 @@ def test_kaldi_clips_that_are_their_own_speakers_have_one(tmp_path):
         ("0 900 sil\n900 9000 Good\n9000 24000 day\n", "Good day", None),
         ("Take two\nStart\tEnd\tLabel\n0.0\t3.0\tGood day", "Good day", None),
         ('0.0,3.0,"Good, day"', "Good, day", None),
+        ('"0.0","3.0","Good, day"', "Good, day", None),
         ("1,000,000 came", "1,000,000 came", None),
         ("1.5, 2.5 or more", "1.5, 2.5 or more", None),
         ("1,000 2,000 or more", "1,000 2,000 or more", None),

@@ -7,16 +7,12 @@ from dataclasses import replace
 
 from fastspeech.audio import MAX_SECONDS, Segment, decoding
 from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.formats.table import unquoted
+from fastspeech.corpus.formats.labels import Label, parse_labels
 from fastspeech.errors import AudioError
-from fastspeech.text.decoding import numbered_lines
 
 log = logging.getLogger(__name__)
 
-_TIME = r'"?(\d{1,12}(?:[.,]\d+)?(?:[eE][-+]?\d\d?)?)"?'
-_LINE = re.compile(rf"\s*{_TIME}(\s+|[;|]|,(?=\d+\.)){_TIME}(?:(?:\s+|\2)(.*))?")
 _TIMED_ONCE = re.compile(r"\d\t")
-_ASIDE = re.compile(r"\\|```")  # the range of frequencies of Audacity's label, or a fence
 _PAUSES = ("", "sil", "sp", "pau", "h#", "<eps>", "<sil>")
 _PHONE = re.compile(r"[a-zA-Z]{1,2}\d?|.*-.+\+.*")  # alone, or in HTK's context
 _FEWEST_SAMPLES = 1600  # a shorter span is more likely two numbers that were said
@@ -26,43 +22,39 @@ _SLACK = 0.1  # seconds
 
 def without_times(clip: Clip, transcript: str) -> Clip | Skip:
     """`clip` as it is, unless its `transcript` is timed."""
-    lines = {n: line for n, line in numbered_lines(transcript).items() if not _ASIDE.match(line)}
-    found = {number: match for number, line in lines.items() if (match := _LINE.fullmatch(line))}
-    if not found:
+    by_line, others = parse_labels(transcript)
+    labels = sorted(by_line.values())
+    if not labels or not _are_times(labels, len(others)):
         return clip
-    labels = sorted(
-        (
-            float(m[1].replace(",", ".")),
-            float(m[3].replace(",", ".")),
-            unquoted((m[4] or "").strip()),
-        )
-        for m in found.values()
-    )
-    in_seconds = any(not (match[1] + match[3]).isdecimal() for match in found.values())
-    tabbed = all("\t" in match[2] for match in found.values())
-    spanned = labels[-1][1] - labels[0][0] >= _FEWEST_SAMPLES
-    worded = any(character.isalpha() for _, _, text in labels for character in text)
-    decimal = any("." in match[1] + match[3] for match in found.values())  # 1,000 may be a thousand
-    likely = worded and (decimal or spanned) and 2 * len(found) >= len(lines)
-    if any(a > b for a, b, _ in labels) or not (tabbed or likely):
-        return clip
-    for number in sorted(lines.keys() - found.keys()):
-        if number > min(found) or _TIMED_ONCE.search(lines[number]):
+    for number, line in others.items():
+        if number > min(by_line) or _TIMED_ONCE.search(line):
             detail = f"its line {number} lacks the two times that the others have"
             return clip.skip("unreadable transcript", detail)
         log.info(f"The transcript of {clip.audio}, line {number}: taken as a title.")
-    return _labelled(clip, [label for label in labels if label[2] not in _PAUSES], in_seconds)
+    in_seconds = any(not label.written_times.isdecimal() for label in labels)
+    return _labelled(clip, [label for label in labels if label.text not in _PAUSES], in_seconds)
 
 
-def _labelled(clip: Clip, labels: list[tuple[float, float, str]], in_seconds: bool) -> Clip | Skip:
-    texts = [text for _, _, text in labels]
+def _are_times(labels: list[Label], other_lines: int) -> bool:
+    """Return whether the numbers that start the lines are times, and not numbers that were said."""
+    if any(label.start > label.end for label in labels):
+        return False
+    tabbed = all("\t" in label.separator for label in labels)
+    spanned = labels[-1].end - labels[0].start >= _FEWEST_SAMPLES
+    worded = any(character.isalpha() for label in labels for character in label.text)
+    decimal = any("." in label.written_times for label in labels)  # 1,000 may be a thousand
+    return tabbed or (worded and (decimal or spanned) and len(labels) >= other_lines)
+
+
+def _labelled(clip: Clip, labels: list[Label], in_seconds: bool) -> Clip | Skip:
+    texts = [label.text for label in labels]
     clip = replace(clip, text=" ".join(" ".join(texts).split()))
     phones = sum(bool(_PHONE.fullmatch(text)) for text in texts)
     if phones >= max(_FEWEST_PHONES, _PHONE_SHARE * len(texts)):
         return clip.skip("text in phones", "its labels are phones; give its words instead")
     # Whole numbers may count samples or other ticks, and a point label marks only a start.
-    if in_seconds and labels and all(a < b for a, b, _ in labels):
-        return _cut(clip, labels[0][0], max(end for _, end, _ in labels))
+    if in_seconds and labels and all(label.start < label.end for label in labels):
+        return _cut(clip, labels[0].start, max(label.end for label in labels))
     return clip
 
 
