@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,18 +64,9 @@ class Extraction:
     """Call `measure`, then `align`, to make `folder` a cache of the clips."""
 
     def __init__(
-        self,
-        folder: Path,
-        settings: audio.MelSettings,
-        language: str,
-        *,
-        trim: bool = False,
-        level: bool = False,
-        grids: Mapping[str, Path] | None = None,
-        encoding: str | None = None,
+        self, folder: Path, settings: audio.MelSettings, options: ExtractionOptions
     ) -> None:
-        self._folder, self._settings = folder, settings
-        self._options = ExtractionOptions(language, trim, level, grids, encoding)
+        self._folder, self._settings, self._options = folder, settings, options
         self._filterbank = audio.mel_filterbank(settings)
         self._measured: list[_MeasuredClip] = []
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker

@@ -21,7 +21,7 @@ def read_clips(path: Path, config: DataConfig) -> tuple[list[Clip], list[Skip], 
     """As `read_corpus`."""
     if sources := find_sources(path, config):
         return _read_split(*stored_split(sources, config), config)
-    clips, skips, metadata = read_corpus(path, config.layout, Hints.of(config))
+    clips, skips, metadata = read_corpus(path, Hints.of(config))
     clips = with_corrections(clips, metadata, config.code_page)
     if config.transcribe:
         clips, skips = _transcribed(clips, skips, metadata, config)
@@ -32,7 +32,7 @@ def _read_split(
     folder: Path, cuts: list[Cut], config: DataConfig
 ) -> tuple[list[Clip], list[Skip], Path]:
     layout = "piper" if has_speakers(cuts) else "ljspeech"
-    clips, skips, metadata = read_corpus(folder / METADATA, layout)
+    clips, skips, metadata = read_corpus(folder / METADATA, Hints(layout=layout))
     return with_corrections(clips, metadata, config.code_page), skips, metadata
 
 

@@ -21,6 +21,7 @@ from fastspeech.corpus.download import download
 from fastspeech.corpus.mismatch import is_unaligned
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation.extraction import Extraction
+from fastspeech.preparation.features import ExtractionOptions
 from fastspeech.preparation.loading import read_clips
 from fastspeech.preparation.summary import report_clips, report_grids, report_quality
 from fastspeech.preparation.word_boundaries import find_grids
@@ -73,16 +74,11 @@ def prepare(
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
                 on_start()
+                options = ExtractionOptions(
+                    config.language, config.trim, config.level, grids, config.code_page
+                )
                 with building(folder) as partial:
-                    extraction = Extraction(
-                        partial,
-                        settings,
-                        config.language,
-                        trim=config.trim,
-                        level=config.level,
-                        grids=grids,
-                        encoding=config.code_page,
-                    )
+                    extraction = Extraction(partial, settings, options)
                     extraction.measure(clips, pool)
                     check(len(clips) - len(extraction.skips), skips + extraction.skips)
                     extraction.align(pool, content)

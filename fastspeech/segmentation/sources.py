@@ -10,8 +10,9 @@ from pathlib import Path
 from fastspeech.audio import MAX_SECONDS, decoding
 from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
-from fastspeech.corpus.layouts import kaldi, lists, side_by_side, vctk
+from fastspeech.corpus.layouts import lists
 from fastspeech.corpus.layouts.audio_index import walk
+from fastspeech.corpus.layouts.detection import has_layout
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.rows import names_a_speaker
 from fastspeech.errors import AudioError, ConfigError, CorpusError
@@ -85,14 +86,10 @@ def find_recordings(path: Path, config: DataConfig) -> list[Path]:
     recordings = list(filter(is_recording, files))
     if config.layout == LAYOUT or not recordings:
         return recordings
-    hints, long = Hints.of(config), _look_long(recordings, files)
+    long = _look_long(recordings, files)
     if not (long or config.script or config.transcribe):
         return []
-    if lists.find(path, "auto", hints) or kaldi.read(path, hints) or vctk.read(path, hints):
-        return []
-    if not long and (side_by_side.read(path, hints) or lists.find_prompts(path, hints)):
-        return []
-    return recordings
+    return [] if has_layout(path, Hints.of(config), long) else recordings
 
 
 def _look_long(recordings: list[Path], files: list[Path]) -> bool:

@@ -5,8 +5,8 @@ import pytest
 
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
+from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.metadata import read_metadata
 from fastspeech.corpus.notation import phonetic_alphabet
 from fastspeech.errors import CorpusError
 
@@ -26,13 +26,13 @@ KOREAN = ["오늘은 날씨가 좋다", "그는 책을 읽는다", "물 한 잔 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(row, header="", layout="auto", count=8, **keys):
+    def read(row, header="", count=8, **keys):
         """`row` takes a clip's number and its text."""
         for number in range(count):
             (tmp_path / f"a{number}.wav").touch()
         rows = "".join(f"{row(*pair)}\n" for pair in enumerate(TEXTS[:count]))
         (tmp_path / "list.psv").write_text(header + rows, encoding="utf-8")
-        clips, skips = read_metadata(tmp_path, layout, Hints.of(DataConfig(**keys)))
+        clips, skips, _ = read_corpus(tmp_path, Hints.of(DataConfig(**keys)))
         assert not skips and [clip.id for clip in clips] == [f"a{n}" for n in range(count)]
         return [clip.text for clip in clips], [clip.speaker for clip in clips]
 
@@ -176,8 +176,8 @@ def test_keys_choose_columns_by_name(read):
 def test_a_manifest_with_no_text_says_so_and_takes_the_key(tmp_path):
     (tmp_path / "a.wav").touch()
     (tmp_path / "all.jsonl").write_text('{"file_name": "a.wav", "caption": "Good day"}')
-    assert [skip.reason for skip in read_metadata(tmp_path)[1]] == ["no text column"]
-    assert read_metadata(tmp_path, hints=Hints(text_column="caption"))[0][0].text == "Good day"
+    assert [skip.reason for skip in read_corpus(tmp_path)[1]] == ["no text column"]
+    assert read_corpus(tmp_path, Hints(text_column="caption"))[0][0].text == "Good day"
 
 
 @pytest.mark.parametrize("row", ["{}|ɡˈʊd dˈeɪ, {}|0", "{}|anna|ɪt wʌz lˈeɪt {}"])
@@ -202,7 +202,7 @@ def with_a_third_column(folder, values):
         (folder / f"a{number}.wav").touch()
     rows = (f"a{number}|This is sentence {number}.|{own}\n" for number, own in enumerate(values))
     (folder / "metadata.csv").write_text("".join(rows))
-    return read_metadata(folder)[0]
+    return read_corpus(folder)[0]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from fastspeech.config import DataConfig
+from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.metadata import read_metadata
 from fastspeech.errors import ConfigError, TextError
 
 TEXTS = {
@@ -28,7 +28,7 @@ def write(folder, texts, encoding, listed=True):
 def test_the_key_reads_a_code_page_and_leaves_unicode_alone(tmp_path, encoding, listed):
     hints = Hints.of(DataConfig(encoding=encoding))
     for saved_as in (encoding, "utf-8", "utf-16"):
-        clips, _ = read_metadata(write(tmp_path, TEXTS[encoding], saved_as, listed), hints=hints)
+        clips, *_ = read_corpus(write(tmp_path, TEXTS[encoding], saved_as, listed), hints)
         assert [clip.text for clip in clips] == TEXTS[encoding]
 
 
@@ -44,17 +44,17 @@ def test_an_unknown_encoding_is_refused_at_once(name):
 )
 def test_the_languages_code_page_needs_no_key(tmp_path, encoding, language, listed):
     hints = Hints.of(DataConfig(language=language))
-    clips, _ = read_metadata(write(tmp_path, TEXTS[encoding], encoding, listed), hints=hints)
+    clips, *_ = read_corpus(write(tmp_path, TEXTS[encoding], encoding, listed), hints)
     assert [clip.text for clip in clips] == TEXTS[encoding]
 
 
 def test_no_code_page_is_guessed_for_a_language_of_letters(tmp_path):
     hints = Hints.of(DataConfig(language="characters"))
     with pytest.raises(TextError, match="line 1: not valid utf-8"):
-        read_metadata(write(tmp_path, TEXTS["cp1251"], "cp1251"), hints=hints)
+        read_corpus(write(tmp_path, TEXTS["cp1251"], "cp1251"), hints)
 
 
 def test_a_file_that_is_not_in_the_encoding_given_names_its_line(tmp_path):
     write(tmp_path, ["Good day.", *TEXTS["cp1251"]], "cp1251")
     with pytest.raises(TextError, match="line 2: not valid utf-8"):
-        read_metadata(tmp_path, hints=Hints("utf-8"))
+        read_corpus(tmp_path, Hints("utf-8"))

@@ -10,9 +10,10 @@ import soundfile
 
 from fastspeech.audio import Segment, read_audio
 from fastspeech.common import files
-from fastspeech.config import DataConfig
+from fastspeech.config import DataConfig, data
+from fastspeech.corpus.layouts import detection, read_corpus
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts.metadata import find_metadata
 from fastspeech.errors import CorpusError
 from fastspeech.preparation import prepare
 
@@ -149,7 +150,7 @@ def build(root, tree, encoding="utf-8", newline="\n"):
 
 def read(root, tree, layout="auto"):
     """`tree` is paths with their text; a recording's does not matter."""
-    return read_metadata(find_metadata(build(root, tree)), layout)
+    return read_corpus(find_metadata(build(root, tree)), Hints(layout=layout))[:2]
 
 
 @pytest.fixture(scope="module", params=["demo", "ljspeech"])
@@ -172,7 +173,9 @@ def test_every_layout_saved_in_every_way_gives_the_same_clips(key, clips, tmp_pa
     lay_out, speakers = LAYOUTS[key]
     expected = [(i, path, text, s if speakers else "default") for i, path, text, s in clips]
     for style, layout in [*((style, "auto") for style in STYLES), (STYLES[0], key[1])]:
-        found, skips = read_metadata(find_metadata(build(tmp_path, lay_out(clips), *style)), layout)
+        found, skips, _ = read_corpus(
+            find_metadata(build(tmp_path, lay_out(clips), *style)), Hints(layout=layout)
+        )
         assert sorted((c.id, c.audio.readlink(), c.text, c.speaker) for c in found) == expected
         assert not skips
     assert (
@@ -195,7 +198,7 @@ def test_vctk_takes_one_microphone_and_accounts_for_missing_halves(tmp_path):
     assert summary(result)[1] == [("p1_003", "no audio"), ("p315_001", "no transcript")]
 
     (tmp_path / "list.txt").write_text("DUMMY2/p1/p1_001.wav|0|Text one")
-    assert read_metadata(tmp_path / "list.txt")[0][0].audio == result[0][0].audio
+    assert read_corpus(tmp_path / "list.txt")[0][0].audio == result[0][0].audio
 
 
 def test_libritts_speakers_are_readers_and_not_chapters(tmp_path):
@@ -211,7 +214,7 @@ def test_libritts_speakers_are_readers_and_not_chapters(tmp_path):
 @pytest.mark.parametrize(("encoding", "newline"), STYLES)
 def test_a_transcript_of_one_word_keeps_its_accents(tmp_path, encoding, newline):
     build(tmp_path, {"a.wav": "", "a.lab": "Straße"}, encoding, newline)
-    assert read_metadata(tmp_path)[0][0].text == "Straße"
+    assert read_corpus(tmp_path)[0][0].text == "Straße"
 
 
 def test_side_by_side_accounts_for_every_file_but_the_systems_own(tmp_path):
@@ -259,7 +262,7 @@ def test_unrelated_lists_are_not_guessed_between(tmp_path):
 
 def test_a_list_apart_from_its_audio_has_paths_from_a_folder_above(tmp_path):
     build(tmp_path, {"data/wavs/a.wav": "", "work/mine/train.txt": "data/wavs/a.wav|One"})
-    assert read_metadata(tmp_path / "work/mine/train.txt")[0][0].audio.is_file()
+    assert read_corpus(tmp_path / "work/mine/train.txt")[0][0].audio.is_file()
 
 
 def test_a_manifest_may_cut_one_recording_into_clips(tmp_path):
@@ -282,11 +285,16 @@ def test_a_manifest_may_cut_one_recording_into_clips(tmp_path):
 
 def test_the_layout_key_overrides_the_guess_or_says_that_it_cannot(tmp_path):
     build(tmp_path, {"a.wav": "", "a.txt": "Beside", "metadata.csv": "a|Listed"})
-    assert read_metadata(tmp_path)[0][0].text == "Listed"
-    assert read_metadata(tmp_path, "side_by_side")[0][0].text == "Beside"
+    assert read_corpus(tmp_path)[0][0].text == "Listed"
+    assert read_corpus(tmp_path, Hints(layout="side_by_side"))[0][0].text == "Beside"
     for layout in ("vctk", "common_voice", "audiofolder", "nemo"):
         with pytest.raises(CorpusError, match=f"data.layout={layout}"):
-            read_metadata(tmp_path, layout)
+            read_corpus(tmp_path, Hints(layout=layout))
+
+
+def test_every_value_of_the_layout_key_has_one_reader():
+    names = [name for layout in detection.LAYOUTS for name in layout.names]
+    assert sorted(["auto", "long", *names]) == sorted(data.LAYOUTS)
 
 
 def test_recordings_alone_are_refused_at_the_first_look(tmp_path):
@@ -309,10 +317,12 @@ def test_notes_on_the_clips_do_not_replace_their_transcripts(tmp_path):
 def test_a_folder_for_each_clip_stops_and_asks(tmp_path):
     build(tmp_path, {f"take{n}/a{n}.{kind}": "Hi" for n in range(6) for kind in ("wav", "txt")})
     with pytest.raises(CorpusError, match=r"6 clips of 6 speakers.*data\.speaker_column=none"):
-        read_metadata(tmp_path)
-    clips, _ = read_metadata(tmp_path, hints=Hints(speaker_column="none"))
+        read_corpus(tmp_path)
+    clips, *_ = read_corpus(tmp_path, Hints(speaker_column="none"))
     assert [clip.speaker for clip in clips] == ["default"] * 6
-    assert len({clip.speaker for clip in read_metadata(tmp_path, "side_by_side")[0]}) == 6
+    assert (
+        len({clip.speaker for clip in read_corpus(tmp_path, Hints(layout="side_by_side"))[0]}) == 6
+    )
 
 
 def test_m_ailabs_speakers_are_readers_and_not_books(tmp_path, caplog):
@@ -324,7 +334,7 @@ def test_m_ailabs_speakers_are_readers_and_not_books(tmp_path, caplog):
     build(tmp_path, tree)
 
     def speakers(folder):
-        return [clip.speaker for clip in read_metadata(tmp_path / folder)[0]]
+        return [clip.speaker for clip in read_corpus(tmp_path / folder)[0]]
 
     for root in (".", "all", "all/en_US", "all/en_US/by_book"):
         assert speakers(root) == ["ann", "ann", "bo", "mix/poems"]
@@ -362,7 +372,7 @@ KALDI = {
 @pytest.mark.parametrize("path", [".", "data/train", "data/train/text", "data/train/wav.scp"])
 def test_kaldi_segments_are_read_and_no_command_is_run(tmp_path, monkeypatch, path):
     monkeypatch.chdir(build(tmp_path, KALDI))
-    clips, skips = read_metadata(find_metadata(tmp_path / path))
+    clips, skips, _ = read_corpus(find_metadata(tmp_path / path))
     assert [(c.id, c.text, c.speaker, c.segment) for c in clips] == [
         ("u1", "Good day", "anna", Segment(0.5, 1.5)),
         ("_._u2", "Bye", "bo", Segment(61)),

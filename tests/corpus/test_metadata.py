@@ -1,6 +1,8 @@
 import pytest
 
-from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
+from fastspeech.corpus.layouts import read_corpus
+from fastspeech.corpus.layouts.hints import Hints
+from fastspeech.corpus.layouts.metadata import find_metadata
 from fastspeech.errors import CorpusError
 
 EXPECTED = [("a1", "Good day, café"), ("a2", 'He said "wait')]
@@ -14,7 +16,7 @@ def read(tmp_path):
 
     def read(text, layout="auto", encoding="utf-8"):
         (tmp_path / "metadata.csv").write_bytes(text.encode(encoding))
-        return read_metadata(find_metadata(tmp_path), layout)
+        return read_corpus(find_metadata(tmp_path), Hints(layout=layout))[:2]
 
     return read
 
@@ -122,7 +124,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "metadata.csv").open("wb") as file:
         file.truncate(10**9)
     with pytest.raises(CorpusError, match="1,000,000,000 bytes, over the limit"):
-        read_metadata(tmp_path)
+        read_corpus(tmp_path)
 
 
 def test_too_many_rows_are_refused(read):

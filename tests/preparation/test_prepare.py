@@ -11,13 +11,10 @@ from fastspeech import audio
 from fastspeech.common import files
 from fastspeech.common.cpus import all_cores
 from fastspeech.config import DataConfig
-from fastspeech.corpus import PreparedCorpus
 from fastspeech.corpus.cache import fingerprints
 from fastspeech.corpus.formats.textgrid import write_textgrids
-from fastspeech.corpus.layouts.metadata import read_metadata
 from fastspeech.errors import CorpusError
 from fastspeech.preparation import clip_audio, prepare
-from fastspeech.preparation.extraction import Extraction
 
 
 def edit_rows(corpus, edit):
@@ -156,16 +153,6 @@ def test_every_row_is_accounted_for_even_when_none_is_usable(corpus):
     assert all(skip.text and skip.speaker == "default" for skip in prepared.skips)
     with pytest.raises(CorpusError, match="unusable"):
         prepare(DataConfig(path=corpus))
-
-
-def test_an_extraction_given_only_a_language_leaves_the_audio_as_it_is(corpus, tmp_path):
-    [source, *_], _ = read_metadata(corpus / "metadata.csv")
-    extraction = Extraction(tmp_path, audio.MelSettings(), "en-us")
-    with all_cores() as pool:
-        extraction.measure([source], pool)
-        extraction.align(pool, "content")
-    [clip] = PreparedCorpus(tmp_path).clips
-    assert (clip.frames, clip.gain) == (len(audio.read_audio(source.audio, 22_050)) // 256, 0)
 
 
 @pytest.mark.parametrize(

@@ -1,32 +1,60 @@
-"""Telling which layout a corpus has.
+"""The table of corpus layouts, and reading a corpus with the first one that fits.
 
-In a folder, the first of these that exists is read:
-
-1. `metadata.csv`, `.tsv`, `.txt` or `.jsonl`, or `validated.tsv`.
-2. M-AILABS's books, or else those same names one or two folders down, which are read together.
-3. Any table or manifest, in the folder or its `filelists/`, whose rows name recordings.
-4. VCTK's folders, then transcripts beside their audio, then Kaldi's files.
-5. Lines in the form of Festival, LibriSpeech or JSUT.
+To add a layout, write a module beside this one with `read(path, hints) -> Listing | None`, and add
+it to `LAYOUTS`. A name for `data.layout` also goes among that key's choices, in `config/data.py`.
 """
 
 import logging
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastspeech.common import files
 from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip, nearly_all_differ
-from fastspeech.corpus.layouts import kaldi, lists, side_by_side, vctk
+from fastspeech.corpus.layouts import columns, kaldi, lists, side_by_side, vctk
 from fastspeech.corpus.layouts.hints import NO_HINTS, Hints
-from fastspeech.corpus.layouts.rows import Reading, collect_clips
+from fastspeech.corpus.layouts.rows import Listing, collect_clips
 from fastspeech.corpus.layouts.tables import SHAPE
 from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)
 
-_FOLDER_READERS = {"vctk": vctk.read, "side_by_side": side_by_side.read, "kaldi": kaldi.read}
 _NAMED_SPEAKERS = 5
+
+
+@dataclass(frozen=True)
+class CorpusLayout:
+    """One way to lay out a corpus's transcripts and audio."""
+
+    names: tuple[str, ...]  # the values of `data.layout` that choose it
+    read: Callable[[Path, Hints], Listing | None]  # None if the corpus is laid out otherwise
+    suffixes: tuple[str, ...]  # one of its files has a name that ends so, in lower case
+    find: Callable[[Path, Hints], object] | None = None  # tells it sooner than `read` does
+    like_scripts: bool = False  # whether long recordings with their scripts can look the same
+
+
+# With `data.layout=auto`, the first that fits is read.
+LAYOUTS = (
+    CorpusLayout(
+        (*columns.LAYOUTS, "nemo", "audiofolder", "common_voice"),
+        lists.read,
+        lists.SUFFIXES,
+        lists.find,
+    ),
+    CorpusLayout(("vctk",), vctk.read, (".txt",)),
+    CorpusLayout(("side_by_side",), side_by_side.read, side_by_side.SUFFIXES, like_scripts=True),
+    CorpusLayout(("kaldi",), kaldi.read, ("wav.scp",)),
+    # Last, since a file of notes on the clips has the same shape.
+    CorpusLayout(
+        (),
+        lists.read_prompt_files,
+        (*lists.SUFFIXES, "txt.done.data"),
+        lists.find_prompts,
+        like_scripts=True,
+    ),
+)
 
 
 def require_path(path: Path) -> None:
@@ -43,17 +71,16 @@ def no_transcripts(path: Path) -> CorpusError:
     )
 
 
-def read_corpus(
-    path: str | Path, layout: str = "auto", hints: Hints = NO_HINTS
-) -> tuple[list[Clip], list[Skip], Path]:
+def read_corpus(path: str | Path, hints: Hints = NO_HINTS) -> tuple[list[Clip], list[Skip], Path]:
     """Account for every row of the corpus at `path`. Also gives the file or folder read."""
     require_path(path := files.as_path(path))
-    source, (name, rows) = _detect(path, layout, hints)
+    name, rows, file = _detect(path, hints)
+    source = file or path
     if hints.one_speaker:
         rows = (replace(row, speaker=DEFAULT_SPEAKER) for row in rows)
     clips, skips = collect_clips(rows, source)
     log.info(f"Corpus: {source} ({name}), {len(clips) + len(skips)} rows")
-    _check_speakers(clips, source, guessed=layout == "auto" and name == side_by_side.NAME)
+    _check_speakers(clips, source, guessed=hints.layout == "auto" and name == side_by_side.NAME)
     return clips, skips, source
 
 
@@ -71,19 +98,19 @@ def _check_speakers(clips: list[Clip], source: Path, guessed: bool) -> None:
         log.info(f"{found} (data.speaker_column=none makes them one)")
 
 
-def _detect(path: Path, layout: str, hints: Hints) -> tuple[Path, Reading]:
-    if layout not in _FOLDER_READERS and not kaldi.is_part(path):
-        files = [path] if path.is_file() else lists.find(path, layout, hints)
-        if files:
-            return files[0] if len(files) == 1 else path, lists.read(files, layout, hints)
-    for name, read in _FOLDER_READERS.items():
-        if layout in ("auto", name) and (reading := read(path, hints)):
-            return path, reading
-    if layout == "auto":
-        # Last, since a file of notes on the clips has the same shape.
-        if files := lists.find_prompts(path, hints):
-            return files[0] if len(files) == 1 else path, lists.read(files, layout, hints)
+def has_layout(folder: Path, hints: Hints, long_recordings: bool) -> bool:
+    """Return whether `folder` is a corpus of clips, and so is not to be split."""
+    layouts = [layout for layout in LAYOUTS if not (long_recordings and layout.like_scripts)]
+    return any((layout.find or layout.read)(folder, hints) for layout in layouts)
+
+
+def _detect(path: Path, hints: Hints) -> Listing:
+    for layout in LAYOUTS:
+        if hints.layout in ("auto", *layout.names) and (listing := layout.read(path, hints)):
+            return listing
+    if hints.layout == "auto":
         raise no_transcripts(path)
     raise CorpusError(
-        f"{path} is not laid out as data.layout={layout}. Leave that key out to detect the layout."
+        f"{path} is not laid out as data.layout={hints.layout}. "
+        "Leave that key out to detect the layout."
     )

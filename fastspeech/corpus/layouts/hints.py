@@ -13,10 +13,17 @@ class Hints:
     audio_column: str | int | None = None
     text_column: str | int | None = None
     speaker_column: str | int | None = None
+    layout: str = "auto"
 
     @classmethod
     def of(cls, config: DataConfig) -> "Hints":
-        return cls(config.code_page, config.audio_column, config.text_column, config.speaker_column)
+        return cls(
+            config.code_page,
+            config.audio_column,
+            config.text_column,
+            config.speaker_column,
+            config.layout,
+        )
 
     @property
     def one_speaker(self) -> bool:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from fastspeech.audio import Segment
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
-from fastspeech.corpus.layouts import lists
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import SPLIT, Reading, listed_clip
+from fastspeech.corpus.layouts.rows import SPLIT, Listing, listed_clip, read_lines, several_lists
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,7 @@ def is_part(path: Path) -> bool:
     return path.name in NAMES and all(path.with_name(name).is_file() for name in NAMES[:2])
 
 
-def read(root: Path, hints: Hints) -> Reading | None:
+def read(root: Path, hints: Hints) -> Listing | None:
     """None unless `root` is such a folder, a file of one, or has some a little way down."""
     root = root.parent if is_part(root) else root
     for depth in range(3):
@@ -33,15 +32,16 @@ def read(root: Path, hints: Hints) -> Reading | None:
     else:
         return None
     if len(found) > 1 and not all(SPLIT.search(path.parent.name) for path in found):
-        raise lists.several(root, found)
+        raise several_lists(root, found)
     # Paths start from the recipe's folder, which holds data/train.
     index = AudioIndex(root, [*found[0].absolute().parents[:4], Path.cwd()])
-    return "Kaldi", (row for path in found for row in _clips(path.parent, root, index, hints))
+    rows = (row for path in found for row in _clips(path.parent, root, index, hints))
+    return Listing("Kaldi", rows)
 
 
 def _entries(path: Path, hints: Hints) -> Iterator[tuple[int, str, str]]:
     """Each line's number, its key and the rest."""
-    for number, line in enumerate(lists.read_lines(path, hints) if path.exists() else (), start=1):
+    for number, line in enumerate(read_lines(path, hints) if path.exists() else (), start=1):
         if fields := line.split(maxsplit=1):
             yield number, fields[0], "".join(fields[1:]).strip()
 

@@ -8,22 +8,24 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.formats.table import read_prompts, read_table
-from fastspeech.corpus.layouts import manifests, tables
+from fastspeech.corpus.layouts import kaldi, manifests, tables
 from fastspeech.corpus.layouts.audio_index import AudioIndex, walk
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import SPLIT, Reading, names_a_speaker
+from fastspeech.corpus.layouts.rows import (
+    SPLIT,
+    Listing,
+    names_a_speaker,
+    read_lines,
+    several_lists,
+)
 from fastspeech.corpus.limits import (
     MAX_LINE,
-    MAX_METADATA_BYTES,
     MAX_ROWS,
     TOO_MANY_ROWS,
-    read_text,
 )
 from fastspeech.errors import CorpusError, TextError
-from fastspeech.text.decoding import split_lines
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +35,18 @@ _NAMES_FOR = {"nemo": ("metadata.jsonl",), "common_voice": ("validated.tsv",)}
 _LIST_FOLDERS = ("filelists", "filelist", "manifests", "lists", "metadata", "etc")
 _PROMPT_FILES = re.compile(r"txt\.done\.data|.*\.trans\.txt|transcripts?_utf8\.txt")
 _BOOK_CLIP = re.compile(r"_\d+_f\d{6}\.")  # as M-AILABS names them
-_FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
+
+
+def read(path: Path, hints: Hints) -> Listing | None:
+    """Read the table or manifest at `path`, or those that `find` finds in that folder."""
+    if kaldi.is_part(path):
+        return None
+    return _read_files([path] if path.is_file() else find(path, hints), hints)
+
+
+def read_prompt_files(root: Path, hints: Hints) -> Listing | None:
+    """Read the files that `find_prompts` finds in the folder `root`."""
+    return _read_files(find_prompts(root, hints), hints)
 
 
 def by_name(folder: Path, layout: str = "auto") -> Path | None:
@@ -43,39 +56,41 @@ def by_name(folder: Path, layout: str = "auto") -> Path | None:
     return next(filter(os.path.isfile, paths), None)
 
 
-def find(root: Path, layout: str, hints: Hints) -> list[Path]:
+def find(root: Path, hints: Hints) -> list[Path]:
     """The metadata files that together list the corpus in the folder `root`."""
-    if named := by_name(root, layout):
+    if named := by_name(root, hints.layout):
         return [named]
     if books := _books(root):
         return books
     # An archive's own folder, audiofolder's train/ and test/, or a folder for each speaker.
     for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
-        found = [file for folder in sorted(root.glob(pattern)) if (file := by_name(folder, layout))]
+        found = [
+            file for folder in sorted(root.glob(pattern)) if (file := by_name(folder, hints.layout))
+        ]
         if len(found) > 1 and found[0].name == "validated.tsv":  # a language in each
-            raise several(root, found)
+            raise several_lists(root, found)
         if found:
             return found
-    return _by_content(root, layout, hints, prompts=False)
+    return _by_content(root, hints, prompts=False)
 
 
 def find_prompts(root: Path, hints: Hints) -> list[Path]:
     """Festival's, LibriSpeech's and JSUT's files, or others whose lines are an id and its text."""
     named = [f / name for f, names in walk(root) for name in names if _PROMPT_FILES.fullmatch(name)]
-    return named or _by_content(root, "auto", hints, prompts=True)
+    return named or _by_content(root, hints, prompts=True)
 
 
 def _books(root: Path) -> list[Path]:
     """M-AILABS: `by_book/<sex>/<reader>/<book>/`, and `by_book/mix/<book>/`."""
     homes = [home for depth in range(3) for home in root.glob("[!.]*/" * depth + "by_book/")]
     if len(homes) > 1:  # a language in each
-        raise several(root, sorted(homes))
+        raise several_lists(root, sorted(homes))
     homes = [root] if root.absolute().name == "by_book" else homes
     depths = (2, 3)
     return sorted(p for home in homes for n in depths for p in home.glob("[!.]*/" * n + _NAMES[0]))
 
 
-def _by_content(root: Path, layout: str, hints: Hints, prompts: bool) -> list[Path]:
+def _by_content(root: Path, hints: Hints, prompts: bool) -> list[Path]:
     folders = [folder for folder in (root, *map(root.joinpath, _LIST_FOLDERS)) if folder.is_dir()]
     paths = [p for f in folders for p in sorted(f.glob("[!.]*")) if p.suffix.lower() in SUFFIXES]
     if not paths:
@@ -84,18 +99,13 @@ def _by_content(root: Path, layout: str, hints: Hints, prompts: bool) -> list[Pa
     others = [p for p in paths if not index.find(p.stem) and not index.find(Path(p.stem).stem)]
     # VITS keeps a copy of each list in IPA.
     others = [p for p in others if p.suffix != ".cleaned" or not p.with_suffix("").exists()]
-    found = [path for path in others if _lists_clips(path, index, layout, hints, prompts)]
+    found = [path for path in others if _lists_clips(path, index, hints, prompts)]
     if len(found) > 1 and not all(SPLIT.search(path.stem) for path in found):
-        raise several(root, found)
+        raise several_lists(root, found)
     return found
 
 
-def several(root: Path, found: Sequence[Path]) -> CorpusError:
-    names = first_few([path.relative_to(root) for path in found], 8)
-    return CorpusError(f"{root} has several lists of clips: {names}. Set data.path to one of them.")
-
-
-def _lists_clips(path: Path, index: AudioIndex, layout: str, hints: Hints, prompts: bool) -> bool:
+def _lists_clips(path: Path, index: AudioIndex, hints: Hints, prompts: bool) -> bool:
     # Ids can be found in any code page. Which one it is matters only if the file is a list.
     lenient = replace(hints, encoding="latin-1")
     try:
@@ -103,31 +113,36 @@ def _lists_clips(path: Path, index: AudioIndex, layout: str, hints: Hints, promp
     except TextError:
         return False
     if manifests.looks_like(text := "\n".join(lines)):
-        read = manifests.read(text, index, hints)[1]
-        return any(isinstance(row, Clip) or index.has(row.id) for row in read)
+        listed = manifests.read(text, index, hints).rows
+        return any(isinstance(row, Clip) or index.has(row.id) for row in listed)
     if prompts:
         _, rows = read_prompts(text, index.has) or ("", [])
     else:
         rows = [row for row in read_table(text, index.has) if len(row.cells) > 1]
-    return layout != "nemo" and 2 * sum(any(map(index.has, r.cells)) for r in rows) > len(rows)
+    return hints.layout != "nemo" and 2 * sum(any(map(index.has, r.cells)) for r in rows) > len(
+        rows
+    )
 
 
-def read(paths: Sequence[Path], layout: str, hints: Hints) -> Reading:
+def _read_files(paths: Sequence[Path], hints: Hints) -> Listing | None:
+    """Return the rows of metadata files as one corpus, or None if there are no files."""
+    if not paths:
+        return None
     indexes = {folder: _index_for(folder) for folder in {path.parent for path in paths}}
-    readings = [_read_file(path, indexes[path.parent], layout, hints) for path in paths]
-    name = "; ".join(dict.fromkeys(name for name, _ in readings))
+    listings = [_read_file(path, indexes[path.parent], hints) for path in paths]
     if len(paths) == 1:
-        return name, readings[0][1]
+        return listings[0]
 
     def rows() -> Iterator[Clip | Skip]:
-        for path, (_, own) in zip(paths, readings, strict=True):
+        for path, listing in zip(paths, listings, strict=True):
             folder = path.parent.name if len(indexes) > 1 else ""
             speaker = _speaker_of(path) if folder else DEFAULT_SPEAKER
-            for row in own:
+            for row in listing.rows:
                 named = speaker if row.speaker == DEFAULT_SPEAKER else row.speaker
                 yield replace(row, speaker=named, source=str(Path(folder, path.name)))
 
-    return f"{name}, in {len(paths)} files", rows()
+    name = "; ".join(dict.fromkeys(listing.description for listing in listings))
+    return Listing(f"{name}, in {len(paths)} files", rows())
 
 
 def _speaker_of(path: Path) -> str:
@@ -157,14 +172,7 @@ def _index_for(folder: Path) -> AudioIndex:
     return AudioIndex(root, [*above, Path.cwd()])
 
 
-def read_lines(path: Path, hints: Hints) -> list[str]:
-    text = read_text(path, MAX_METADATA_BYTES, hints.encoding)
-    if max(text.count("\n"), text.count("\r")) > 2 * MAX_ROWS:  # blank lines are not rows
-        raise CorpusError(f"{path} {TOO_MANY_ROWS}")
-    return ["" if _FENCE.fullmatch(line) else line for line in split_lines(text)]
-
-
-def _read_file(path: Path, index: AudioIndex, layout: str, hints: Hints) -> Reading:
+def _read_file(path: Path, index: AudioIndex, hints: Hints) -> Listing:
     lines = read_lines(path, hints)
     if sum(map(bool, lines)) > MAX_ROWS + 1:  # and a header
         raise CorpusError(f"{path} {TOO_MANY_ROWS}")
@@ -177,8 +185,8 @@ def _read_file(path: Path, index: AudioIndex, layout: str, hints: Hints) -> Read
     text = "\n".join(lines)
     if long and not text.strip():
         raise CorpusError(f"{path}, line {long[0].line}: {long[0].detail}.")
-    if layout == "nemo" or manifests.looks_like(text):
-        name, rows = manifests.read(text, index, hints)
+    if hints.layout == "nemo" or manifests.looks_like(text):
+        listing = manifests.read(text, index, hints)
     else:
-        name, rows = tables.read(path, text, index, layout, hints)
-    return name, chain(rows, long)
+        listing = tables.read(path, text, index, hints)
+    return Listing(listing.description, chain(listing.rows, long), path)

@@ -16,7 +16,7 @@ from fastspeech.corpus.formats.table import TableRow
 from fastspeech.corpus.layouts import columns
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import Reading, listed_clip
+from fastspeech.corpus.layouts.rows import Listing, listed_clip
 from fastspeech.text.decoding import split_lines
 
 _SHAPE = 'write one object a line, such as {"audio_filepath": "a1.wav", "text": "Hello."}'
@@ -27,9 +27,9 @@ def looks_like(text: str) -> bool:
     return bool(_OPENING.search(text.lstrip()[:1000]))  # a title or a comment may come first
 
 
-def read(text: str, index: AudioIndex, hints: Hints) -> Reading:
+def read(text: str, index: AudioIndex, hints: Hints) -> Listing:
     kind = "NeMo manifest" if '"audio_filepath"' in text else "audiofolder"
-    return f"{kind}, JSON Lines", _clips(text, index, hints)
+    return Listing(f"{kind}, JSON Lines", _clips(text, index, hints))
 
 
 def _clips(text: str, index: AudioIndex, hints: Hints) -> Iterator[Clip | Skip]:

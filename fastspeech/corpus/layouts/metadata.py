@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from fastspeech.corpus.clips import Clip, Skip
-from fastspeech.corpus.layouts import detection, lists, side_by_side
+from fastspeech.corpus.layouts import detection, lists
 from fastspeech.corpus.layouts.audio_index import walk
-from fastspeech.corpus.layouts.hints import NO_HINTS, Hints
 
 
 def find_metadata(path: Path) -> Path:
@@ -13,15 +11,7 @@ def find_metadata(path: Path) -> Path:
     detection.require_path(path)
     if named := path if path.is_file() else lists.by_name(path):
         return named
-    suffixes = (*lists.SUFFIXES, *side_by_side.SUFFIXES, "wav.scp", "txt.done.data")
+    suffixes = tuple(suffix for layout in detection.LAYOUTS for suffix in layout.suffixes)
     if any(name.lower().endswith(suffixes) for _, names in walk(path) for name in names):
         return path
     raise detection.no_transcripts(path)
-
-
-def read_metadata(
-    path: Path, layout: str = "auto", hints: Hints = NO_HINTS
-) -> tuple[list[Clip], list[Skip]]:
-    """Account for every row of the metadata file, or the corpus folder, at `path`."""
-    clips, skips, _ = detection.read_corpus(path, layout, hints)
-    return clips, skips

@@ -2,21 +2,49 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from fastspeech.audio import Segment
+from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.layouts.audio_index import AUDIO_FOLDERS, AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.corpus.layouts.timed_transcripts import without_times
-from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS, read_text
+from fastspeech.corpus.limits import (
+    MAX_LINE,
+    MAX_METADATA_BYTES,
+    MAX_ROWS,
+    TOO_MANY_ROWS,
+    read_text,
+)
 from fastspeech.errors import FORBIDDEN, CorpusError, TextError
+from fastspeech.text.decoding import split_lines
 
-Reading = tuple[str, Iterator[Clip | Skip]]  # the layout's name, and its rows
-
+_FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 SPLIT = re.compile(r"(?<![a-z])(train(ing)?|dev|val|valid|validation|eval|test)(?![a-z])", re.I)
+
+
+class Listing(NamedTuple):
+    """What a layout's reader returns."""
+
+    description: str  # of the layout, for the log
+    rows: Iterator[Clip | Skip]
+    file: Path | None = None  # the metadata file, if one alone lists the corpus
+
+
+def several_lists(root: Path, found: Sequence[Path]) -> CorpusError:
+    names = first_few([path.relative_to(root) for path in found], 8)
+    return CorpusError(f"{root} has several lists of clips: {names}. Set data.path to one of them.")
+
+
+def read_lines(path: Path, hints: Hints) -> list[str]:
+    text = read_text(path, MAX_METADATA_BYTES, hints.encoding)
+    if max(text.count("\n"), text.count("\r")) > 2 * MAX_ROWS:  # blank lines are not rows
+        raise CorpusError(f"{path} {TOO_MANY_ROWS}")
+    return ["" if _FENCE.fullmatch(line) else line for line in split_lines(text)]
 
 
 def names_a_speaker(folder: str) -> bool:

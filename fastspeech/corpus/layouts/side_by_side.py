@@ -8,7 +8,7 @@ from pathlib import Path
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.layouts.audio_index import AUDIO_SUFFIXES, CLIP_SUFFIXES, walk
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import Reading, names_a_speaker, paired_clip
+from fastspeech.corpus.layouts.rows import Listing, names_a_speaker, paired_clip
 
 NAME = "transcripts beside their audio"
 SUFFIXES = (".normalized.txt", ".lab", ".original.txt", ".txt")  # the best first
@@ -17,12 +17,12 @@ _NOT_A_CLIP = re.compile(r"readme|licen[sc]e|notes?|speakers?|.*\.trans", re.IGN
 _Pair = tuple[str, str | None, str | None]  # a stem, and the names of its audio and its transcript
 
 
-def read(root: Path, hints: Hints) -> Reading | None:
+def read(root: Path, hints: Hints) -> Listing | None:
     """None unless some recording under `root` has a transcript."""
     folders = {folder: pairs for folder, names in walk(root) if (pairs := _pairs(names))}
     if not any(audio and text for pairs in folders.values() for _, audio, text in pairs):
         return None
-    return NAME, _clips(root, folders, hints)
+    return Listing(NAME, _clips(root, folders, hints))
 
 
 def _pairs(names: list[str]) -> list[_Pair]:

@@ -13,7 +13,7 @@ from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.column_contents import from_content, holds_sentences
 from fastspeech.corpus.layouts.columns import Columns
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import Reading, listed_clip
+from fastspeech.corpus.layouts.rows import Listing, listed_clip
 from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)
@@ -21,20 +21,21 @@ log = logging.getLogger(__name__)
 SHAPE = "Each row should read id|text, with its audio in wavs/<id>.wav."
 
 
-def read(path: Path, text: str, index: AudioIndex, layout: str, hints: Hints) -> Reading:
+def read(path: Path, text: str, index: AudioIndex, hints: Hints) -> Listing:
     if prompts := read_prompts(text, index.has):
         _, rows = _take_header(prompts[1], index, path.name, hints)
-        return prompts[0], _clips(rows, columns.PLAIN, index)
+        return Listing(prompts[0], _clips(rows, columns.PLAIN, index))
     header, rows = _take_header(read_table(text, index.has), index, path.name, hints)
     if not any(len(row.cells) > 1 for row in rows):
         raise CorpusError(f"{path} has no rows with a transcript. {SHAPE}")
-    if header is None and layout not in ("auto", *columns.LAYOUTS):
+    if header is None and hints.layout not in ("auto", *columns.LAYOUTS):
         raise CorpusError(
-            f"{path} has no header that names its audio and text columns, as data.layout={layout} "
-            "needs. Add one, such as file_name,text, or leave data.layout out."
+            f"{path} has no header that names its audio and text columns, as "
+            f"data.layout={hints.layout} needs. Add one, such as file_name,text, "
+            "or leave data.layout out."
         )
-    meaning = _meaning(header, rows, index, layout, hints, path.name)
-    return meaning.name, _clips(rows, meaning, index)
+    meaning = _meaning(header, rows, index, hints, path.name)
+    return Listing(meaning.name, _clips(rows, meaning, index))
 
 
 def _meaning(
@@ -47,10 +48,10 @@ def _meaning(
 ) -> Columns:
     widest = max(rows, key=lambda row: len(row.cells))
     known = columns.chosen(hints, header or widest, header is not None, source)
-    if layout in columns.LAYOUTS and not known:
+    if hints.layout in columns.LAYOUTS and not known:
         widths = Counter(len(row.cells) for row in rows)
-        fits = layout == "ljspeech" or widths[3] > widths[2]
-        return columns.LAYOUTS[layout] if fits else columns.PLAIN
+        fits = hints.layout == "ljspeech" or widths[3] > widths[2]
+        return columns.LAYOUTS[hints.layout] if fits else columns.PLAIN
     if named := header and columns.from_header(header, hints):
         if named.texts:
             return named

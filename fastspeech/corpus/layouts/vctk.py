@@ -8,7 +8,7 @@ from pathlib import Path
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip, Skip
 from fastspeech.corpus.layouts.audio_index import AUDIO_FOLDERS, AUDIO_SUFFIXES, walk
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.corpus.layouts.rows import Reading, paired_clip
+from fastspeech.corpus.layouts.rows import Listing, paired_clip
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +16,13 @@ _FOLDERS = ("wav48_silence_trimmed", "wav48", *AUDIO_FOLDERS)
 _MICROPHONE = re.compile(r"_mic\d$")
 
 
-def read(root: Path, hints: Hints) -> Reading | None:
+def read(root: Path, hints: Hints) -> Listing | None:
     """None unless `root`, or one folder in it, is laid out in this way."""
     homes = [root] if (root / "txt").is_dir() else [path.parent for path in root.glob("*/txt/")]
     audio = [home / name for home in homes for name in _FOLDERS if (home / name).is_dir()]
     if len(homes) != 1 or not audio:
         return None
-    return "VCTK", _clips(homes[0] / "txt", audio[0], hints)
+    return Listing("VCTK", _clips(homes[0] / "txt", audio[0], hints))
 
 
 def _files(root: Path, suffixes: tuple[str, ...]) -> Iterator[tuple[tuple[str, str], Path]]:
