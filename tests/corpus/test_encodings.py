@@ -54,7 +54,16 @@ def test_no_code_page_is_guessed_for_a_language_of_letters(tmp_path):
         read_corpus(write(tmp_path, TEXTS["cp1251"], "cp1251"), hints)
 
 
-def test_a_file_that_is_not_in_the_encoding_given_names_its_line(tmp_path):
+@pytest.mark.parametrize("name", ["metadata.csv", "list.txt"])
+def test_a_file_that_is_not_in_the_encoding_given_names_its_line(tmp_path, name):
     write(tmp_path, ["Good day.", *TEXTS["cp1251"]], "cp1251")
+    (tmp_path / "metadata.csv").rename(tmp_path / name)
     with pytest.raises(TextError, match="line 2: not valid utf-8"):
         read_corpus(tmp_path, Hints("utf-8"))
+
+
+def test_a_list_is_found_by_names_that_are_in_its_code_page(tmp_path):
+    (tmp_path / "глава.wav").touch()
+    (tmp_path / "list.txt").write_text("глава|Добрый день.", "cp1251")
+    [clip], *_ = read_corpus(tmp_path, Hints(encoding="cp1251"))
+    assert (clip.id, clip.text) == ("глава", "Добрый день.")

@@ -106,10 +106,8 @@ def _by_content(root: Path, hints: Hints, prompts: bool) -> list[Path]:
 
 
 def _lists_clips(path: Path, index: AudioIndex, hints: Hints, prompts: bool) -> bool:
-    # Ids can be found in any code page. Which one it is matters only if the file is a list.
-    lenient = replace(hints, encoding="latin-1")
     try:
-        lines = [line for line in read_lines(path, lenient)[:200] if len(line) <= MAX_LINE]
+        lines = [line for line in _read_leniently(path, hints)[:200] if len(line) <= MAX_LINE]
     except TextError:
         return False
     if manifests.looks_like(text := "\n".join(lines)):
@@ -122,6 +120,14 @@ def _lists_clips(path: Path, index: AudioIndex, hints: Hints, prompts: bool) -> 
     return hints.layout != "nemo" and 2 * sum(any(map(index.has, r.cells)) for r in rows) > len(
         rows
     )
+
+
+def _read_leniently(path: Path, hints: Hints) -> list[str]:
+    """Return a file's lines even if it has a bad byte, which is reported if the file is a list."""
+    try:
+        return read_lines(path, hints)
+    except TextError:
+        return read_lines(path, replace(hints, encoding="latin-1"))
 
 
 def _read_files(paths: Sequence[Path], hints: Hints) -> Listing | None:
