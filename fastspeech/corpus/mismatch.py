@@ -25,14 +25,14 @@ def mismatch_scores(clips: Sequence[PreparedClip]) -> list[float]:
     """
     if not clips:
         return []
-    overall = median(clip.misfit for clip in clips)
+    overall = median(clip.alignment_cost for clip in clips)
     by_speaker: dict[str, list[float]] = defaultdict(lambda: [overall] * _PRIOR_CLIPS)
     for clip in clips:
-        by_speaker[clip.speaker].append(clip.misfit)
+        by_speaker[clip.speaker].append(clip.alignment_cost)
     usual = {speaker: max(median(own), _LEAST_USUAL) for speaker, own in by_speaker.items()}
 
     def score(clip: PreparedClip) -> float:
-        total = clip.frames * clip.misfit / usual[clip.speaker] + _PRIOR_FRAMES
+        total = clip.frames * clip.alignment_cost / usual[clip.speaker] + _PRIOR_FRAMES
         least = MISMATCH_LIMIT * clip.doubt / _MOST_DOUBT if is_unaligned(clip) else 0.0
         return max(total / (clip.frames + _PRIOR_FRAMES), least)
 

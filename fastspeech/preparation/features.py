@@ -86,7 +86,7 @@ def measure_clip(
         speaker=clip.speaker,
         words=transcript.words,
         seconds=len(samples) / settings.sample_rate,
-        misfit=0.0,
+        alignment_cost=0.0,
         first_frame=0,
         frames=len(kept),
         first_phone=0,

@@ -1,6 +1,5 @@
 """Preparing a corpus, or finding that it is already in the cache."""
 
-import hashlib
 import logging
 import shutil
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from filelock import FileLock
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
 from fastspeech.common.cpus import all_cores
+from fastspeech.common.digests import file_digest
 from fastspeech.config import DataConfig
 from fastspeech.corpus.cache.fingerprints import fingerprint, short_digest
 from fastspeech.corpus.cache.prepared import CACHE_VERSION, PreparedCorpus, building
@@ -110,8 +110,7 @@ def _grid_digest(path: Path | None) -> str | None:
     if path is None:
         return None
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except PermissionError as error:
         raise CorpusError(f"{path} may not be read. Check its permissions.") from error
     except OSError:  # the clip is counted among those whose TextGrid is unreadable

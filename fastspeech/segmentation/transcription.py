@@ -1,6 +1,5 @@
 """Subtitles that Whisper writes, once, for a recording with no text. The user may correct them."""
 
-import hashlib
 import logging
 import shutil
 import textwrap
@@ -15,7 +14,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from fastspeech.audio import decoding
-from fastspeech.common import ownership, user_data
+from fastspeech.common import digests, ownership, user_data
 from fastspeech.config import DataConfig
 from fastspeech.segmentation.features import (
     FRAME_RATE,
@@ -48,19 +47,19 @@ class Transcriber:
 
     def transcript(self, source: Source, digest: str) -> Path:
         """`digest` is the recording's."""
-        key = hashlib.sha256(f"{digest} {self._language} {self._name}".encode()).hexdigest()
-        name = f"{source.name}.{key[:10]}.srt"
+        key = digests.digest(f"{digest} {self._language} {self._name}".encode())[:10]
+        name = f"{source.name}.{key}.srt"
         # By its key alone, so that a correction outlives a change of the recording's name.
         folders = [self._out / "transcripts"] if self._out else []
         folders.append(user_data.folder(user_data.TRANSCRIPTS))
         with FileLock(folders[-1] / ".lock"):
-            kept = (path for folder in folders for path in folder.glob(f"*.{key[:10]}.srt"))
+            kept = (path for folder in folders for path in folder.glob(f"*.{key}.srt"))
             # A corrected one comes before one that is as Whisper wrote it.
             if not (path := min(kept, key=ownership.is_ours, default=None)):
                 self._write(source.audio, path := folders[-1] / name)
         if path.parent != folders[0]:
             folders[0].mkdir(parents=True, exist_ok=True)
-            copy = next(folders[0].glob(f"*.{key[:10]}.srt"), folders[0] / name)
+            copy = next(folders[0].glob(f"*.{key}.srt"), folders[0] / name)
             path = Path(shutil.copy(path, copy))
         return path
 

@@ -5,8 +5,8 @@ from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.preparation import prepare
 
 
-def clip(speaker, misfit, frames=400):
-    return PreparedClip("", speaker, [], 1, misfit, 0, frames, 0, 0)
+def clip(speaker, alignment_cost, frames=400):
+    return PreparedClip("", speaker, [], 1, alignment_cost, 0, frames, 0, 0)
 
 
 def test_a_clip_is_judged_against_its_own_speaker_and_by_its_length():

@@ -1,6 +1,5 @@
 """A digest of each clip's audio, remembered so that a second run need not read it all again."""
 
-import hashlib
 import json
 import time
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from fastspeech.audio import MelSettings, check_header, read_recording
 from fastspeech.common import files
+from fastspeech.common.digests import digest, file_digest
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.errors import AudioError
 
@@ -18,7 +18,7 @@ _SETTLED_SECONDS = 3
 
 def short_digest(value: object) -> str:
     """Return a digest of plain data, to name the folder of what is made from it."""
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+    return digest(value)[:24]
 
 
 def _identity(clip: Clip) -> str | None:
@@ -40,8 +40,7 @@ def _read(clip: Clip) -> str | Skip:
         check_header(clip.audio)
     except AudioError as error:
         return clip.skip(error.reason, error.detail)
-    with clip.audio.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_digest(clip.audio)
 
 
 def fingerprint(

@@ -22,6 +22,7 @@ CACHE_VERSION = 9
 MEL, PHONES = "mel", "phones"  # the arrays that every corpus has
 FEATURES = "features"  # by frame: envelope, aperiodicity, voicing and pitch, side by side
 FILTERBANK_FILE, _INDEX_FILE = "filterbank.npy", "index.json"
+_COST_KEY = "misfit"  # what the index calls a clip's `alignment_cost`
 MEL_TYPE = np.dtype("<f2")  # it halves the reading, and rounds a log-mel by at most 0.004
 PHONE_TYPE = np.dtype(
     [
@@ -41,7 +42,7 @@ class PreparedClip:
     speaker: str
     words: Sequence[str]
     seconds: float  # after trimming
-    misfit: float  # log likelihood a frame lost by following the transcript
+    alignment_cost: float  # log likelihood a frame lost by following the transcript
     first_frame: int
     frames: int
     first_phone: int
@@ -54,7 +55,7 @@ class PreparedClip:
     longest_silence: float = 0.0  # seconds, between the first sound and the last
     pitch: float | None = None  # the median in hertz; None if nothing is voiced
     digest: str = ""  # of the decoded samples
-    mismatch: float = 1.0  # the misfit, comparable across speakers and lengths; 1 is usual
+    mismatch: float = 1.0  # the alignment cost, evened across speakers and lengths; 1 is usual
     fallback: str = ""  # with data.alignments: why the built-in aligner placed its words
     noise: float | None = None  # the steady noise, in dB relative to the speech
     hum: float | None = None  # likewise, if there is any
@@ -86,6 +87,7 @@ def write_index(
     skips: Sequence[Skip],
     layouts: Mapping[str, Layout],
 ) -> None:
+    stored_as = {"alignment_cost": _COST_KEY}
     index = {
         "version": CACHE_VERSION,
         "content": content,
@@ -93,7 +95,7 @@ def write_index(
         "language": language,
         "symbols": symbols,
         "arrays": {name: layout.to_json() for name, layout in layouts.items()},
-        "clips": [vars(clip) for clip in clips],
+        "clips": [{stored_as.get(k, k): v for k, v in vars(clip).items()} for clip in clips],
         "skips": [asdict(skip) for skip in skips],
     }
     (folder / _INDEX_FILE).write_text(json.dumps(index), encoding="utf-8")
@@ -110,7 +112,9 @@ class PreparedCorpus:
         self.settings = MelSettings(**index["settings"])
         self.language: str = index["language"]
         self.symbols: list[str] = index["symbols"]
-        self.clips = [PreparedClip(**clip) for clip in index["clips"]]
+        self.clips = [
+            PreparedClip(alignment_cost=clip.pop(_COST_KEY), **clip) for clip in index["clips"]
+        ]
         self.skips = [Skip(**skip) for skip in index["skips"]]
         self.filterbank: np.ndarray = np.load(folder / FILTERBANK_FILE)
         self.sources: dict[str, Clip] = {}  # each clip's row, by id; `prepare` fills it
