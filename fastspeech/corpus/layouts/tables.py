@@ -42,7 +42,6 @@ def _meaning(
     header: TableRow | None,
     rows: list[TableRow],
     index: AudioIndex,
-    layout: str,
     hints: Hints,
     source: str,
 ) -> Columns:
