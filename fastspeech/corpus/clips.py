@@ -9,13 +9,16 @@ from fastspeech.audio import Segment
 from fastspeech.errors import FORBIDDEN, CorpusError
 
 DEFAULT_SPEAKER = "default"  # of recordings that name none
-OWN_SPEAKER = "me"  # theirs, in a voice whose default is someone else
+OWN_SPEAKER = "me"  # of those recordings, in a voice whose default speaker is someone else
 _EXAMPLES = 3
-_FEWEST_TO_DIFFER, _MOST_DIFFERING = 5, 0.75
+_MIN_CLIPS_TO_JUDGE = 5
+_MAX_SPEAKERS_A_CLIP = 0.75
 
 
 @dataclass(frozen=True)
 class Skip:
+    """A row of a corpus that cannot be used, and why."""
+
     line: int  # 0 in a layout with no metadata file
     id: str
     reason: str  # a few words, the same for every clip with this fault
@@ -27,6 +30,8 @@ class Skip:
 
 @dataclass(frozen=True)
 class Clip:
+    """A row of a corpus: a recording, or a segment of one, with its transcript and speaker."""
+
     id: str
     audio: Path
     text: str
@@ -40,14 +45,13 @@ class Clip:
 
 
 def nearly_all_differ(speakers: Sequence[str]) -> bool:
-    """With a speaker for nearly every clip, these are probably no speakers."""
-    return len(speakers) >= _FEWEST_TO_DIFFER and len(set(speakers)) > _MOST_DIFFERING * len(
-        speakers
-    )
+    """Return whether nearly every clip has a speaker of its own, which suggests a wrong column."""
+    count = len(speakers)
+    return count >= _MIN_CLIPS_TO_JUDGE and len(set(speakers)) > _MAX_SPEAKERS_A_CLIP * count
 
 
 def describe_skips(skips: Sequence[Skip], source: str) -> str:
-    """Counts by reason, each with its first few cases."""
+    """Return the count of skips for each reason, with the first few cases, as indented lines."""
     by_reason = defaultdict(list)
     for skip in sorted(skips, key=lambda skip: (skip.source, skip.line)):
         by_reason[skip.reason].append(skip)
@@ -63,7 +67,10 @@ def describe_skips(skips: Sequence[Skip], source: str) -> str:
 
 
 def require_most_usable(usable: int, skips: Sequence[Skip], source: str) -> None:
-    """When most rows fail, the cause is one mistake, and training on the rest would hide it."""
+    """Raise `CorpusError` if most rows are skipped.
+
+    The cause is then one mistake, and training on the rest would hide it.
+    """
     if len(skips) > usable:
         raise CorpusError(
             f"{len(skips)} of the {usable + len(skips)} rows in {source} are unusable. "
@@ -72,7 +79,10 @@ def require_most_usable(usable: int, skips: Sequence[Skip], source: str) -> None
 
 
 def require_readable(skips: Sequence[Skip], source: str) -> None:
-    """A file that may not be read is probably whole, and leaving it out would change the corpus."""
+    """Raise `CorpusError` if a file was skipped for lack of permission.
+
+    Such a file is probably whole, and leaving it out would change the corpus.
+    """
     if forbidden := [skip for skip in skips if skip.reason == FORBIDDEN]:
         raise CorpusError(
             "Some of this corpus's files may not be read. Check their permissions:\n"

@@ -1,4 +1,4 @@
-"""Which of a corpus's clips training keeps aside for validation."""
+"""Choosing the clips that training keeps aside for validation."""
 
 import zlib
 from collections import Counter
@@ -6,11 +6,12 @@ from collections import Counter
 from fastspeech.corpus.cache.prepared import PreparedClip, PreparedCorpus
 
 MOST_HELD_OUT = 100
-_SHARE, _MIN_CLIPS = 0.03, 10
+_SHARE = 0.03  # of the clips
+_MIN_CLIPS = 10
 
 
 def held_out(corpus: PreparedCorpus) -> list[PreparedClip]:
-    """They follow from clip ids, and not from a seed. A very small corpus has none."""
+    """Return the validation clips, chosen by id and not by a seed. A very small corpus has none."""
     if len(corpus.clips) < _MIN_CLIPS:
         return []
     wanted = min(MOST_HELD_OUT, max(1, round(_SHARE * len(corpus.clips))))

@@ -1,4 +1,4 @@
-"""How large a corpus's parts may be, and reading a text file within those limits."""
+"""Limits on the size of a corpus's files, and reading a text file within them."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ TOO_MANY_ROWS = f"has more than the limit of {MAX_ROWS:,} rows. Train on a part 
 
 
 def read_text(path: Path, limit: int, encoding: str | None = None) -> str:
-    """Read Unicode, or else `encoding`.
+    """Return the text of a file that is in Unicode, or else in `encoding`.
 
     Raises `CorpusError` past `limit` bytes, with the file unread, and `TextError` if it is no text.
     """

@@ -1,4 +1,4 @@
-"""How likely each clip is to have the wrong transcript."""
+"""Scoring how likely each clip is to have the wrong transcript."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,21 +7,21 @@ from statistics import median
 from fastspeech.corpus.cache.prepared import PreparedClip
 
 MISMATCH_LIMIT = 3.0  # In LJSpeech, right transcripts reach 1.6; wrong ones, 5 or more
-_PRIOR_CLIPS = 3  # of the corpus's usual misfit, counted among each speaker's own
-_PRIOR_FRAMES = 40  # of a usual fit, added to each clip: one word's misfit is mostly chance
+_PRIOR_CLIPS = 3  # of the corpus's usual cost, counted among each speaker's own
+_PRIOR_FRAMES = 40  # of a usual fit, added to each clip: one word's cost is mostly chance
 _LEAST_USUAL = 0.5  # a few words said again and again can fit almost perfectly
 _MOST_DOUBT = 0.75  # Right transcripts reach 0.3 in English and 0.7 in Dutch; wrong ones are near 1
 
 
 def is_unaligned(clip: PreparedClip) -> bool:
-    """Return whether its transcript fits it hardly better than any other would."""
+    """Return whether a clip's transcript fits its audio hardly better than any other would."""
     return clip.doubt > _MOST_DOUBT
 
 
 def mismatch_scores(clips: Sequence[PreparedClip]) -> list[float]:
-    """Return each clip's misfit as a multiple of its speaker's usual one, so about 1 if right.
+    """Return each clip's alignment cost as a multiple of its speaker's median: about 1 if right.
 
-    A clip that cannot be aligned is over the limit, even if all its speaker's are alike.
+    A clip that cannot be aligned is over the limit, even if all its speaker's clips are alike.
     """
     if not clips:
         return []
@@ -29,11 +29,11 @@ def mismatch_scores(clips: Sequence[PreparedClip]) -> list[float]:
     by_speaker: dict[str, list[float]] = defaultdict(lambda: [overall] * _PRIOR_CLIPS)
     for clip in clips:
         by_speaker[clip.speaker].append(clip.alignment_cost)
-    usual = {speaker: max(median(own), _LEAST_USUAL) for speaker, own in by_speaker.items()}
+    usual = {speaker: max(median(costs), _LEAST_USUAL) for speaker, costs in by_speaker.items()}
 
     def score(clip: PreparedClip) -> float:
         total = clip.frames * clip.alignment_cost / usual[clip.speaker] + _PRIOR_FRAMES
-        least = MISMATCH_LIMIT * clip.doubt / _MOST_DOUBT if is_unaligned(clip) else 0.0
-        return max(total / (clip.frames + _PRIOR_FRAMES), least)
+        floor = MISMATCH_LIMIT * clip.doubt / _MOST_DOUBT if is_unaligned(clip) else 0.0
+        return max(total / (clip.frames + _PRIOR_FRAMES), floor)
 
     return list(map(score, clips))

@@ -11,13 +11,13 @@ _JAMO = re.compile("[\u1100-\u11ff\u3131-\u3163]{2}")  # Korean syllables, taken
 
 
 def phonetic_alphabet(text: str) -> str | None:
-    """The alphabet's name, for phones that would be misread as spelling."""
+    """Return "IPA" or "ARPAbet" if `text` is phones that would be misread as spelling."""
     if len(_IPA.findall(text)) > _LEAST_IPA * len(text):
         return "IPA"
     return "ARPAbet" if _ARPABET.search(text) else None
 
 
 def is_pronunciation(text: str) -> bool:
-    """Whether a column beside this one would be the better transcript."""
+    """Return whether `text` is phones, pinyin or jamo, and so a poor choice of transcript."""
     braced = text.startswith("{") and text.endswith("}")
     return bool(braced or _TONES.fullmatch(text) or _JAMO.search(text) or phonetic_alphabet(text))

@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 Output = TypeVar("Result")
 
 _ALIGNER_SAMPLE_FRAMES = 150_000  # about half an hour
-_CHUNK = 256  # results held in memory at once
+_BATCH = 256  # results held in memory at once
 _PROSODY_FILE = "prosody.tmp"
 _PRIOR_CLIPS = 2  # of the average timbre, counted among each speaker's own
 
@@ -41,27 +41,29 @@ class _MeasuredClip:
 def _in_order(
     pool: Executor, function: Callable[[Item], Output], items: Sequence[Item], title: str
 ) -> Iterator[tuple[Item, Output]]:
+    """Yield each item with its result, in order, computed in `pool` a batch at a time."""
     with tqdm(total=len(items), desc=title, unit="clip") as progress:
-        for start in range(0, len(items), _CHUNK):
-            chunk = items[start : start + _CHUNK]
-            for pair in zip(chunk, pool.map(function, chunk), strict=True):
+        for start in range(0, len(items), _BATCH):
+            batch = items[start : start + _BATCH]
+            for pair in zip(batch, pool.map(function, batch), strict=True):
                 progress.update()
                 yield pair
 
 
 def _phone_means(values: np.ndarray, durations: np.ndarray) -> np.ndarray:
+    """Return the mean of each phone's frames, or NaN for a phone with none."""
     phone = np.arange(len(durations)).repeat(durations)
     return np.bincount(phone, values, len(durations)) / np.where(durations, durations, np.nan)
 
 
 def _read(path: Path, dtype: np.dtype, width: int, clip: prepared.PreparedClip) -> np.ndarray:
-    """`[frames, width]`. A memory map would keep every page that it had read."""
+    """Read a clip's `[frames, width]`. A memory map would keep every page that it had read."""
     offset = clip.first_frame * width * dtype.itemsize
     return np.fromfile(path, dtype, clip.frames * width, offset=offset).reshape(-1, width)
 
 
 class Extraction:
-    """Call `measure`, then `align`, to make `folder` a cache of the clips."""
+    """The making of one cache folder. Call `measure`, and then `align`."""
 
     def __init__(
         self, folder: Path, settings: audio.MelSettings, options: ExtractionOptions
@@ -74,6 +76,8 @@ class Extraction:
         self.skips: list[Skip] = []
 
     def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
+        """Store each clip's frame-level arrays, and collect the unusable clips in `skips`."""
+
         def features(clip: Clip) -> ClipFeatures | Skip:
             return measure_clip(clip, self._options, self._settings, self._filterbank)
 
@@ -95,6 +99,7 @@ class Extraction:
                 end += result.clip.frames
 
     def align(self, pool: Executor, content: str) -> None:
+        """Store each clip's phones, and write the index. `content` is the corpus's digest."""
         folder, stored = self._folder, self._measured
         symbols = sorted({phone.symbol for s in stored for phone in s.transcript.phones} | {PAUSE})
         ids = {symbol: index for index, symbol in enumerate(symbols)}
@@ -123,19 +128,22 @@ class Extraction:
     def _alignments(
         self, symbols: Sequence[str], pool: Executor
     ) -> Iterator[tuple[_MeasuredClip, Alignment]]:
+        """Fit the aligner, and yield each clip with its alignment."""
         if not self._measured:
             return iter(())
         # With each speaker's voice and microphone taken out, one set of models fits them all.
-        average = np.mean([np.mean(own, axis=0) for own in self._timbres.values()], axis=0)
-        colours = {
-            speaker: (np.mean(own, axis=0) - average) * len(own) / (len(own) + _PRIOR_CLIPS)
-            for speaker, own in self._timbres.items()
+        average = np.mean([np.mean(timbres, axis=0) for timbres in self._timbres.values()], axis=0)
+        offsets = {
+            speaker: (np.mean(timbres, axis=0) - average)
+            * len(timbres)
+            / (len(timbres) + _PRIOR_CLIPS)
+            for speaker, timbres in self._timbres.items()
         }
 
         def utterance(item: _MeasuredClip) -> Utterance:
             path = self._layouts[prepared.MEL].path(self._folder, prepared.MEL)
             mel = _read(path, prepared.MEL_TYPE, self._settings.bands, item.clip)
-            return Utterance(mel - colours[item.clip.speaker], item.transcript.phones, item.windows)
+            return Utterance(mel - offsets[item.clip.speaker], item.transcript.phones, item.windows)
 
         sample = [utterance(item) for item in self._sample()]
         aligner = Aligner(symbols, self._options.language, sample, pool)
@@ -144,7 +152,7 @@ class Extraction:
         )
 
     def _sample(self) -> list[_MeasuredClip]:
-        """The clips that the aligner is fitted to: a random half hour, and any with a new sound."""
+        """Return the clips to fit the aligner to: a random half hour, and any with a new sound."""
         sample, frames = [], 0
         heard: set[str] = set()
         for item in random.Random(0).sample(self._measured, len(self._measured)):

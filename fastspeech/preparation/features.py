@@ -1,4 +1,4 @@
-"""What is measured on one clip, before any alignment."""
+"""Measuring one clip's features, before any alignment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _IN_PLACE_OF_PHONES = (
 
 @dataclass(frozen=True)
 class ExtractionOptions:
-    """What is done to every clip."""
+    """The settings with which every clip is measured."""
 
     language: str
     trim: bool
@@ -41,6 +41,8 @@ class ExtractionOptions:
 
 @dataclass(frozen=True)
 class ClipFeatures:
+    """All that is measured on one clip."""
+
     clip: PreparedClip  # without its place in the cache, or anything that alignment finds
     transcript: Transcript
     arrays: dict[str, Array[np.ndarray]]  # by frame or sample; each is stored, and reaches a batch
@@ -52,6 +54,7 @@ class ClipFeatures:
 def measure_clip(
     clip: Clip, options: ExtractionOptions, settings: audio.MelSettings, filterbank: np.ndarray
 ) -> ClipFeatures | Skip:
+    """Trim and level a clip and return its features, or a skip if it is unusable."""
     loaded = _load(clip, options.language, settings)
     if isinstance(loaded, Skip):
         return loaded
@@ -118,6 +121,7 @@ def measure_clip(
 def _load(
     clip: Clip, language: str, settings: audio.MelSettings
 ) -> tuple[Transcript, audio.Recording] | Skip:
+    """Return a clip's phones and audio, or a skip if either is unusable."""
     if len(clip.text) > MAX_TEXT:
         detail = f"{len(clip.text):,} characters, over the limit of {MAX_TEXT:,}; split the clip"
         return clip.skip("text too long for its audio", detail)
@@ -142,7 +146,7 @@ def _load(
 
 
 def clip_audio(corpus: PreparedCorpus, clip: PreparedClip) -> np.ndarray:
-    """`[frames * hop]`: the samples behind a clip's mel, trimmed and levelled as they were for it.
+    """Return the `[frames * hop]` samples behind a clip's mel, trimmed and levelled alike.
 
     `corpus` must come from `prepare`, which knows where the recordings are.
     """

@@ -1,4 +1,4 @@
-"""The clips at `data.path`, whether they are there already or have to be cut or transcribed."""
+"""Loading the clips at `data.path`, after splitting or transcribing the recordings that need it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ _EXAMPLES = 100  # clips that have their text, from which the aligner learns the
 
 
 def read_clips(path: Path, config: DataConfig) -> tuple[list[Clip], list[Skip], Path]:
-    """As `read_corpus`."""
+    """Return the clips and skipped rows at `path`, and the file or folder that lists them."""
     if sources := find_sources(path, config):
         return _read_split(*stored_split(sources, config), config)
     clips, skips, metadata = read_corpus(path, Hints.of(config))
@@ -39,11 +39,15 @@ def _read_split(
 def _transcribed(
     clips: list[Clip], skips: list[Skip], metadata: Path, config: DataConfig
 ) -> tuple[list[Clip], list[Skip]]:
-    """With the confirmed clips of each recording that was skipped for having no text."""
+    """Transcribe the recordings that were skipped for having no text, and add what is confirmed."""
     index = AudioIndex(metadata if metadata.is_dir() else metadata.parent)
     found = ((s, index.find(s.id, s.speaker)) for s in skips if s.reason in _NO_TEXT)
     used = {clip.audio for clip in clips}  # as by another segment
-    lacking = {own[0]: skip for skip, own in found if len(own) == 1 and own[0] not in used}
+    lacking = {
+        paths_found[0]: skip
+        for skip, paths_found in found
+        if len(paths_found) == 1 and paths_found[0] not in used
+    }
     if not lacking:
         return clips, skips
     whole = [clip for clip in clips if not clip.segment]

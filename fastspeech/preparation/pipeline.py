@@ -101,6 +101,7 @@ def prepare(
 
 
 def _locate(config: DataConfig) -> Path:
+    """Return the corpus's path: `data.path`, a download or the demo."""
     if config.url and config.sha256 and not config.path:
         return download(config.url, config.sha256, config.cache_dir or files.cache_root())
     return config.path or files.bundled("data/demo")
@@ -118,6 +119,7 @@ def _grid_digest(path: Path | None) -> str | None:
 
 
 def _is_whole(folder: Path) -> bool:
+    """Return whether `folder` is a whole cache. A damaged one is deleted."""
     if not folder.exists():
         return False
     try:

@@ -22,6 +22,7 @@ def _names(clips: list[PreparedClip], most: int) -> str:
 
 
 def report_clips(corpus: PreparedCorpus, source: str) -> None:
+    """Log how many clips are ready, which were skipped, and which may have a wrong transcript."""
     log.info(
         f"{len(corpus.clips)} clips ({corpus.seconds / 60:.1f} minutes) ready, "
         f"{len(corpus.skips)} skipped. Features: {corpus.folder}"
@@ -38,7 +39,7 @@ def report_clips(corpus: PreparedCorpus, source: str) -> None:
 
 
 def report_quality(corpus: PreparedCorpus) -> None:
-    """Say so if a fault of the recordings is common enough for the voice to learn it."""
+    """Warn of each fault of the recordings that is common enough for the voice to learn it."""
     faults: dict[str, Callable[[PreparedClip], object]] = {
         f"has nothing above {LEAST_BANDWIDTH / 1000:g} kHz, like a telephone's, so the voice will "
         "be muffled": lambda clip: clip.bandwidth and clip.bandwidth < LEAST_BANDWIDTH,
@@ -58,12 +59,14 @@ def report_quality(corpus: PreparedCorpus) -> None:
 
 
 def report_grids(corpus: PreparedCorpus, folder: Path, strict: bool) -> None:
-    """If `strict`, it is an error that no clip kept the boundaries in `folder`."""
+    """Log how many clips kept the word boundaries in `folder`. If `strict`, none is an error."""
     by_reason = defaultdict(list)
     for clip in corpus.clips:
         by_reason[clip.fallback].append(clip)
     kept = len(by_reason.pop("", []))
-    faults = "".join(f"\n  {why}: {len(own)} ({_names(own, 3)})" for why, own in by_reason.items())
+    faults = "".join(
+        f"\n  {why}: {len(clips)} ({_names(clips, 3)})" for why, clips in by_reason.items()
+    )
     if strict and not kept:
         raise CorpusError(
             f"No TextGrid in {folder} fits its clip. Set data.alignments to this corpus's own, "

@@ -29,11 +29,11 @@ _LEAST_AGREEMENT = 0.7
 
 
 class UnusableGrid(Exception):
-    """Its text is a few words, the same for every TextGrid with this fault."""
+    """A TextGrid that cannot be followed. The message is a few words, the same for each fault."""
 
 
 def find_grids(folder: Path, clips: Sequence[Clip]) -> dict[str, Path]:
-    """The TextGrid of each clip that has one, by id."""
+    """Return the TextGrid of each clip that has one, by the clip's id."""
     remedy = "Set data.alignments to a folder with an <id>.TextGrid for each clip."
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder. {remedy}")
@@ -59,7 +59,7 @@ def find_grids(folder: Path, clips: Sequence[Clip]) -> dict[str, Path]:
 def word_spans(
     path: Path | None, clip: Clip, words: Sequence[str], seconds: float, encoding: str | None = None
 ) -> np.ndarray:
-    """`[words, 2]`: the seconds between which each of `words` is said. Raises `UnusableGrid`."""
+    """Return the `[words, 2]` seconds between which each word is said. Raises `UnusableGrid`."""
     if path is None:
         raise UnusableGrid("no TextGrid")
     heard = _read_words(path, clip.speaker, encoding)
@@ -73,6 +73,7 @@ def word_spans(
 
 
 def _read_words(path: Path, speaker: str, encoding: str | None) -> list[Timing]:
+    """Return the words of `speaker`'s tier, or else of all word tiers, in order of time."""
     try:
         text = "\n".join(split_lines(read_text(path, _MAX_BYTES, encoding)))
         tiers = parse_tiers(text, path)
@@ -85,7 +86,7 @@ def _read_words(path: Path, speaker: str, encoding: str | None) -> list[Timing]:
     }
     if not by_speaker:
         raise UnusableGrid("no words tier")
-    words = by_speaker.get(speaker) or [word for own in by_speaker.values() for word in own]
+    words = by_speaker.get(speaker) or [word for tier in by_speaker.values() for word in tier]
     if not all(0 <= word.start <= word.end < np.inf for word in words):
         raise UnusableGrid("unreadable TextGrid")
     return sorted((word for word in words if word.text not in SILENCES), key=lambda w: w.start)
@@ -96,7 +97,7 @@ def _letters(word: str) -> str:
 
 
 def match_words(words: Sequence[str], heard: Sequence[Timing]) -> np.ndarray:
-    """`[words, 2]` in seconds. Where the two split the text differently, words share a span."""
+    """Return `[words, 2]` seconds from `heard`. Words that it splits otherwise share a span."""
     ours = [_letters(word) for word in words]
     theirs = ["?" if word.text in UNKNOWN else _letters(word.text) for word in heard]
     groups: list[tuple[range, range]] = []  # of our words and theirs

@@ -1,4 +1,4 @@
-"""Models of a reader's sounds, which never score the speech that they were fitted to."""
+"""Phone models, adapted from synthetic speech to the reader by matching and refitting in turn."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -17,89 +17,116 @@ from fastspeech.segmentation.script import Script
 from fastspeech.segmentation.search import OFF_COST, QUIET_DB, align_chunk
 
 FOLDS = 5
-_AXES = 40
-_SYNTHETIC_FEATURES = np.r_[:8, 13:21]  # the finer detail of its speech is nothing like a person's
+_PROJECTED_SIZE = 40
+_SYNTHETIC_FEATURES = np.r_[:8, 13:21]  # eSpeak NG's finer detail is not like a person's
 _RIDGE = 30.0
-_RIVAL = 15  # a percentile of the models: a wrong text loses half of what that one does
-_WORST = 4.0  # the most that one frame can lose: a click must not outweigh a word
+_RIVAL_PERCENTILE = 15  # of the models: a wrong text loses half of what that model does
+_MAX_FRAME_LOSS = 4.0  # a click must not outweigh a word
 
 
 class PhoneModels:
-    """A model that has learnt a wrong text confirms it, so each fold is scored without its own."""
+    """Gaussian mixtures of each phone's states, fitted once for each fold of the chunks.
+
+    A model that has learnt a wrong text confirms it, so no chunk is scored by models that were
+    fitted to it.
+    """
 
     def __init__(
         self,
         models: int,
-        seed: LabelledFrames,
+        synthetic: LabelledFrames,
         folds: Sequence[LabelledFrames] = (),
         components: int = 1,
     ) -> None:
-        """`seed` is synthetic speech, and `folds` the reader's."""
+        """Fit `models` mixtures to `synthetic` speech, and to the reader's in `folds`."""
         if folds:
-            seed = _in_the_voice_of(LabelledFrames.join(folds), seed, models)
-        examples = LabelledFrames.join([seed, *folds])
-        fold = np.arange(-1, len(folds)).repeat([len(part.owners) for part in (seed, *folds)])
-        features, owners = examples.features, examples.owners
+            synthetic = _mapped_to_reader(LabelledFrames.join(folds), synthetic, models)
+        examples = LabelledFrames.join([synthetic, *folds])
+        fold = np.arange(-1, len(folds)).repeat([len(part.labels) for part in (synthetic, *folds)])
+        features, labels = examples.features, examples.labels
         self._mean = features.mean(axis=0)
         self._axes = np.diag(1 / (features.std(axis=0) + 1e-3))
         if folds:
-            self._axes = self._axes @ decorrelation(self._project(features), owners)[:, -_AXES:]
+            self._axes = (
+                self._axes @ decorrelation(self._project(features), labels)[:, -_PROJECTED_SIZE:]
+            )
             self._axes /= self._project(features).std(axis=0) + 1e-3
         else:
             self._axes = self._axes[:, _SYNTHETIC_FEATURES]
         frames = expand(self._project(features))
         mixtures = Mixtures.flat(models, self._axes.shape[1])
         for count in range(1, components + 1):
-            mixtures = mixtures.refit(frames, owners, count)
-        kept = [fold != own for own in range(len(folds))]
-        fitted = [mixtures.refit(frames[own], owners[own], components) for own in kept] or [
-            mixtures
-        ]
+            mixtures = mixtures.refit(frames, labels, count)
+        masks = [fold != held_out for held_out in range(len(folds))]
+        fitted = [mixtures.refit(frames[mask], labels[mask], components) for mask in masks]
+        fitted = fitted or [mixtures]
         if components == 1:  # a sound with a wide variance would take every doubtful frame
-            for each in fitted:
-                each.variances[:] = each.variances.mean(axis=1, keepdims=True)
-        self._forms = [each.linear_form() for each in fitted]
+            for fit in fitted:
+                fit.variances[:] = fit.variances.mean(axis=1, keepdims=True)
+        self._forms = [fit.linear_form() for fit in fitted]
 
     def scores(self, features: np.ndarray, number: int) -> np.ndarray:
-        """`[frames, models]` of the stretch with this `number`, on the scale of `search`."""
+        """Return `[frames, models]` for the chunk with this `number`, on the scale of `search`."""
         form = self._forms[number % len(self._forms)]
         scores = log_likelihoods(expand(self._project(features)), form)
         scores -= scores.max(axis=1, keepdims=True)
         sounding = scores[scores[:, SILENCE] < 0][::4]
-        unit = -np.percentile(sounding, 100 - _RIVAL, axis=1).mean() if len(sounding) else 1.0
-        return np.maximum(scores / np.float32(unit / 2 + 1e-6), np.float32(-_WORST))
+        unit = (
+            -np.percentile(sounding, 100 - _RIVAL_PERCENTILE, axis=1).mean()
+            if len(sounding)
+            else 1.0
+        )
+        return np.maximum(scores / np.float32(unit / 2 + 1e-6), np.float32(-_MAX_FRAME_LOSS))
 
     def _project(self, features: np.ndarray) -> np.ndarray:
         return (features - self._mean) @ self._axes
 
 
-def _in_the_voice_of(reader: LabelledFrames, seed: LabelledFrames, models: int) -> LabelledFrames:
-    """Moved as a linear map moves the models that both have, which is a guess at the others."""
-    (ours, heard), (theirs, known) = _means(reader, models), _means(seed, models)
-    weights = np.sqrt(heard / (heard + 20) * known / (known + 2))[:, None]
-    inputs = np.column_stack([theirs / seed.features.std(axis=0), np.full(models, 10)])
+def _mapped_to_reader(
+    reader: LabelledFrames, synthetic: LabelledFrames, models: int
+) -> LabelledFrames:
+    """Return the synthetic frames moved towards the reader's voice.
+
+    A linear map is fitted to the sounds that both have, and gives a guess at the others.
+    """
+    (reader_means, reader_counts), (synthetic_means, synthetic_counts) = (
+        _means(reader, models),
+        _means(synthetic, models),
+    )
+    weights = np.sqrt(
+        reader_counts / (reader_counts + 20) * synthetic_counts / (synthetic_counts + 2)
+    )[:, None]
+    inputs = np.column_stack(
+        [synthetic_means / synthetic.features.std(axis=0), np.full(models, 10)]
+    )
     ridge = _RIDGE * np.eye(inputs.shape[1])
     weighted = weights * inputs
     mapping = np.linalg.solve(
-        weighted.T @ weighted + ridge, weighted.T @ (weights * (ours - theirs))
+        weighted.T @ weighted + ridge, weighted.T @ (weights * (reader_means - synthetic_means))
     )
     return LabelledFrames(
-        seed.features + (inputs @ mapping).astype(np.float32)[seed.owners], seed.owners
+        synthetic.features + (inputs @ mapping).astype(np.float32)[synthetic.labels],
+        synthetic.labels,
     )
 
 
 def _means(examples: LabelledFrames, models: int) -> tuple[np.ndarray, np.ndarray]:
-    counts = np.bincount(examples.owners, minlength=models)
-    sums = np.stack([np.bincount(examples.owners, own, models) for own in examples.features.T], 1)
+    """Return each model's mean features, and its number of frames."""
+    counts = np.bincount(examples.labels, minlength=models)
+    sums = np.stack(
+        [np.bincount(examples.labels, column, models) for column in examples.features.T], 1
+    )
     return sums / np.maximum(counts, 1)[:, None], counts
 
 
 @dataclass(frozen=True)
 class _Pass:
+    """One round of matching a sample of the chunks and refitting the models."""
+
     frames: int  # about so many are matched
     off_cost: float  # high at first, when even the right text fits badly
     components: int
-    tries: int = 1  # it is repeated while few stretches are found
+    tries: int = 1  # it is repeated while few chunks are found
 
 
 _PASSES = (
@@ -110,15 +137,15 @@ _PASSES = (
     _Pass(150_000, OFF_COST, 4),
     _Pass(150_000, OFF_COST, 8),
 )
-_MOST = 0.6
-_IN_A_ROW = 4  # stretches of the sample
-_SEED_STEP = 4  # every so many of the robot's frames stay, for the sounds that the reader lacks
-_LEAST_MATCHED = 50  # frames
-_SURE = 0.5  # a loss below which a stretch's place in the script is not searched for again
+_ENOUGH_IN_ORDER = 0.6  # of the sampled chunks: a pass that finds so many is not repeated
+_GROUP_SIZE = 4  # consecutive chunks that are sampled together
+_SYNTHETIC_STEP = 4  # every so many synthetic frames stay, for sounds that the reader lacks
+_MIN_MATCHED = 50  # frames
+_CONFIDENT_LOSS = 0.5  # below this, a chunk's place in the script is not searched for again
 
 
 @dataclass(frozen=True)
-class _Matched:
+class _ChunkMatch:
     words: np.ndarray  # each once, in order of their numbers
     loss: float
     examples: LabelledFrames
@@ -127,11 +154,11 @@ class _Matched:
 def adapt(
     store: FeatureStore, script: Script, words: Sequence[range], pool: Executor
 ) -> PhoneModels:
-    """`words` gives each recording's part of the script."""
+    """Return models of the reader's voice. `words` gives each recording's part of the script."""
     words = list(map(script.body, words))  # so the models are the same with a title and without
     chunks = [chunk for chunk in store.chunks if words[chunk.recording]]
     ranks = np.random.default_rng(0).permutation(len(store.chunks))
-    chunks.sort(key=lambda chunk: ranks[chunk.number // _IN_A_ROW])
+    chunks.sort(key=lambda chunk: ranks[chunk.number // _GROUP_SIZE])
     totals, places = np.cumsum([chunk.frames for chunk in chunks]), dict[int, int]()
 
     def sample(frames: int) -> list[Chunk]:
@@ -140,55 +167,63 @@ def adapt(
     speech = np.concatenate(
         [store.features(s)[store.levels(s) >= QUIET_DB] for s in sample(_PASSES[0].frames)]
     )
-    robot = synthetic_examples(script, filter(None, dict.fromkeys(words)), pool).spread_like(speech)
-    models = PhoneModels(count := 1 + STATES_PER_PHONE * len(script.symbols), robot)
-    robot = LabelledFrames(robot.features[::_SEED_STEP], robot.owners[::_SEED_STEP])
+    synthetic = synthetic_examples(script, filter(None, dict.fromkeys(words)), pool).spread_like(
+        speech
+    )
+    models = PhoneModels(count := 1 + STATES_PER_PHONE * len(script.symbols), synthetic)
+    synthetic = LabelledFrames(
+        synthetic.features[::_SYNTHETIC_STEP], synthetic.labels[::_SYNTHETIC_STEP]
+    )
 
-    def examine(chunk: Chunk, off_cost: float) -> _Matched:
-        features, own = store.features(chunk), words[chunk.recording]
+    def match_chunk(chunk: Chunk, off_cost: float) -> _ChunkMatch:
+        features, its_words = store.features(chunk), words[chunk.recording]
         scores, near = models.scores(features, chunk.number), places.get(chunk.number)
-        near = script.word_at(own, chunk.seconds) if near is None else near
-        found = align_chunk(scores, store.levels(chunk), script, own, near, off_cost, searches=1)
+        near = script.word_at(its_words, chunk.seconds) if near is None else near
+        found = align_chunk(
+            scores, store.levels(chunk), script, its_words, near, off_cost, searches=1
+        )
         said = found.word >= 0
-        loss = float(found.loss[said].mean()) if said.sum() >= _LEAST_MATCHED else np.inf
+        loss = float(found.loss[said].mean()) if said.sum() >= _MIN_MATCHED else np.inf
         known = said | found.silent
-        return _Matched(
+        return _ChunkMatch(
             np.unique(found.word[said]), loss, LabelledFrames(features[known], found.model[known])
         )
 
-    for each in tqdm(_PASSES, desc="Learning the voice", unit="pass"):
-        chosen = sample(each.frames)
-        for _ in range(each.tries):
-            results = pool.map(examine, chosen, repeat(each.off_cost))
-            matched = {s.number: own for s, own in zip(chosen, results, strict=True)}
+    for step in tqdm(_PASSES, desc="Learning the voice", unit="pass"):
+        chosen = sample(step.frames)
+        for _ in range(step.tries):
+            results = pool.map(match_chunk, chosen, repeat(step.off_cost))
+            matched = {s.number: found for s, found in zip(chosen, results, strict=True)}
             agreed = _in_order(matched)
-            trusted = _trusted(matched, agreed, each.off_cost)
-            places = {n: int(matched[n].words[0]) for n in trusted if matched[n].loss < _SURE}
+            trusted = _trusted(matched, agreed, step.off_cost)
+            places = {
+                n: int(matched[n].words[0]) for n in trusted if matched[n].loss < _CONFIDENT_LOSS
+            }
             folds = [
                 LabelledFrames.join([matched[n].examples for n in trusted if n % FOLDS == fold])
                 for fold in range(FOLDS)
             ]
             del matched
-            models = PhoneModels(count, robot, folds, each.components)
-            if len(agreed) >= _MOST * len(chosen):
+            models = PhoneModels(count, synthetic, folds, step.components)
+            if len(agreed) >= _ENOUGH_IN_ORDER * len(chosen):
                 break
     return models
 
 
-def _in_order(matched: dict[int, _Matched]) -> set[int]:
-    """The stretches that follow or lead a neighbour in the script, which is seldom by chance."""
+def _in_order(matched: dict[int, _ChunkMatch]) -> set[int]:
+    """Return the chunks that follow or lead a neighbour in the script, which is seldom chance."""
     agreed: set[int] = set()
-    for number, own in matched.items():
-        if (following := matched.get(number + 1)) and max(own.loss, following.loss) < np.inf:
-            step = np.median(following.words) - np.median(own.words)
-            if 0.6 < 2 * step / (len(own.words) + len(following.words)) < 1.6:
+    for number, match in matched.items():
+        if (following := matched.get(number + 1)) and max(match.loss, following.loss) < np.inf:
+            step = np.median(following.words) - np.median(match.words)
+            if 0.6 < 2 * step / (len(match.words) + len(following.words)) < 1.6:
                 agreed |= {number, number + 1}
     return agreed
 
 
-def _trusted(matched: dict[int, _Matched], agreed: set[int], off_cost: float) -> list[int]:
-    """Those in order, and those that fit as well as the best of them."""
-    losses = {number: own.loss for number, own in matched.items() if own.loss < off_cost}
+def _trusted(matched: dict[int, _ChunkMatch], agreed: set[int], off_cost: float) -> list[int]:
+    """Return the chunks to learn from: those in order, and any that fit as well as their best."""
+    losses = {number: match.loss for number, match in matched.items() if match.loss < off_cost}
     usual = [losses[number] for number in (agreed & losses.keys()) or losses]
     bar = np.percentile(usual or [0.0], 25 if agreed else 50)
     return [number for number, loss in losses.items() if number in agreed or loss <= bar]

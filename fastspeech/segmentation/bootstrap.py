@@ -1,4 +1,4 @@
-"""The first examples of each sound: eSpeak NG says some of the script, so nothing is downloaded."""
+"""The first examples of each sound, from eSpeak NG's speech, so that no model is downloaded."""
 
 import zlib
 from collections.abc import Iterable
@@ -23,43 +23,51 @@ from fastspeech.segmentation.script import Script
 from fastspeech.text import CHARACTERS, Phone
 from fastspeech.text.phones import PAUSE, START
 
-_PHONES = 2000  # about three minutes
-_LONGEST = 50  # words at a time
-_PHONETIC = "id"  # a language that says each Latin letter in its most usual way
+_ENOUGH_PHONES = 2000  # about three minutes
+_MAX_WORDS = 50  # words at a time
+_PHONETIC_LANGUAGE = "id"  # a language that says each Latin letter in its most usual way
 _MARGIN = 2400  # samples of silence at each end
 _NOISE = 3e-4
 
 
 def synthetic_examples(script: Script, texts: Iterable[range], pool: Executor) -> LabelledFrames:
-    chosen, language = _choose(script, texts), script.language
+    """Synthesise some sentences of `texts`, align them, and return their labelled frames."""
+    chosen, language = _choose_sentences(script, texts), script.language
     spoken = [" ".join(script.spoken[words.start : words.stop]).lower() for words in chosen]
     if language == CHARACTERS:
         from anyascii import anyascii
 
-        spoken, language = list(map(anyascii, spoken)), _PHONETIC
+        spoken, language = list(map(anyascii, spoken)), _PHONETIC_LANGUAGE
     sounds, rate = espeak_synth.say(spoken, language)
     said = [_utterance(script, *pair, rate) for pair in zip(chosen, sounds, strict=True)]
-    if not (said := [each for each in said if len(each.mel) > min_frames(each.phones)]):
+    if not (
+        said := [
+            utterance for utterance in said if len(utterance.mel) > min_frames(utterance.phones)
+        ]
+    ):
         raise TextError(f"eSpeak NG cannot say the script in {language}. Check data.language.")
     aligner = Aligner(script.symbols, script.language, said, pool)
     examples, models = [], number_models(list(script.symbols))
     for utterance, found in zip(said, pool.map(aligner.align, said), strict=True):
-        owners = even_states(found.phones, found.durations, models)
-        examples.append(LabelledFrames(frame_features(utterance.mel), owners))
+        labels = even_states(found.phones, found.durations, models)
+        examples.append(LabelledFrames(frame_features(utterance.mel), labels))
     return LabelledFrames.join(examples)
 
 
-def _choose(script: Script, texts: Iterable[range]) -> list[range]:
-    """Sentences from all over the texts, and any with a new sound. An edit changes few of them."""
-    sentences = [words[:_LONGEST] for text in texts for words in script.sentences(text)]
+def _choose_sentences(script: Script, texts: Iterable[range]) -> list[range]:
+    """Return sentences from all over the texts, and any with a new sound.
+
+    They are ordered by a hash, so that an edit of the text changes few of them.
+    """
+    sentences = [words[:_MAX_WORDS] for text in texts for words in script.sentences(text)]
     chosen, phones, heard = [], 0, set[int]()
     for words in sorted(sentences, key=lambda words: zlib.crc32(script.text(words).encode())):
         sounds = script.sounds_of(words).tolist()
-        if phones < _PHONES or not heard.issuperset(sounds):
+        if phones < _ENOUGH_PHONES or not heard.issuperset(sounds):
             chosen.append(words)
             phones += len(sounds)
             heard.update(sounds)
-    return chosen * (espeak_synth.VOICES if phones < _PHONES / espeak_synth.VOICES else 1)
+    return chosen * (espeak_synth.VOICES if phones < _ENOUGH_PHONES / espeak_synth.VOICES else 1)
 
 
 def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> Utterance:

@@ -1,4 +1,4 @@
-"""What the user has changed in a split's rows and clips, which every later split keeps."""
+"""The user's changes to a split's rows and clips, which every later split keeps."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -28,18 +28,18 @@ REMOVED = "removed by you"
 
 @dataclass(frozen=True)
 class EditedSplit:
-    """An earlier split, as the user has left it."""
+    """An earlier split, with the changes that the user has made to it."""
 
     folder: Path
     cuts: list[Cut] = field(default_factory=list)  # as it wrote them
     changed: list[Cut] = field(default_factory=list)
     added_rows: list[str] = field(default_factory=list)
     # The audio that the user edited or added, by its place in the split.
-    own_audio: dict[str, Path] = field(default_factory=dict)
+    user_audio: dict[str, Path] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path, encoding: str | None) -> "EditedSplit":
-        """Read the changes to its rows."""
+        """Read the split in `folder`, if there is one, with the changes to its rows."""
         if not (folder / SEGMENTS).exists():
             return cls(folder)
         clips = read_pieces(folder / SEGMENTS)
@@ -63,40 +63,41 @@ class EditedSplit:
         return cls(folder, clips + others, changed, list(rows.values()))
 
     def with_audio(self, paths: Mapping[str, str]) -> "EditedSplit":
-        """Add the changes to its audio. `paths` gives each recording by its digest."""
-        changed, own_audio = {cut.id: cut for cut in self.changed}, {}
+        """Add the changes to the clips' audio. `paths` gives each recording by its digest."""
+        changed, user_audio = {cut.id: cut for cut in self.changed}, {}
         for cut in edited_cuts(self.folder, self.cuts, paths):
             now = changed.get(cut.id, cut)
             if not (cut.reason or now.reason):
                 changed[cut.id] = replace(now, corrected=True)
-                own_audio[cut.file] = self.folder / cut.file
+                user_audio[cut.file] = self.folder / cut.file
         named = {Path(row.partition("|")[0].strip()).stem for row in self.added_rows}
         for path in self.folder.glob("wavs/*") if named else ():
             if path.stem in named:
-                own_audio[f"wavs/{path.name}"] = path
-        return replace(self, changed=list(changed.values()), own_audio=own_audio)
+                user_audio[f"wavs/{path.name}"] = path
+        return replace(self, changed=list(changed.values()), user_audio=user_audio)
 
     def merged(self, other: "EditedSplit", paths: Mapping[str, str]) -> "EditedSplit":
         """Add what was changed later in `other`, for the recordings in `paths`."""
-        changed, own_audio = self.changed, dict(self.own_audio)
-        for cut in (each for each in other.changed if each.digest in paths):
-            audio = other.own_audio.get(cut.file)
-            alike = (own for own in changed if _unnamed(own) == _unnamed(cut))
-            if any(_digest(own_audio.get(own.file)) == _digest(audio) for own in alike):
+        changed, user_audio = self.changed, dict(self.user_audio)
+        for cut in (later for later in other.changed if later.digest in paths):
+            audio = other.user_audio.get(cut.file)
+            alike = (kept for kept in changed if _unnamed(kept) == _unnamed(cut))
+            if any(_digest(user_audio.get(kept.file)) == _digest(audio) for kept in alike):
                 continue
-            changed = [own for own in changed if not _overlap(own, cut)]
+            changed = [kept for kept in changed if not _overlap(kept, cut)]
             if audio:  # under a name that is free here
                 cut = replace(cut, id=f"{cut.id[:100]}-{ownership.digest(audio)[:6]}")
-                own_audio[cut.file] = audio
+                user_audio[cut.file] = audio
             changed.append(cut if audio else replace(cut, id=""))
         added_rows = self.added_rows
         if all(cut.digest in paths for cut in other.cuts if cut.file):
             added_rows = list(dict.fromkeys(self.added_rows + other.added_rows))
             clips = {cut.file for cut in other.cuts}
-            own_audio = {k: v for k, v in other.own_audio.items() if k not in clips} | own_audio
-        return replace(self, changed=changed, added_rows=added_rows, own_audio=own_audio)
+            user_audio = {k: v for k, v in other.user_audio.items() if k not in clips} | user_audio
+        return replace(self, changed=changed, added_rows=added_rows, user_audio=user_audio)
 
     def check(self, paths: Mapping[str, str]) -> None:
+        """Raise `CorpusError` if there are corrections for a recording that is not in `paths`."""
         if lost := [cut for cut in self.changed if cut.digest not in paths]:
             raise CorpusError(
                 f"{self.folder} holds your corrections for {lost[0].source}, which has changed or "
@@ -104,17 +105,19 @@ class EditedSplit:
             )
 
     def applied(self, cuts: Sequence[Cut], paths: Mapping[str, str]) -> list[Cut]:
-        """A piece that the user changed takes the place of whatever now has its time.
+        """Return a new split's cuts, with each changed cut in place of whatever now has its time.
 
         Only a clip with the user's own audio keeps its id.
         """
-        for own in self.changed:
-            cuts = [rest for cut in cuts for rest in _without(cut, own)]
+        for edit in self.changed:
+            cuts = [rest for cut in cuts for rest in _without(cut, edit)]
         kept = [
-            replace(own, id=own.id if own.file in self.own_audio else "", source=paths[own.digest])
-            for own in self.changed
+            replace(
+                edit, id=edit.id if edit.file in self.user_audio else "", source=paths[edit.digest]
+            )
+            for edit in self.changed
         ]
-        if edited := [own.file for own in kept if own.id]:
+        if edited := [edit.file for edit in kept if edit.id]:
             log.info(f"Keeping the audio that you edited: {first_few(edited, 5)}")
         if kept:
             log.info(f"Keeping your changes to {len(kept)} clips or their rows.")
@@ -125,12 +128,12 @@ def with_changes_elsewhere(
     earlier: EditedSplit, splits: Path, paths: Mapping[str, str], encoding: str | None
 ) -> EditedSplit:
     """Add what was changed since `earlier` was written, in other splits of the same recordings."""
-    own = earlier.folder / SEGMENTS
-    since = own.stat().st_mtime if own.exists() else 0.0
+    segments = earlier.folder / SEGMENTS
+    since = segments.stat().st_mtime if segments.exists() else 0.0
     others = {
         listed.parent: _last_change(listed.parent)
         for listed in splits.glob(f"[!.]*/{SEGMENTS}")
-        if listed != own and not paths.keys().isdisjoint(_recordings(listed))
+        if listed != segments and not paths.keys().isdisjoint(_recordings(listed))
     }
     for folder in sorted(others, key=others.__getitem__):
         if others[folder] > since:
@@ -167,10 +170,12 @@ def has_speakers(clips: Sequence[Cut]) -> bool:
 
 
 def row_of(clip: Cut, speakers: bool) -> str:
+    """Return a clip's row in metadata.csv: `id|speaker|text`, or else `id|text|text`."""
     return f"{clip.id}|{clip.speaker or DEFAULT_SPEAKER if speakers else clip.text}|{clip.text}"
 
 
 def _as_in_row(clip: Cut, row: str, speakers: bool) -> Cut:
+    """Return `clip` with the text and speaker that its row now gives, or as removed."""
     cells, speaker = [" ".join(cell.split()) for cell in row.split("|")[1:]], clip.speaker
     if speakers and cells[1:] and (named := cells.pop(0)) != (speaker or DEFAULT_SPEAKER):
         speaker = named
@@ -181,11 +186,11 @@ def _as_in_row(clip: Cut, row: str, speakers: bool) -> Cut:
     return replace(changed, corrected=clip.corrected or changed != clip)
 
 
-def _without(cut: Cut, own: Cut) -> list[Cut]:
-    """What is left of `cut` outside `own`. That is still a clip if it lost only some pause."""
-    if not _overlap(cut, own):
+def _without(cut: Cut, edit: Cut) -> list[Cut]:
+    """Return what is left of `cut` outside `edit`: still a clip if it lost only some pause."""
+    if not _overlap(cut, edit):
         return [cut]
-    sides = replace(cut, end=own.start), replace(cut, start=own.end)
+    sides = replace(cut, end=edit.start), replace(cut, start=edit.end)
     return [
         side
         if side.reason or cut.seconds - side.seconds < 0.1
@@ -196,11 +201,14 @@ def _without(cut: Cut, own: Cut) -> list[Cut]:
 
 
 def with_corrections(clips: list[Clip], metadata: Path, encoding: str | None) -> list[Clip]:
-    """LJSpeech's third column counts, but in a split's own file a change to the second does too."""
+    """Apply the user's edits to clips that were read from a split's metadata.csv.
+
+    LJSpeech's layout reads only the third column, but here a change to the second counts too.
+    """
     if metadata.name == METADATA:
         with suppress(CorpusError):  # then it is not a split, or not in that form any longer
             texts = {
-                own.id: own.text for own in EditedSplit.read(metadata.parent, encoding).changed
+                cut.id: cut.text for cut in EditedSplit.read(metadata.parent, encoding).changed
             }
             return [replace(clip, text=texts.get(clip.id, clip.text)) for clip in clips]
     return clips

@@ -1,5 +1,7 @@
-"""eSpeak NG's own speech. Its waveform depends on all that it said before, so each use gets a new
-process, and the same recording then always gives the same clips.
+"""Synthesising speech with eSpeak NG, in a process of its own.
+
+Its waveform depends on all that it said before. With a new process for each use, the same recording
+always gives the same clips.
 """
 
 import io
@@ -19,7 +21,7 @@ VOICES = len(_VARIANTS)
 
 
 def say(texts: Sequence[str], language: str) -> tuple[list[np.ndarray], int]:
-    """The samples of each text, in its voices by turns, and their rate."""
+    """Return the samples of each text, said by several voices in turn, and their sample rate."""
     done = subprocess.run(
         [sys.executable, "-P", "-m", __name__, language],
         input=json.dumps(texts).encode(),

@@ -1,4 +1,4 @@
-"""What a split finds, and its lines in segments.jsonl and left_out.jsonl."""
+"""A split's cuts on disk: their lines in segments.jsonl and left_out.jsonl, and their audio."""
 
 import json
 from collections import defaultdict
@@ -18,7 +18,10 @@ from fastspeech.errors import CorpusError
 from fastspeech.pages.templates import json_line, write_text
 
 SPLIT_VERSION = 1
-METADATA, SEGMENTS, LEFT_OUT = "metadata.csv", "segments.jsonl", "left_out.jsonl"
+METADATA = "metadata.csv"
+SEGMENTS = "segments.jsonl"
+LEFT_OUT = "left_out.jsonl"
+
 # Reasons for entries that have no audio
 NOT_FOUND = "not found in the recording"
 UNUSABLE = "unusable recording"
@@ -27,7 +30,10 @@ ENDS_EARLY = "ends before its text"
 
 @dataclass(frozen=True)
 class Cut:
-    """A clip, or with a `reason` something left out. Unread text, for one, has no times."""
+    """A span of a recording with its text: a clip, or with a `reason` something left out.
+
+    A notice, or text that was not read, has no times.
+    """
 
     id: str
     source: str
@@ -46,7 +52,7 @@ class Cut:
 
     @property
     def file(self) -> str:
-        """Its audio, within the split's folder."""
+        """The path of the cut's audio within the split's folder, or "" if it has none."""
         if self.start is None:
             return ""
         return f"left_out/{self.id}.flac" if self.reason else f"wavs/{self.id}.wav"
@@ -57,6 +63,7 @@ def write_cuts(path: Path, cuts: Iterable[Cut]) -> None:
 
 
 def read_pieces(path: Path) -> list[Cut]:
+    """Read segments.jsonl or left_out.jsonl. Raises `CorpusError` if it is damaged or too new."""
     remedy = "Set out to a new folder."
     try:
         rows = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
@@ -73,9 +80,12 @@ def read_pieces(path: Path) -> list[Cut]:
 def excerpts(
     path: Path, rate: int, spans: Sequence[tuple[float, float]]
 ) -> Iterator[tuple[int, Iterator[np.ndarray]]]:
-    """Each span's number, and its blocks of samples. Spans are seconds, in order and apart."""
-    for number, own in groupby(_labelled(path, rate, spans), itemgetter(0)):
-        yield number, map(itemgetter(1), own)
+    """Yield each span's number and its blocks of samples, in one pass through the recording.
+
+    Spans are in seconds, in order, and do not overlap.
+    """
+    for number, group in groupby(_labelled(path, rate, spans), itemgetter(0)):
+        yield number, map(itemgetter(1), group)
 
 
 def _labelled(
@@ -91,17 +101,17 @@ def _labelled(
 
 
 def write_audio(folder: Path, cuts: Sequence[Cut]) -> None:
-    """Cut each piece from its recording, and record the file as ours."""
+    """Write each cut's audio under `folder`, and record the file as ours."""
     by_source = defaultdict(list)
     for cut in sorted(cuts, key=lambda cut: cut.start or 0.0):
         by_source[Path(cut.source)].append(cut)
     with tqdm(total=len(cuts), desc="Writing clips", unit="file") as progress:
-        for source, own in by_source.items():
+        for source, group in by_source.items():
             rate = decoding.probe(source).sample_rate
-            spans = [(cut.start or 0.0, cut.end or 0.0) for cut in own]
+            spans = [(cut.start or 0.0, cut.end or 0.0) for cut in group]
             for number, blocks in excerpts(source, rate, spans):
-                (path := folder / own[number].file).parent.mkdir(exist_ok=True)
-                if own[number].reason:  # it may be hours long
+                (path := folder / group[number].file).parent.mkdir(exist_ok=True)
+                if group[number].reason:  # it may be hours long
                     with path.open("wb") as raw, soundfile.SoundFile(raw, "w", rate, 1) as file:
                         for block in blocks:
                             file.write(block.clip(-1, 1))
@@ -112,10 +122,10 @@ def write_audio(folder: Path, cuts: Sequence[Cut]) -> None:
 
 
 def edited_cuts(folder: Path, cuts: Sequence[Cut], paths: Mapping[str, str]) -> list[Cut]:
-    """Return the pieces whose files are not as they were cut. `paths` has recordings by digest."""
+    """Return the cuts whose audio is not as it was written. `paths` has recordings by digest."""
 
     def unknown(cuts: Sequence[Cut]) -> list[Cut]:
-        return [own for own in cuts if own.file and not ownership.may_replace(folder / own.file)]
+        return [cut for cut in cuts if cut.file and not ownership.may_replace(folder / cut.file)]
 
     # The record lacks what another machine or an earlier release cut, until it is cut again here.
     doubtful = unknown(cuts)

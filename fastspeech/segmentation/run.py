@@ -1,4 +1,4 @@
-"""Splitting into the user's own folder, or into their data folder for another command."""
+"""Splitting long recordings: into a folder of the user's choice, or into their data folder."""
 
 import logging
 from contextlib import suppress
@@ -26,11 +26,11 @@ from fastspeech.text.g2p import espeak
 log = logging.getLogger(__name__)
 
 _METHOD = 1  # Part of the key. Raise it when the clips that were cut before are wrong.
-_KEY = ".key"  # a file with the digest of all that a kept split was made from
+_KEY = ".key"  # a file with the digest of all that a stored split was made from
 
 
 def split(config: DataConfig, out: str | Path) -> list[Cut]:
-    """Write the long recordings in `config.path` to `out` as a corpus. Gives its clips."""
+    """Write the long recordings in `config.path` to `out` as a corpus, and return its clips."""
     check_language(config.language)
     if config.path is None or not config.path.exists():
         problem = f"{config.path} does not exist" if config.path else "split needs a recording"
@@ -42,13 +42,13 @@ def split(config: DataConfig, out: str | Path) -> list[Cut]:
         )
     writing.require_free(out := files.as_path(out))
     digests = _with_texts(sources, config, out)
-    cuts = _split(digests, config, _earlier(out, digests, config))
+    cuts = _split(digests, config, _read_edits(out, digests, config))
     writing.summarise(out, cuts)
     return [cut for cut in cuts if not cut.reason]
 
 
 def stored_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[Cut]]:
-    """Return the folder of their split in the user's data, and what it holds.
+    """Split `sources` into the user's data folder if need be. Return the folder and its cuts.
 
     The same recordings always have the same folder, which is split again when their texts change.
     """
@@ -58,10 +58,10 @@ def stored_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[
     folder.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         made_from = (folder / _KEY).read_text() if (folder / _KEY).exists() else folder.name
-        cuts = _whole(folder) if made_from == key else []
+        cuts = _read_if_whole(folder) if made_from == key else []
         if not cuts or _changed_elsewhere(folder, digests, config):
             (folder / _KEY).write_text("")  # until the split is whole
-            cuts = _split(digests, config, _earlier(folder, digests, config))
+            cuts = _split(digests, config, _read_edits(folder, digests, config))
             (folder / _KEY).write_text(key)
     writing.summarise(folder, cuts)
     log.info(f"Correct or remove rows in {folder / METADATA}, and every later run will keep that.")
@@ -69,8 +69,10 @@ def stored_split(sources: list[Source], config: DataConfig) -> tuple[Path, list[
 
 
 def _key(digests: dict[Source, str], config: DataConfig) -> str:
+    """Return a digest of everything that a split is made from."""
     inputs = [
-        (s.name, s.speaker, s.known, own, list(map(_digest, s.texts))) for s, own in digests.items()
+        (s.name, s.speaker, s.known_text, digest, list(map(_digest, s.texts)))
+        for s, digest in digests.items()
     ]
     method = _METHOD, espeak.version(), config.language, config.encoding, config.speaker_column
     return short_digest([inputs, method])
@@ -82,27 +84,32 @@ def _folder(digests: dict[Source, str], config: DataConfig, key: str) -> Path:
     # but that release misread the speakers of subtitles.
     if (earlier := splits / key).exists():
         texts = {path for source in digests for path in source.texts}
-        if not any(own.speaker for path in texts for own in read_cues(path, config.code_page)):
+        if not any(cue.speaker for path in texts for cue in read_cues(path, config.code_page)):
             return earlier
-    return splits / short_digest(sorted(own for s, own in digests.items() if not s.known))
+    return splits / short_digest(
+        sorted(digest for s, digest in digests.items() if not s.known_text)
+    )
 
 
-def _paths(digests: dict[Source, str]) -> dict[str, str]:
+def _paths_by_digest(digests: dict[Source, str]) -> dict[str, str]:
     return {digest: str(source.audio.absolute()) for source, digest in digests.items()}
 
 
-def _earlier(folder: Path, digests: dict[Source, str], config: DataConfig) -> EditedSplit:
-    """Return all that the user has changed for these recordings, in `folder` or in a kept split."""
+def _read_edits(folder: Path, digests: dict[Source, str], config: DataConfig) -> EditedSplit:
+    """Return all the user's changes for these recordings, in `folder` or in a stored split."""
     files.remove_partial_files(folder)
-    paths, splits = _paths(digests), user_data.folder(user_data.SPLITS)
+    paths, splits = _paths_by_digest(digests), user_data.folder(user_data.SPLITS)
     earlier = EditedSplit.read(folder, config.code_page).with_audio(paths)
     earlier.check(paths)
     return with_changes_elsewhere(earlier, splits, paths, config.code_page)
 
 
 def _changed_elsewhere(folder: Path, digests: dict[Source, str], config: DataConfig) -> bool:
-    own = EditedSplit.read(folder, config.code_page)
-    return with_changes_elsewhere(own, folder.parent, _paths(digests), config.code_page) != own
+    here = EditedSplit.read(folder, config.code_page)
+    return (
+        with_changes_elsewhere(here, folder.parent, _paths_by_digest(digests), config.code_page)
+        != here
+    )
 
 
 def _cache(config: DataConfig) -> Path:
@@ -116,8 +123,8 @@ def _digest(path: Path) -> str:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _whole(folder: Path) -> list[Cut]:
-    """The pieces of the split in `folder`, if there is one and it lacks no file."""
+def _read_if_whole(folder: Path) -> list[Cut]:
+    """Return the cuts of the split in `folder`, or none if it is missing or lacks a file."""
     if not (folder / SEGMENTS).exists():
         return []
     with suppress(CorpusError, FileNotFoundError):
@@ -129,12 +136,12 @@ def _whole(folder: Path) -> list[Cut]:
 
 
 def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> dict[Source, str]:
-    """Each source, with a transcript if it is to have one made, and its recording's digest."""
+    """Transcribe the sources that need it, and return each with its recording's digest."""
     user_data.move_out_of(_cache(config))
     transcriber, digests, written = Transcriber(config, out), {}, list[Path]()
     for source in sources:
         digest = _digest(source.audio)
-        if config.transcribe and not (source.texts or source.known):
+        if config.transcribe and not (source.texts or source.known_text):
             with suppress(AudioError):  # it is reported with the other unusable recordings
                 source = replace(source, texts=(transcriber.transcript(source, digest),))
             written += source.texts
@@ -143,7 +150,7 @@ def _with_texts(sources: list[Source], config: DataConfig, out: Path | None) -> 
         where = written[0].parent if written[1:] else written[0]
         log.info(f"Correct the recogniser's text in {where}, and the next run will use that.")
     texts = [*dict.fromkeys(path.name for source in digests for path in source.texts)]
-    names = first_few([source.audio.name for source in sources if not source.known], 3)
+    names = first_few([source.audio.name for source in sources if not source.known_text], 3)
     log.info(f"Recordings: {names}, with the text in {first_few(texts, 3) or 'no file'}")
     return digests
 
@@ -153,6 +160,8 @@ def _split(digests: dict[Source, str], config: DataConfig, earlier: EditedSplit)
     files.remove_abandoned_files(cache)
     with files.scratch(cache) as scratch, all_cores() as pool:  # not in /tmp, which may be memory
         cuts = find_cuts(digests, config, scratch / "mel", pool)
-    cuts = writing.numbered(earlier.applied(cuts, _paths(digests)), list(digests), earlier)
+    cuts = writing.numbered(
+        earlier.applied(cuts, _paths_by_digest(digests)), list(digests), earlier
+    )
     writing.write_split(cuts, earlier, (config.path or earlier.folder).resolve().name)
     return cuts

@@ -1,4 +1,4 @@
-"""What was to be read, as arrays of words and their sounds."""
+"""The text that was to be read, as arrays of its words and their sounds."""
 
 import re
 import sys
@@ -29,11 +29,11 @@ UNSAYABLE = "<unsayable>"  # the sound of a word with no pronunciation
 
 # Spellings that are common in English, French or Slavic names, and rare in other languages' words.
 _FOREIGN = re.compile(r"(?i)eau|ou[lxsi]|cq|ough|wh|sh(?!a[flu]|ei)|zh|[łřęńćčšžâêîôû]")
-_SHORTEST = 3
+_SHORTEST_NAME = 3  # letters
 
 
 class Break(IntEnum):
-    """What the text has before a word."""
+    """The kind of boundary that the text has before a word."""
 
     NEVER = 0  # it is within one written word, as "dollars" is in "$4"
     SPACE = 1
@@ -43,7 +43,7 @@ class Break(IntEnum):
 
 
 class Script:
-    """Every text of a job, end to end. Ten hours of it take a few megabytes."""
+    """The texts of all recordings, end to end. Ten hours of speech take a few megabytes."""
 
     def __init__(self, language: str) -> None:
         self.language = language
@@ -57,7 +57,7 @@ class Script:
         self._titles: dict[int, int] = {}  # from the first word of each to one past its last
 
     def add(self, texts: Iterable[list[Cue]]) -> range:
-        """Gives the numbers of their words."""
+        """Append texts, and return the numbers of their words."""
         first = len(self.written)
         for cues in texts:
             self._add_text(cues)
@@ -102,7 +102,7 @@ class Script:
             self._breaks.append(_break_after(word))
 
     def _pronounced(self, words: list[Word]) -> list[list[str]]:
-        """Without tones, which a spectrum's outline does not show."""
+        """Return each word's phones, without the tones that a spectral envelope does not show."""
         try:
             phones = transcribe(words, self.language).phones
         except TextError:
@@ -115,33 +115,33 @@ class Script:
 
     @property
     def sounds(self) -> np.ndarray:
-        """`[phones]`, as numbered in `symbols`."""
+        """The `[phones]` of all words, as numbered in `symbols`."""
         return np.frombuffer(self._sounds, np.intc)
 
     @property
     def firsts(self) -> np.ndarray:
-        """`[words + 1]`: each word's first phone."""
+        """The `[words + 1]` places in `sounds` at which each word starts."""
         return np.frombuffer(self._firsts, np.intc)
 
     @property
     def breaks(self) -> np.ndarray:
-        """`[words + 1]`: the `Break` before each word."""
+        """The `[words + 1]` kinds of `Break` before each word."""
         return np.frombuffer(self._breaks, np.int8)
 
     @property
     def foreign(self) -> np.ndarray:
-        """`[words]`: whether each is a name whose sounds are in doubt."""
+        """The `[words]` flags of foreign names, whose pronunciation is in doubt."""
         return np.frombuffer(self._foreign, np.bool_)
 
     def word_at(self, words: range, seconds: float) -> int | None:
-        """Roughly which of `words` is said then, if the text has times."""
+        """Return roughly which of `words` is said at `seconds`, or None for an untimed text."""
         times = np.frombuffer(self._times, np.float32)[words.start : words.stop]
         if not words or np.isnan(times[0]):
             return None
         return words.start + int(np.abs(times - seconds).argmin())
 
     def body(self, words: range) -> range:
-        """Without the title, unless that is all."""
+        """Return `words` without their title, unless they are nothing else."""
         return range(self._titles.get(words.start, words.start), words.stop) or words
 
     def speaker(self, word: int) -> str:
@@ -151,10 +151,11 @@ class Script:
         return self.sounds[self.firsts[words.start] : self.firsts[words.stop]]
 
     def text(self, words: range) -> str:
-        """As it is written, on one line."""
+        """Return `words` as they are written, on one line."""
         return " ".join("".join(self.written[words.start : words.stop]).split())
 
     def sentences(self, words: range) -> Iterable[range]:
+        """Split `words` at the ends of sentences."""
         ends = np.flatnonzero(self.breaks[words.start + 1 : words.stop] >= Break.SENTENCE)
         edges = [words.start, *(ends + words.start + 1).tolist(), words.stop]
         return map(range, edges, edges[1:])
@@ -168,7 +169,7 @@ def _break_after(word: Word) -> Break:
 
 
 def _joint(before: str) -> str:
-    """What goes between two cues: Chinese and Japanese have no spaces."""
+    """Return what goes between two cues: a space, except in Chinese and Japanese."""
     name = unicodedata.name(before.rstrip()[-1:] or " ", "")
     return (
         "" if name.startswith(("CJK", "IDEOGRAPHIC", "FULLWIDTH", "HIRAGANA", "KATAKANA")) else " "
@@ -176,15 +177,17 @@ def _joint(before: str) -> str:
 
 
 def foreign_names(words: Sequence[str], language: str) -> list[bool]:
-    """Return whether each word of a sentence is one.
+    """Flag the names in a sentence that a reader probably says otherwise than eSpeak NG does.
 
-    In English, that is a name which is not among its common words. Elsewhere it is one which is, or
-    which has a foreign spelling, or which stands beside such a name.
+    In English, those are the names that are not common words. In other languages, they are names
+    that are English words, have a foreign spelling, or stand beside such a name.
     """
     if language == CHARACTERS:
         return [False] * len(words)
     english = tagger.vocabulary()
-    named = [len(word) >= _SHORTEST and word[0].isupper() and not word.isupper() for word in words]
+    named = [
+        len(word) >= _SHORTEST_NAME and word[0].isupper() and not word.isupper() for word in words
+    ]
     known = [word.lower().removesuffix("'s") in english for word in words]
     if family(language) == "en":
         return [named[n] and not known[n] and n > 0 for n in range(len(words))]

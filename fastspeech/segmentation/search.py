@@ -1,7 +1,8 @@
-"""The two searches: where in a whole script some speech is, and the best path through a part.
+"""Aligning one chunk of a recording with a script, from which the speech may stray.
 
-Their scores are log likelihoods below each frame's best, scaled so that a frame of speech loses
-about 1 by following a wrong text.
+A coarse search finds where in the whole script the speech is, and a Viterbi search aligns it there.
+Scores are log likelihoods below each frame's best, scaled so that a frame of speech loses about 1
+by following a wrong text.
 """
 
 from collections.abc import Sequence
@@ -18,27 +19,29 @@ _PAUSE_STATES = 4  # so a pause takes this many frames or more
 # By the `Break` in the text: of pausing there, and of joining or leaving the script there.
 _PAUSE_COSTS = np.array([3.0, 1.5, 0.0, 0.0, 0.0], np.float32)
 _JUMP_COSTS = np.array([12.0, 8.0, 5.0, 3.0, 3.0], np.float32)
-_HURRY_COST = 1.5  # of skipping a phone's middle state
+_SKIP_COST = 1.5  # of skipping a phone's middle state
 _NEVER = np.float32(1e9)
 _STAY, _ADVANCE, _SKIP, _JOIN = range(4)
 
 
-OFF_COST = 0.65  # of a frame off the script, once the models know the reader
-_STEP = 4  # frames to a step of the rough search, which is about half a phone
-_PHONES_A_FRAME = 0.2  # of the fastest speech
-_SPARE_PHONES = 100
-_SILENT = -0.6  # a frame that scores this as a pause may be one
-QUIET_DB, _LOUD_DB = -25.0, -10.0  # below the first it always may, and above the second never
-_LOST = 60  # frames of sound off the script, for which all of it is searched
-_LONGEST_PHONE, _HELD_LOSS = 35, 1.5  # frames, and the loss of each further one, as of a note
-_EVENING = 0.7
-_OF_A_NAME = np.float32(0.5)  # the share of its loss that counts against a foreign name
-_SLOWEST_NAME = 13  # frames a phone: a longer one may have swallowed the words beside it
+OFF_COST = 0.65  # of a frame off the script, once the models are adapted to the reader
+QUIET_DB = -25.0  # a quieter frame may always be a pause
+_LOUD_DB = -10.0  # a louder frame is never a pause
+_PAUSE_SCORE = -0.6  # between those levels, a frame may be a pause if it scores this as one
+_COARSE_STEP = 4  # frames to a step of the coarse search, which is about half a phone
+_MAX_PHONES_A_FRAME = 0.2  # of the fastest speech
+_SPARE_PHONES = 100  # on each side of a window
+_MIN_UNMATCHED = 60  # frames of sound off the script, for which the whole script is searched
+_LONGEST_PHONE = 35  # frames: a longer one is more likely a held note
+_HELD_LOSS = 1.5  # of each frame beyond `_LONGEST_PHONE`
+_BIAS_REMOVAL = 0.7  # the share of a sound's mean advantage that the coarse search takes off
+_NAME_WEIGHT = np.float32(0.5)  # the share of its loss that counts against a foreign name
+_SLOWEST_NAME = 13  # frames a phone: a longer name may have swallowed the words beside it
 
 
 @dataclass(frozen=True)
 class SearchGraph:
-    """Words in order, with an optional pause before each. Any pause can lead off the script."""
+    """The states of words in order, each after an optional pause that can lead off the script."""
 
     word: np.ndarray  # [states]; a pause has the word that follows it
     model: np.ndarray  # [states]
@@ -47,7 +50,7 @@ class SearchGraph:
 
 
 def build_graph(script: Script, windows: Sequence[range]) -> SearchGraph:
-    """Of the words in `windows`. Each closes with the pause before the word that follows it."""
+    """Return the graph of the words in `windows`. Each ends with the pause after its last word."""
     words = np.concatenate([np.arange(window.start, window.stop + 1) for window in windows])
     closes = np.zeros(len(words), bool)
     closes[np.cumsum([len(window) + 1 for window in windows]) - 1] = True
@@ -65,7 +68,7 @@ def build_graph(script: Script, windows: Sequence[range]) -> SearchGraph:
     pause_start, ends_phone = place == -_PAUSE_STATES, (place > 0) & (part == STATES_PER_PHONE - 1)
     costs = [
         np.where(pause_start, np.where(opens, _NEVER, _PAUSE_COSTS[kind]), 0),
-        np.select([ends_phone, (place == 0) & ~opens], [_HURRY_COST, 0], _NEVER),
+        np.select([ends_phone, (place == 0) & ~opens], [_SKIP_COST, 0], _NEVER),
         np.where(pause_start, _JUMP_COSTS[kind], _NEVER),
         np.where(place == -1, _JUMP_COSTS[kind], _NEVER),
     ]
@@ -87,6 +90,7 @@ def _viterbi(
     current: np.ndarray,
     path: np.ndarray,
 ) -> None:
+    """Fill `path` with each frame's best state. The four arrays before it are working space."""
     frames, states = moves.shape
     off = np.float32(0)
     for frame in range(frames):
@@ -117,10 +121,13 @@ def _viterbi(
 
 
 def best_path(graph: SearchGraph, scores: np.ndarray, off_cost: float) -> np.ndarray:
-    """`[frames, models]` to `[frames]` states. A frame off the script costs `off_cost`, or less."""
+    """Return the best `[frames]` states for `[frames, models]` scores.
+
+    A frame off the script costs `off_cost`, or less if it fits a pause.
+    """
     frames, states = len(scores), len(graph.model)
     path = np.empty(frames, np.int64)
-    # A stretch begins and ends between words, and most likely between sentences.
+    # A chunk begins and ends between words, and most likely between sentences.
     joins = graph.costs[2] - _JUMP_COSTS.min()
     pauses = np.minimum.reduce([np.roll(joins, place) for place in range(_PAUSE_STATES)])
     _viterbi(
@@ -157,7 +164,7 @@ def _best_ends(
 
 
 def local_matches(gains: np.ndarray, sounds: np.ndarray) -> np.ndarray:
-    """`[phones]`: the best total of any run of steps that ends on each, as in Smith-Waterman.
+    """Return, for each phone, the best total of any run of steps that ends on it (Smith-Waterman).
 
     `gains` is `[steps, symbols]`. A step stays on its phone, or goes on by one or two.
     """
@@ -168,11 +175,11 @@ def local_matches(gains: np.ndarray, sounds: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FrameAlignment:
-    """By frame."""
+    """The alignment of a chunk. Each array has one value a frame."""
 
     word: np.ndarray  # or `OFF_SCRIPT`, as in a pause too
     model: np.ndarray  # `SILENCE` off the script
-    loss: np.ndarray
+    loss: np.ndarray  # the negative score, with a penalty for a phone that is held too long
     length: np.ndarray  # of its phone, in frames
     silent: np.ndarray  # whether it could be a pause
 
@@ -181,52 +188,62 @@ def align_chunk(
     scores: np.ndarray,
     levels: np.ndarray,
     script: Script,
-    own: range,
+    words: range,
     near: int | None,
     off_cost: float,
     searches: int = 3,
 ) -> FrameAlignment:
-    """Of the words in `own`. The stretch is likely to start `near` that word."""
-    silent = levels < np.where(scores[:, SILENCE] > _SILENT, _LOUD_DB, QUIET_DB)
-    reach = round(_PHONES_A_FRAME * np.count_nonzero(~silent))
-    windows = [] if near is None else [_window(script, own, script.firsts[near], 0, reach)]
-    found = _follow(scores, silent, script, windows, off_cost)
+    """Align a chunk with the script's `words`, trying first at the word `near`.
+
+    Speech that is left unmatched is looked for in all of `words`, up to `searches` times.
+    """
+    silent = levels < np.where(scores[:, SILENCE] > _PAUSE_SCORE, _LOUD_DB, QUIET_DB)
+    reach = round(_MAX_PHONES_A_FRAME * np.count_nonzero(~silent))
+    windows = [] if near is None else [_window(script, words, script.firsts[near], 0, reach)]
+    found = _align_to_windows(scores, silent, script, windows, off_cost)
     searched = silent.copy()
     for _ in range(searches):
-        lost = _longest_lost(found.word, searched)
-        if not own or len(lost) < (_LOST if windows else _STEP):
+        unmatched = _longest_unmatched(found.word, searched)
+        if not words or len(unmatched) < (_MIN_UNMATCHED if windows else _COARSE_STEP):
             break
-        searched[lost] = windows != []  # a first search need not explain the whole stretch
-        end = script.firsts[own.start] + _locate(scores[lost], script.sounds_of(own), off_cost)
-        reach = round(_PHONES_A_FRAME * len(lost))
-        windows.append(_window(script, own, end, reach, reach // 2))
-        found = _follow(scores, silent, script, windows, off_cost)
+        searched[unmatched] = bool(windows)  # a first search need not explain the whole chunk
+        end = script.firsts[words.start] + _locate(
+            scores[unmatched], script.sounds_of(words), off_cost
+        )
+        reach = round(_MAX_PHONES_A_FRAME * len(unmatched))
+        windows.append(_window(script, words, end, reach, reach // 2))
+        found = _align_to_windows(scores, silent, script, windows, off_cost)
     return found
 
 
-def _window(script: Script, own: range, phone: int, before: int, after: int) -> range:
+def _window(script: Script, words: range, phone: int, before: int, after: int) -> range:
+    """Return those of `words` that lie from `before` phones before `phone` to `after` after it."""
     edges = phone - before - _SPARE_PHONES, phone + after + _SPARE_PHONES
-    return range(*np.searchsorted(script.firsts, edges).clip(own.start, own.stop))
+    return range(*np.searchsorted(script.firsts, edges).clip(words.start, words.stop))
 
 
-def _longest_lost(word: np.ndarray, searched: np.ndarray) -> np.ndarray:
-    """The frames of the longest run off the script, but for those already `searched`."""
+def _longest_unmatched(word: np.ndarray, searched: np.ndarray) -> np.ndarray:
+    """Return the frames of the longest run off the script, leaving out those already `searched`."""
     frames = np.flatnonzero((word == OFF_SCRIPT) & ~searched)
     runs = np.cumsum(word != OFF_SCRIPT)[frames]
     return frames[runs == np.bincount(runs, minlength=1).argmax()]
 
 
 def _locate(scores: np.ndarray, sounds: np.ndarray, off_cost: float) -> int:
-    """The phone on which the best match for some of these frames ends."""
-    steps = len(scores) // _STEP
-    by_sound = scores[: steps * _STEP, 1:].reshape(steps, _STEP, -1, STATES_PER_PHONE).max(axis=3)
+    """Return the place in `sounds` at which the best match for some of these frames ends."""
+    steps = len(scores) // _COARSE_STEP
+    by_sound = (
+        scores[: steps * _COARSE_STEP, 1:]
+        .reshape(steps, _COARSE_STEP, -1, STATES_PER_PHONE)
+        .max(axis=3)
+    )
     gains = by_sound.mean(axis=1)
     # Or the match would be wherever the script has most of the sounds that fit anything.
-    gains += off_cost - _EVENING * (gains.mean(axis=0) - gains.mean())
+    gains += off_cost - _BIAS_REMOVAL * (gains.mean(axis=0) - gains.mean())
     return int(local_matches(gains, sounds).argmax())
 
 
-def _follow(
+def _align_to_windows(
     scores: np.ndarray,
     silent: np.ndarray,
     script: Script,
@@ -237,18 +254,18 @@ def _follow(
     if windows:
         graph = build_graph(script, _merged(windows))
         lenient = script.foreign.take(graph.word, mode="clip") & (graph.model != SILENCE)
-        doubled = replace(graph, model=graph.model + scores.shape[1] * lenient)
-        path = best_path(doubled, np.hstack([scores, _OF_A_NAME * scores]), off_cost)
+        doubled = replace(graph, model=graph.model + np.where(lenient, scores.shape[1], 0))
+        path = best_path(doubled, np.hstack([scores, _NAME_WEIGHT * scores]), off_cost)
         model = np.where(path == OFF_SCRIPT, SILENCE, graph.model[path])
         word = np.where(model == SILENCE, OFF_SCRIPT, graph.word[path])
     in_name = (word >= 0) & script.foreign.take(word, mode="clip")
     for name in np.unique(word[in_name]):
         phones = len(script.sounds_of(range(name, name + 1)))
         in_name[word == name] = np.count_nonzero(word == name) <= _SLOWEST_NAME * phones
-    loss = -scores[np.arange(len(scores)), model] * np.where(in_name, _OF_A_NAME, 1)
+    loss = -scores[np.arange(len(scores)), model] * np.where(in_name, _NAME_WEIGHT, 1)
     begins = np.diff((model - 1) // STATES_PER_PHONE, prepend=-2) | np.diff(word, prepend=-2)
     lengths = np.diff(np.flatnonzero(begins), append=len(model))
-    length = lengths.repeat(lengths) * (model != SILENCE)  # of each frame's phone
+    length = np.where(model == SILENCE, 0, lengths.repeat(lengths))  # of each frame's phone
     held = _HELD_LOSS * np.clip(1 - _LONGEST_PHONE / np.maximum(length, 1), 0, 1)
     return FrameAlignment(word, model, loss + held, length, silent)
 

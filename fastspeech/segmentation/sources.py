@@ -30,15 +30,17 @@ _PROBED = 20  # recordings, from all over a folder
 
 @dataclass(frozen=True)
 class Source:
+    """A long recording, and the files that hold its text."""
+
     audio: Path
     name: str  # for its clips' ids
     texts: tuple[Path, ...]  # none if it is to be transcribed
     speaker: str = ""
-    known: str | None = None  # the text of a clip that is only there to be learnt from
+    known_text: str | None = None  # of a clip that is only there to adapt the models to
 
 
 def find_sources(path: Path, config: DataConfig) -> list[Source]:
-    """The long recordings at `path`. There are none in an ordinary corpus."""
+    """Return the long recordings at `path` with their texts, or none for a corpus of clips."""
     recordings = find_recordings(path, config)
     if not recordings:
         if config.layout == LAYOUT:
@@ -66,12 +68,12 @@ def _files(root: Path, deep: bool = True) -> list[Path]:
 
 
 def _stems(text: Path) -> set[str]:
-    """talk.en.srt and talk.m4a.txt are talk's too."""
+    """Return the stems of the recordings that `text` may be for: talk.en.srt is talk's too."""
     return {text.stem.casefold(), Path(text.stem).stem.casefold()}
 
 
 def find_recordings(path: Path, config: DataConfig) -> list[Path]:
-    """Those that are to be split."""
+    """Return the recordings at `path` that are to be split, or none for a corpus of clips."""
     if config.layout not in ("auto", LAYOUT):
         return []
     if path.is_file():
@@ -93,7 +95,7 @@ def find_recordings(path: Path, config: DataConfig) -> list[Path]:
 
 
 def _look_long(recordings: list[Path], files: list[Path]) -> bool:
-    """Short recordings count too, if they have subtitles, or one script for all."""
+    """Return whether the recordings are mostly long, or have subtitles or one script for all."""
     texts = [file for file in files if file.suffix.lower() in TEXT_SUFFIXES]
     stems = {audio.stem.casefold() for audio in recordings}
     paired = {text.suffix.lower() for text in texts if _stems(text) & stems}
@@ -105,7 +107,10 @@ def _look_long(recordings: list[Path], files: list[Path]) -> bool:
 
 
 def _seconds(audio: Path) -> float:
-    """Counted only up to a clip's limit. A file that cannot be read is long if it is large."""
+    """Return a recording's length, counted no further than a clip's limit if it must be decoded.
+
+    A file that cannot be decoded counts as long if it is large.
+    """
     seconds, rate = 0.0, 8000
     with suppress(AudioError):
         if claimed := decoding.probe(audio).seconds:
@@ -115,14 +120,14 @@ def _seconds(audio: Path) -> float:
                 break
         return seconds
     with suppress(OSError):
-        return MAX_SECONDS * (audio.stat().st_size > 200_000)
+        return MAX_SECONDS if audio.stat().st_size > 200_000 else 0.0
     return 0.0
 
 
 def _texts(
     recordings: list[Path], path: Path, script: Path | None, transcribe: bool
 ) -> list[tuple[Path, ...]]:
-    """A recording has the text with its name, or else all those with no recording's name."""
+    """Return each recording's texts: the one with its name, or else all that name no recording."""
     if script and not script.exists():
         raise ConfigError(f"{script} does not exist. Set data.script to the text that was read.")
     if script and script.suffix.lower() in _DOCUMENTS:
@@ -136,8 +141,8 @@ def _texts(
     named: dict[str, list[Path]] = {stem: [] for stem in stems}
     loose = []
     for text in texts:
-        if own := _stems(text) & stems.keys():
-            named[max(own, key=len)].append(text)
+        if matching := _stems(text) & stems.keys():
+            named[max(matching, key=len)].append(text)
         elif not _NOT_A_SCRIPT.fullmatch(text.stem):
             loose.append(text)
     loose = [t for t in loose if _A_SCRIPT.fullmatch(t.stem) and not script] or (
@@ -145,12 +150,12 @@ def _texts(
     )
 
     def texts_of(audio: Path) -> tuple[Path, ...]:
-        own = named[audio.stem.casefold()]
-        beside = [text for text in own if text.parent == audio.parent]
-        if own := beside or (own if script or stems[audio.stem.casefold()] == 1 else []):
-            if own[1:]:
-                log.info(f"{audio.name}: using {own[0].name}. data.script chooses another.")
-            return (own[0],)
+        matching = named[audio.stem.casefold()]
+        beside = [text for text in matching if text.parent == audio.parent]
+        if matching := beside or (matching if script or stems[audio.stem.casefold()] == 1 else []):
+            if matching[1:]:
+                log.info(f"{audio.name}: using {matching[0].name}. data.script chooses another.")
+            return (matching[0],)
         if len(loose) > 1 and path.is_file() and not script:
             names = first_few([text.name for text in loose], 5)
             raise CorpusError(f"Which is the text of {audio}: {names}? Set data.script to it.")
@@ -169,15 +174,16 @@ def _no_text(path: Path, root: Path) -> CorpusError:
 
 
 def clip_names(places: list[Path]) -> list[str]:
+    """Return a distinct name for each recording, with which its clips' ids start."""
     names = [re.sub(r"[^\w-]+", "_", str(place.with_suffix("")))[-80:] for place in places]
     counts = Counter(name.casefold() for name in names)
     return [f"{n}_{i}" if counts[n.casefold()] > 1 else n for i, n in enumerate(names, start=1)]
 
 
 def _speakers(places: list[Path]) -> list[str]:
-    """The first folder in which the recordings' paths differ."""
+    """Return each recording's speaker: the first folder in which the recordings' paths differ."""
     folders = [list(filter(names_a_speaker, place.parts[:-1])) for place in places]
     for depth in range(max(map(len, folders))):
-        if len({*(names := ["".join(own[depth : depth + 1]) for own in folders])}) > 1:
+        if len({*(names := ["".join(parts[depth : depth + 1]) for parts in folders])}) > 1:
             return names
     return [""] * len(places)

@@ -1,4 +1,4 @@
-"""From recordings and their texts to the clips in them, and an account of everything else."""
+"""The steps from recordings and their texts to cuts: features, adaptation, decoding and phrases."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,20 +33,22 @@ from fastspeech.text import split_words
 
 log = logging.getLogger(__name__)
 
-_LEAST_MATCH = 0.2  # of a recording's sound or of its text: under both, the matches are chance
-_LEAST_WORDS = 60  # in much speech, chance finds most of a very short text
-_LEAST_SPEECH = 0.1  # of a recording
+_MIN_MATCH = 0.2  # of a recording's sound or of its text: under both, the matches are chance
+_MIN_WORDS = 60  # in much speech, chance finds most of a very short text
+_MIN_SPEECH = 0.1  # of a recording
 _UNREAD_END = 0.1  # of a text
 
 
 @dataclass
 class _Recording:
+    """What is known so far of one recording."""
+
     source: Source
     digest: str
     words: range = range(0)
     chunks: list[Chunk] = field(default_factory=list)
     phrases: list[Phrase] = field(default_factory=list)
-    fault: str = ""  # why none of it is used, and the remedy
+    reason: str = ""  # why none of it is used, and the remedy
 
     @property
     def frames(self) -> int:
@@ -57,45 +59,53 @@ class _Recording:
         return first_few([path.name for path in self.source.texts], 3)
 
     def note(self, reason: str, text: str) -> Cut:
+        """Return a cut of this recording that has no times."""
         return Cut("", str(self.source.audio.absolute()), None, None, text, reason=reason)
 
 
 def find_cuts(
     digests: Mapping[Source, str], config: DataConfig, scratch: Path, pool: Executor
 ) -> list[Cut]:
-    """In order, and with no ids yet. Raises `CorpusError` if most recordings are of no use."""
+    """Return the clips and all that is left out, in order and with no ids yet.
+
+    Raises `CorpusError` if most recordings are unusable.
+    """
     recordings = [_Recording(source, digest) for source, digest in digests.items()]
     store, script = FeatureStore(scratch), Script(config.language)
-    keys = dict.fromkeys((source.texts, source.known) for source in digests)
+    keys = dict.fromkeys((source.texts, source.known_text) for source in digests)
     texts = {key: _cues(*key, config) for key in keys}
-    reading = pool.submit(lambda: {key: script.add(own) for key, own in texts.items()})
-    _listen(recordings, store)
+    reading = pool.submit(lambda: {key: script.add(cues) for key, cues in texts.items()})
+    _extract_features(recordings, store)
     words = reading.result()
-    for each in recordings:
-        each.words = range(0) if each.fault else words[each.source.texts, each.source.known]
-        if not (each.fault or each.words):
-            each.fault = _why_unmatched(each, store, config)
+    for recording in recordings:
+        recording.words = (
+            range(0)
+            if recording.reason
+            else words[recording.source.texts, recording.source.known_text]
+        )
+        if not (recording.reason or recording.words):
+            recording.reason = _why_unmatched(recording, store, config)
     _require_most_usable(recordings)
 
-    spans = [each.words for each in recordings]
-    heard = decode(store, script, spans, adapt(store, script, spans, pool), pool)
-    for each, events in zip(recordings, heard, strict=True):
-        each.phrases = segment(events, script, each.frames) if each.words else []
-        if each.words and not _matches(each):
-            each.fault, each.phrases = _why_unmatched(each, store, config), []
+    spans = [recording.words for recording in recordings]
+    decoded = decode(store, script, spans, adapt(store, script, spans, pool), pool)
+    for recording, events in zip(recordings, decoded, strict=True):
+        recording.phrases = segment(events, script, recording.frames) if recording.words else []
+        if recording.words and not _matches(recording):
+            recording.reason, recording.phrases = _why_unmatched(recording, store, config), []
     _require_most_usable(recordings)
-    recordings = [each for each in recordings if not each.source.known]
-    cuts = [cut for each in recordings for cut in _cuts(each, script)]
+    recordings = [recording for recording in recordings if not recording.source.known_text]
+    cuts = [cut for recording in recordings for cut in _cuts(recording, script)]
     if Hints.of(config).one_speaker:
         cuts = [replace(cut, speaker="") for cut in cuts]
     return [*cuts, *_unread(recordings, script)]
 
 
-def _cues(paths: Sequence[Path], known: str | None, config: DataConfig) -> list[list[Cue]]:
-    return [[Cue(known)]] if known else [read_cues(p, config.code_page) for p in paths]
+def _cues(paths: Sequence[Path], known_text: str | None, config: DataConfig) -> list[list[Cue]]:
+    return [[Cue(known_text)]] if known_text else [read_cues(p, config.code_page) for p in paths]
 
 
-def _listen(recordings: Sequence[_Recording], store: FeatureStore) -> None:
+def _extract_features(recordings: Sequence[_Recording], store: FeatureStore) -> None:
     def blocks(path: Path) -> Iterator[np.ndarray]:
         claimed, samples = decoding.probe(path).seconds, 0
         with tqdm(
@@ -106,27 +116,29 @@ def _listen(recordings: Sequence[_Recording], store: FeatureStore) -> None:
                 progress.update(samples // MEL_SETTINGS.sample_rate - progress.n)
                 yield block
 
-    for number, each in enumerate(recordings):
+    for number, recording in enumerate(recordings):
         try:
-            each.chunks = store.add(number, blocks(each.source.audio))
+            recording.chunks = store.add(number, blocks(recording.source.audio))
         except AudioError as error:
-            each.fault = f"{error.reason.capitalize()}: {error.detail}."
+            recording.reason = f"{error.reason.capitalize()}: {error.detail}."
 
 
 def _matches(recording: _Recording) -> bool:
-    kept = [phrase for phrase in recording.phrases if not phrase.fault]
+    """Return whether enough of the recording or of its text is confirmed to rule out chance."""
+    kept = [phrase for phrase in recording.phrases if not phrase.reason]
     sound = sum(phrase.end - phrase.start for phrase in recording.phrases)
     words = len({word for phrase in kept for word in phrase.words})
     return bool(kept) and (
-        sum(phrase.end - phrase.start for phrase in kept) >= _LEAST_MATCH * sound
-        or words >= max(_LEAST_MATCH * len(recording.words), _LEAST_WORDS)
+        sum(phrase.end - phrase.start for phrase in kept) >= _MIN_MATCH * sound
+        or words >= max(_MIN_MATCH * len(recording.words), _MIN_WORDS)
     )
 
 
 def _why_unmatched(recording: _Recording, store: FeatureStore, config: DataConfig) -> str:
+    """Return the likely cause that nothing in a recording matched, and its remedy."""
     name, texts = recording.source.audio.name, recording.texts
     speech = sum(speech_seconds(store.mel(chunk)) for chunk in recording.chunks)
-    if speech <= _LEAST_SPEECH * recording.frames / FRAME_RATE:
+    if speech <= _MIN_SPEECH * recording.frames / FRAME_RATE:
         return (
             f"{name} has no speech, only silence, noise or music. Check that it is the right file."
         )
@@ -141,42 +153,46 @@ def _why_unmatched(recording: _Recording, store: FeatureStore, config: DataConfi
 
 
 def _require_most_usable(recordings: Sequence[_Recording]) -> None:
-    faults = [each.fault for each in recordings if each.fault]
+    faults = [recording.reason for recording in recordings if recording.reason]
     if len(faults) == len(recordings) == 1:
         raise CorpusError(faults[0])
     if 2 * len(faults) > len(recordings):
-        listed = "".join(f"\n  {fault}" for fault in faults[:5])
+        listed = "".join(f"\n  {reason}" for reason in faults[:5])
         raise CorpusError(
             f"{len(faults)} of the {len(recordings)} recordings are unusable:{listed}"
         )
 
 
 def _cuts(recording: _Recording, script: Script) -> Iterator[Cut]:
-    if recording.fault:
-        yield recording.note(UNUSABLE, recording.fault)
+    if recording.reason:
+        yield recording.note(UNUSABLE, recording.reason)
     for phrase in recording.phrases:
-        text, fault = script.text(phrase.words).replace("|", ","), phrase.fault
-        if not fault and split_words(text, script.language)[1]:
-            fault = "unpronounceable text"
+        text, reason = script.text(phrase.words).replace("|", ","), phrase.reason
+        if not reason and split_words(text, script.language)[1]:
+            reason = "unpronounceable text"
         yield replace(
-            recording.note(fault, text),
+            recording.note(reason, text),
             start=phrase.start / FRAME_RATE,
             end=phrase.end / FRAME_RATE,
-            speaker="" if fault else script.speaker(phrase.words.start) or recording.source.speaker,
+            speaker=""
+            if reason
+            else script.speaker(phrase.words.start) or recording.source.speaker,
             digest=recording.digest,
         )
 
 
 def _unread(recordings: Sequence[_Recording], script: Script) -> Iterator[Cut]:
-    """The runs of words that no recording has, under the last recording of their text."""
+    """Yield the runs of words that no recording has, under the last recording of their text."""
     found = np.zeros(len(script.written), bool)
-    for phrase in (phrase for each in recordings for phrase in each.phrases):
+    for phrase in (phrase for recording in recordings for phrase in recording.phrases):
         found[phrase.words.start : phrase.words.stop] = True
-    for words, last in {each.words: each for each in recordings if each.phrases}.items():
+    for words, last in {
+        recording.words: recording for recording in recordings if recording.phrases
+    }.items():
         edges = np.flatnonzero(np.diff(found[words.start : words.stop], prepend=True, append=True))
         for start, stop in (edges + words.start).reshape(-1, 2).tolist():
             yield last.note(NOT_FOUND, script.text(range(start, stop)))
-            in_speech = last.phrases[-1].end == last.frames and last.phrases[-1].fault
+            in_speech = last.phrases[-1].end == last.frames and last.phrases[-1].reason
             if stop == words.stop and (in_speech or stop - start > _UNREAD_END * len(words)):
                 read = (start - words.start) * 100 // len(words)
                 where = f"{last.source.audio.name} ends {read}% of the way through {last.texts}"

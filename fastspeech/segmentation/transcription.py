@@ -1,4 +1,4 @@
-"""Subtitles that Whisper writes, once, for a recording with no text. The user may correct them."""
+"""Transcribing a recording with Whisper, once, into subtitles that the user may correct."""
 
 import logging
 import shutil
@@ -32,21 +32,25 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ENGLISH, OTHERS = "openai/whisper-base", "openai/whisper-small"
-_CUE = range(18 * FRAME_RATE, 29 * FRAME_RATE)  # Whisper takes as long for any length up to 30 s
+_ENGLISH_MODEL = "openai/whisper-base"
+_MULTILINGUAL_MODEL = "openai/whisper-small"
+_CUE_FRAMES = range(
+    18 * FRAME_RATE, 29 * FRAME_RATE
+)  # Whisper takes as long for any length up to 30 s
 _BATCH = 8
-_RATE = MEL_SETTINGS.sample_rate
+_SAMPLE_RATE = MEL_SETTINGS.sample_rate
 
 
 class Transcriber:
+    """A maker of transcripts, which keeps them in the user's data folder and also in `out`."""
+
     def __init__(self, config: DataConfig, out: Path | None) -> None:
-        """Transcripts are kept in the user's data, and with `out` there too."""
-        usual = ENGLISH if family(config.language) == "en" else OTHERS
-        self._name = usual if config.recogniser == "auto" else config.recogniser
+        default = _ENGLISH_MODEL if family(config.language) == "en" else _MULTILINGUAL_MODEL
+        self._name = default if config.recogniser == "auto" else config.recogniser
         self._language, self._out = config.language, out
 
     def transcript(self, source: Source, digest: str) -> Path:
-        """`digest` is the recording's."""
+        """Return the subtitles of the recording with this `digest`, writing them if none exist."""
         key = digests.digest(f"{digest} {self._language} {self._name}".encode())[:10]
         name = f"{source.name}.{key}.srt"
         # By its key alone, so that a correction outlives a change of the recording's name.
@@ -77,9 +81,13 @@ class Transcriber:
         import pysubs2
 
         spans, cues = list(_spans_of_speech(audio)), pysubs2.SSAFile()
-        sounds = (np.concatenate(list(blocks)) for _, blocks in excerpts(audio, _RATE, spans))
+        sounds = (
+            np.concatenate(list(blocks)) for _, blocks in excerpts(audio, _SAMPLE_RATE, spans)
+        )
         batches = iter(lambda: list(islice(sounds, _BATCH)), [])
-        heard = (text for batch in batches for text in self._listener.hear_each(batch, _RATE))
+        heard = (
+            text for batch in batches for text in self._listener.hear_each(batch, _SAMPLE_RATE)
+        )
         progress = tqdm(heard, "Transcribing", len(spans), leave=len(spans) > 1, unit="cue")
         for text, (start, end) in zip(progress, spans, strict=True):
             cues.append(pysubs2.SSAEvent(round(1000 * start), round(1000 * end)))
@@ -91,9 +99,9 @@ class Transcriber:
 
 
 def _spans_of_speech(audio: Path) -> Iterator[tuple[float, float]]:
-    """Given anything else, Whisper makes words up."""
+    """Yield the spans, in seconds, that hold speech. Given other sound, Whisper makes words up."""
     start = 0
-    for mel in cut_in_pauses(spectra(decoding.blocks(audio, _RATE)), _CUE):
+    for mel in cut_in_pauses(spectra(decoding.blocks(audio, _SAMPLE_RATE)), _CUE_FRAMES):
         if speech_seconds(mel):
             yield start / FRAME_RATE, (start + len(mel)) / FRAME_RATE
         start += len(mel)

@@ -1,4 +1,4 @@
-"""A split's folder: an ordinary corpus, the audio that was left out, and a report."""
+"""Writing a split's folder: an ordinary corpus, the audio that was left out, and a report."""
 
 import logging
 import shutil
@@ -27,12 +27,15 @@ from fastspeech.segmentation.sources import Source
 
 log = logging.getLogger(__name__)
 
-_NAMED = 5
+_MAX_WARNINGS = 5  # of each kind
 _LISTS = (SEGMENTS, LEFT_OUT, METADATA, pages.REPORT_NAME)
 
 
 def require_free(folder: Path) -> None:
-    """Check that the lists may be replaced. The rows of an earlier split are read and kept."""
+    """Raise `ConfigError` unless a split may write its lists and report to `folder`.
+
+    The rows of an earlier split are no obstacle, since they are read and kept.
+    """
     lists = [folder / name for name in _LISTS]
     if (folder / SEGMENTS).exists():
         lists.remove(folder / METADATA)
@@ -46,7 +49,7 @@ def require_free(folder: Path) -> None:
 
 
 def numbered(cuts: Sequence[Cut], sources: Sequence[Source], earlier: EditedSplit) -> list[Cut]:
-    """Return them in order of time, with ids. No new id names a file that the user has edited."""
+    """Return the cuts in order of time, with ids. No new id names a file that the user edited."""
     names = {str(source.audio.absolute()): source.name for source in sources}
     order, counts = {path: place for place, path in enumerate(names)}, Counter[str]()
 
@@ -56,7 +59,7 @@ def numbered(cuts: Sequence[Cut], sources: Sequence[Source], earlier: EditedSpli
     def named(cut: Cut) -> Cut:
         if cut.start is None or cut.id:
             return cut
-        stem = names[cut.source] + "-out" * bool(cut.reason)
+        stem = names[cut.source] + ("-out" if cut.reason else "")
         while not (cut.id and is_free(cut)):
             counts[stem] += 1
             cut = replace(cut, id=f"{stem}-{counts[stem]:04d}")
@@ -66,9 +69,9 @@ def numbered(cuts: Sequence[Cut], sources: Sequence[Source], earlier: EditedSpli
 
 
 def write_split(cuts: Sequence[Cut], earlier: EditedSplit, title: str) -> None:
-    """Write them to `earlier`'s folder, in which nothing changes until all is ready."""
+    """Write the cuts to `earlier`'s folder, in which nothing changes until all is ready."""
     folder, clips = earlier.folder, [cut for cut in cuts if not cut.reason]
-    to_write = [cut for cut in cuts if cut.file and cut.file not in earlier.own_audio]
+    to_write = [cut for cut in cuts if cut.file and cut.file not in earlier.user_audio]
     ownership.require_replaceable(folder / cut.file for cut in to_write)
     for part in ("wavs", "left_out"):
         (folder / part).mkdir(parents=True, exist_ok=True)
@@ -80,7 +83,7 @@ def write_split(cuts: Sequence[Cut], earlier: EditedSplit, title: str) -> None:
         rows = [*(row_of(clip, speakers) for clip in clips), *earlier.added_rows]
         pages.write_text(partial / METADATA, (f"{row}\n" for row in rows))
         pages.write_text(partial / pages.REPORT_NAME, [_report(cuts, title)])
-        for file, audio in earlier.own_audio.items():
+        for file, audio in earlier.user_audio.items():
             if not (folder / file).exists():
                 shutil.copy2(audio, folder / file)
         for file in (*(cut.file for cut in to_write), *_LISTS):
@@ -112,20 +115,22 @@ def _report(cuts: Sequence[Cut], title: str) -> str:
 
 
 def summarise(folder: Path, cuts: Sequence[Cut]) -> None:
+    """Log how much became clips, and what was left out and why."""
     found = _by_reason(cuts)
     for reason, opening in ((UNUSABLE, "Left out: "), (ENDS_EARLY, "")):
-        for cut in (own := found.pop(reason, []))[:_NAMED]:
+        for cut in (group := found.pop(reason, []))[:_MAX_WARNINGS]:
             log.warning(opening + cut.text)
-        if own[_NAMED:]:
-            log.warning(f"The report has {len(own) - _NAMED} more like that.")
+        if group[_MAX_WARNINGS:]:
+            log.warning(f"The report has {len(group) - _MAX_WARNINGS} more like that.")
     clips, unread = found.pop("", []), found.pop(NOT_FOUND, [])
-    kept, whole = (sum(cut.seconds for cut in own) for own in (clips, cuts))
+    kept, whole = (sum(cut.seconds for cut in group) for group in (clips, cuts))
     lines = [f"Split into {len(clips)} clips ({kept / 60:.1f} minutes)."]
     lines += [
-        f"  left out, {reason}: {len(own)} ({sum(cut.seconds for cut in own):.0f} s)"
-        for reason, own in found.items()
+        f"  left out, {reason}: {len(group)} ({sum(cut.seconds for cut in group):.0f} s)"
+        for reason, group in found.items()
     ]
-    lines += [f"  passages of the text {NOT_FOUND}: {len(unread)}"] * bool(unread)
+    if unread:
+        lines.append(f"  passages of the text {NOT_FOUND}: {len(unread)}")
     log.info("\n".join([*lines, f"Hear each part in {folder / pages.REPORT_NAME}"]))
     if 2 * kept < whole:
         log.warning(f"Only {kept / whole:.0%} of the sound is in clips. The report shows why.")

@@ -61,8 +61,8 @@ def test_each_kind_is_told_by_what_it_holds_however_it_is_saved(tmp_path, kind, 
     text = text or grid(path, {"Mary": [(a, b, s) for s, a, b in CUES]}, kind).read_text()
     path.write_bytes(SAVINGS[saving](text))
     cues = read_cues(path)
-    assert [(own.text, own.start, own.end) for own in cues] == CUES
-    assert {(own.speaker, own.is_clip) for own in cues} == {("", kind not in ("srt", "vtt"))}
+    assert [(cue.text, cue.start, cue.end) for cue in cues] == CUES
+    assert {(cue.speaker, cue.is_clip) for cue in cues} == {("", kind not in ("srt", "vtt"))}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_each_kind_is_told_by_what_it_holds_however_it_is_saved(tmp_path, kind, 
 def test_labels_from_a_spreadsheet_are_labels(tmp_path, row):
     rows = [row.format(float(start), float(end), text) for text, start, end in CUES]
     (tmp_path / "a.txt").write_text("\n".join(rows), "utf-8")
-    assert [(own.text, own.start, own.end) for own in read_cues(tmp_path / "a.txt")] == CUES
+    assert [(cue.text, cue.start, cue.end) for cue in read_cues(tmp_path / "a.txt")] == CUES
 
 
 def test_a_label_keeps_the_quotation_marks_of_its_speech(tmp_path):
@@ -81,7 +81,7 @@ def test_a_label_keeps_the_quotation_marks_of_its_speech(tmp_path):
 
 def test_prose_with_numbers_is_prose(tmp_path):
     (tmp_path / "a.txt").write_text(text := "1 2 buckle my shoe.\nIt was 10:30.\nThe end.")
-    assert [(own.text, own.start) for own in read_cues(tmp_path / "a.txt")] == [(text, None)]
+    assert [(cue.text, cue.start) for cue in read_cues(tmp_path / "a.txt")] == [(text, None)]
 
 
 @pytest.mark.parametrize("title", ["", "# The Long Way Home\n", "Chapter 1.\n\nThe storm\n"])
@@ -89,7 +89,7 @@ def test_prose_with_numbers_is_prose(tmp_path):
 def test_a_title_is_told_from_the_first_line(tmp_path, title, opening):
     body = opening + "It was a dark and\nstormy night. " * 4
     (tmp_path / "a.txt").write_text(title + body)
-    cues = {own.is_title: own.text for own in read_cues(tmp_path / "a.txt")}
+    cues = {cue.is_title: cue.text for cue in read_cues(tmp_path / "a.txt")}
     assert (cues.get(True, ""), cues[False]) == (title, body)
 
 
@@ -100,7 +100,7 @@ def test_rolling_captions_say_each_line_once(tmp_path):
 
 def said(tmp_path, text):
     (tmp_path / "talk.txt").write_text(text, "utf-8")
-    return [(own.speaker, own.text) for own in read_cues(tmp_path / "talk.txt")]
+    return [(cue.speaker, cue.text) for cue in read_cues(tmp_path / "talk.txt")]
 
 
 def vtt(*cues):
@@ -154,7 +154,7 @@ def test_the_cues_of_a_host_with_no_tag_are_not_the_guests(tmp_path, end):
 
 @pytest.mark.parametrize("saving", [name for name in SAVINGS if name != "titled"])
 @pytest.mark.parametrize(
-    "cue",
+    "form",
     [
         "0:{0:02}\n{2}\n",
         "0:00:{0:02}.000,0:00:{1:02}.000\n{2}\n\n",
@@ -163,16 +163,16 @@ def test_the_cues_of_a_host_with_no_tag_are_not_the_guests(tmp_path, end):
         "[00:{0:02}.000 --> 00:{1:02}.000]  {2}\n",
     ],
 )
-def test_times_in_a_transcript_are_times(tmp_path, cue, saving):
+def test_times_in_a_transcript_are_times(tmp_path, form, saving):
     cues = [(7, 9, "at 10:30 we left"), (9, 15, "and walked"), (15, 20, "home")]
-    (tmp_path / "a.txt").write_bytes(SAVINGS[saving]("".join(cue.format(*own) for own in cues)))
+    (tmp_path / "a.txt").write_bytes(SAVINGS[saving]("".join(form.format(*cue) for cue in cues)))
     cues = read_cues(tmp_path / "a.txt")
-    assert [(own.start, own.text) for own in cues] == [(a, text) for a, _, text in cues]
+    assert [(cue.start, cue.text) for cue in cues] == [(a, text) for a, _, text in cues]
 
 
 def test_prose_whose_lines_start_with_times_of_day_is_prose(tmp_path):
     text = "We met at\n9:30 and left at\n10:15 for home.\n" + "It was a long walk.\n" * 3
-    assert "9:30" in " ".join(own for _, own in said(tmp_path, text))
+    assert "9:30" in " ".join(cue for _, cue in said(tmp_path, text))
 
 
 def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
@@ -182,7 +182,7 @@ def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
         "Ann - phones": [(0, 0.1, "G")],
     }
     cues = read_cues(grid(tmp_path / "a.TextGrid", tiers))
-    assert [(own.speaker, own.text, own.is_clip) for own in cues] == [
+    assert [(cue.speaker, cue.text, cue.is_clip) for cue in cues] == [
         ("Ann", "good", False),
         ("Ann", "day", False),
         ("Bo", "bye", False),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from fastspeech.audio import Segment, read_audio
+from fastspeech.audio import Segment, read_recording
 from fastspeech.common import files
 from fastspeech.config import DataConfig, data
 from fastspeech.corpus.layouts import detection, read_corpus
@@ -440,7 +440,7 @@ def test_kaldi_segments_of_one_recording_are_prepared_as_their_clips_would_be(co
     originals = prepare(DataConfig(path=corpus))
     tree, parts, start = {"wav.scp": "all all.aiff", "text": "", "segments": ""}, [], 0
     for clip in originals.sources.values():
-        parts.append(read_audio(clip.audio, 22_050))
+        parts.append(read_recording(clip.audio, 22_050).samples)
         tree["text"] += f"{clip.id} {clip.text}\n"
         tree["segments"] += f"{clip.id} all {start} {(start := start + len(parts[-1]) / 22_050)}\n"
     folder = build(tmp_path / "kaldi", tree)

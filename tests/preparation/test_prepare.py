@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import shutil
@@ -54,16 +55,6 @@ def test_the_cache_follows_content_and_not_place(corpus, tmp_path):
     assert len(folders) == 4
 
 
-def test_a_damaged_cache_is_made_again(corpus, tmp_path, caplog):
-    config = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
-    path = prepare(config).folder / "phones.bin"
-    whole = path.read_bytes()
-    path.write_bytes(whole[:100])
-    prepare(config)
-    assert "damaged" in caplog.text
-    assert path.read_bytes() == whole
-
-
 def test_unusable_clips_are_skipped_counted_and_explained_every_time(corpus, caplog):
     (corpus / "wavs/demo-002.ogg").unlink()
     (corpus / "wavs/demo-003.ogg").write_bytes(b"not audio")
@@ -112,7 +103,7 @@ def test_a_second_run_reads_only_the_audio_that_changed(corpus, monkeypatch):
 
 
 def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tmp_path):
-    original = audio.read_audio(corpus / "wavs/demo-001.ogg", 22_050)
+    original = audio.read_recording(corpus / "wavs/demo-001.ogg", 22_050).samples
     for name, samples in [("plain", original), ("padded", np.pad(original, 256 * 100) / 8)]:
         soundfile.write(corpus / f"wavs/{name}.wav", samples, 22_050, "FLOAT")
     shutil.copy(corpus / "wavs/plain.wav", corpus / "wavs/copy.wav")
@@ -137,7 +128,7 @@ def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tm
 
     raw = prepare(DataConfig(path=corpus, trim=False, level=False))
     assert raw.content == prepared.content and raw.folder != prepared.folder
-    samples = audio.read_audio(corpus / "wavs/padded.wav", 22_050)
+    samples = audio.read_recording(corpus / "wavs/padded.wav", 22_050).samples
     with all_cores():  # a product's last bit depends on how many threads make it
         mel = audio.log_mel(audio.magnitudes(samples, raw.settings), raw.filterbank)
     assert np.array_equal(raw.mel(raw.clips[-2]), mel.astype(np.float16))
@@ -155,11 +146,18 @@ def test_every_row_is_accounted_for_even_when_none_is_usable(corpus):
         prepare(DataConfig(path=corpus))
 
 
+def test_the_index_keeps_its_key_for_the_alignment_cost(corpus):
+    prepared = prepare(DataConfig(path=corpus))
+    stored = json.loads((prepared.folder / "index.json").read_text())["clips"][0]
+    assert stored["misfit"] == prepared.clips[0].alignment_cost and "alignment_cost" not in stored
+
+
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
         ("mel.f16", lambda data: data[:999] + bytes(99) + data[1098:]),
         ("phones.bin", lambda data: bytes(len(data))),
+        ("phones.bin", lambda data: data[:100]),
         ("filterbank.npy", lambda data: data[:-4] + b"1234"),
         ("index.json", lambda data: b"{}"),
         ("index.json", lambda data: data.replace(b'"first_frame": 0', b'"first_frame": 1')),
@@ -200,7 +198,7 @@ def test_recordings_that_will_give_a_poor_voice_are_named_with_the_causes(corpus
     prepare(DataConfig(path=corpus))
     assert "poor voice" not in caplog.text
     for path in corpus.glob("wavs/*.ogg"):
-        samples = (8 * audio.read_audio(path, 8000)).clip(-1, 1)
+        samples = (8 * audio.read_recording(path, 8000).samples).clip(-1, 1)
         soundfile.write(path.with_suffix(".wav"), samples, 8000)
         path.unlink()
     prepare(DataConfig(path=corpus))

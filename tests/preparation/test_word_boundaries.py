@@ -107,7 +107,7 @@ def test_given_boundaries_are_kept_through_trimming(corpus, tmp_path, caplog):
     with_no_grid = (corpus / "metadata.csv").read_text().splitlines()[2]
     rows = ["demo-001|a big day", "demo-002|strengths of it", with_no_grid]
     (corpus / "metadata.csv").write_text("\n".join(rows))
-    samples = audio.read_audio(corpus / "wavs/demo-001.ogg", 22_050)
+    samples = audio.read_recording(corpus / "wavs/demo-001.ogg", 22_050).samples
     soundfile.write(corpus / "wavs/demo-001.wav", np.pad(samples, 22_050), 22_050)
     (corpus / "wavs/demo-001.ogg").unlink()
     given = tmp_path / "given"

@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from fastspeech.audio import read_audio
+from fastspeech.audio import read_recording
 from fastspeech.audio.decoding import blocks
 from fastspeech.cli import main
 from fastspeech.common import files
@@ -45,13 +45,14 @@ def reading(tmp_path_factory):
         for _ in range({UNREAD: 0, RETAKEN: 2}.get(number, 1)):
             sounds.append(dice.normal(0, 3e-4, round(RATE * dice.uniform(0.25, 0.9))))
             start = sum(map(len, sounds)) / RATE
-            sounds.append(read_audio(demo / "wavs" / f"{name}.ogg", RATE) / 2)
+            sounds.append(read_recording(demo / "wavs" / f"{name}.ogg", RATE).samples / 2)
             spans[text] = start, start + len(sounds[-1]) / RATE
         if number in (INTRODUCTION, UNWRITTEN, MISREAD):
             del spans[text]
         if number == MISREAD:
             text = " ".join([*text.split()[:3], "marvellous", *text.split()[4:]])
-        written += [text] * (number not in (INTRODUCTION, UNWRITTEN))
+        if number not in (INTRODUCTION, UNWRITTEN):
+            written.append(text)
     folder, samples = tmp_path_factory.mktemp("reading"), np.concatenate(sounds)
     write_m4a(folder / "chapter 1.m4a", samples)
     (folder / "book.txt").write_text(textwrap.fill(" ".join(written), break_on_hyphens=False))

@@ -149,7 +149,7 @@ def test_corrections_that_an_earlier_release_left_in_the_cache_are_used(
 def test_what_a_killed_split_left_is_removed(config, tmp_path):
     folders = [tmp_path / "new", config.cache_dir]
     killed = (
-        "import os, pathlib, sys; from fastspeech import files\n"
+        "import os, pathlib, sys; from fastspeech.common import files\n"
         "with files.scratch(pathlib.Path(sys.argv[1])) as own: (own / 'a.wav').touch(); os._exit(9)"
     )
     for folder in folders:

@@ -269,7 +269,9 @@ def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_pa
             self.hear_each = lambda batch, rate: [next(heard)]
 
     monkeypatch.setattr(listener, "Listener", Mishearing)
-    kept = [f"{name}|{text * (number not in (2, 5))}" for number, (name, text) in enumerate(rows)]
+    kept = [
+        f"{name}|{'' if number in (2, 5) else text}" for number, (name, text) in enumerate(rows)
+    ]
     (corpus / "metadata.csv").write_text("\n".join(kept))
     config = DataConfig(path=corpus, cache_dir=tmp_path / "cache", transcribe=True)
     clips, skips, _ = read_clips(corpus, config)

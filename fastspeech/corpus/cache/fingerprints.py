@@ -22,7 +22,10 @@ def short_digest(value: object) -> str:
 
 
 def _identity(clip: Clip) -> str | None:
-    """What changes whenever the file does. Unlike its mtime, its ctime cannot be set back."""
+    """Return a key that changes whenever the clip's file does, or None if there is no sure one.
+
+    It includes the ctime, which unlike the mtime cannot be set back.
+    """
     try:
         stat = clip.audio.stat()
     except OSError:
@@ -34,6 +37,7 @@ def _identity(clip: Clip) -> str | None:
 
 
 def _read(clip: Clip) -> str | Skip:
+    """Return the digest of a clip's audio, or a skip if it is unreadable."""
     try:
         if clip.segment:  # its file may be hours long, and hold a thousand other clips
             return read_recording(clip.audio, MelSettings().sample_rate, clip.segment).digest
@@ -46,7 +50,10 @@ def _read(clip: Clip) -> str | Skip:
 def fingerprint(
     clips: Sequence[Clip], pool: Executor, memory: Path
 ) -> tuple[list[Clip], list[str], list[Skip]]:
-    """The clips whose headers pass, a digest of each one's audio, and the rest as skips."""
+    """Return the readable clips, a digest of each one's audio, and skips for the rest.
+
+    The file `memory` keeps the digests for the next run.
+    """
     try:
         known = dict(json.loads(memory.read_bytes()))
     except (OSError, TypeError, ValueError):
@@ -54,10 +61,10 @@ def fingerprint(
     keys = [_identity(clip) for clip in clips]
     fresh = pool.map(_read, [c for c, key in zip(clips, keys, strict=True) if key not in known])
     results = [known[key] if key in known else next(fresh) for key in keys]
-    learnt = {k: r for k, r in zip(keys, results, strict=True) if k and isinstance(r, str)}
-    if learnt != known:
+    current = {k: r for k, r in zip(keys, results, strict=True) if k and isinstance(r, str)}
+    if current != known:
         with files.replacing(memory) as partial:
-            partial.write_text(json.dumps(learnt))
+            partial.write_text(json.dumps(current))
     passed = [clip for clip, result in zip(clips, results, strict=True) if isinstance(result, str)]
     digests = [result for result in results if isinstance(result, str)]
     return passed, digests, [result for result in results if isinstance(result, Skip)]

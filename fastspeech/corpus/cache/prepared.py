@@ -21,7 +21,8 @@ from fastspeech.text import Phone, Timing, timings
 CACHE_VERSION = 9
 MEL, PHONES = "mel", "phones"  # the arrays that every corpus has
 FEATURES = "features"  # by frame: envelope, aperiodicity, voicing and pitch, side by side
-FILTERBANK_FILE, _INDEX_FILE = "filterbank.npy", "index.json"
+FILTERBANK_FILE = "filterbank.npy"
+_INDEX_FILE = "index.json"
 _COST_KEY = "misfit"  # what the index calls a clip's `alignment_cost`
 MEL_TYPE = np.dtype("<f2")  # it halves the reading, and rounds a log-mel by at most 0.004
 PHONE_TYPE = np.dtype(
@@ -38,6 +39,8 @@ PHONE_TYPE = np.dtype(
 
 @dataclass(frozen=True)
 class PreparedClip:
+    """A clip's entry in the cache's index: where its arrays are, and what was measured on it."""
+
     id: str
     speaker: str
     words: Sequence[str]
@@ -66,7 +69,7 @@ class PreparedClip:
 
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder, which becomes `folder` only if it is finished. Hold a lock."""
+    """Yield an empty folder, which becomes `folder` only on success. The caller holds a lock."""
     partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
@@ -87,6 +90,7 @@ def write_index(
     skips: Sequence[Skip],
     layouts: Mapping[str, Layout],
 ) -> None:
+    """Write the index from which `PreparedCorpus` opens `folder`."""
     stored_as = {"alignment_cost": _COST_KEY}
     index = {
         "version": CACHE_VERSION,
@@ -102,7 +106,10 @@ def write_index(
 
 
 class PreparedCorpus:
-    """Raises `OSError` or `ValueError` if a file in `folder` is missing or has the wrong size."""
+    """A corpus in the feature cache: its clips, and each clip's arrays.
+
+    Opening raises `OSError` or `ValueError` if a file is missing or has the wrong size.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         folder = files.as_path(folder)
@@ -130,7 +137,7 @@ class PreparedCorpus:
         return sum(clip.seconds for clip in self.clips)
 
     def for_voice(self, speakers: Collection[str]) -> "PreparedCorpus":
-        """Return it as a voice with these speakers knows it: unnamed recordings may be `me`."""
+        """Return the corpus with its unnamed speaker called `me`, if `speakers` has that name."""
         if OWN_SPEAKER not in speakers or any(c.speaker == OWN_SPEAKER for c in self.clips):
             return self
         renamed = copy.copy(self)
@@ -145,14 +152,15 @@ class PreparedCorpus:
         return list(self._layouts)
 
     def array(self, name: str, clip: PreparedClip) -> Array[np.ndarray]:
+        """Return a clip's rows of the stored array `name`."""
         return Array(self._layouts[name].axis, self._maps[name][self._rows(name, clip)])
 
     def mel(self, clip: PreparedClip) -> np.ndarray:
-        """`[frames, bands]` in float16."""
+        """Return a clip's `[frames, bands]` log-mel, in float16."""
         return self.array(MEL, clip).values
 
     def measurements(self, clip: PreparedClip) -> np.ndarray:
-        """`[phones]` records of `PHONE_TYPE`."""
+        """Return a clip's `[phones]` records of `PHONE_TYPE`."""
         return self.array(PHONES, clip).values
 
     def phones(self, clip: PreparedClip) -> list[Phone]:
@@ -160,12 +168,14 @@ class PreparedCorpus:
         return [Phone(self.symbols[symbol], stress, word) for symbol, stress, word in records]
 
     def timings(self, clip: PreparedClip) -> tuple[list[Timing], list[Timing]]:
-        """Of its words and of its phones, from the start of its trimmed audio."""
+        """Return the times of a clip's words and phones, from the start of its trimmed audio."""
         durations = self.measurements(clip)["duration"].tolist()
         return timings(clip.words, self.phones(clip), durations, self.settings.frame_seconds)
 
     def _rows(self, name: str, clip: PreparedClip) -> slice:
         if (axis := self._layouts[name].axis) == "phone":
             return slice(clip.first_phone, clip.first_phone + clip.phones)
-        each = self.settings.hop if axis == "sample" else 1
-        return slice(each * clip.first_frame, each * (clip.first_frame + clip.frames))
+        rows_a_frame = self.settings.hop if axis == "sample" else 1
+        return slice(
+            rows_a_frame * clip.first_frame, rows_a_frame * (clip.first_frame + clip.frames)
+        )

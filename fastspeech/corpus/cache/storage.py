@@ -5,7 +5,7 @@ import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _BLOCK = 1 << 22  # bytes
 
 @dataclass(frozen=True)
 class Layout:
-    """How one array is stored."""
+    """The axis, type and row shape of one stored array."""
 
     axis: Axis
     dtype: np.dtype
@@ -32,20 +32,24 @@ class Layout:
         return {"axis": self.axis, "dtype": dtype, "shape": self.shape}
 
     @classmethod
-    def from_json(cls, plain: dict[str, Any]) -> "Layout":
+    def from_json(cls, plain: dict[str, Any]) -> Self:
         dtype = np.lib.format.descr_to_dtype(plain["dtype"])
         return cls(plain["axis"], dtype, tuple(plain["shape"]))
 
     def mapped(self, folder: Path, name: str, rows: int) -> np.ndarray:
+        """Return the array `name` in `folder` as a read-only memory map."""
         mapped = np.memmap(self.path(folder, name), self.dtype, "r", shape=(rows, *self.shape))
         return np.asarray(mapped)  # slicing a plain array is several times faster
 
 
 class ArrayWriter(ExitStack):
-    """Each array keeps the type and the shape of row that its first clip has."""
+    """A writer that appends clips' arrays to their files, and closes them on exit.
+
+    Each array keeps the type and the shape of row that its first clip has.
+    """
 
     def __init__(self, folder: Path, layouts: dict[str, Layout]) -> None:
-        """It adds to `layouts` what it writes."""
+        """Write to `folder`, and add the layout of each new array to `layouts`."""
         super().__init__()
         self._folder, self._layouts = folder, layouts
         self._files: dict[str, IO[bytes]] = {}
@@ -68,12 +72,13 @@ def _checksum(path: Path) -> int:
 
 
 def seal(folder: Path) -> None:
+    """Record a checksum of every file in `folder`."""
     checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
     (folder / _CHECKSUMS).write_text(json.dumps(checksums), encoding="utf-8")
 
 
 def check_seal(folder: Path) -> None:
-    """Raises `ValueError`, or `FileNotFoundError`, unless every file is as `seal` found it."""
+    """Raise `ValueError` or `FileNotFoundError` unless every file is as `seal` found it."""
     checksums = json.loads((folder / _CHECKSUMS).read_bytes())
     if not checksums or not isinstance(checksums, dict):
         raise ValueError(f"{_CHECKSUMS} has changed")

@@ -1,1 +1,1 @@
-"""Readers and writers of timed text: TextGrids, labels and subtitles."""
+"""The only readers of users' text formats: tables, scripts, subtitles, labels and TextGrids."""

@@ -1,4 +1,4 @@
-"""A recording's text: prose, subtitles, Audacity's labels or a TextGrid, told by what it holds."""
+"""Reading a long recording's script: prose, subtitles, Audacity's labels or a TextGrid."""
 
 import re
 from itertools import islice
@@ -21,6 +21,7 @@ _RAGGED = 20  # characters
 
 
 def read_cues(path: Path, encoding: str | None = None) -> list[Cue]:
+    """Return the cues of a script. Its format is told by its contents, and not by its suffix."""
     text = "\n".join(split_lines(read_text(path, MAX_BYTES, encoding)))
     if (header := text.find('File type = "ooTextFile', 0, 1000)) >= 0:
         return read_intervals(re.sub(r"\n{3,}", "\n\n", text[header:]), path)
@@ -32,7 +33,10 @@ def read_cues(path: Path, encoding: str | None = None) -> list[Cue]:
 
 
 def _prose(text: str) -> list[Cue]:
-    """A title is the short lines at the top that are no sentence, nor the start of one."""
+    """Return prose as one cue, after a cue for its title if it has one.
+
+    A title is the short lines at the top that are no sentence, nor the start of one.
+    """
     end = 0
     for line in islice(_LINE.finditer(text), _TITLE_LINES):
         is_sentence = bool(re.search(r"[.!?。！？]\W*$", line[1]))

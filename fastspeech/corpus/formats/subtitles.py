@@ -1,4 +1,4 @@
-"""Texts with times: SRT, WebVTT, SBV, and transcripts as sites and meetings save them."""
+"""Reading SRT, WebVTT and SBV, and the timed transcripts that video sites and meetings save."""
 
 import html
 import re
@@ -32,20 +32,22 @@ _FEWEST_TURNS = 2
 
 
 class _Caption(NamedTuple):
+    """A subtitle as the file has it, with its line breaks and tags."""
+
     start: float  # seconds
     end: float
     lines: list[str]
 
 
 def read_subtitles(text: str) -> list[Cue] | None:
-    """Return the passages of a text with times, or None if it has none."""
+    """Return the cues of a text with times, or None if it has no times."""
     if arrow := _ARROW.search(text):
         captions = _subtitles(text, "srt" if arrow[1] == "," else "vtt")
     elif not (captions := _stamped(text)):
         return None
     cues = _with_named_speakers(list(_by_voice(list(_unrolled(captions)))))
     said = (" ".join(_TURN.sub("", cue.text).split()) for cue in cues)
-    return [replace(own, text=text) for own, text in zip(cues, said, strict=True) if text]
+    return [replace(cue, text=text) for cue, text in zip(cues, said, strict=True) if text]
 
 
 def _lines(text: str) -> list[str]:
@@ -69,7 +71,10 @@ def _seconds(clock: str) -> float:
 
 
 def _stamped(text: str) -> list[_Caption]:
-    """Return nothing for prose, in which a line may happen to start with a time of day."""
+    """Return the captions of a transcript with time stamps.
+
+    Returns none for prose, in which a line may happen to start with a time of day.
+    """
     if len(stamps := list(_STAMP.finditer(text))) < 2:
         return []
     starts = [_seconds(stamp["start"] or stamp["after"]) for stamp in stamps]
@@ -91,7 +96,7 @@ def _stamped(text: str) -> list[_Caption]:
 
 
 def _unrolled(captions: Sequence[_Caption]) -> Iterator[_Caption]:
-    """Automatic captions roll: each cue begins with the last lines of the one before."""
+    """Drop the lines that automatic captions repeat from the caption before, as they roll up."""
     pairs = list(pairwise([_Caption(-1.0, -1.0, []), *captions]))
     several = [_repeated(*pair) > 0 for pair in pairs if len(pair[1].lines) > 1]
     rolls = sum(several) >= max(_ROLLING_SHARE * len(several), _FEWEST_TURNS)
@@ -103,16 +108,16 @@ def _unrolled(captions: Sequence[_Caption]) -> Iterator[_Caption]:
 
 
 def _repeated(before: _Caption, caption: _Caption) -> int:
-    """Return how many of its first lines are still on screen. Of several, the last is new."""
+    """Return how many of a caption's first lines were already on screen. Of several, one is new."""
     most = min(max(len(caption.lines) - 1, 1), len(before.lines))
     return next((n for n in range(most, 0, -1) if caption.lines[:n] == before.lines[-n:]), 0)
 
 
 def _by_voice(captions: Sequence[_Caption]) -> Iterator[Cue]:
-    """Split them at WebVTT's voice tags.
+    """Split captions into cues at WebVTT's voice tags, and drop what is not said.
 
-    Some write an open tag only where the speaker changes. But if one name is given again and again,
-    and no other, then the cues without it are someone else's.
+    Some files open a tag only where the speaker changes. But if one name is given again and again,
+    and no other, then the captions without it are someone else's.
     """
     names = Counter(
         name for caption in captions for name in _VOICE.findall("\n".join(caption.lines)) if name
@@ -128,12 +133,12 @@ def _by_voice(captions: Sequence[_Caption]) -> Iterator[Cue]:
 
 
 def _with_named_speakers(cues: list[Cue]) -> list[Cue]:
-    """Take "Name: " for a speaker if most passages start so, or if it alone is in capitals."""
+    """Take "Name: " for a speaker if most cues start so, or if the name alone is in capitals."""
     if any(cue.speaker for cue in cues):
         return cues
-    names = Counter(found[1] for own in cues if (found := _NAMED.match(own.text)))
+    names = Counter(found[1] for cue in cues if (found := _NAMED.match(cue.text)))
     usual = 2 * names.total() >= len(cues) and len(names) < names.total()
-    shouted = 2 * sum(own.text.isupper() for own in cues) > len(cues)
+    shouted = 2 * sum(cue.text.isupper() for cue in cues) > len(cues)
     named, speaker = [], ""
     for cue in cues:
         start = 0

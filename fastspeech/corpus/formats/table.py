@@ -1,4 +1,4 @@
-"""A metadata file as rows of cells, however it was saved."""
+"""Reading delimited text as rows of cells, whatever its delimiter and quoting."""
 
 import csv
 import re
@@ -23,6 +23,8 @@ NamesAudio = Callable[[str], bool]
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
+    """The cells of one row, and the line on which it starts."""
+
     line: int
     cells: tuple[str, ...]  # stripped, with no empty cells at the end
 
@@ -31,13 +33,14 @@ class TableRow:
 
 
 def unquoted(cell: str) -> str:
+    """Return a cell without the CSV quotes around it, if it has them."""
     return cell[1:-1].replace('""', '"').strip() if _QUOTED.fullmatch(cell) else cell
 
 
 def _record(
     lines: Sequence[str], start: int, delimiter: str, names_audio: NamesAudio
 ) -> tuple[list[str], int]:
-    """The cells of the row at `lines[start]`, and how many lines it takes."""
+    """Return the cells of the row at `lines[start]`, and how many lines it takes."""
     if delimiter in ";," and '"' in lines[start]:
         ahead = [*lines[start : start + _MAX_QUOTED_LINES], ""]
         reader = csv.reader((f"{s}\n" for s in ahead), delimiter=delimiter, skipinitialspace=True)
@@ -65,14 +68,14 @@ def _rows(lines: Sequence[str], delimiter: str, names_audio: NamesAudio) -> Iter
 
 
 def read_table(text: str, names_audio: NamesAudio) -> list[TableRow]:
-    """Split by the delimiter under which most rows name a recording. Blank rows are left out."""
+    """Return the rows that are not blank, split by the delimiter under which most name audio."""
     lines = split_lines(text)
     best = max(_DELIMITERS, key=lambda d: _evidence(_rows(lines, d, names_audio), names_audio))
     return list(_rows(lines, best, names_audio))
 
 
 def read_prompts(text: str, names_audio: NamesAudio) -> tuple[str, list[TableRow]] | None:
-    """For lines of an id and its text that are no table: their form, and their rows."""
+    """Return the form and rows of lines that are an id and its text, or None for a table."""
     lines = split_lines(text)
     tabled = max(_evidence(_rows(lines, d, names_audio), names_audio)[0] for d in _DELIMITERS)
     # Only the id counts: a text of one word may be a recording's name too.
@@ -96,5 +99,6 @@ def _prompts(lines: Sequence[str], form: str) -> Iterator[TableRow]:
 
 
 def _evidence(rows: Iterator[TableRow], names_audio: NamesAudio) -> tuple[int, int]:
+    """Return how many of the first rows name a recording, and how many have several cells."""
     split = [row for row in islice(rows, _SAMPLE) if len(row.cells) > 1]
     return sum(any(map(names_audio, row.cells)) for row in split), len(split)

@@ -1,4 +1,4 @@
-"""Alignments as Praat TextGrids."""
+"""Reading and writing Praat's TextGrids."""
 
 import logging
 import re
@@ -54,10 +54,10 @@ def read_intervals(text: str, path: Path) -> list[Cue]:
 
 
 def write_textgrids(corpus: PreparedCorpus, folder: str | Path) -> list[Path]:
-    """One `<id>.TextGrid` a clip, with tiers `words` and `phones`. Pauses are empty intervals.
+    """Write `<id>.TextGrid` for each clip, and return the existing files that were left alone.
 
-    Times are those of the original file, whatever was trimmed from it. A file that is there is
-    replaced only if it is as this wrote it. Returns those that were kept.
+    The tiers are `words` and `phones`, and pauses are empty intervals. Times are those of the
+    original file, whatever was trimmed from it. A file is replaced only if it is as this wrote it.
     """
     frame, kept = corpus.settings.frame_seconds, []
     for clip in corpus.clips:

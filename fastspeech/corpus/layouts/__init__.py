@@ -1,4 +1,4 @@
-"""The layouts that corpora come in. Each reader gives a `Clip` or a `Skip` for every row."""
+"""The layouts that corpora come in, a module each. `detection.LAYOUTS` lists them."""
 
 from fastspeech.corpus.layouts.detection import read_corpus
 

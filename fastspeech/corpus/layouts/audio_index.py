@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fastspeech.audio.decoding import SUFFIXES
+from fastspeech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
-AUDIO_SUFFIXES = SUFFIXES
 # Where a clip is in one of these and in another format, the other is what it was made from.
 CLIP_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus")
 AUDIO_FOLDERS = ("wavs", "wav", "clips", "audio")
@@ -25,7 +24,7 @@ def _left_out(error: OSError) -> None:
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files' names, in order, without hidden folders or macOS's `._` files."""
+    """Yield each folder with its files' names, in order, without hidden folders or `._` files."""
     visited = set()
     for folder, subfolders, names in os.walk(root, onerror=_left_out, followlinks=True):
         visited.add(os.path.realpath(folder))
@@ -55,14 +54,14 @@ class FileIndex:
         return len(self._by_stem)
 
     def _parts(self, name: str) -> _Parts:
-        """A path from any system as its parts, without the suffix. macOS decomposes accents."""
+        """Split a path from any system into parts, with no suffix. macOS decomposes accents."""
         if name.lower().endswith(self._suffixes):
             name = name.rpartition(".")[0] or name
         parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
         return tuple(part for part in parts if part not in ("", "."))
 
     def find(self, name: str, speaker: str = "") -> list[Path]:
-        """The files that fit `name` best. It may lack a suffix, or come from another machine.
+        """Return the files that fit `name` best, which may lack a suffix or be another machine's.
 
         Among equals, one under a folder named `speaker` wins.
         """
@@ -82,6 +81,7 @@ class FileIndex:
         return best.get(speaker) or best[""]
 
     def _tails(self, stem: str) -> dict[_Parts, list[Path]]:
+        """Return the files with this stem, under each ending of their paths."""
         if stem not in self._by_tail:
             tails = self._by_tail[stem] = defaultdict[_Parts, list[Path]](list)
             for path in self._by_stem[stem]:
@@ -92,12 +92,15 @@ class FileIndex:
         return self._by_tail[stem]
 
     def _best_by_folder(self, paths: Sequence[Path], suffix: str) -> dict[str, list[Path]]:
-        """Those with the suffix asked for, then those in `wavs/`: all under "", and by folder."""
+        """Return the best of `paths` under "", and again under each folder above them.
+
+        The best have the suffix asked for, then a clip's format, then lie in `wavs/`.
+        """
         homes = {self.root / "wavs": 2, self.root / "wav": 1}
         fits = [
-            (own == suffix, own in CLIP_SUFFIXES, homes.get(path.parent, 0))
+            (extension == suffix, extension in CLIP_SUFFIXES, homes.get(path.parent, 0))
             for path in paths
-            for own in [path.suffix.lower()]
+            for extension in [path.suffix.lower()]
         ]
         best, by_folder = max(fits), defaultdict(list)
         for path, fit in zip(paths, fits, strict=True):
@@ -127,7 +130,7 @@ class AudioIndex(FileIndex):
         return bool(self.find(name))
 
     def clip_id(self, path: Path) -> str:
-        """A name that is safe to use as a relative path: `wavs/a1.wav` is `a1`."""
+        """Return a recording's id, which is safe as a relative path: `wavs/a1.wav` is `a1`."""
         depth = len(self.root.parts)
         *folders, _ = path.parts[depth:] or ("",)
         outside = path.parts[:depth] != self.root.parts or path.anchor != self.root.anchor

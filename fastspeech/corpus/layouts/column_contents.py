@@ -42,7 +42,8 @@ _NOTE = re.compile(
 )
 _SAMPLE = 200  # rows
 _ALIKE = 50  # percent: a text and its normalised form
-_GROWS_WITH_TEXT, _ROWS_TO_CORRELATE = 0.8, 8
+_GROWS_WITH_TEXT = 0.8  # a correlation with the text's length
+_ROWS_TO_CORRELATE = 8
 
 _Cells = Sequence[str]
 
@@ -54,13 +55,13 @@ def from_content(
     names_audio: NamesAudio,
     source: str,
 ) -> Columns:
-    """Decide from all the rows. `known` has the places of the roles that are settled."""
+    """Return the columns' meanings, judged from all rows. `known` has the settled ones by role."""
     rows = [row for row in rows if len(row.cells) > 1]
     width = _usual_width(rows, known)
     full = [row for row in rows if len(row.cells) == width] or rows
     cells = [[row.cell(place) for row in full] for place in range(width)]
     audio = known["audio"] if "audio" in known else _audio_column(cells, known, names_audio)
-    free = {i: own for i, own in enumerate(cells) if i not in (audio, known.get("speaker"))}
+    free = {i: column for i, column in enumerate(cells) if i not in (audio, known.get("speaker"))}
     texts, labels = _texts_and_labels(free, cells[audio], known.get("text"))
     if not texts:
         raise no_text_column(full[0], source)
@@ -79,11 +80,12 @@ def from_content(
 
 
 def holds_sentences(values: _Cells) -> bool:
+    """Return whether a column has several words a cell, and is not a few repeated names."""
     return median(map(_words, values)) > 1 and not (_is_short(values) and _repeats(values))
 
 
 def _words(text: str) -> int:
-    """A script with no spaces has a word for every three characters or so."""
+    """Count words. A script with no spaces has a word for every three characters or so."""
     return max(len(text.split()), (len(_UNSPACED.findall(text)) + 2) // 3)
 
 
@@ -100,13 +102,16 @@ def _all(pattern: re.Pattern[str], values: _Cells) -> bool:
 
 
 def _alike(first: _Cells, second: _Cells) -> bool:
-    """Or never both filled, as in `a1||Good day`."""
+    """Return whether two columns are much alike, or are never both filled, as in `a1||Good day`."""
     ratios = [fuzz.ratio(a, b) for a, b in zip(first, second, strict=True) if a and b]
     return not ratios or median(ratios) >= _ALIKE
 
 
 def _usual_width(rows: Sequence[TableRow], known: Mapping[str, int]) -> int:
-    """A few wider rows have a stray separator, unless they hold a normalised text."""
+    """Return the number of columns.
+
+    A few wider rows have a stray separator, unless they hold a normalised text.
+    """
     width = sorted(len(row.cells) for row in rows)[len(rows) // 2]
     wider = [row.cells for row in rows if len(row.cells) == 3]
     if width == 2 and wider and _alike([c[1] for c in wider], [c[2] for c in wider]):
@@ -117,9 +122,11 @@ def _usual_width(rows: Sequence[TableRow], known: Mapping[str, int]) -> int:
 def _audio_column(
     cells: Sequence[_Cells], known: Mapping[str, int], names_audio: NamesAudio
 ) -> int:
-    """The first that names recordings: a speaker's or a row's number may name some by chance."""
-    samples = {i: set(own[:_SAMPLE]) for i, own in enumerate(cells) if i not in known.values()}
-    found = {place: sum(map(names_audio, own)) for place, own in samples.items()}
+    """Return the first column that mostly names recordings. Numbers may name a few by chance."""
+    samples = {
+        i: set(column[:_SAMPLE]) for i, column in enumerate(cells) if i not in known.values()
+    }
+    found = {place: sum(map(names_audio, column)) for place, column in samples.items()}
     most = max(found.values(), default=0)
     good = [place for place, count in found.items() if 2 * count >= most]
     paths = [p for p in good if most and cells[p][0].lower().endswith(AUDIO_SUFFIXES)]
@@ -129,22 +136,26 @@ def _audio_column(
 def _texts_and_labels(
     free: Mapping[int, _Cells], names: _Cells, given: int | None
 ) -> tuple[list[list[int]], list[int]]:
-    """Each possible transcript, as the columns that have it, and the columns of short labels."""
-    free = {place: own for place, own in free.items() if place == given or not _are_measures(own)}
-    phones = [place for place, own in free.items() if place != given and _holds_phones(own)]
+    """Return each possible transcript, as the columns that have it, and the columns of labels."""
+    free = {
+        place: column
+        for place, column in free.items()
+        if place == given or not _are_measures(column)
+    }
+    phones = [place for place, column in free.items() if place != given and _holds_phones(column)]
     groups: list[list[int]] = []
     for place in (place for place in free if place not in phones):
         if twin := next((g for g in groups if _are_one_text(free[g[-1]], free[place])), None):
             twin.append(place)
         else:
             groups.append([place])
-    filled = {place: own for place, own in free.items() if any(own)}
+    filled = {place: column for place, column in free.items() if any(column)}
     heads = {next((p for p in group if p in filled), group[0]): group for group in groups}
 
     def is_label(place: int) -> bool:
-        own = free[place]
-        beside = any(_is_label(own, free[other], names) for other in heads if other != place)
-        return beside or any(not _may_spell(own, free[other]) for other in phones)
+        column = free[place]
+        beside = any(_is_label(column, free[other], names) for other in heads if other != place)
+        return beside or any(not _may_spell(column, free[other]) for other in phones)
 
     if given is not None:
         others = [place for place, group in heads.items() if given not in group]
@@ -157,13 +168,13 @@ def _texts_and_labels(
 
 
 def _are_one_text(first: _Cells, second: _Cells) -> bool:
-    codes = any(_all(pattern, own) for pattern in (_CODE, _WHOLE) for own in (first, second))
+    codes = any(_all(pattern, column) for pattern in (_CODE, _WHOLE) for column in (first, second))
     empty = not any(first) or not any(second)
     return _alike(first, second) and not (codes and not empty and first != second)
 
 
 def _are_measures(values: _Cells) -> bool:
-    """Numbers that are not all whole. A few may be missing, or be a spreadsheet's error."""
+    """Return whether a column is numbers that are not all whole. A few cells may be faulty."""
     numbers = list(filter(_NUMBER.fullmatch, values))
     return 2 * len(numbers) > sum(map(bool, values)) and not _all(_WHOLE, numbers)
 
@@ -174,14 +185,14 @@ def _holds_phones(values: _Cells) -> bool:
 
 
 def _may_spell(values: _Cells, phones: _Cells) -> bool:
-    """A text changes whenever its phones do, and is not far shorter."""
+    """Return whether `values` may be the text of `phones`: as varied, and not far shorter."""
     varied = len(set(values)) > 0.8 * len(set(phones))
     long = 10 * sum(map(len, values)) > sum(map(len, phones))
     return varied and long and not (_all(_CODE, values) or _all(_WHOLE, values))
 
 
 def _look_like_names(values: _Cells, others: _Cells) -> bool:
-    """Short, and repeated or wordless."""
+    """Return whether `values` are short, and either repeat or are single words beside sentences."""
     if not _is_short(values):
         return False
     if _repeats(values) and len(set(values)) < len(set(others)):
@@ -190,7 +201,7 @@ def _look_like_names(values: _Cells, others: _Cells) -> bool:
 
 
 def _is_label(values: _Cells, texts: _Cells, names: _Cells) -> bool:
-    """Whether it is plain that `values` are no transcript beside `texts`."""
+    """Return whether it is plain that `values` are no transcript beside `texts`."""
     if (coded := _all(_CODE, values)) != _all(_CODE, texts):
         return coded
     if not _look_like_names(values, texts) or _look_like_names(texts, values):
@@ -199,44 +210,48 @@ def _is_label(values: _Cells, texts: _Cells, names: _Cells) -> bool:
     if all(_words(text) <= 1 for text in texts):
         numbered = all(map(str.isdecimal, texts)) and set(texts) != set("0123456789")
         folders = [name.replace("\\", "/").split("/")[:-1] for name in names]
-        return not (numbered or all(text in own for text, own in zip(texts, folders, strict=True)))
+        return not (
+            numbered or all(text in parts for text, parts in zip(texts, folders, strict=True))
+        )
     return True
 
 
 def _speaker(labels: dict[int, _Cells], texts: _Cells, row: TableRow, source: str) -> int | None:
-    labels = {place: own for place, own in labels.items() if not _is_spare(own, texts)}
-    languages = [place for place, own in labels.items() if _are_languages(own)]
+    """Return the column of labels that names speakers, if any. Raises `CorpusError` in doubt."""
+    labels = {place: column for place, column in labels.items() if not _is_spare(column, texts)}
+    languages = [place for place, column in labels.items() if _are_languages(column)]
     if languages and len(labels) > 1:  # alone, "bo" is a name and not Tibetan
         spoken = sorted(set(labels.pop(languages[-1])))
         if len(spoken) > 1:
             log.warning(f"{source} has the languages {first_few(spoken)}: all are data.language.")
-    if len(labels) > 1 and any(len(set(own)) > 1 for own in labels.values()):
+    if len(labels) > 1 and any(len(set(column)) > 1 for column in labels.values()):
         raise _unclear("the speaker", list(labels), row, source)
-    for place, own in labels.items():
-        if nearly_all_differ(own) or _grows_with(own, texts) or _all(_NOTE, own):
+    for place, column in labels.items():
+        if nearly_all_differ(column) or _grows_with(column, texts) or _all(_NOTE, column):
             raise CorpusError(
                 f"{source}, line {row.line}: column {place + 1} ({row.cell(place)[:40]!r}) would "
-                f"make {len(set(own))} speakers of {len(own)} clips. Set data.speaker_column=none "
-                f"for one speaker, or data.speaker_column={place + 1} if it does name them."
+                f"make {len(set(column))} speakers of {len(column)} clips. "
+                "Set data.speaker_column=none for one speaker, "
+                f"or data.speaker_column={place + 1} if it does name them."
             )
     return next(iter(labels), None)
 
 
 def _is_spare(values: _Cells, texts: _Cells) -> bool:
-    """Whether they can only be something other than names."""
+    """Return whether a column is plainly not names: one repeated note, dates or text lengths."""
     one_note = len(set(values)) == 1 and _all(_NOTE, values)
     return one_note or _all(_DATE, values) or _counts_text(values, texts)
 
 
 def _counts_text(values: _Cells, texts: _Cells) -> bool:
-    """Whether each is its text's length, in characters, bytes or words."""
+    """Return whether most values are their text's length, in characters, bytes or words."""
     lengths = ((len(text), len(text.encode()), len(text.split())) for text in texts)
-    same = sum(value in map(str, own) for value, own in zip(values, lengths, strict=True))
+    same = sum(value in map(str, counts) for value, counts in zip(values, lengths, strict=True))
     return len(set(values)) > 1 and same > 0.7 * len(values)
 
 
 def _grows_with(values: _Cells, texts: _Cells) -> bool:
-    """As whole seconds do."""
+    """Return whether whole numbers rise with their text's length, as a duration does."""
     pairs = zip(values, texts, strict=True)
     points = [(float(v.replace(",", ".")), len(text)) for v, text in pairs if _WHOLE.fullmatch(v)]
     if len(points) < _ROWS_TO_CORRELATE:
@@ -268,11 +283,12 @@ def _unclear(role: str, places: Sequence[int], row: TableRow, source: str) -> Co
     return CorpusError(
         f"{source}, line {row.line}: cannot tell which of {cells} is {role}. The columns are "
         f"{listed(row)}. Set data.text_column and data.speaker_column (or none) to their numbers"
-        f"{layouts * (len(row.cells) == 3)}."
+        f"{layouts if len(row.cells) == 3 else ''}."
     )
 
 
 def _named(found: Columns, row: TableRow) -> Columns:
+    """Return `found` with a name for the log: a known layout's, or else the list of its roles."""
     paths = row.cell(found.audio).lower().endswith(AUDIO_SUFFIXES)
     for layout in (PLAIN, *map(LAYOUTS.__getitem__, ("vits" if paths else "piper", *LAYOUTS))):
         if replace(layout, name="") == found:

@@ -22,6 +22,8 @@ _SPEAKER = re.compile(r"(speaker|client|spk)(id|name)?")
 
 @dataclass(frozen=True)
 class Columns:
+    """The places of a table's audio, text and speaker columns, counted from 0."""
+
     name: str
     width: int
     audio: int
@@ -29,7 +31,7 @@ class Columns:
     speaker: int | None = None
 
     def pick(self, row: TableRow) -> tuple[str, str, str]:
-        """The row's name for its audio, its transcript and its speaker."""
+        """Return a row's name for its audio, its transcript and its speaker."""
         text = next(filter(None, map(row.cell, self.texts)), "")
         return row.cell(self.audio), text, row.cell(self.speaker)
 
@@ -48,7 +50,7 @@ def _plain(name: object) -> str:
 
 
 def from_header(row: TableRow, hints: Hints = NO_HINTS) -> Columns | None:
-    """The columns that `row` names, if it is a header. It may name no text."""
+    """Return the columns that `row` names, or None if it is no header. It may name no text."""
     names = list(map(_plain, row.cells))
 
     def matching(role: str, *patterns: re.Pattern[str]) -> list[int]:
@@ -78,7 +80,7 @@ def _place(given: str | int, names: Sequence[str]) -> int | None:
 
 
 def chosen(hints: Hints, first: TableRow, is_header: bool, source: str) -> dict[str, int]:
-    """The place of each column that the user has named, by its role."""
+    """Return the place of each column that the user has named, by its role."""
     names = [_plain(cell) if is_header else "\0" for cell in first.cells]
     places: dict[str, int] = {}
     for role, given in hints.columns.items():
@@ -90,7 +92,7 @@ def chosen(hints: Hints, first: TableRow, is_header: bool, source: str) -> dict[
 
 
 def listed(row: TableRow) -> str:
-    """Its cells with their numbers, for a message."""
+    """Return a row's cells with their numbers, for a message."""
     return first_few([f"{n} {cell[:40]!r}" for n, cell in enumerate(row.cells, start=1)])
 
 

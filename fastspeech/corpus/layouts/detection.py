@@ -72,7 +72,7 @@ def no_transcripts(path: Path) -> CorpusError:
 
 
 def read_corpus(path: str | Path, hints: Hints = NO_HINTS) -> tuple[list[Clip], list[Skip], Path]:
-    """Account for every row of the corpus at `path`. Also gives the file or folder read."""
+    """Return the clips and skipped rows of the corpus at `path`, and the file or folder read."""
     require_path(path := files.as_path(path))
     name, rows, file = _detect(path, hints)
     source = file or path
@@ -85,7 +85,10 @@ def read_corpus(path: str | Path, hints: Hints = NO_HINTS) -> tuple[list[Clip], 
 
 
 def _check_speakers(clips: list[Clip], source: Path, guessed: bool) -> None:
-    """`guessed` is whether they are only the names of folders."""
+    """Log the speakers, and warn if nearly every clip has its own.
+
+    That is an error if they were `guessed` from the names of folders.
+    """
     speakers = [clip.speaker for clip in clips]
     names = [speaker[:20] for speaker, _ in Counter(speakers).most_common()]
     found = f"{len(names)} speakers: {first_few(names, _NAMED_SPEAKERS)}"

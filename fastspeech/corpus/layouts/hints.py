@@ -1,4 +1,4 @@
-"""What the user says of a corpus's files, where they cannot tell it themselves."""
+"""The settings that say how to read a corpus, where its files cannot tell."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from fastspeech.config import DataConfig
 
 @dataclass(frozen=True)
 class Hints:
-    """Each is the `data.*` key of its name."""
+    """The `data.*` keys that the layouts' readers use, each under its own name."""
 
     encoding: str | None = None
     audio_column: str | int | None = None
@@ -31,7 +31,7 @@ class Hints:
 
     @property
     def columns(self) -> dict[str, str | int]:
-        """The name or number of each column that is given, by its role."""
+        """The name or number of each column that the user has given, by its role."""
         speaker = None if self.one_speaker else self.speaker_column
         given = {"audio": self.audio_column, "text": self.text_column, "speaker": speaker}
         return {role: column for role, column in given.items() if column is not None}

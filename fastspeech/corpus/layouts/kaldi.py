@@ -20,11 +20,15 @@ _PIPED = "wav.scp gives a command, and none is ever run. Put the recording's own
 
 
 def is_part(path: Path) -> bool:
+    """Return whether `path` is one of the files of a Kaldi data folder."""
     return path.name in NAMES and all(path.with_name(name).is_file() for name in NAMES[:2])
 
 
 def read(root: Path, hints: Hints) -> Listing | None:
-    """None unless `root` is such a folder, a file of one, or has some a little way down."""
+    """Read the Kaldi folders at `root` or up to two levels down, or return None if there are none.
+
+    `root` may also be one of such a folder's files.
+    """
     root = root.parent if is_part(root) else root
     for depth in range(3):
         if found := list(filter(is_part, sorted(root.glob("[!.]*/" * depth + "wav.scp")))):
@@ -40,7 +44,7 @@ def read(root: Path, hints: Hints) -> Listing | None:
 
 
 def _entries(path: Path, hints: Hints) -> Iterator[tuple[int, str, str]]:
-    """Each line's number, its key and the rest."""
+    """Yield each line's number, its key and the rest of it."""
     for number, line in enumerate(read_lines(path, hints) if path.exists() else (), start=1):
         if fields := line.split(maxsplit=1):
             yield number, fields[0], "".join(fields[1:]).strip()
@@ -77,7 +81,7 @@ def _clips(folder: Path, root: Path, index: AudioIndex, hints: Hints) -> Iterato
 
 
 def _segment(times: list[str]) -> Segment | None:
-    """An end of -1 is the recording's own."""
+    """Return the segment between two times, or None if they are wrong. -1 is the file's end."""
     try:
         start, end = map(float, times[:2])
     except ValueError:

@@ -1,4 +1,4 @@
-"""Corpora whose clips are listed in metadata files: finding those, and reading each."""
+"""Corpora whose clips are listed in metadata files: finding those files, and reading them."""
 
 import logging
 import os
@@ -50,14 +50,19 @@ def read_prompt_files(root: Path, hints: Hints) -> Listing | None:
 
 
 def by_name(folder: Path, layout: str = "auto") -> Path | None:
-    """The file in `folder` that has one of the usual names."""
+    """Return the file in `folder` that has one of the usual names of metadata, if any."""
     paths = (folder / name for name in _NAMES_FOR.get(layout, _NAMES))
     # Unlike Path.is_file, this passes over a folder that may not be read. `walk` names those.
     return next(filter(os.path.isfile, paths), None)
 
 
 def find(root: Path, hints: Hints) -> list[Path]:
-    """The metadata files that together list the corpus in the folder `root`."""
+    """Return the metadata files that together list the corpus in the folder `root`.
+
+    These are the first to exist of: a file with a usual name; M-AILABS's books; files with a usual
+    name one or two folders down; and any tables or manifests whose rows name recordings, in `root`
+    or a folder such as `filelists/`.
+    """
     if named := by_name(root, hints.layout):
         return [named]
     if books := _books(root):
@@ -75,13 +80,13 @@ def find(root: Path, hints: Hints) -> list[Path]:
 
 
 def find_prompts(root: Path, hints: Hints) -> list[Path]:
-    """Festival's, LibriSpeech's and JSUT's files, or others whose lines are an id and its text."""
+    """Return the files whose lines are an id and its text, as in Festival, LibriSpeech or JSUT."""
     named = [f / name for f, names in walk(root) for name in names if _PROMPT_FILES.fullmatch(name)]
     return named or _by_content(root, hints, prompts=True)
 
 
 def _books(root: Path) -> list[Path]:
-    """M-AILABS: `by_book/<sex>/<reader>/<book>/`, and `by_book/mix/<book>/`."""
+    """Return M-AILABS's lists, in `by_book/<sex>/<reader>/<book>/` and `by_book/mix/<book>/`."""
     homes = [home for depth in range(3) for home in root.glob("[!.]*/" * depth + "by_book/")]
     if len(homes) > 1:  # a language in each
         raise several_lists(root, sorted(homes))
@@ -91,6 +96,7 @@ def _books(root: Path) -> list[Path]:
 
 
 def _by_content(root: Path, hints: Hints, prompts: bool) -> list[Path]:
+    """Return the files of any name that list recordings: as tables, or as `prompts`."""
     folders = [folder for folder in (root, *map(root.joinpath, _LIST_FOLDERS)) if folder.is_dir()]
     paths = [p for f in folders for p in sorted(f.glob("[!.]*")) if p.suffix.lower() in SUFFIXES]
     if not paths:
@@ -106,6 +112,7 @@ def _by_content(root: Path, hints: Hints, prompts: bool) -> list[Path]:
 
 
 def _lists_clips(path: Path, index: AudioIndex, hints: Hints, prompts: bool) -> bool:
+    """Return whether the first rows of a file name recordings."""
     try:
         lines = [line for line in _read_leniently(path, hints)[:200] if len(line) <= MAX_LINE]
     except TextError:
@@ -152,7 +159,7 @@ def _read_files(paths: Sequence[Path], hints: Hints) -> Listing | None:
 
 
 def _speaker_of(path: Path) -> str:
-    """Of a list among others: its folder, unless that is a book, a chapter or such a part."""
+    """Return the speaker of one list among several: its folder, or that above a book or chapter."""
     folder = path.absolute().parent
     if folder.parent.parts[-2:] == ("by_book", "mix"):
         log.warning(f"{folder} has several readers, who are not named. They are one speaker here.")
@@ -170,7 +177,10 @@ def _speaker_of(path: Path) -> str:
 
 
 def _index_for(folder: Path) -> AudioIndex:
-    """A list kept apart from its audio has paths from a folder above, or from where it is used."""
+    """Return the recordings that a list in `folder` may name.
+
+    A list kept apart from its audio has paths from a folder above, or from the working folder.
+    """
     if index := AudioIndex(folder):
         return index
     above = folder.absolute().parents[:3]

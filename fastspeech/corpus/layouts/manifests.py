@@ -24,10 +24,12 @@ _OPENING = re.compile(r'^[ \t[]*\{\s*"', re.MULTILINE)
 
 
 def looks_like(text: str) -> bool:
+    """Return whether `text` is JSON Lines."""
     return bool(_OPENING.search(text.lstrip()[:1000]))  # a title or a comment may come first
 
 
 def read(text: str, index: AudioIndex, hints: Hints) -> Listing:
+    """Return the rows of a manifest's `text`."""
     kind = "NeMo manifest" if '"audio_filepath"' in text else "audiofolder"
     return Listing(f"{kind}, JSON Lines", _clips(text, index, hints))
 

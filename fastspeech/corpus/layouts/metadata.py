@@ -1,4 +1,4 @@
-"""Finding a corpus's transcripts, and reading them into clips."""
+"""A quick check that a path holds a corpus, made before the slow imports of training."""
 
 from pathlib import Path
 
@@ -7,7 +7,10 @@ from fastspeech.corpus.layouts.audio_index import walk
 
 
 def find_metadata(path: Path) -> Path:
-    """A quick look: the metadata file, or the folder itself if its layout has no single one."""
+    """Return the metadata file, or the folder itself if its layout has no single one.
+
+    Raises `CorpusError` if nothing at `path` could hold transcripts. No file is read.
+    """
     detection.require_path(path)
     if named := path if path.is_file() else lists.by_name(path):
         return named

@@ -1,4 +1,4 @@
-"""What all the readers share: from a row to a clip, and from all the rows to a corpus."""
+"""What all the layouts' readers share: turning a row into a clip, and rows into a corpus."""
 
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ SPLIT = re.compile(r"(?<![a-z])(train(ing)?|dev|val|valid|validation|eval|test)(
 
 
 class Listing(NamedTuple):
-    """What a layout's reader returns."""
+    """The rows of a corpus, as a layout's reader returns them."""
 
     description: str  # of the layout, for the log
     rows: Iterator[Clip | Skip]
@@ -36,11 +36,13 @@ class Listing(NamedTuple):
 
 
 def several_lists(root: Path, found: Sequence[Path]) -> CorpusError:
+    """Return the error for a folder with several lists of clips that do not belong together."""
     names = first_few([path.relative_to(root) for path in found], 8)
     return CorpusError(f"{root} has several lists of clips: {names}. Set data.path to one of them.")
 
 
 def read_lines(path: Path, hints: Hints) -> list[str]:
+    """Return the lines of a metadata file, with Markdown's code fences made blank."""
     text = read_text(path, MAX_METADATA_BYTES, hints.encoding)
     if max(text.count("\n"), text.count("\r")) > 2 * MAX_ROWS:  # blank lines are not rows
         raise CorpusError(f"{path} {TOO_MANY_ROWS}")
@@ -48,12 +50,13 @@ def read_lines(path: Path, hints: Hints) -> list[str]:
 
 
 def names_a_speaker(folder: str) -> bool:
+    """Return whether a folder's name may be a speaker's, unlike `wavs` or `train`."""
     region = re.fullmatch(r"dr[1-8]", folder, re.IGNORECASE)  # TIMIT groups its speakers by these
     return folder.lower() not in (*AUDIO_FOLDERS, "data") and not (region or SPLIT.match(folder))
 
 
 def listed_clip(index: AudioIndex, line: int, name: str, text: str, speaker: str) -> Clip | Skip:
-    """The clip for a row of a metadata file, which calls its recording `name`."""
+    """Return the clip for a row of a metadata file, which calls its recording `name`."""
     files, text = index.find(name, speaker), " ".join(text.split())
     speaker = speaker or DEFAULT_SPEAKER
     if len(files) == 1:
@@ -68,7 +71,7 @@ def listed_clip(index: AudioIndex, line: int, name: str, text: str, speaker: str
 def paired_clip(
     name: str, audio: Path | None, text: Path | None, speaker: str, hints: Hints
 ) -> Clip | Skip:
-    """The clip for a recording whose transcript is a file of its own. One of them may be absent."""
+    """Return the clip for a recording and its transcript's file, or a skip if either is absent."""
     if text is None:
         return Skip(0, name, "no transcript", f"add one for {audio}, or remove it", "", speaker)
     try:
@@ -84,7 +87,7 @@ def paired_clip(
 
 
 def collect_clips(rows: Iterable[Clip | Skip], source: Path) -> tuple[list[Clip], list[Skip]]:
-    """Skip empty and repeated rows, and give every clip that is left an id of its own."""
+    """Return the clips, each with a distinct id, and skips that include empty and repeated rows."""
     clips: dict[tuple[str, str, Segment | None], Clip] = {}
     skips = []
     for count, row in enumerate(rows):
@@ -105,17 +108,17 @@ def _identity(clip: Clip) -> tuple[str, str, Segment | None]:
 
 
 def _with_distinct_ids(clips: list[Clip]) -> list[Clip]:
-    """Files of one name in different folders take as many of those folders as tells them apart."""
+    """Tell clips with one id apart, by as many of their folders as it takes."""
     places = defaultdict(list)
     for place, clip in enumerate(clips):
         places[clip.id].append(place)
     taken = set(places)
     for name, shared in places.items():
         if len(shared) > 1:
-            own = name.rpartition("/")[2]
+            stem = name.rpartition("/")[2]
             folders = [[p for p in clips[i].audio.parts[:-1] if p.strip("./")] for i in shared]
             for depth in range(1, max(map(len, folders)) + 1):
-                ids = ["/".join([*parts[-depth:], own]) for parts in folders]
+                ids = ["/".join([*parts[-depth:], stem]) for parts in folders]
                 if len(set(ids) - taken) == len(ids):
                     break
             else:

@@ -18,7 +18,7 @@ _Pair = tuple[str, str | None, str | None]  # a stem, and the names of its audio
 
 
 def read(root: Path, hints: Hints) -> Listing | None:
-    """None unless some recording under `root` has a transcript."""
+    """Read the pairs of files under `root`, or return None if no recording has a transcript."""
     folders = {folder: pairs for folder, names in walk(root) if (pairs := _pairs(names))}
     if not any(audio and text for pairs in folders.values() for _, audio, text in pairs):
         return None
@@ -26,6 +26,7 @@ def read(root: Path, hints: Hints) -> Listing | None:
 
 
 def _pairs(names: list[str]) -> list[_Pair]:
+    """Pair one folder's recordings and transcripts by stem, keeping those that lack a partner."""
     recordings = [name for name in names if name.lower().endswith(AUDIO_SUFFIXES)]
     if not recordings:
         return []

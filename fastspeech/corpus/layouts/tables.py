@@ -22,6 +22,7 @@ SHAPE = "Each row should read id|text, with its audio in wavs/<id>.wav."
 
 
 def read(path: Path, text: str, index: AudioIndex, hints: Hints) -> Listing:
+    """Return the rows of a table's `text`. `path` is for messages."""
     if prompts := read_prompts(text, index.has):
         _, rows = _take_header(prompts[1], index, path.name, hints)
         return Listing(prompts[0], _clips(rows, columns.PLAIN, index))
@@ -45,6 +46,7 @@ def _meaning(
     hints: Hints,
     source: str,
 ) -> Columns:
+    """Return the columns' meanings: from the user's keys, the header or else the contents."""
     widest = max(rows, key=lambda row: len(row.cells))
     known = columns.chosen(hints, header or widest, header is not None, source)
     if hints.layout in columns.LAYOUTS and not known:
@@ -79,7 +81,7 @@ def _take_header(
                 break
         elif len(row.cells) == 1 and start == position and header is None:
             start += 1
-    for row in rows[: start - bool(header)][:3]:
+    for row in rows[: start - 1 if header else start][:3]:
         log.info(f"{source}, line {row.line}: taken as a title, not a clip.")
     return header, rows[start:]
 

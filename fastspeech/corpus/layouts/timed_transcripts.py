@@ -1,4 +1,4 @@
-"""A short clip's transcript whose lines start with two times, as Audacity and TIMIT write it."""
+"""Short clips' transcripts whose lines start with two times, as Audacity and TIMIT write them."""
 
 import logging
 import re
@@ -16,12 +16,13 @@ _TIMED_ONCE = re.compile(r"\d\t")
 _PAUSES = ("", "sil", "sp", "pau", "h#", "<eps>", "<sil>")
 _PHONE = re.compile(r"[a-zA-Z]{1,2}\d?|.*-.+\+.*")  # alone, or in HTK's context
 _FEWEST_SAMPLES = 1600  # a shorter span is more likely two numbers that were said
-_FEWEST_PHONES, _PHONE_SHARE = 5, 0.9
+_FEWEST_PHONES = 5
+_PHONE_SHARE = 0.9  # of the labels
 _SLACK = 0.1  # seconds
 
 
 def without_times(clip: Clip, transcript: str) -> Clip | Skip:
-    """`clip` as it is, unless its `transcript` is timed."""
+    """Return `clip` with only the words of its `transcript`, if that is timed, or else as it is."""
     by_line, others = parse_labels(transcript)
     labels = sorted(by_line.values())
     if not labels or not _are_times(labels, len(others)):
@@ -47,6 +48,7 @@ def _are_times(labels: list[Label], other_lines: int) -> bool:
 
 
 def _labelled(clip: Clip, labels: list[Label], in_seconds: bool) -> Clip | Skip:
+    """Return `clip` with the text of its labels, or a skip if they are phones."""
     texts = [label.text for label in labels]
     clip = replace(clip, text=" ".join(" ".join(texts).split()))
     phones = sum(bool(_PHONE.fullmatch(text)) for text in texts)
@@ -59,7 +61,7 @@ def _labelled(clip: Clip, labels: list[Label], in_seconds: bool) -> Clip | Skip:
 
 
 def _cut(clip: Clip, start: float, end: float) -> Clip:
-    """What lies outside the labels has no transcript."""
+    """Return the part of `clip` from `start` to `end`, since the rest has no transcript."""
     with suppress(AudioError):  # reported when the clip is read
         seconds = decoding.probe(clip.audio).seconds
         if seconds is not None and seconds < MAX_SECONDS:

@@ -17,7 +17,7 @@ _MICROPHONE = re.compile(r"_mic\d$")
 
 
 def read(root: Path, hints: Hints) -> Listing | None:
-    """None unless `root`, or one folder in it, is laid out in this way."""
+    """Read VCTK's folders in `root` or in one folder of it, or return None if there are none."""
     homes = [root] if (root / "txt").is_dir() else [path.parent for path in root.glob("*/txt/")]
     audio = [home / name for home in homes for name in _FOLDERS if (home / name).is_dir()]
     if len(homes) != 1 or not audio:
