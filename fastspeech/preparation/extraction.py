@@ -23,7 +23,7 @@ from fastspeech.text import Transcript
 from fastspeech.text.phones import PAUSE
 
 Item = TypeVar("Item")
-Output = TypeVar("Result")
+Output = TypeVar("Output")
 
 _ALIGNER_SAMPLE_FRAMES = 150_000  # about half an hour
 _BATCH = 256  # results held in memory at once

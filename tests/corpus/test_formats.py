@@ -166,13 +166,13 @@ def test_the_cues_of_a_host_with_no_tag_are_not_the_guests(tmp_path, end):
 def test_times_in_a_transcript_are_times(tmp_path, form, saving):
     cues = [(7, 9, "at 10:30 we left"), (9, 15, "and walked"), (15, 20, "home")]
     (tmp_path / "a.txt").write_bytes(SAVINGS[saving]("".join(form.format(*cue) for cue in cues)))
-    cues = read_cues(tmp_path / "a.txt")
-    assert [(cue.start, cue.text) for cue in cues] == [(a, text) for a, _, text in cues]
+    found = read_cues(tmp_path / "a.txt")
+    assert [(cue.start, cue.text) for cue in found] == [(a, text) for a, _, text in cues]
 
 
 def test_prose_whose_lines_start_with_times_of_day_is_prose(tmp_path):
     text = "We met at\n9:30 and left at\n10:15 for home.\n" + "It was a long walk.\n" * 3
-    assert "9:30" in " ".join(cue for _, cue in said(tmp_path, text))
+    assert "9:30" in " ".join(words for _, words in said(tmp_path, text))
 
 
 def test_word_tiers_name_their_speakers_and_mark_no_clips(tmp_path):
