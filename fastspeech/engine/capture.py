@@ -10,21 +10,21 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from fastspeech.engine.compiling import compiled
-from fastspeech.engine.distributed.grad_sync import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradSync
 from fastspeech.engine.task import Batch, Tensors
+from fastspeech.engine.torch_compile import compile_loss
 from fastspeech.engine.trainer import Passes, Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.ops.record import map_tensors, tensors_in
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _WARM_UP_STEPS = 2
 # Of the losses and of the gradients, then of how far the weights move. A compiler rounds half
 # types at other places; a wrong mask or a stale input is many times further out.
-_MOST_ERROR = {"losses": 0.02, "gradients": 0.1, "updates": 0.1}
+_TOLERANCES = {"losses": 0.02, "gradients": 0.1, "updates": 0.1}
 
 
 class CaptureError(TrainingError):
@@ -36,32 +36,32 @@ def accelerate(trainer: Trainer, batches: list[Batch], compile: bool, graph: boo
 
     `batches` have one fixed shape. The trainer's state is left as it was found.
     """
-    expected, used = _outcome(trainer, batches), []
-    ways: dict[str, Callable[[], list[Passes]]] = {}
+    expected, used = _trial_steps(trainer, batches), []
+    accelerators: dict[str, Callable[[], list[Passes]]] = {}
     if compile:
-        ways["torch.compile"] = partial(_compiled, trainer)
+        accelerators["torch.compile"] = partial(_compiled_passes, trainer)
     if graph:
-        ways["CUDA graphs"] = partial(_graphed, trainer, batches[0])
-    for name, make in ways.items():
-        slower = trainer.passes
+        accelerators["CUDA graphs"] = partial(_graphed_passes, trainer, batches[0])
+    for name, make in accelerators.items():
+        fallback = trainer.passes
         try:
             trainer.passes = make()
-            why_not = _difference(_outcome(trainer, batches), expected)
+            problem = _mismatch(_trial_steps(trainer, batches), expected)
         except CaptureError:
             raise
         except Exception as error:  # a compiler may raise anything, and the eager step still works
-            why_not = f"it failed with {type(error).__name__}: {str(error).strip()[:300]}"
-        if why_not:
-            trainer.passes = slower
-            log.warning(f"Going on without {name}, since {why_not}.")
+            problem = f"it failed with {type(error).__name__}: {str(error).strip()[:300]}"
+        if problem:
+            trainer.passes = fallback
+            log.warning(f"Going on without {name}, since {problem}.")
         else:
             used.append(name)
     return " and ".join(used) or "eager"
 
 
 def capture(
-    run: Callable[[], Result], optimizer: torch.optim.Optimizer | None = None
-) -> Callable[[], Result]:
+    run: Callable[[], Output], optimizer: torch.optim.Optimizer | None = None
+) -> Callable[[], Output]:
     """Record `run`, which may step `optimizer`, as a CUDA graph. Returns what replays it."""
     side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     side.wait_stream(torch.cuda.current_stream())
@@ -88,55 +88,57 @@ def capture(
             "Run the same command with train.cuda_graph=false."
         ) from error
 
-    def replay() -> Result:
+    def replay() -> Output:
         graph.replay()
         return map_tensors(torch.clone, result)
 
     return replay
 
 
-def _compiled(trainer: Trainer) -> list[Passes]:
+def _compiled_passes(trainer: Trainer) -> list[Passes]:
     log.info("Compiling the step, which takes a minute or two.")
     faster = []
     for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
-        twin = copy.copy(phase)
-        twin.loss = compiled(phase.loss, phase.exchange)
-        faster.append(Passes(partial(trainer.differentiate, twin), passes.update))
+        compiled_phase = copy.copy(phase)
+        compiled_phase.loss = compile_loss(phase.loss, phase.grad_sync)
+        faster.append(Passes(partial(trainer.differentiate, compiled_phase), passes.update))
     return faster
 
 
-def _graphed(trainer: Trainer, batch: Batch) -> list[Passes]:
+def _graphed_passes(trainer: Trainer, batch: Batch) -> list[Passes]:
     faster, outputs = [], Tensors()
-    with _undone(trainer):
+    with _state_restored(trainer):
         for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
-            marks: list[Any] = []
-            marked = _marked(passes.differentiate, phase.exchange, marks)
-            differentiate = _with_inputs(marked, (batch, outputs), trainer.device)
+            bucket_events: list[Any] = []
+            recorded = _with_bucket_events(passes.differentiate, phase.grad_sync, bucket_events)
+            differentiate = _capture_with_inputs(recorded, (batch, outputs), trainer.device)
             _, outputs = differentiate(batch, outputs)
-            faster.append(Passes(differentiate, capture(passes.update, phase.optimizer), marks))
+            faster.append(
+                Passes(differentiate, capture(passes.update, phase.optimizer), bucket_events)
+            )
     return faster
 
 
-def _marked(
-    differentiate: Callable[..., Result], exchange: GradientExchange | None, marks: list[Any]
-) -> Callable[..., Result]:
-    if exchange and not exchange.can_mark():
+def _with_bucket_events(
+    differentiate: Callable[..., Output], grad_sync: GradSync | None, bucket_events: list[Any]
+) -> Callable[..., Output]:
+    if grad_sync and not grad_sync.can_overlap_with_graph():
         log.warning("Gradients are exchanged after the graph, since overlapping needs torch 2.8.")
-    elif exchange:
-        return exchange.marking(marks)(differentiate)
+    elif grad_sync:
+        return grad_sync.recording_events(bucket_events)(differentiate)
     return differentiate
 
 
-def _with_inputs(
-    function: Callable[..., Result], example: tuple[Any, ...], device: torch.device
-) -> Callable[..., Result]:
+def _capture_with_inputs(
+    function: Callable[..., Output], example: tuple[Any, ...], device: torch.device
+) -> Callable[..., Output]:
     """A graph reads fixed addresses, so each call copies its arguments there."""
     inputs = map_tensors(lambda tensor: tensor.to(device, copy=True), example)
-    slots, replay = list(tensors_in(inputs)), capture(partial(function, *inputs))
+    static_inputs, replay = list(tensors_in(inputs)), capture(partial(function, *inputs))
 
-    def graphed(*arguments: Any) -> Result:
-        for slot, tensor in zip(slots, tensors_in(arguments), strict=True):
-            slot.copy_(tensor, non_blocking=True)
+    def graphed(*arguments: Any) -> Output:
+        for static_input, tensor in zip(static_inputs, tensors_in(arguments), strict=True):
+            static_input.copy_(tensor, non_blocking=True)
         return replay()
 
     return graphed
@@ -156,7 +158,7 @@ def _capturable(groups: list[dict[str, Any]]) -> Iterator[None]:
 
 
 @contextmanager
-def _undone(trainer: Trainer) -> Iterator[None]:
+def _state_restored(trainer: Trainer) -> Iterator[None]:
     """Put back whatever steps change."""
     saved = [
         (part, map_tensors(torch.clone, part.state_dict())) for part in trainer.parts().values()
@@ -173,13 +175,13 @@ def _undone(trainer: Trainer) -> Iterator[None]:
             part.load_state_dict(state)
 
 
-def _outcome(trainer: Trainer, batches: list[Batch]) -> list[Tensors]:
-    """For each phase, the three things of `_MOST_ERROR`."""
+def _trial_steps(trainer: Trainer, batches: list[Batch]) -> list[Tensors]:
+    """For each phase, the three things of `_TOLERANCES`."""
 
     def weights() -> list[Tensor]:
-        return [_joined(phase.masters) for phase in trainer.phases]
+        return [_flattened(phase.masters) for phase in trainer.phases]
 
-    with _undone(trainer):
+    with _state_restored(trainer):
         before = weights()
         for scale in (phase.optimizer.scale for phase in trainer.phases):
             if scale.dynamic:  # near an overflow, rounding would decide whether a step is skipped
@@ -187,7 +189,7 @@ def _outcome(trainer: Trainer, batches: list[Batch]) -> list[Tensors]:
         losses = [trainer.step([batch], [seed]) for seed, batch in enumerate(batches)]
         return [
             {
-                "losses": _joined([step[number] for step in losses]),
+                "losses": _flattened([step[number] for step in losses]),
                 "gradients": phase.gradients.clone(),
                 "updates": (after - before[number]).norm(),
             }
@@ -195,14 +197,14 @@ def _outcome(trainer: Trainer, batches: list[Batch]) -> list[Tensors]:
         ]
 
 
-def _joined(tensors: Any) -> Tensor:
+def _flattened(tensors: Any) -> Tensor:
     return torch.cat([tensor.detach().float().flatten() for tensor in tensors_in(tensors)])
 
 
-def _difference(found: list[Tensors], expected: list[Tensors]) -> str | None:
+def _mismatch(found: list[Tensors], expected: list[Tensors]) -> str | None:
     for ours, eager in zip(found, expected, strict=True):
-        for name, most in _MOST_ERROR.items():
+        for name, tolerance in _TOLERANCES.items():
             error, size = float((ours[name] - eager[name]).norm()), float(eager[name].norm())
-            if not error <= most * size:
+            if not error <= tolerance * size:
                 return f"its {name} differ from the eager step's by {error:.1e} in {size:.1e}"
     return None

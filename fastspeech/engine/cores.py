@@ -16,37 +16,42 @@ from fastspeech.ops.native.threads import choose_threads
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_LOOKS = 0.25
-_SHARED = 0.3  # of a core; a thread still pays on one that others use less than this
-_LOOKS_BEFORE_NOTICE = 20
+_SAMPLE_SECONDS = 0.25
+_SHARING_TOLERANCE = 0.3  # of a core; a thread still pays on one that others use less than this
+_SAMPLES_BEFORE_NOTICE = 20
 
 
 class ThreadGovernor:
     """Call it between steps. It gives the kernels a thread for each core that others leave free."""
 
-    def __init__(self, most: int) -> None:
-        self.threads, self._most, self._last, self._short_looks = most, most, Usage.now(), 0
-        self._free = float(most)
-        choose_threads(most)
+    def __init__(self, max_threads: int) -> None:
+        self.threads, self._max_threads, self._usage, self._reduced_samples = (
+            max_threads,
+            max_threads,
+            Usage.now(),
+            0,
+        )
+        self._free = float(max_threads)
+        choose_threads(max_threads)
 
     def __call__(self) -> None:
-        if self._most == 1 or time.monotonic() - self._last.time < _SECONDS_BETWEEN_LOOKS:
+        if self._max_threads == 1 or time.monotonic() - self._usage.time < _SAMPLE_SECONDS:
             return
-        before, self._last = self._last, Usage.now()
-        earlier, self._free = self._free, self._last.free_since(before)
+        before, self._usage = self._usage, Usage.now()
+        earlier, self._free = self._free, self._usage.free_since(before)
         free = max(earlier, self._free)  # a single busy look is a burst, or this process was paused
-        self.threads = min(max(int(free + _SHARED), 1), self._most)
+        self.threads = min(max(int(free + _SHARING_TOLERANCE), 1), self._max_threads)
         choose_threads(self.threads)
-        self._short_looks += self.threads < self._most
-        if self._short_looks == _LOOKS_BEFORE_NOTICE and self.threads < self._most:
+        self._reduced_samples += self.threads < self._max_threads
+        if self._reduced_samples == _SAMPLES_BEFORE_NOTICE and self.threads < self._max_threads:
             log.info(
-                f"Other programs are busy, so training has {self.threads} of its {self._most} "
-                "threads until they finish. That changes no result."
+                f"Other programs are busy, so training has {self.threads} of its "
+                f"{self._max_threads} threads until they finish. That changes no result."
             )
 
 
 @contextmanager
-def fitted_threads(device: torch.device, short_steps: bool) -> Iterator[Callable[[], None]]:
+def cpu_thread_limit(device: torch.device, short_steps: bool) -> Iterator[Callable[[], None]]:
     """Keep within a container's quota for this block. Call the result between steps.
 
     With `short_steps`, torch's own operators get one thread. Their results depend on the number
@@ -55,17 +60,20 @@ def fitted_threads(device: torch.device, short_steps: bool) -> Iterator[Callable
     if device.type != "cpu":
         yield lambda: None
         return
-    outer = torch.get_num_threads()
-    most = min(outer, usable_cores())
-    if most < outer:
-        log.info(f"Using {most} of torch's {outer} threads, to keep within this process's CPUs.")
-    own = 1 if short_steps else most
-    if own != outer:
-        torch.set_num_threads(own)
+    original = torch.get_num_threads()
+    max_threads = min(original, usable_cores())
+    if max_threads < original:
+        log.info(
+            f"Using {max_threads} of torch's {original} threads, "
+            "to keep within this process's CPUs."
+        )
+    torch_threads = 1 if short_steps else max_threads
+    if torch_threads != original:
+        torch.set_num_threads(torch_threads)
     try:
-        yield ThreadGovernor(most) if short_steps else lambda: None
+        yield ThreadGovernor(max_threads) if short_steps else lambda: None
     finally:
         if short_steps:
             choose_threads(None)
-        if own != outer:
-            torch.set_num_threads(outer)
+        if torch_threads != original:
+            torch.set_num_threads(original)

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from fastspeech.engine.task import Batch, Items, Task, Tensors
-from fastspeech.engine.threads import use_one_core
+from fastspeech.engine.threads import limit_to_one_core
 from fastspeech.ops.record import map_tensors
 from fastspeech.ops.tracing import named_range
 
-_AHEAD = 4  # steps
+_PREFETCH_STEPS = 4  # steps
 
 
 class Cursor(NamedTuple):
@@ -52,12 +52,12 @@ class Loader:
         self, task: Task, seed: int, accumulate: int = 1, rank: int = 0, processes: int = 1
     ) -> None:
         self.cursor = Cursor()
-        self._task, self._seed, self._batches = task, seed, accumulate * processes
-        self._ours = slice(rank * accumulate, (rank + 1) * accumulate)
+        self._task, self._seed, self._batches_per_step = task, seed, accumulate * processes
+        self._shard = slice(rank * accumulate, (rank + 1) * accumulate)
 
     def steps(self, device: torch.device) -> Generator[Step, None, None]:
         """Without end. A CPU has no core to spare, so there each batch is made when it is due."""
-        made = self._make(self.cursor, self._ours)
+        made = self._build_steps(self.cursor, self._shard)
         with closing(prefetched(made, device) if device.type == "cuda" else made) as source:
             while True:
                 start = time.perf_counter()
@@ -68,12 +68,12 @@ class Loader:
 
     def peek(self, steps: int) -> list[Batch]:
         """One batch from each of the next steps."""
-        first = slice(self._ours.start, self._ours.start + 1)
-        return [step.batches[0] for step in islice(self._make(self.cursor, first), steps)]
+        first = slice(self._shard.start, self._shard.start + 1)
+        return [step.batches[0] for step in islice(self._build_steps(self.cursor, first), steps)]
 
     def replay(self, start: Cursor) -> list[Batch]:
         """Every process's batches of the step that began there."""
-        return next(self._make(start, slice(None))).batches
+        return next(self._build_steps(start, slice(None))).batches
 
     def state_dict(self) -> Tensors:
         return {name: torch.tensor(value) for name, value in self.cursor._asdict().items()}
@@ -81,12 +81,12 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         self.cursor = Cursor(*(int(state[name]) for name in Cursor._fields))
 
-    def _make(self, start: Cursor, ours: slice) -> Generator[Step, None, None]:
+    def _build_steps(self, start: Cursor, shard: slice) -> Generator[Step, None, None]:
         stream = self._stream(start)
         while True:
-            taken = list(islice(stream, self._batches))
+            taken = list(islice(stream, self._batches_per_step))
             plan, batches, seeds = [items for items, _ in taken], [], []
-            for items, place in taken[ours]:
+            for items, place in taken[shard]:
                 random = np.random.default_rng([self._seed, *place])
                 batches.append(self._task.batch(items, random, plan))
                 seeds.append(int(random.integers(2**32)))
@@ -112,8 +112,8 @@ def prefetched(steps: Iterator[Step], device: torch.device) -> Generator[Step, N
         with torch.cuda.device(index):  # or pinning would start up GPU 0 too
             return step._replace(batches=map_tensors(Tensor.pin_memory, step.batches))
 
-    with ThreadPoolExecutor(1, "prefetch", use_one_core) as thread:
-        ahead = deque(thread.submit(make) for _ in range(_AHEAD))
+    with ThreadPoolExecutor(1, "prefetch", limit_to_one_core) as thread:
+        ahead = deque(thread.submit(make) for _ in range(_PREFETCH_STEPS))
         while True:
             ahead.append(thread.submit(make))
             yield ahead.popleft().result()

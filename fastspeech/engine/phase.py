@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastspeech.engine.distributed.grad_sync import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradSync
 from fastspeech.engine.state import WeightAverage
 from fastspeech.engine.task import Phase, Tensors
 from fastspeech.utils import MasterWeightOptimizer
@@ -15,17 +15,17 @@ class PhaseState:
         self.optimizer, self.masters, self.start = optimizer, masters, phase.start
         self.gradients = optimizer.flat_gradients()
         self.average = WeightAverage(masters, phase.average_steps)
-        self.exchange: GradientExchange | None = None  # with several processes
+        self.grad_sync: GradSync | None = None  # with several processes
         self._schedule = phase.schedule
-        self._peaks = [float(group["lr"]) for group in optimizer.param_groups]
+        self._peak_rates = [float(group["lr"]) for group in optimizer.param_groups]
         for group in optimizer.param_groups if phase.schedule else ():
             group["lr"] = self.gradients.new_zeros(())  # on the device, which is never waited for
 
-    def follow_schedule(self) -> None:
+    def update_lr(self) -> None:
         """A step that was skipped for an overflow does not count."""
         if self._schedule:
             factor = self._schedule(self.optimizer.applied_steps)
-            for group, peak in zip(self.optimizer.param_groups, self._peaks, strict=True):
+            for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
                 group["lr"].copy_(peak * factor)
 
     @contextmanager

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from fastspeech.common import files
 from fastspeech.common.tensor_file import TensorFile
-from fastspeech.engine import run_dir as folder
+from fastspeech.engine import run_dir as run_folder
+from fastspeech.engine.callbacks import Logger, MetricsCallback, RankZeroCallbacks, state_parts
 from fastspeech.engine.capture import accelerate
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints
-from fastspeech.engine.cores import fitted_threads
+from fastspeech.engine.cores import cpu_thread_limit
 from fastspeech.engine.distributed.group import Group
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.logging.profiling import profiling
 from fastspeech.engine.logging.trackers import Tracker
-from fastspeech.engine.monitor import Logger, Monitor, OnMetrics, all_parts
 from fastspeech.engine.signals import StopRequest
 from fastspeech.engine.task import Task
 from fastspeech.engine.trainer import Trainer
@@ -66,7 +66,7 @@ class Run:
         migrate: Callable[[TensorFile], None] | None = None,
     ) -> None:
         self.group, self._stop = Group(), StopRequest(max_minutes)
-        self.dir = files.as_path(run_dir) if run_dir else folder.agree_on_run_dir(self.group)
+        self.dir = files.as_path(run_dir) if run_dir else run_folder.agree_on_run_dir(self.group)
         self.checkpoints = Checkpoints(self.dir, artifact_name, migrate)
         self.checkpoint: Checkpoint | None = None
         self.device = torch.device("cpu")
@@ -89,7 +89,7 @@ class Run:
                 held.enter_context(torch.cuda.device(self.device))
             held.enter_context(self.group.connected(self.device))
             held.enter_context(self._stop)
-            self.group.broadcast(lambda: held.enter_context(folder.claim(self.dir)))
+            self.group.broadcast(lambda: held.enter_context(run_folder.claim(self.dir)))
             self.checkpoint = self.group.broadcast(self.checkpoints.latest)
             yield self
 
@@ -108,7 +108,7 @@ class Run:
         settings: Mapping[str, Any] | None = None,
         tracker: type[Tracker] | None = None,
         on_start: Callable[[Path], object] | None = None,
-        on_metrics: OnMetrics | None = None,
+        on_metrics: MetricsCallback | None = None,
         shareable: Mapping[str, Any] | None = None,
     ) -> Outcome:
         """Train from the checkpoint, if there is one, until `max_steps` or a request to stop.
@@ -127,20 +127,20 @@ class Run:
         trainer.connect(self.group)
         self._restore(trainer, loader)
         if self.group.leads:
-            folder.write_config(self.dir, settings or {})
+            run_folder.write_config(self.dir, settings or {})
         if on_start:
             on_start(self.dir)
 
         with ExitStack() as opened:
-            fit_threads = opened.enter_context(fitted_threads(self.device, task.short_steps))
+            adjust_threads = opened.enter_context(cpu_thread_limit(self.device, task.short_steps))
             self._begin(trainer, loader, loop)
-            monitor = None
+            callbacks = None
             if self.group.leads:
                 loggers = self._loggers(opened, loader.cursor.step, settings or {}, tracker)
                 parts = trainer, loader, self.checkpoints, shareable or settings or {}
-                monitor = Monitor(*parts, loggers, on_metrics)
-                opened.enter_context(monitor.running(loop.max_steps))
-            step = self._loop(trainer, loader, monitor, loop, fit_threads)
+                callbacks = RankZeroCallbacks(*parts, loggers, on_metrics)
+                opened.enter_context(callbacks.running(loop.max_steps))
+            step = self._loop(trainer, loader, callbacks, loop, adjust_threads)
         self._stop.agreed(self.group)  # torchrun would cut the saving short if another left first
         return Outcome(self.dir, step, step >= loop.max_steps, self._stop.signal)
 
@@ -155,25 +155,25 @@ class Run:
         self,
         trainer: Trainer,
         loader: Loader,
-        monitor: Monitor | None,
+        callbacks: RankZeroCallbacks | None,
         loop: Loop,
-        fit_threads: Callable[[], None],
+        adjust_threads: Callable[[], None],
     ) -> int:
-        traced = loop.max_steps - loader.cursor.step if loop.profile and monitor else 0
+        traced = loop.max_steps - loader.cursor.step if loop.profile and callbacks else 0
         with closing(loader.steps(self.device)) as steps, profiling(self.dir, traced) as profiled:
             for step in steps:
                 with named_range("step", self.device):
                     losses = trainer.step(step.batches, step.seeds, self.group)
                 profiled()
-                fit_threads()
+                adjust_threads()
                 finished = step.number >= loop.max_steps
                 stopped = self._stop.agreed(self.group) and not finished
-                if monitor:
-                    monitor.record(step, losses)
+                if callbacks:
+                    callbacks.record(step, losses)
                     if finished or stopped or step.number % loop.checkpoint_every == 0:
-                        monitor.checkpoint(step, hurry=stopped)
+                        callbacks.checkpoint(step, stopping=stopped)
                     elif step.number % loop.log_every == 0:
-                        monitor.log(step)
+                        callbacks.log(step)
                 if finished or stopped:
                     break
                 if any(phase.start == step.number for phase in trainer.all_phases):
@@ -184,7 +184,7 @@ class Run:
         saved, self.checkpoint = self.checkpoint, None  # its memory is free once it is loaded
         if saved is None:
             return
-        for name, part in all_parts(trainer, loader).items():
+        for name, part in state_parts(trainer, loader).items():
             try:
                 part.load_state_dict(saved.state[name])
             except (KeyError, RuntimeError) as error:
@@ -203,14 +203,14 @@ class Run:
         settings: Mapping[str, Any],
         tracker: type[Tracker] | None,
     ) -> list[Logger]:
-        from fastspeech.engine.logging.logs import Logs
+        from fastspeech.engine.logging.logs import FileLogger
 
-        own: list[Logger] = [Logs(self.dir, step)]
+        own: list[Logger] = [FileLogger(self.dir, step)]
         return [*own, opened.enter_context(tracker(self.dir, settings))] if tracker else own
 
     def _refuse_foreign_files(self) -> None:
-        if folder.read_config(self.dir) is None and self.checkpoints.settings() is None:
-            written = [self.dir / folder.METRICS_NAME, self.dir / folder.TRACE_NAME]
+        if run_folder.read_config(self.dir) is None and self.checkpoints.settings() is None:
+            written = [self.dir / run_folder.METRICS_NAME, self.dir / run_folder.TRACE_NAME]
             for path in (*written, self.checkpoints.artifact_path, *self.checkpoints.paths()):
                 if path.exists():
-                    raise folder.would_be_lost(path)
+                    raise run_folder.would_be_lost(path)

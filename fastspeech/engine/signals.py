@@ -31,7 +31,7 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            self._handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
+            self._handlers = {number: signal.signal(number, self._handle) for number in _SIGNALS}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,11 +52,13 @@ class StopRequest:
         self.signal = number or self.signal
         return bool(asked)
 
-    def _note(self, number: int, _: FrameType | None) -> None:
+    def _handle(self, number: int, _: FrameType | None) -> None:
         self.signal = number
         if number == signal.SIGINT:
-            usual = self._handlers[number]  # a shell's background job is told to ignore it
-            signal.signal(number, signal.default_int_handler if usual is signal.SIG_IGN else usual)
+            previous = self._handlers[number]  # a shell's background job is told to ignore it
+            signal.signal(
+                number, signal.default_int_handler if previous is signal.SIG_IGN else previous
+            )
             # Not through logging, whose stream this may have interrupted.
             with suppress(OSError):
                 os.write(2, b"\nSaving after this step. Ctrl-C again exits at once.\n")

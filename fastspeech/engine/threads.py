@@ -11,7 +11,7 @@ import torch
 _NAME = "fastspeech-worker"
 
 
-def use_one_core() -> None:
+def limit_to_one_core() -> None:
     """Call first in any helper thread that uses torch. It changes no other thread.
 
     Such a thread would start an OpenMP team of its own. With more threads than cores, libgomp's
@@ -29,7 +29,7 @@ def is_writing() -> bool:
     return any(thread.name == _NAME for thread in threading.enumerate())
 
 
-class Worker:
+class WorkerThread:
     """Does jobs in their order, and none after one fails.
 
     Leaving the block waits for them all, unless Ctrl-C is the cause. A thread pool would not do:
@@ -57,7 +57,7 @@ class Worker:
         self._jobs.join()
 
     def _work(self) -> None:
-        use_one_core()
+        limit_to_one_core()
         while job := self._jobs.get():
             try:
                 if not self.failure:

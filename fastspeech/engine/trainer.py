@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from fastspeech.engine.distributed.grad_sync import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradSync
 from fastspeech.engine.distributed.group import Group
 from fastspeech.engine.phase import PhaseState
 from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_by_name
@@ -29,7 +29,9 @@ class Passes(NamedTuple):
 
     differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
     update: Callable[[], None]
-    marks: Sequence[Any] = ()  # events in a graph, at which buckets of the gradients are whole
+    bucket_events: Sequence[
+        Any
+    ] = ()  # events in a graph, at which buckets of the gradients are whole
 
 
 class Trainer:
@@ -43,7 +45,7 @@ class Trainer:
             PhaseState(phase, optimizer, masters_by_name(self.model, optimizer))
             for phase, optimizer in zip(declared, optimizers, strict=True)
         ]
-        _require_apart(self.all_phases)
+        _check_phases(self.all_phases)
         self.weights = Weights(self.model, optimizers)
         # With none, a task's own random numbers stay those of a plain loop.
         self._has_dropout = any(isinstance(layer, ZMDropout) for layer in self.model.modules())
@@ -52,9 +54,7 @@ class Trainer:
     def connect(self, group: Group) -> None:
         """Prepare to share steps with these processes. A graph must be captured after this."""
         for phase in self.all_phases if group.size > 1 else ():
-            phase.exchange = phase.exchange or GradientExchange(
-                phase.optimizer.flat_buffers(), group
-            )
+            phase.grad_sync = phase.grad_sync or GradSync(phase.optimizer.flat_buffers(), group)
 
     def begin(self, step: int) -> None:
         """Set up, in their plain forms, the phases that run once `step` steps are taken."""
@@ -78,11 +78,11 @@ class Trainer:
             for index, batch in enumerate(batches):
                 if seeds:
                     seed_generator(self.device, seeds[index] + number)
-                if group and phase.exchange and index == len(batches) - 1:
-                    summing = phase.exchange.during(index > 0, passes.marks)
+                if group and phase.grad_sync and index == len(batches) - 1:
+                    reducing = phase.grad_sync.overlapped(index > 0, passes.bucket_events)
                 else:
-                    summing = phase.accumulating(index > 0)
-                with summing:
+                    reducing = phase.accumulating(index > 0)
+                with reducing:
                     found, outputs[index] = passes.differentiate(batch, outputs[index])
                 losses.append(found)
             reported.append(self._reduce(phase.gradients, losses, group))
@@ -105,7 +105,7 @@ class Trainer:
     def update(self, phase: PhaseState) -> None:
         with named_range("update", self.device):
             phase.optimizer.use_flat_gradients()
-            phase.follow_schedule()
+            phase.update_lr()
             self.precision.step(phase.optimizer, phase.clip_norm)
             phase.average.update(phase.optimizer.applied_steps)
 
@@ -170,7 +170,7 @@ def _detached(tensors: Tensors) -> Tensors:
     return {name: tensor.detach() for name, tensor in tensors.items()}
 
 
-def _require_apart(phases: Sequence[PhaseState]) -> None:
+def _check_phases(phases: Sequence[PhaseState]) -> None:
     names = [phase.name for phase in phases]
     owned = [name for phase in phases for name in phase.masters]
     if not names or len(set(names)) < len(names) or len(set(owned)) < len(owned):

@@ -1,12 +1,12 @@
 """The precision toolkit. Nothing here knows about speech, so it works with any PyTorch model."""
 
 from fastspeech.utils.autocast import CapabilityAutocast
-from fastspeech.utils.building import default_dtype, replace_classes
 from fastspeech.utils.casting import build_in_half, cast_model_to_half, convert_fp_tensor
-from fastspeech.utils.diagnosis import first_fault, underflow_shares
+from fastspeech.utils.diagnostics import first_fault, underflow_shares
 from fastspeech.utils.master_weights import MasterWeightOptimizer, backward
+from fastspeech.utils.model_init import default_dtype, replace_classes
 from fastspeech.utils.precision import Precision
-from fastspeech.utils.vectors import average_vectors, concat_vectors_and_pad
+from fastspeech.utils.vector_ops import average_vectors, concat_vectors_and_pad
 
 __all__ = [
     "CapabilityAutocast",

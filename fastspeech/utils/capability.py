@@ -4,7 +4,7 @@ import platform
 
 import torch
 
-_FIRST_CAPABILITY = {"fp16": 7, "bf16": 8, "tf32": 8}  # the first GPUs with tensor cores for it
+_MIN_CAPABILITY = {"fp16": 7, "bf16": 8, "tf32": 8}  # the first GPUs with tensor cores for it
 HALF_TYPES = {torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 
@@ -22,13 +22,13 @@ def cpu_has_bf16_units() -> bool:
 
 def shortfall(arithmetic: str, device: torch.device) -> str | None:
     """Why `device` gains nothing from "fp16", "bf16" or "tf32" arithmetic; `None` if it does."""
-    first = _FIRST_CAPABILITY[arithmetic]
-    needs = f"{arithmetic} arithmetic needs a GPU of compute capability {first}.0 or more"
+    minimum = _MIN_CAPABILITY[arithmetic]
+    needs = f"{arithmetic} arithmetic needs a GPU of compute capability {minimum}.0 or more"
     if device.type == "cuda":
         if not torch.cuda.is_available():
             return f"{needs}, and there is no GPU"
         major, minor = torch.cuda.get_device_capability(device)
-        return None if major >= first else f"{needs}, and {device} has {major}.{minor}"
+        return None if major >= minimum else f"{needs}, and {device} has {major}.{minor}"
     if device.type == "cpu" and arithmetic == "bf16":
         return (
             None if cpu_has_bf16_units() else f"{needs} or a CPU with bf16 units, unlike this one"

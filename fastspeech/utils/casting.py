@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from fastspeech.utils.building import default_dtype
 from fastspeech.utils.capability import check_half_type
+from fastspeech.utils.model_init import default_dtype
 
 Model = TypeVar("Model", bound=nn.Module)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-_INITIAL, _SMALLEST, _LARGEST = 2.0**16, 1.0, 2.0**24
+_INITIAL_SCALE, _MIN_SCALE, _MAX_SCALE = 2.0**16, 1.0, 2.0**24
 GROWTH_INTERVAL = 1000
 
 
@@ -22,7 +22,7 @@ class LossScale:
             not isinstance(setting, int | float) or not 0 < setting < math.inf
         ):
             raise ValueError(f"loss_scale must be 'dynamic' or a positive number, not {setting!r}.")
-        self.initial = _INITIAL if self.dynamic else float(setting)
+        self.initial = _INITIAL_SCALE if self.dynamic else float(setting)
         self.value = torch.tensor(self.initial, dtype=torch.float32, device=device)
         self.clean_steps = torch.tensor(0, device=device)
 
@@ -44,4 +44,4 @@ class LossScale:
             self.clean_steps.add_(1).masked_fill_(overflow, 0)
             grow = self.clean_steps == GROWTH_INTERVAL
             self.clean_steps.masked_fill_(grow, 0)
-            self.value.mul_(1 + grow.float() - 0.5 * overflow).clamp_(_SMALLEST, _LARGEST)
+            self.value.mul_(1 + grow.float() - 0.5 * overflow).clamp_(_MIN_SCALE, _MAX_SCALE)

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.utils.flat import FlatBuffers
+from fastspeech.utils.flat_buffers import FlatBuffers
 from fastspeech.utils.loss_scale import LossScale
-from fastspeech.utils.masters import Masters
+from fastspeech.utils.master_params import MasterParams
 
 _STATE_VERSION = 1
 
@@ -53,10 +53,10 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self.optimizer = optimizer
         self.scale = LossScale(loss_scale, torch.device("cpu"))
         self.applied_steps = torch.tensor(0, device="cpu")
-        self._masters = Masters(optimizer, flat)
-        self._needs_backward = loss_scale != 1
-        self._scaled = False  # whether the gradients came through `backward`
-        self._true = False  # whether they have since been divided by the loss scale
+        self._masters = MasterParams(optimizer, flat)
+        self._uses_scaling = loss_scale != 1
+        self._from_backward = False  # whether the gradients came through `backward`
+        self._unscaled = False  # whether they have since been divided by the loss scale
         self._overflowed: Tensor | None = None  # as they came from `backward`
         self._norm: Tensor | None = None  # of the gradients, once they are unscaled
         self._stepped = False
@@ -76,7 +76,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
     def master(self, parameter: Tensor) -> Tensor:
         """The tensor that the optimizer updates for `parameter`: itself, if that is fp32."""
         self._refresh()
-        return self._masters.of.get(parameter, parameter)
+        return self._masters.master_of.get(parameter, parameter)
 
     def flat_buffers(self) -> FlatBuffers:
         self._refresh()
@@ -92,7 +92,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         """Take that buffer as the result of `scaled_backward`: a sum of such results, for one."""
         self.zero_grad()
         self.flat_buffers().attach()
-        self._scaled = True
+        self._from_backward = True
 
     def copy_masters_to_model(self) -> None:
         """Call after changing masters by hand."""
@@ -102,7 +102,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         self.optimizer.add_param_group(param_group)
         # The wrapped optimizer looks for a repeat among its masters, and so finds none.
-        earlier = {p for group in self._masters.given for p in group["params"]}
+        earlier = {p for group in self._masters.original_groups for p in group["params"]}
         if not earlier.isdisjoint(self.param_groups[-1]["params"]):
             self.param_groups.pop()
             raise ValueError("Some parameters appear in more than one parameter group.")
@@ -110,13 +110,13 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
     def backward(self, loss: Tensor, **options: Any) -> None:
         """Add the gradients of `loss` to those since the last step. `options` are torch's."""
         _run_backward(loss, [self], options)
-        self._show_true_gradients()
+        self._expose_unscaled_gradients()
 
     @torch.no_grad()
     def unscale_(self) -> None:
         """End the accumulation, as `GradScaler.unscale_` does. The gradients are true already."""
         self._unscale()
-        self._masters.lend_gradients()
+        self._masters.expose_gradients()
 
     @torch.no_grad()
     def clip_grad_norm_(self, max_norm: float, norm_type: float = 2.0) -> Tensor:
@@ -131,7 +131,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update the weights, unless a gradient overflowed. A `closure` must call `backward`."""
-        self._masters.take_in_changes()
+        self._masters.sync_from_model()
         if closure and isinstance(self.optimizer, torch.optim.LBFGS):
             self._refresh()
             loss = self.optimizer.step(lambda: self._evaluate_without_overflow(closure))
@@ -148,20 +148,20 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         self.optimizer.zero_grad(set_to_none)
-        for parameter in self._masters.of:
+        for parameter in self._masters.master_of:
             parameter.grad = None
-        self._scaled, self._true, self._norm, self._stepped = False, False, None, False
+        self._from_backward, self._unscaled, self._norm, self._stepped = False, False, None, False
         self._overflowed = None
 
     def state_dict(self) -> dict[str, Any]:
         """As with torch's optimizers, the tensors are live: save or copy them before a step."""
         self._refresh()
-        self._masters.take_in_changes()
+        self._masters.sync_from_model()
         return {
             "version": _STATE_VERSION,
             "optimizer": self.optimizer.state_dict(),
-            "masters": [master.detach() for master in self._masters.of.values()],
-            "kept": self._masters.kept,
+            "masters": [master.detach() for master in self._masters.master_of.values()],
+            "kept": self._masters.kept_indices,
             "loss_scale": self.scale.value,
             "clean_steps": self.scale.clean_steps,
             "applied_steps": self.applied_steps,
@@ -175,9 +175,9 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
                 f"This is not a MasterWeightOptimizer's state of version {_STATE_VERSION}. "
                 "Load a plain optimizer's state before wrapping it, and before casting the model."
             )
-        self._masters.keep_also(state_dict["kept"])
+        self._masters.include_trained(state_dict["kept"])
         self._refresh()
-        masters = list(self._masters.of.values())
+        masters = list(self._masters.master_of.values())
         if [m.shape for m in state_dict["masters"]] != [m.shape for m in masters]:
             raise ValueError("The saved master weights are not those of this model.")
         self.optimizer.load_state_dict(copy.deepcopy(state_dict["optimizer"]))
@@ -196,28 +196,28 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
             raise RuntimeError(
                 "Call step() or zero_grad() between unscale_ or clip_grad_norm_ and backward."
             )
-        self._masters.take_back_gradients()
+        self._masters.hide_gradients()
         self._refresh()
-        self._masters.take_in_changes()
-        if self._true and self._needs_backward:  # so that they add to the scaled ones to come
+        self._masters.sync_from_model()
+        if self._unscaled and self._uses_scaling:  # so that they add to the scaled ones to come
             _multiply(self._gradients(), self.scale.value)
-        self._true = False
+        self._unscaled = False
 
     @torch.no_grad()
-    def _show_true_gradients(self) -> None:
+    def _expose_unscaled_gradients(self) -> None:
         self._divide_by_scale()
         self._overflowed = ~_total_norm(self._gradients()).isfinite()
-        self._masters.lend_gradients()
+        self._masters.expose_gradients()
 
     def _divide_by_scale(self) -> None:
-        if self._needs_backward and not self._true:
+        if self._uses_scaling and not self._unscaled:
             _multiply(self._gradients(), self.scale.value.reciprocal())
-        self._true = True
+        self._unscaled = True
 
     def _rescale(self, scale: Tensor) -> None:
         """Take another loss scale, and bring the gradients so far to it."""
         scale = scale.to(self.scale.value.device)
-        if self._scaled:
+        if self._from_backward:
             _multiply(self._gradients(), scale / self.scale.value)
         self.scale.value.copy_(scale)
 
@@ -244,16 +244,16 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     def _unscale(self) -> Tensor:
         self._refresh()
-        self._masters.take_back_gradients()
-        unscaled_halves = any(parameter.grad is not None for parameter in self._masters.of)
+        self._masters.hide_gradients()
+        unscaled_halves = any(parameter.grad is not None for parameter in self._masters.master_of)
         if self._norm is None or self._stepped or unscaled_halves:
-            if self._needs_backward and (unscaled_halves or self._stepped or not self._scaled):
+            if self._uses_scaling and (unscaled_halves or self._stepped or not self._from_backward):
                 raise RuntimeError(
                     "Call this optimizer's backward(loss) before clipping or step(). To share one "
                     "loss between optimizers, call fastspeech.utils.backward(loss, first, second)."
                 )
             if self._stepped:
-                for master in self._masters.of.values():
+                for master in self._masters.master_of.values():
                     master.grad = None
             self._masters.collect_gradients()
             self._divide_by_scale()
@@ -304,7 +304,7 @@ def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -
     """
     scaled_backward(loss, *optimizers, **options)
     for optimizer in optimizers:
-        optimizer._show_true_gradients()
+        optimizer._expose_unscaled_gradients()
 
 
 def scaled_backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
@@ -334,4 +334,4 @@ def _run_backward(
     (loss.float() * scale).backward(**options)
     for optimizer in optimizers:
         optimizer._masters.collect_gradients()
-        optimizer._scaled = True
+        optimizer._from_backward = True

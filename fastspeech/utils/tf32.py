@@ -9,12 +9,12 @@ import torch
 
 Value = TypeVar("Value")
 
-_turn = threading.RLock()
+_lock = threading.RLock()
 
 
-def _read(older_switch: Callable[[], Value], default: Value) -> Value:
+def _read_legacy(getter: Callable[[], Value], default: Value) -> Value:
     try:
-        return older_switch()
+        return getter()
     except RuntimeError:  # the caller has used the newer switches alone
         return default
 
@@ -29,9 +29,9 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
             (backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn) if newer else ()
         ):
             undo.callback(setattr, part, "fp32_precision", part.fp32_precision)
-        products = _read(torch.get_float32_matmul_precision, "highest")
-        undo.callback(torch.set_float32_matmul_precision, products)
-        undo.callback(setattr, cudnn, "allow_tf32", _read(lambda: cudnn.allow_tf32, True))
+        matmul = _read_legacy(torch.get_float32_matmul_precision, "highest")
+        undo.callback(torch.set_float32_matmul_precision, matmul)
+        undo.callback(setattr, cudnn, "allow_tf32", _read_legacy(lambda: cudnn.allow_tf32, True))
         torch.set_float32_matmul_precision("high" if allowed else "highest")
         cudnn.allow_tf32 = allowed
         if newer and not allowed:  # or they follow torch.backends.fp32_precision
@@ -42,10 +42,10 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
 @contextmanager
 def borrow_tf32(allowed: bool) -> Iterator[None]:
     """One thread at a time, since two that overlap would put back each other's setting."""
-    with _turn, allow_tf32(allowed):
+    with _lock, allow_tf32(allowed):
         yield
 
 
 def cpu_products_are_exact() -> bool:
     """False if the process lets a CPU round the inputs of fp32 products to TF32 or bf16."""
-    return _read(torch.get_float32_matmul_precision, "") == "highest"
+    return _read_legacy(torch.get_float32_matmul_precision, "") == "highest"

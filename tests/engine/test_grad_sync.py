@@ -20,16 +20,14 @@ class Doubling:
         return lambda: tensor.copy_(2 * sent)
 
 
-class Setup:
+class ThreeLayers:
     def __init__(self, dtype):
         self.log, self.x = [], torch.randn(5, 16)
         self.model = nn.Sequential(*(nn.Linear(16, 16) for _ in range(3)))
         self.precision, plain = Precision(dtype), torch.optim.SGD(self.model.parameters())
         self.optimizer = self.precision.prepare(self.model, [nn.Linear], plain, flat=True)
         self.gradients = self.optimizer.flat_gradients()
-        self.exchange = grad_sync.GradientExchange(
-            self.optimizer.flat_buffers(), Doubling(self.log)
-        )
+        self.grad_sync = grad_sync.GradSync(self.optimizer.flat_buffers(), Doubling(self.log))
 
     def differentiate(self, first=0):
         x = self.x
@@ -44,14 +42,14 @@ class Setup:
 @pytest.fixture(params=[torch.float32, torch.bfloat16], ids=str)
 def setup(request, monkeypatch):
     monkeypatch.setattr(grad_sync, "BUCKET_BYTES", 4 * 512)  # a layer
-    return Setup(request.param)
+    return ThreeLayers(request.param)
 
 
 @pytest.mark.parametrize("accumulated", [False, True])
 def test_a_layers_gradients_leave_before_the_layer_below_has_any(setup, accumulated):
     alone = setup.differentiate()
     assert setup.log == ["layer"] * 3
-    with setup.exchange.during(accumulated):
+    with setup.grad_sync.overlapped(accumulated):
         setup.differentiate()
     assert setup.log[3:] == ["layer", "sent"] * 3
     assert torch.equal(setup.gradients, (4 if accumulated else 2) * alone)
@@ -60,7 +58,7 @@ def test_a_layers_gradients_leave_before_the_layer_below_has_any(setup, accumula
 def test_a_layer_that_is_not_used_is_sent_as_zeros(setup):
     expected = 2 * setup.differentiate(first=1)
     setup.differentiate()
-    with setup.exchange.during(False):
+    with setup.grad_sync.overlapped(False):
         setup.differentiate(first=1)
     assert torch.equal(setup.gradients, expected) and setup.log.count("sent") == 3
 
@@ -83,13 +81,13 @@ def test_after_a_graph_each_bucket_waits_only_for_its_own_mark(setup, monkeypatc
 
     for name, stand_in in {"Event": Event, "Stream": Stream, "stream": on}.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
-    marks = []
+    bucket_events = []
     for _ in range(2):  # a capture warms up first
         setup.log.clear()
-        alone = setup.exchange.marking(marks)(setup.differentiate)()
-    assert setup.log == [entry for mark in marks for entry in ("layer", mark)]
+        alone = setup.grad_sync.recording_events(bucket_events)(setup.differentiate)()
+    assert setup.log == [entry for mark in bucket_events for entry in ("layer", mark)]
     setup.log.clear()
-    with setup.exchange.during(False, marks):
+    with setup.grad_sync.overlapped(False, bucket_events):
         pass  # a replay runs no Python
-    assert setup.log == [entry for mark in marks for entry in (mark, "sent", "left")]
-    assert len(marks) == 3 and torch.equal(setup.gradients, 2 * alone)
+    assert setup.log == [entry for mark in bucket_events for entry in (mark, "sent", "left")]
+    assert len(bucket_events) == 3 and torch.equal(setup.gradients, 2 * alone)

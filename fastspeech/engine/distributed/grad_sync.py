@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from fastspeech.engine.distributed.group import Group
-from fastspeech.utils.flat import FlatBuffers
+from fastspeech.utils.flat_buffers import FlatBuffers
 
 BUCKET_BYTES = 24 << 20
 
 
 class _Bucket(NamedTuple):
-    slots: slice  # of the parameters
+    parameters: slice  # of the parameters
     elements: slice  # of the flat gradients
 
 
@@ -35,7 +35,7 @@ def _buckets(starts: Sequence[int]) -> list[_Bucket]:
     return buckets
 
 
-class GradientExchange:
+class GradSync:
     """Buckets always go in one order, so each process may run its step in a form of its own."""
 
     def __init__(self, flat: FlatBuffers, group: Group) -> None:
@@ -44,19 +44,19 @@ class GradientExchange:
         self._missing: list[int] = []  # of each bucket's gradients
         self._ready = 0  # buckets
         for number, bucket in enumerate(self._buckets):
-            for parameter in flat.parameters[bucket.slots]:
-                parameter.register_post_accumulate_grad_hook(partial(self._arrived, number))
+            for parameter in flat.parameters[bucket.parameters]:
+                parameter.register_post_accumulate_grad_hook(partial(self._on_gradient, number))
 
-    def bucket_numbers(self) -> dict[Tensor, int]:
+    def bucket_indices(self) -> dict[Tensor, int]:
         """Return each parameter's bucket. Bucket 0 is sent first."""
         return {
             parameter: number
             for number, bucket in enumerate(self._buckets)
-            for parameter in self._flat.parameters[bucket.slots]
+            for parameter in self._flat.parameters[bucket.parameters]
         }
 
     @contextmanager
-    def during(self, accumulated: bool, marks: Sequence[Any] = ()) -> Iterator[None]:
+    def overlapped(self, accumulated: bool, bucket_events: Sequence[Any] = ()) -> Iterator[None]:
         """Round a step's last backward pass. `accumulated` adds the gradients from before it.
 
         A replayed graph runs no hook, so there the `marks` from `marking` say when to send.
@@ -70,45 +70,51 @@ class GradientExchange:
                 gradients[elements].add_(earlier[elements])
             waits.append(self._group.start_all_reduce(gradients[elements]))
 
-        with self._watching(send):
+        with self._notifying(send):
             yield
         for number in range(len(waits), len(self._buckets)):
-            with self._after(marks[number]) if number < len(marks) else nullcontext():
+            with (
+                self._stream_after(bucket_events[number])
+                if number < len(bucket_events)
+                else nullcontext()
+            ):
                 send(number)
         for wait in waits:
             wait()
 
     @contextmanager
-    def marking(self, marks: list[Any]) -> Iterator[None]:
+    def recording_events(self, bucket_events: list[Any]) -> Iterator[None]:
         """Round a pass that a CUDA graph records: fill `marks` with an event for each bucket."""
 
-        def mark(number: int) -> None:
-            if number == len(marks):
-                marks.append(torch.cuda.Event(external=True))
-            marks[number].record()
+        def record(number: int) -> None:
+            if number == len(bucket_events):
+                bucket_events.append(torch.cuda.Event(external=True))
+            bucket_events[number].record()
 
-        with self._watching(mark):
+        with self._notifying(record):
             yield
 
     @staticmethod
-    def can_mark() -> bool:
+    def can_overlap_with_graph() -> bool:
         return "external" in inspect.signature(torch.cuda.Event.__new__).parameters  # torch 2.8
 
     @contextmanager
-    def _watching(self, on_ready: Callable[[int], None]) -> Iterator[None]:
-        self._missing = [bucket.slots.stop - bucket.slots.start for bucket in self._buckets]
+    def _notifying(self, on_ready: Callable[[int], None]) -> Iterator[None]:
+        self._missing = [
+            bucket.parameters.stop - bucket.parameters.start for bucket in self._buckets
+        ]
         self._on_ready, self._ready = on_ready, 0
         try:
             yield
         finally:
             self._on_ready = None
 
-    def _arrived(self, number: int, _: Tensor) -> None:
+    def _on_gradient(self, number: int, _: Tensor) -> None:
         if self._on_ready is None:
             return
         self._missing[number] -= 1
         while self._ready < len(self._buckets) and not self._missing[self._ready]:
-            self._flat.collect_gradients(self._buckets[self._ready].slots)
+            self._flat.collect_gradients(self._buckets[self._ready].parameters)
             self._on_ready(self._ready)
             self._ready += 1
 
@@ -116,7 +122,7 @@ class GradientExchange:
     def _stream(self) -> Any:
         return torch.cuda.Stream()
 
-    def _after(self, mark: Any) -> Any:
+    def _stream_after(self, event: Any) -> Any:
         """Work within this waits for that point of the graph, and not for its end."""
-        self._stream.wait_event(mark)
+        self._stream.wait_event(event)
         return torch.cuda.stream(self._stream)

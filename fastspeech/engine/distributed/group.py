@@ -15,11 +15,11 @@ from fastspeech.ops.device import choose_device
 
 Value = TypeVar("Value")
 
-_PATIENCE = timedelta(minutes=10)  # with a process that is alive and silent
+_TIMEOUT = timedelta(minutes=10)  # with a process that is alive and silent
 
 
 @contextmanager
-def _contact() -> Iterator[None]:
+def _peer_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
@@ -38,11 +38,11 @@ class Group:
     def __init__(self) -> None:
         self.rank, self.size = 0, 1
         if {"RANK", "MASTER_ADDR"} <= set(os.environ) and int(os.getenv("WORLD_SIZE", "1")) > 1:
-            with _contact():
-                meeting = distributed.rendezvous("env://", timeout=_PATIENCE)
-                store, self.rank, self.size = next(meeting)
+            with _peer_errors():
+                attempts = distributed.rendezvous("env://", timeout=_TIMEOUT)
+                store, self.rank, self.size = next(attempts)
             self._store = distributed.PrefixStore("fastspeech", store)
-            patience = _PATIENCE.total_seconds()
+            patience = _TIMEOUT.total_seconds()
             self._rendezvous = Rendezvous(self._store, self.rank, self.size, patience)
 
     @property
@@ -55,10 +55,10 @@ class Group:
         if self.size == 1 or device.type != "cuda":
             return device
         index, gpus = int(os.getenv("LOCAL_RANK", "0")), torch.cuda.device_count()
-        neighbours = int(os.getenv("LOCAL_WORLD_SIZE", "1"))
-        if device.index is not None and neighbours > 1:
+        local_processes = int(os.getenv("LOCAL_WORLD_SIZE", "1"))
+        if device.index is not None and local_processes > 1:
             raise ConfigError(f"device={name} would put every process on one GPU. Use device=cuda.")
-        if max(index + 1, neighbours) > gpus:
+        if max(index + 1, local_processes) > gpus:
             raise ConfigError(
                 f"This node has more processes than GPUs. Give torchrun --nproc-per-node={gpus}."
             )
@@ -68,7 +68,7 @@ class Group:
         """The first process's proposal. torchrun keeps it for the processes that it restarts."""
         if self.size == 1:
             return proposal
-        with _contact():
+        with _peer_errors():
             return self._store.compare_set(key, "", proposal).decode()
 
     @contextmanager
@@ -79,10 +79,10 @@ class Group:
             return
         # Decisions pass between the hosts through Gloo, so that they never wait for a GPU.
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-        with _contact():
+        with _peer_errors():
             store = distributed.PrefixStore(self._rendezvous.wait_for_all(), self._store)
             distributed.init_process_group(
-                backend, timeout=_PATIENCE, world_size=self.size, rank=self.rank, store=store
+                backend, timeout=_TIMEOUT, world_size=self.size, rank=self.rank, store=store
             )
         try:
             yield
@@ -96,35 +96,35 @@ class Group:
         """What `make` returns on the leader. If it refuses, every process raises its error."""
         if self.size == 1:
             return make()
-        parcel: list[Any] = [None]
+        payload: list[Any] = [None]
         if self.leads:
             try:
-                parcel = [make()]
+                payload = [make()]
             except (FastSpeechError, OSError) as error:
-                parcel = [error]
-        with _contact():
-            distributed.broadcast_object_list(parcel, device=torch.device("cpu"))
-        if isinstance(parcel[0], FastSpeechError | OSError):
-            raise parcel[0]
-        return parcel[0]
+                payload = [error]
+        with _peer_errors():
+            distributed.broadcast_object_list(payload, device=torch.device("cpu"))
+        if isinstance(payload[0], FastSpeechError | OSError):
+            raise payload[0]
+        return payload[0]
 
     def all_reduce(self, tensor: Tensor) -> None:
         """A sum, in place. Every process gets the same bits."""
         if self.size > 1:
-            with _contact():
+            with _peer_errors():
                 distributed.all_reduce(tensor)
 
     def start_all_reduce(self, tensor: Tensor) -> Callable[[], None]:
         """The same, beside other work. Call the result before reading `tensor`."""
-        with _contact():
+        with _peer_errors():
             work = distributed.all_reduce(tensor, async_op=True)
-        return _contact()(work.wait)
+        return _peer_errors()(work.wait)
 
     def all_max(self, values: Sequence[int]) -> list[int]:
         """Of each value, over the processes. None returns before all have called."""
         if self.size == 1:
             return list(values)
         tensor = torch.tensor(values)
-        with _contact():
+        with _peer_errors():
             distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
         return tensor.tolist()

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from torch.distributed import Store
 
-_POLL_SECONDS, _BEAT_SECONDS = 0.02, 5.0
+_POLL_SECONDS, _HEARTBEAT_SECONDS = 0.02, 5.0
 
 
 class Rendezvous:
@@ -16,12 +16,12 @@ class Rendezvous:
 
     def __init__(self, store: Store, rank: int, size: int, patience: float) -> None:
         self._store, self._rank, self._size, self._patience = store, rank, size, patience
-        self._over = threading.Event()
-        threading.Thread(target=self._beat, daemon=True).start()
+        self._done = threading.Event()
+        threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
-    def _beat(self) -> None:
+    def _send_heartbeats(self) -> None:
         with suppress(RuntimeError):  # the main thread will find the store gone, too
-            while not self._over.wait(min(_BEAT_SECONDS, self._patience / 10)):
+            while not self._done.wait(min(_HEARTBEAT_SECONDS, self._patience / 10)):
                 self._store.add(f"beats/{self._rank}", 1)
 
     def wait_for_all(self) -> str:
@@ -31,20 +31,20 @@ class Rendezvous:
         count restarts alike. So only an answer to a process's own random token is believed.
         """
         try:
-            return self._answer(uuid.uuid4().hex) if self._rank else self._call(uuid.uuid4().hex)
+            return self._follow(uuid.uuid4().hex) if self._rank else self._lead(uuid.uuid4().hex)
         finally:
-            self._over.set()
+            self._done.set()
 
-    def _call(self, name: str) -> str:
+    def _lead(self, name: str) -> str:
         store = self._store
         for rank in range(1, self._size):
-            for _ in self._until(f"{name}/here/{rank}", rank):
+            for _ in self._poll(f"{name}/here/{rank}", rank):
                 if store.check([f"asks/{rank}"]):
                     store.set(f"answer/{store.get(f'asks/{rank}').decode()}", name)
         store.set(f"{name}/all", "1")
         return name
 
-    def _answer(self, token: str) -> str:
+    def _follow(self, token: str) -> str:
         self._store.set(f"asks/{self._rank}", token)
         name = self._get(f"answer/{token}")
         self._store.set(f"{name}/here/{self._rank}", "1")
@@ -52,11 +52,11 @@ class Rendezvous:
         return name
 
     def _get(self, key: str) -> str:
-        for _ in self._until(key, 0):
+        for _ in self._poll(key, 0):
             pass
         return self._store.get(key).decode()
 
-    def _until(self, key: str, rank: int) -> Iterator[None]:
+    def _poll(self, key: str, rank: int) -> Iterator[None]:
         """Yields now and then, until process `rank` has set `key`."""
         beats, heard = -1, 0.0
         while not self._store.check([key]):

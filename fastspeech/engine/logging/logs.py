@@ -15,12 +15,15 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
-from fastspeech.engine.logging.metrics import Report
+from fastspeech.engine.logging.metrics import StepMetrics
 from fastspeech.engine.run_dir import METRICS_NAME
 from fastspeech.engine.task import Audio, Media
 
-_EVENTS, _OURS = "events.out.tfevents.", ".fastspeech"
-_RECORD_HEAD, _RECORD_TAIL = struct.Struct("<QI"), 4  # a length and a checksum; a checksum
+_EVENTS_PREFIX, _EVENTS_SUFFIX = "events.out.tfevents.", ".fastspeech"
+_RECORD_HEADER, _RECORD_FOOTER_BYTES = (
+    struct.Struct("<QI"),
+    4,
+)  # a length and a checksum; a checksum
 
 
 def _steps_of_lines(file: BinaryIO) -> Iterator[int]:
@@ -30,16 +33,16 @@ def _steps_of_lines(file: BinaryIO) -> Iterator[int]:
 
 def _steps_of_events(file: BinaryIO) -> Iterator[int]:
     size = os.fstat(file.fileno()).st_size
-    while len(head := file.read(_RECORD_HEAD.size)) == _RECORD_HEAD.size:
-        length, _ = _RECORD_HEAD.unpack(head)
-        if not 0 < length <= size - file.tell() - _RECORD_TAIL:
+    while len(head := file.read(_RECORD_HEADER.size)) == _RECORD_HEADER.size:
+        length, _ = _RECORD_HEADER.unpack(head)
+        if not 0 < length <= size - file.tell() - _RECORD_FOOTER_BYTES:
             return
-        yield Event.FromString(file.read(length + _RECORD_TAIL)[:length]).step
+        yield Event.FromString(file.read(length + _RECORD_FOOTER_BYTES)[:length]).step
 
 
-def _cut_after(path: Path, step: int) -> None:
+def _truncate_after(path: Path, step: int) -> None:
     """In place, which needs no free space. A record that was never finished goes too."""
-    read = _steps_of_events if path.name.startswith(_EVENTS) else _steps_of_lines
+    read = _steps_of_events if path.name.startswith(_EVENTS_PREFIX) else _steps_of_lines
     with path.open("rb+") as file:
         end = 0
         try:
@@ -52,36 +55,41 @@ def _cut_after(path: Path, step: int) -> None:
         file.truncate(end)
 
 
-class Logs:
+class FileLogger:
     """It writes at once, where torch's `SummaryWriter` has a thread that a full disk kills."""
 
     def __init__(self, run_dir: Path, step: int) -> None:
         """Forgets what a killed run logged after `step`, since those steps are taken again."""
-        self._metrics = run_dir / METRICS_NAME
-        for path in (*run_dir.glob(METRICS_NAME), *run_dir.glob(f"{_EVENTS}*{_OURS}")):
-            _cut_after(path, step)
-        self._events = run_dir / f"{_EVENTS}{time.time():.6f}.{socket.gethostname()}{_OURS}"
+        self._metrics_path = run_dir / METRICS_NAME
+        for path in (
+            *run_dir.glob(METRICS_NAME),
+            *run_dir.glob(f"{_EVENTS_PREFIX}*{_EVENTS_SUFFIX}"),
+        ):
+            _truncate_after(path, step)
+        self._events_path = (
+            run_dir / f"{_EVENTS_PREFIX}{time.time():.6f}.{socket.gethostname()}{_EVENTS_SUFFIX}"
+        )
         # The second tells a TensorBoard that is already open to forget them too.
         restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
-        self._add(Event(file_version="brain.Event:2"), restart)
+        self._append_events(Event(file_version="brain.Event:2"), restart)
 
-    def write(self, report: Report) -> None:
-        scalars = (summary.scalar(*pair) for pair in report.tags.items())
-        self._add(*(Event(step=report.step, summary=each) for each in scalars))
-        finite = {key: v if math.isfinite(v) else None for key, v in report.line.items()}
-        with self._metrics.open("a") as file:
+    def log_metrics(self, metrics: StepMetrics) -> None:
+        scalars = (summary.scalar(*pair) for pair in metrics.tags.items())
+        self._append_events(*(Event(step=metrics.step, summary=each) for each in scalars))
+        finite = {key: v if math.isfinite(v) else None for key, v in metrics.line.items()}
+        with self._metrics_path.open("a") as file:
             file.write(json.dumps(finite) + "\n")  # JSON has no NaN
 
-    def show(self, step: int, media: Media) -> None:
+    def log_media(self, step: int, media: Media) -> None:
         for name, item in media.items():
             if isinstance(item, Audio):
                 shown = summary.audio(f"validation/{name}", item.samples, item.rate)
             else:
                 shown = summary.image(f"validation/{name}", item, dataformats="HWC")
-            self._add(Event(step=step, summary=shown))
+            self._append_events(Event(step=step, summary=shown))
 
-    def _add(self, *events: Event) -> None:
-        with self._events.open("ab") as file:
+    def _append_events(self, *events: Event) -> None:
+        with self._events_path.open("ab") as file:
             for event in events:
                 event.wall_time = time.time()
                 RecordWriter(file).write(event.SerializeToString())

@@ -14,7 +14,7 @@ from fastspeech.engine.task import Tensors
 from fastspeech.engine.trainer import Trainer
 
 
-class Report:
+class StepMetrics:
     """One step's numbers, by their keys in `metrics.jsonl` and by their tags in TensorBoard."""
 
     def __init__(self, step: int) -> None:
@@ -33,11 +33,11 @@ class Report:
             self.tags |= {f"underflow/{layer}": share for layer, share in shares.items()}
 
 
-class Metrics:
+class MetricsAccumulator:
     """The first phase's numbers have plain names; a later phase's begin with its own."""
 
     def __init__(self, trainer: Trainer, step: int, max_steps: int) -> None:
-        self._trainer, self._peak = trainer, product_rate(trainer.precision, trainer.device)
+        self._trainer, self._peak_flops = trainer, product_rate(trainer.precision, trainer.device)
         self._bar = tqdm(desc="Training", initial=step, total=max_steps, unit="step", mininterval=1)
         self._losses = defaultdict[str, list[Tensor]](list)
         self._work, self._waited, self._since = Counter[str](), 0.0, time.perf_counter()
@@ -51,9 +51,9 @@ class Metrics:
         self._waited += step.waited
         self._bar.update()
 
-    def report(self, step: int) -> Report:
+    def report(self, step: int) -> StepMetrics:
         """The means since the last call. Speed is by the clock, all overheads included."""
-        report = Report(step)
+        report = StepMetrics(step)
         means = torch.stack([torch.stack(each).float().mean() for each in self._losses.values()])
         report.add("train", dict(zip(self._losses, means.tolist(), strict=True)))
         self._losses.clear()
@@ -64,8 +64,8 @@ class Metrics:
         for name, amount in self._work.items():
             rate = amount / (now - self._since)
             if name == "flops":
-                report.add("speed", {"share_of_peak": rate / self._peak})
-                shown.append(f"{rate / self._peak:.0%} of peak")
+                report.add("speed", {"share_of_peak": rate / self._peak_flops})
+                shown.append(f"{rate / self._peak_flops:.0%} of peak")
             else:
                 report.add("speed", {f"{name}_per_second": rate})
                 shown.append(f"{rate:,.0f} {name}/s")

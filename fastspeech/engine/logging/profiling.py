@@ -15,24 +15,24 @@ from fastspeech.utils import Precision
 log = logging.getLogger(__name__)
 
 _SKIPPED_STEPS, _TRACED_STEPS = 3, 5
-_PRODUCT_SIZES, _PRODUCT_TRIES, _PRODUCT_SECONDS = {"cpu": 1024, "cuda": 8192}, 6, 2.0
+_PRODUCT_SIZES, _MATMUL_REPEATS, _MATMUL_SECONDS = {"cpu": 1024, "cuda": 8192}, 6, 2.0
 
 
 def product_rate(precision: Precision, device: torch.device) -> float:
     """The device's peak: FLOPs a second in its best large matrix product, in this run's type."""
-    size, wait = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
+    size, synchronize = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
     dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
     generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
     x = torch.randn(1, size, size, dtype=dtype, device=device, generator=generator)
     seconds = []
     with precision.arithmetic():
-        for _ in range(_PRODUCT_TRIES):
-            wait(device)
+        for _ in range(_MATMUL_REPEATS):
+            synchronize(device)
             start = time.perf_counter()
             bmm(x, x)
-            wait(device)
+            synchronize(device)
             seconds.append(time.perf_counter() - start)
-            if sum(seconds) > _PRODUCT_SECONDS:  # as in a type that the device only emulates
+            if sum(seconds) > _MATMUL_SECONDS:  # as in a type that the device only emulates
                 break
     return 2 * size**3 / min(seconds)
 

@@ -12,9 +12,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
-from fastspeech.engine.logging.metrics import Report
+from fastspeech.engine.logging.metrics import StepMetrics
 from fastspeech.engine.task import Audio, Media
-from fastspeech.engine.threads import Worker
+from fastspeech.engine.threads import WorkerThread
 from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -29,15 +29,15 @@ class Tracker(ABC):
     remedy: str  # for one that cannot start
 
     def __init__(self, run_dir: Path, settings: Mapping[str, Any]) -> None:
-        memory, self._worker = run_dir / f".{self.name}-run", Worker()
-        earlier = memory.read_text(encoding="utf-8") if memory.exists() else None
+        id_path, self._worker = run_dir / f".{self.name}-run", WorkerThread()
+        earlier = id_path.read_text(encoding="utf-8") if id_path.exists() else None
         try:
             run_id = self._start(run_dir, settings, earlier)
         except Exception as error:  # its libraries raise errors of every type
             raise ConfigError(
                 f"logger={self.name} cannot start: {_reason(error)}.\n{self.remedy}"
             ) from error
-        memory.write_text(run_id, encoding="utf-8")
+        id_path.write_text(run_id, encoding="utf-8")
 
     def __enter__(self) -> Self:
         self._worker.__enter__()
@@ -47,11 +47,11 @@ class Tracker(ABC):
         self._send(lambda: self._finish(failed=kind is not None))
         self._worker.__exit__(kind)
 
-    def write(self, report: Report) -> None:
-        self._send(lambda: self._write(report))
+    def log_metrics(self, metrics: StepMetrics) -> None:
+        self._send(lambda: self._log_metrics(metrics))
 
-    def show(self, step: int, media: Media) -> None:
-        self._send(lambda: self._show(step, media))
+    def log_media(self, step: int, media: Media) -> None:
+        self._send(lambda: self._log_media(step, media))
 
     def _send(self, job: Callable[[], None]) -> None:
         def attempt() -> None:
@@ -71,9 +71,9 @@ class Tracker(ABC):
         """Returns the tracker's id for this run."""
 
     @abstractmethod
-    def _write(self, report: Report) -> None: ...
+    def _log_metrics(self, metrics: StepMetrics) -> None: ...
 
-    def _show(self, step: int, media: Media) -> None:  # noqa: B027
+    def _log_media(self, step: int, media: Media) -> None:  # noqa: B027
         pass
 
     @abstractmethod
@@ -100,10 +100,10 @@ class WandB(Tracker):
         self._run.define_metric("*", step_metric="step")
         return str(self._run.id)
 
-    def _write(self, report: Report) -> None:
-        self._run.log(dict(report.line))
+    def _log_metrics(self, metrics: StepMetrics) -> None:
+        self._run.log(dict(metrics.line))
 
-    def _show(self, step: int, media: Media) -> None:
+    def _log_media(self, step: int, media: Media) -> None:
         import wandb
 
         shown = {
@@ -140,20 +140,20 @@ class MLflow(Tracker):
                 found = client.get_experiment_by_name(name)
                 experiment = found.experiment_id if found else client.create_experiment(name)
             run = client.create_run(experiment, run_name=str(run_dir))
-        self._id, was, now = str(run.info.run_id), run.data.params, dict(_flattened(settings))
+        self._id, stored, now = str(run.info.run_id), run.data.params, dict(_flattened(settings))
         # A parameter cannot change, so a setting that has changed becomes a tag.
-        params = [entities.Param(key, value) for key, value in now.items() if key not in was]
-        tags = [entities.RunTag(key, v) for key, v in now.items() if was.get(key, v) != v]
+        params = [entities.Param(key, value) for key, value in now.items() if key not in stored]
+        tags = [entities.RunTag(key, v) for key, v in now.items() if stored.get(key, v) != v]
         client.log_batch(self._id, params=params, tags=tags)
         client.update_run(self._id, status="RUNNING")
         return self._id
 
-    def _write(self, report: Report) -> None:
+    def _log_metrics(self, metrics: StepMetrics) -> None:
         from mlflow.entities import Metric
 
-        now, numbers = int(1000 * time.time()), report.line.items()
-        metrics = [Metric(key, value, now, report.step) for key, value in numbers if key != "step"]
-        self._client.log_batch(self._id, metrics)
+        now, numbers = int(1000 * time.time()), metrics.line.items()
+        batch = [Metric(key, value, now, metrics.step) for key, value in numbers if key != "step"]
+        self._client.log_batch(self._id, batch)
 
     def _finish(self, failed: bool) -> None:
         self._client.set_terminated(self._id, "FAILED" if failed else "FINISHED")

@@ -13,8 +13,13 @@ from fastspeech.ops.native import muon
 from fastspeech.utils.tf32 import allow_tf32
 
 _MOMENTUM = 0.95
-_POLYNOMIAL, _ITERATIONS = (3.4445, -4.775, 2.0315), 5  # Jordan's, for Newton-Schulz
-_ADAMS_SIZE = 0.2  # the usual root mean square of AdamW's update, so that one rate serves both
+_NEWTON_SCHULZ_COEFFICIENTS, _NEWTON_SCHULZ_STEPS = (
+    (3.4445, -4.775, 2.0315),
+    5,
+)  # Jordan's, for Newton-Schulz
+_ADAMW_UPDATE_RMS = (
+    0.2  # the usual root mean square of AdamW's update, so that one rate serves both
+)
 
 
 def orthogonalised(x: Tensor) -> Tensor:
@@ -23,15 +28,15 @@ def orthogonalised(x: Tensor) -> Tensor:
     Newton-Schulz steps multiply `x` by polynomials of `x @ x.T`. Their product is built from those
     small square matrices alone, which needs true fp32, and applied once.
     """
-    a, b, c = _POLYNOMIAL
+    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
     with allow_tf32(False):
         gram, factors = x @ x.mT, []
-        for left in reversed(range(_ITERATIONS)):
+        for remaining in reversed(range(_NEWTON_SCHULZ_STEPS)):
             factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
             factor.diagonal(dim1=1, dim2=2).add_(a)
             factors.append(factor)
-            gram = factor @ gram @ factor if left else gram
+            gram = factor @ gram @ factor if remaining else gram
         return reduce(lambda product, factor: factor @ product, factors) @ x
 
 
@@ -61,27 +66,37 @@ class MuonAdamW(torch.optim.AdamW):
         return loss
 
     def _step_muon(self, weights: list[Any], rate: Tensor, decay: float) -> None:
-        taken, gradients = 1 - vars(self).get("found_inf", 0.0), [w.grad for w in weights]
+        applied, gradients = 1 - vars(self).get("found_inf", 0.0), [w.grad for w in weights]
         if all(map(muon.suits, [*weights, *gradients])) and has_native_products(weights[0]):
-            parts = rate * _ADAMS_SIZE, rate * decay, taken
+            parts = rate * _ADAMW_UPDATE_RMS, rate * decay, applied
             factors = torch.stack([torch.as_tensor(part, dtype=torch.float64) for part in parts])
             momenta = [self.state[weight]["exp_avg"] for weight in weights]
-            muon.muon_(weights, momenta, gradients, factors, _MOMENTUM, _POLYNOMIAL, _ITERATIONS)
+            muon.muon_(
+                weights,
+                momenta,
+                gradients,
+                factors,
+                _MOMENTUM,
+                _NEWTON_SCHULZ_COEFFICIENTS,
+                _NEWTON_SCHULZ_STEPS,
+            )
             return
-        alike = defaultdict(list)
+        by_shape = defaultdict(list)
         for weight in weights:
-            alike[_as_wide(weight).shape].append(weight)
-        for same_shape in alike.values():
-            self._step_alike(same_shape, rate, decay, taken)
+            by_shape[_as_wide(weight).shape].append(weight)
+        for same_shape in by_shape.values():
+            self._step_same_shape(same_shape, rate, decay, applied)
 
-    def _step_alike(self, weights: list[Any], rate: Tensor, decay: float, taken: Tensor) -> None:
+    def _step_same_shape(
+        self, weights: list[Any], rate: Tensor, decay: float, applied: Tensor
+    ) -> None:
         momenta = [_as_wide(self.state[weight]["exp_avg"]) for weight in weights]
         gradients = torch.stack([_as_wide(weight.grad) for weight in weights]).nan_to_num_(0, 0, 0)
         for momentum, gradient in zip(momenta, gradients, strict=True):
-            momentum.lerp_(gradient, (1 - _MOMENTUM) * taken)
-            gradient.mul_(taken).lerp_(momentum, _MOMENTUM)  # Nesterov's look ahead
+            momentum.lerp_(gradient, (1 - _MOMENTUM) * applied)
+            gradient.mul_(applied).lerp_(momentum, _MOMENTUM)  # Nesterov's look ahead
         updates = orthogonalised(gradients.flatten(2))
-        updates.mul_(rate * taken * _ADAMS_SIZE * updates.shape[2] ** 0.5)
-        shrink = 1 - rate * taken * decay
+        updates.mul_(rate * applied * _ADAMW_UPDATE_RMS * updates.shape[2] ** 0.5)
+        shrink = 1 - rate * applied * decay
         for weight, update in zip(weights, updates.view_as(gradients), strict=True):
             _as_wide(weight).mul_(shrink).sub_(update)

@@ -13,32 +13,32 @@ import torch
 
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints, host_copier
-from fastspeech.engine.health import DivergenceWatch
+from fastspeech.engine.divergence import DivergenceDetector
 from fastspeech.engine.loader import Loader, Step
-from fastspeech.engine.logging.metrics import Metrics, Report
+from fastspeech.engine.logging.metrics import MetricsAccumulator, StepMetrics
 from fastspeech.engine.state import Stateful
 from fastspeech.engine.task import Batch, Media, Tensors, Validation
-from fastspeech.engine.threads import Worker
+from fastspeech.engine.threads import WorkerThread
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.ops.record import map_tensors
 
 log = logging.getLogger(__name__)
 
-OnMetrics = Callable[[dict[str, float]], object]
+MetricsCallback = Callable[[dict[str, float]], object]
 
 
 class Logger(Protocol):
-    def write(self, report: Report) -> None: ...
+    def log_metrics(self, metrics: StepMetrics) -> None: ...
 
-    def show(self, step: int, media: Media) -> None: ...
+    def log_media(self, step: int, media: Media) -> None: ...
 
 
-def all_parts(trainer: Trainer, loader: Loader) -> dict[str, Stateful]:
+def state_parts(trainer: Trainer, loader: Loader) -> dict[str, Stateful]:
     return {**trainer.parts(), "cursor": loader, "task": trainer.task}
 
 
-class Monitor:
+class RankZeroCallbacks:
     """A thread writes the files, in order, while training goes on."""
 
     def __init__(
@@ -48,73 +48,76 @@ class Monitor:
         checkpoints: Checkpoints,
         settings: Mapping[str, Any],
         loggers: Sequence[Logger],
-        on_metrics: OnMetrics | None,
+        on_metrics: MetricsCallback | None,
     ) -> None:
         self._trainer, self._loader, self._checkpoints = trainer, loader, checkpoints
         self._settings, self._loggers, self._on_metrics = settings, loggers, on_metrics
-        self._watch_of = {p: DivergenceWatch(trainer, p, loader) for p in trainer.all_phases}
-        self._score, self._stopping = trainer.task.scorer(), threading.Event()
-        self._writer, self._written = Worker(), deque[Report]()
+        self._detector_of = {p: DivergenceDetector(trainer, p, loader) for p in trainer.all_phases}
+        self._scorer, self._stopping = trainer.task.scorer(), threading.Event()
+        self._writer, self._written = WorkerThread(), deque[StepMetrics]()
 
     @property
-    def _watches(self) -> list[DivergenceWatch]:
-        return [self._watch_of[phase] for phase in self._trainer.phases]
+    def _detectors(self) -> list[DivergenceDetector]:
+        return [self._detector_of[phase] for phase in self._trainer.phases]
 
     @contextmanager
     def running(self, max_steps: int) -> Iterator[None]:
         """Leaving the block waits until everything is on the disk."""
         self._max_steps = max_steps
-        self._metrics = Metrics(self._trainer, self._loader.cursor.step, max_steps)
-        with self._writer, closing(self._metrics):
+        self._accumulator = MetricsAccumulator(self._trainer, self._loader.cursor.step, max_steps)
+        with self._writer, closing(self._accumulator):
             yield
-        self._hear_from_writer()
+        self._poll_writer()
 
     def record(self, step: Step, losses: list[Tensors]) -> None:
-        self._metrics.record(step, losses)
-        for watch in self._watches:
-            watch.record(step.start)
-        self._hear_from_writer()
+        self._accumulator.record(step, losses)
+        for detector in self._detectors:
+            detector.record(step.start)
+        self._poll_writer()
 
     def log(self, step: Step) -> None:
-        self._writer.submit(partial(self._write, self._metrics.report(step.number)))
-        for watch in self._watches:
-            watch.check(step.number)
+        self._writer.submit(partial(self._log_metrics, self._accumulator.report(step.number)))
+        for detector in self._detectors:
+            detector.check(step.number)
 
-    def checkpoint(self, step: Step, hurry: bool) -> None:
+    def checkpoint(self, step: Step, stopping: bool) -> None:
         """A job that is told to stop may have only seconds left, so `hurry` leaves out extras."""
         validation = self._validate(step.number)
-        if hurry:
+        if stopping:
             self._stopping.set()
         self._writer.wait()  # so that a slow disk cannot fill the memory with checkpoints
-        self._hear_from_writer()
+        self._poll_writer()
         rating = validation.losses.get(validation.best_by, math.nan)
         rating *= 1 + validation.handicap * (1 - step.number / self._max_steps)
         checkpoint = self._snapshot(step.number, rating)
-        underflow = {} if hurry else self._underflow(step)
-        report = self._metrics.report(step.number)
-        report.add("validation", validation.losses, "val_")
-        report.add_underflow(underflow)
+        underflow = {} if stopping else self._underflow(step)
+        metrics = self._accumulator.report(step.number)
+        metrics.add("validation", validation.losses, "val_")
+        metrics.add_underflow(underflow)
 
-        write, save = partial(self._write, report), partial(self._checkpoints.save, checkpoint)
-        jobs: list[Callable[[], None]] = [write, save]
-        if self._score:  # the logs wait for its result, and the checkpoint must not
-            jobs = [save, partial(self._add_scores, checkpoint.artifact, report), write]
-        jobs.append(partial(self._show, step.number, validation))
+        log_metrics, save = (
+            partial(self._log_metrics, metrics),
+            partial(self._checkpoints.save, checkpoint),
+        )
+        jobs: list[Callable[[], None]] = [log_metrics, save]
+        if self._scorer:  # the logs wait for its result, and the checkpoint must not
+            jobs = [save, partial(self._add_scores, checkpoint.artifact, metrics), log_metrics]
+        jobs.append(partial(self._log_media, step.number, validation))
         for job in jobs:
             self._writer.submit(job)
 
     def _validate(self, step: int) -> Validation:
         trainer = self._trainer
-        for watch in self._watches:
-            watch.check(step)
+        for detector in self._detectors:
+            detector.check(step)
         with trainer.evaluating(), trainer.precision.forward(trainer.device), torch.no_grad():
             validation = trainer.task.validate()
-        for watch in self._watches:
-            watch.check_before_saving(step, validation.losses.get("loss"))
+        for detector in self._detectors:
+            detector.check_before_saving(step, validation.losses.get("loss"))
         return validation
 
     def _snapshot(self, step: int, loss: float) -> Checkpoint:
-        parts, copy = all_parts(self._trainer, self._loader), host_copier()
+        parts, copy = state_parts(self._trainer, self._loader), host_copier()
         state = {name: map_tensors(copy, part.state_dict()) for name, part in parts.items()}
         artifact = self._trainer.task.artifact(map_tensors(copy, self._trainer.averaged_weights()))
         known = loss if math.isfinite(loss) else None
@@ -141,7 +144,7 @@ class Monitor:
             log.warning("There is no memory to spare for measuring underflow.")
             return {}
 
-    def _hear_from_writer(self) -> None:
+    def _poll_writer(self) -> None:
         """Raise what it raised, since to go on would be to train with nothing saved."""
         if isinstance(failure := self._writer.failure, OSError):
             raise TrainingError(
@@ -152,22 +155,22 @@ class Monitor:
         if failure:
             raise failure
         while self._written:
-            report = self._written.popleft()
+            metrics = self._written.popleft()
             if self._on_metrics:  # in the caller's own thread, between two steps
-                self._on_metrics(dict(report.line))
+                self._on_metrics(dict(metrics.line))
 
     # The rest runs in the writer's thread.
 
-    def _write(self, report: Report) -> None:
+    def _log_metrics(self, metrics: StepMetrics) -> None:
         for logger in self._loggers:
-            logger.write(report)
-        self._written.append(report)
+            logger.log_metrics(metrics)
+        self._written.append(metrics)
 
-    def _show(self, step: int, validation: Validation) -> None:
+    def _log_media(self, step: int, validation: Validation) -> None:
         media = validation.media()
         for logger in self._loggers if media else ():
-            logger.show(step, media)
+            logger.log_media(step, media)
 
-    def _add_scores(self, artifact: TensorFile, report: Report) -> None:
-        if self._score:
-            report.add("validation", self._score(artifact, self._stopping))
+    def _add_scores(self, artifact: TensorFile, metrics: StepMetrics) -> None:
+        if self._scorer:
+            metrics.add("validation", self._scorer(artifact, self._stopping))

@@ -6,7 +6,7 @@ import pytest
 # In a process of its own, with two threads whatever the machine has.
 COUNT = """
 import os, threading, torch
-from fastspeech.engine.threads import Worker
+from fastspeech.engine.threads import WorkerThread
 torch.set_num_threads(2)
 
 def work():
@@ -15,7 +15,7 @@ def work():
     torch.nn.functional.conv1d(x[None], x.view(-1, 512, 4))
     print(len(set(os.listdir("/proc/self/task")) - before))  # a joined thread may linger in it
 
-with Worker() as worker:
+with WorkerThread() as worker:
     worker.submit(work)
 assert worker.failure is None and torch.get_num_threads() == 2
 (plain := threading.Thread(target=work)).start()

@@ -17,7 +17,7 @@ def _buffer_for(tensors: Sequence[Tensor], dtype: torch.dtype) -> tuple[Tensor, 
     return buffer, [part[: tensor.numel()].view(tensor.shape) for part, tensor in parts]
 
 
-def _move_together(tensors: Sequence[Tensor]) -> Tensor:
+def _flatten_in_place(tensors: Sequence[Tensor]) -> Tensor:
     buffer, views = _buffer_for(tensors, tensors[0].dtype)
     for tensor, view in zip(tensors, views, strict=True):
         tensor.data = view.copy_(tensor.data)
@@ -40,7 +40,7 @@ class FlatBuffers:
         for dtype in dict.fromkeys(half.dtype for half in masters):
             halves = [half for half in masters if half.dtype == dtype]
             wide = [masters[half] for half in halves]
-            self._copies.append((_move_together(halves), _move_together(wide)))
+            self._copies.append((_flatten_in_place(halves), _flatten_in_place(wide)))
 
     def collect_gradients(self, slots: slice = slice(None)) -> None:
         """Make each trained tensor's gradient its view, summing half gradients in fp32."""

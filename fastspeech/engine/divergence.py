@@ -15,11 +15,11 @@ from fastspeech.utils import first_fault
 
 log = logging.getLogger(__name__)
 
-_HOPELESS_STEPS = 30  # more than it takes the largest loss scale to fall to 1
-_RETRIED_STEPS = 3
+_MAX_SKIPPED_STEPS = 30  # more than it takes the largest loss scale to fall to 1
+_REPLAYED_STEPS = 3
 
 
-class DivergenceWatch:
+class DivergenceDetector:
     """Of one phase. A step is known by the cursor that it began at."""
 
     def __init__(self, trainer: Trainer, phase: PhaseState, loader: Loader) -> None:
@@ -40,9 +40,11 @@ class DivergenceWatch:
         for start, (applied, scale) in zip(starts, torch.stack(counters).tolist(), strict=True):
             self._skipped = [] if applied > self._applied else [*self._skipped, start]
             if self._skipped and dynamic and scale == self._scale:  # it can fall no further
-                raise self._stop(f"The loss scale had collapsed to {scale:g} by step {step}")
-            if len(self._skipped) >= _HOPELESS_STEPS:
-                raise self._stop(f"{len(self._skipped)} steps in a row overflowed by step {step}")
+                raise self._diagnose(f"The loss scale had collapsed to {scale:g} by step {step}")
+            if len(self._skipped) >= _MAX_SKIPPED_STEPS:
+                raise self._diagnose(
+                    f"{len(self._skipped)} steps in a row overflowed by step {step}"
+                )
             self._applied, self._scale = applied, scale
 
     def check_before_saving(self, step: int, validation_loss: float | None) -> None:
@@ -54,7 +56,7 @@ class DivergenceWatch:
             finite = self._trainer.scaled_loss(self._phase, batch).isfinite()
         if not finite:
             self._skipped.append(self._last)
-            raise self._stop(f"The loss is not finite at step {step}")
+            raise self._diagnose(f"The loss is not finite at step {step}")
         if validation_loss is not None:
             log.warning(f"The validation loss is not finite at step {step}, though training's is.")
 
@@ -62,10 +64,10 @@ class DivergenceWatch:
         optimizer = self._phase.optimizer
         return torch.stack([optimizer.applied_steps.double(), optimizer.scale.value.double()])
 
-    def _stop(self, symptom: str) -> TrainingError:
+    def _diagnose(self, symptom: str) -> TrainingError:
         trainer, precision, place = self._trainer, self._trainer.precision, None
         with precision.arithmetic():
-            for start in self._skipped[-_RETRIED_STEPS:]:
+            for start in self._skipped[-_REPLAYED_STEPS:]:
                 for batch in self._loader.replay(start):
                     loss = partial(trainer.scaled_loss, self._phase, batch)
                     place = place or first_fault(trainer.model, loss)

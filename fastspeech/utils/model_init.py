@@ -8,7 +8,7 @@ from typing import Self
 import torch
 
 
-class _Change(ContextDecorator):
+class _TemporaryChange(ContextDecorator):
     """Notes what to restore at each entry, so that one object may be nested and used again."""
 
     def __init__(self) -> None:
@@ -27,7 +27,7 @@ class _Change(ContextDecorator):
         self._undo.pop().close()
 
 
-class default_dtype(_Change):
+class default_dtype(_TemporaryChange):
     """Within this block, new floating tensors and parameters have `dtype`."""
 
     def __init__(self, dtype: torch.dtype) -> None:
@@ -39,7 +39,7 @@ class default_dtype(_Change):
         torch.set_default_dtype(self._dtype)
 
 
-class replace_classes(_Change):
+class replace_classes(_TemporaryChange):
     """Within this block, each dotted name gives another class: `{"torch.nn.GRU": FusedGRU}`.
 
     A name that a module took earlier, by `from torch.nn import GRU`, needs an entry of its own.

@@ -12,24 +12,24 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, fx, nn
 
-from fastspeech.engine.distributed.grad_sync import GradientExchange
+from fastspeech.engine.distributed.grad_sync import GradSync
 
 Loss = TypeVar("Loss", bound=Callable[..., Any])
 
 # The first is for a task's own random numbers, since ZMDropout's are drawn outside the graph.
 # With the second left on, torch 2.13 reads the length regulator's gradient before summing it.
-_OPTIONS: dict[str, Any] = {"fallback_random": True, "reorder_for_peak_memory": False}
+_INDUCTOR_OPTIONS: dict[str, Any] = {"fallback_random": True, "reorder_for_peak_memory": False}
 
 
-def compiled(loss: Loss, exchange: GradientExchange | None) -> Loss:
+def compile_loss(loss: Loss, grad_sync: GradSync | None) -> Loss:
     """Return `loss` under torch.compile, for one fixed shape."""
     compile_whole: Any = partial(torch.compile, loss, fullgraph=True, dynamic=False)
-    if exchange is None:
-        return compile_whole(options=_OPTIONS)
-    return compile_whole(backend=partial(_in_pieces, exchange.bucket_numbers()))
+    if grad_sync is None:
+        return compile_whole(options=_INDUCTOR_OPTIONS)
+    return compile_whole(backend=partial(_split_at_buckets, grad_sync.bucket_indices()))
 
 
-def _in_pieces(
+def _split_at_buckets(
     buckets: Mapping[Tensor, int], graph: fx.GraphModule, inputs: Sequence[Any]
 ) -> fx.GraphModule:
     from torch.fx.passes.split_module import split_module
@@ -41,19 +41,19 @@ def _in_pieces(
         if isinstance(value, Tensor) and value in buckets
     }
     # Buckets are numbered as they leave, so the forward pass meets them from the highest down.
-    last, piece_of, piece = max(buckets.values()), {}, 0
+    last, partition_of, partition = max(buckets.values()), {}, 0
     for node in graph.graph.nodes:
         used = [last - bucket_of[each] for each in node.all_input_nodes if each in bucket_of]
-        piece = piece_of[node] = max([piece, *used])
+        partition = partition_of[node] = max([partition, *used])
 
-    pieces = split_module(graph, graph, piece_of.__getitem__, keep_original_order=True)
-    for name, child in list(pieces.named_children()):
+    split = split_module(graph, graph, partition_of.__getitem__, keep_original_order=True)
+    for name, child in list(split.named_children()):
         if isinstance(child, fx.GraphModule):
-            setattr(pieces, name, _Piece(child))
-    return pieces
+            setattr(split, name, _Subgraph(child))
+    return split
 
 
-class _Piece(nn.Module):
+class _Subgraph(nn.Module):
     """Part of a graph. It is compiled at its first call, when its inputs' strides are known."""
 
     def __init__(self, graph: fx.GraphModule) -> None:
@@ -63,5 +63,5 @@ class _Piece(nn.Module):
 
     def forward(self, *inputs: Any) -> Any:
         if self._compiled is None:
-            self._compiled = torch._inductor.compile(self._graph, list(inputs), _OPTIONS)
+            self._compiled = torch._inductor.compile(self._graph, list(inputs), _INDUCTOR_OPTIONS)
         return self._compiled(*inputs)

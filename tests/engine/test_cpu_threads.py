@@ -59,7 +59,7 @@ def test_a_run_keeps_within_its_quota_and_puts_the_threads_back(
     monkeypatch.setattr(torch, "set_num_threads", counts.append)
     monkeypatch.setattr(cores, "choose_threads", chosen.append)
     monkeypatch.setattr(cores, "usable_cores", lambda: 3)
-    with caplog.at_level(logging.INFO), cores.fitted_threads(CPU, short_steps):
+    with caplog.at_level(logging.INFO), cores.cpu_thread_limit(CPU, short_steps):
         assert (counts[-1], chosen) == (of_torch, of_kernels)
     assert counts[-1] == 64 and chosen[1:] == [None] * short_steps
     assert "Using 3 of torch's 64 threads" in caplog.text
