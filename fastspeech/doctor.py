@@ -54,8 +54,9 @@ def _precision(device: torch.device) -> str:
     lacks = {name: modes.build(modes.named(name)).shortfall(device) for name in names}
     usable = ", ".join(name for name in names if not lacks[name])
     usual, large = (modes.fastest_safe(device, training)[0] for training in (False, True))
-    lines = [f"{usable}; auto is {usual}" + f", and {large} to train base" * (large != usual)]
-    return "\n".join(lines + [f"not {name}: {why}" for name, why in lacks.items() if why])
+    auto = usual if large == usual else f"{usual}, and {large} to train base"
+    unusable = [f"not {name}: {why}" for name, why in lacks.items() if why]
+    return "\n".join([f"{usable}; auto is {auto}", *unusable])
 
 
 def _table(results: list[selfcheck.Result]) -> str:
@@ -76,7 +77,9 @@ def _table(results: list[selfcheck.Result]) -> str:
 def _check_kernels(device: torch.device) -> bool:
     build = Build.of(device)
     found = build.find()
-    state = "built now" if found is None else "prebuilt" if found == build.prebuilt else "cached"
+    state = "built now"
+    if found is not None:
+        state = "prebuilt" if found == build.prebuilt else "cached"
     try:
         _show("library", f"{build.path()} ({state})")
         results = selfcheck.compare_kernels(device, selfcheck.TOLERANCES)

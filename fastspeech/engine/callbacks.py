@@ -53,8 +53,10 @@ class RankZeroCallbacks:
         self._trainer, self._loader, self._checkpoints = trainer, loader, checkpoints
         self._settings, self._loggers, self._on_metrics = settings, loggers, on_metrics
         self._detector_of = {p: DivergenceDetector(trainer, p, loader) for p in trainer.all_phases}
-        self._scorer, self._stopping = trainer.task.scorer(), threading.Event()
-        self._writer, self._written = WorkerThread(), deque[StepMetrics]()
+        self._scorer = trainer.task.scorer()
+        self._stopping = threading.Event()  # asks the scorer to give up
+        self._writer = WorkerThread()
+        self._written = deque[StepMetrics]()  # logged, and not yet passed to `on_metrics`
 
     @property
     def _detectors(self) -> list[DivergenceDetector]:
@@ -95,16 +97,15 @@ class RankZeroCallbacks:
         metrics.add("validation", validation.losses, "val_")
         metrics.add_underflow(underflow)
 
-        log_metrics, save = (
-            partial(self._log_metrics, metrics),
-            partial(self._checkpoints.save, checkpoint),
-        )
-        jobs: list[Callable[[], None]] = [log_metrics, save]
-        if self._scorer:  # the logs wait for its result, and the checkpoint must not
-            jobs = [save, partial(self._add_scores, checkpoint.artifact, metrics), log_metrics]
-        jobs.append(partial(self._log_media, step.number, validation))
-        for job in jobs:
-            self._writer.submit(job)
+        submit = self._writer.submit
+        if self._scorer:  # the metrics wait for the scores, and the checkpoint must not
+            submit(partial(self._checkpoints.save, checkpoint))
+            submit(partial(self._add_scores, checkpoint.artifact, metrics))
+            submit(partial(self._log_metrics, metrics))
+        else:
+            submit(partial(self._log_metrics, metrics))
+            submit(partial(self._checkpoints.save, checkpoint))
+        submit(partial(self._log_media, step.number, validation))
 
     def _validate(self, step: int) -> Validation:
         trainer = self._trainer
@@ -130,7 +131,7 @@ class RankZeroCallbacks:
 
         def gradients(batch: Batch) -> Tensors:
             found, parameters = Tensors(), dict(trainer.model.named_parameters())
-            with trainer.evaluating(), trainer.precision.arithmetic():  # so, with no dropout
+            with trainer.evaluating(), trainer.precision.arithmetic():  # eval mode has no dropout
                 for phase in trainer.phases:
                     own = {name: parameters[name] for name in phase.masters}
                     loss = trainer.scaled_loss(phase, batch)
@@ -140,7 +141,7 @@ class RankZeroCallbacks:
 
         try:
             return trainer.task.underflow(step.plan[0], trainer.weights.state_dict(), gradients)
-        except torch.OutOfMemoryError:  # a graph keeps its memory to itself
+        except torch.OutOfMemoryError:  # a CUDA graph does not share its memory pool
             log.warning("There is no memory to spare for measuring underflow.")
             return {}
 
@@ -167,9 +168,9 @@ class RankZeroCallbacks:
         self._written.append(metrics)
 
     def _log_media(self, step: int, validation: Validation) -> None:
-        media = validation.media()
-        for logger in self._loggers if media else ():
-            logger.log_media(step, media)
+        if media := validation.media():
+            for logger in self._loggers:
+                logger.log_media(step, media)
 
     def _add_scores(self, artifact: TensorFile, metrics: StepMetrics) -> None:
         if self._scorer:

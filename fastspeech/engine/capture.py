@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 Output = TypeVar("Output")
 
 _WARM_UP_STEPS = 2
-# Of the losses and of the gradients, then of how far the weights move. A compiler rounds half
-# types at other places; a wrong mask or a stale input is many times further out.
+# Largest relative error against the eager step; "updates" is how far the weights moved. A compiler
+# rounds half types at other places, while a wrong mask or a stale input is many times further out.
 _TOLERANCES = {"losses": 0.02, "gradients": 0.1, "updates": 0.1}
 
 
@@ -68,7 +68,7 @@ def capture(
     with torch.cuda.stream(side):
         for _ in range(_WARM_UP_STEPS):
             run()
-        # A capture that fails spoils the random generator, so look for its usual cause first.
+        # A failed capture spoils the random generator, so first rule out a host synchronisation.
         outer = torch.cuda.get_sync_debug_mode()
         torch.cuda.set_sync_debug_mode("error")
         try:
@@ -76,7 +76,7 @@ def capture(
         finally:
             torch.cuda.set_sync_debug_mode(outer)
     torch.cuda.current_stream().wait_stream(side)
-    # Other threads use CUDA meanwhile: NCCL's watchdog, for one.
+    # Other threads, such as NCCL's watchdog, use CUDA during the capture.
     recording = torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local")
     try:
         with _capturable(optimizer.param_groups if optimizer else []), recording:
@@ -113,9 +113,8 @@ def _graphed_passes(trainer: Trainer, batch: Batch) -> list[Passes]:
             recorded = _with_bucket_events(passes.differentiate, phase.grad_sync, bucket_events)
             differentiate = _capture_with_inputs(recorded, (batch, outputs), trainer.device)
             _, outputs = differentiate(batch, outputs)
-            faster.append(
-                Passes(differentiate, capture(passes.update, phase.optimizer), bucket_events)
-            )
+            update = capture(passes.update, phase.optimizer)
+            faster.append(Passes(differentiate, update, bucket_events))
     return faster
 
 
@@ -123,7 +122,7 @@ def _with_bucket_events(
     differentiate: Callable[..., Output], grad_sync: GradSync | None, bucket_events: list[Any]
 ) -> Callable[..., Output]:
     if grad_sync and not grad_sync.can_overlap_with_graph():
-        log.warning("Gradients are exchanged after the graph, since overlapping needs torch 2.8.")
+        log.warning("Gradients are summed after the graph, since overlapping needs torch 2.8.")
     elif grad_sync:
         return grad_sync.recording_events(bucket_events)(differentiate)
     return differentiate

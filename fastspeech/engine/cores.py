@@ -17,7 +17,7 @@ from fastspeech.ops.native.threads import choose_threads
 log = logging.getLogger(__name__)
 
 _SAMPLE_SECONDS = 0.25
-_SHARING_TOLERANCE = 0.3  # of a core; a thread still pays on one that others use less than this
+_SHARING_TOLERANCE = 0.3  # a core counts as free while others use less than this share of it
 _SAMPLES_BEFORE_NOTICE = 20
 
 
@@ -25,13 +25,10 @@ class ThreadGovernor:
     """Call it between steps. It gives the kernels a thread for each core that others leave free."""
 
     def __init__(self, max_threads: int) -> None:
-        self.threads, self._max_threads, self._usage, self._reduced_samples = (
-            max_threads,
-            max_threads,
-            Usage.now(),
-            0,
-        )
-        self._free = float(max_threads)
+        self.threads = self._max_threads = max_threads
+        self._usage = Usage.now()
+        self._free = float(max_threads)  # cores, at the last sample
+        self._reduced_samples = 0
         choose_threads(max_threads)
 
     def __call__(self) -> None:
@@ -39,11 +36,15 @@ class ThreadGovernor:
             return
         before, self._usage = self._usage, Usage.now()
         earlier, self._free = self._free, self._usage.free_since(before)
-        free = max(earlier, self._free)  # a single busy look is a burst, or this process was paused
+        free = max(
+            earlier, self._free
+        )  # one busy sample may be a burst, or a pause of this process
         self.threads = min(max(int(free + _SHARING_TOLERANCE), 1), self._max_threads)
         choose_threads(self.threads)
-        self._reduced_samples += self.threads < self._max_threads
-        if self._reduced_samples == _SAMPLES_BEFORE_NOTICE and self.threads < self._max_threads:
+        if self.threads == self._max_threads:
+            return
+        self._reduced_samples += 1
+        if self._reduced_samples == _SAMPLES_BEFORE_NOTICE:
             log.info(
                 f"Other programs are busy, so training has {self.threads} of its "
                 f"{self._max_threads} threads until they finish. That changes no result."

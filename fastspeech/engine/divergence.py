@@ -25,8 +25,9 @@ class DivergenceDetector:
     def __init__(self, trainer: Trainer, phase: PhaseState, loader: Loader) -> None:
         self._trainer, self._phase, self._loader = trainer, phase, loader
         self._applied, self._scale = self._counters().tolist()
-        self._unread: list[tuple[Cursor, Tensor]] = []
-        self._skipped: list[Cursor] = []  # the steps since the last that was applied
+        # A step is identified by the cursor at its start.
+        self._unread: list[tuple[Cursor, Tensor]] = []  # steps with their counters, on the device
+        self._skipped: list[Cursor] = []  # the steps since the last applied one
         self._last = Cursor()
 
     def record(self, start: Cursor) -> None:
@@ -39,7 +40,7 @@ class DivergenceDetector:
         self._unread, dynamic = [], self._phase.optimizer.scale.dynamic
         for start, (applied, scale) in zip(starts, torch.stack(counters).tolist(), strict=True):
             self._skipped = [] if applied > self._applied else [*self._skipped, start]
-            if self._skipped and dynamic and scale == self._scale:  # it can fall no further
+            if self._skipped and dynamic and scale == self._scale:  # the scale is at its floor
                 raise self._diagnose(f"The loss scale had collapsed to {scale:g} by step {step}")
             if len(self._skipped) >= _MAX_SKIPPED_STEPS:
                 raise self._diagnose(

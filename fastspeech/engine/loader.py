@@ -17,7 +17,7 @@ from fastspeech.engine.threads import limit_to_one_core
 from fastspeech.ops.record import map_tensors
 from fastspeech.ops.tracing import named_range
 
-_PREFETCH_STEPS = 4  # steps
+_PREFETCH_STEPS = 4
 
 
 class Cursor(NamedTuple):
@@ -31,10 +31,10 @@ class Cursor(NamedTuple):
 class Step(NamedTuple):
     start: Cursor
     end: Cursor
-    plan: list[Items]  # of every process, the leader's first
-    batches: list[Batch]  # of this process
-    seeds: list[int]  # for torch, one for each of those
-    waited: float = 0.0  # seconds
+    plan: list[Items]  # the batches of every process, rank 0's first
+    batches: list[Batch]  # this process's share of the plan
+    seeds: list[int]  # torch's seed for each of `batches`
+    waited: float = 0.0  # seconds spent waiting for the batches
 
     @property
     def number(self) -> int:
@@ -52,7 +52,8 @@ class Loader:
         self, task: Task, seed: int, accumulate: int = 1, rank: int = 0, processes: int = 1
     ) -> None:
         self.cursor = Cursor()
-        self._task, self._seed, self._batches_per_step = task, seed, accumulate * processes
+        self._task, self._seed = task, seed
+        self._batches_per_step = accumulate * processes
         self._shard = slice(rank * accumulate, (rank + 1) * accumulate)
 
     def steps(self, device: torch.device) -> Generator[Step, None, None]:

@@ -15,11 +15,12 @@ class PhaseState:
         self.optimizer, self.masters, self.start = optimizer, masters, phase.start
         self.gradients = optimizer.flat_gradients()
         self.average = WeightAverage(masters, phase.average_steps)
-        self.grad_sync: GradSync | None = None  # with several processes
+        self.grad_sync: GradSync | None = None  # set only with several processes
         self._schedule = phase.schedule
         self._peak_rates = [float(group["lr"]) for group in optimizer.param_groups]
-        for group in optimizer.param_groups if phase.schedule else ():
-            group["lr"] = self.gradients.new_zeros(())  # on the device, which is never waited for
+        if phase.schedule:  # a rate on the device can be set with no synchronisation
+            for group in optimizer.param_groups:
+                group["lr"] = self.gradients.new_zeros(())
 
     def update_lr(self) -> None:
         """A step that was skipped for an overflow does not count."""

@@ -52,7 +52,7 @@ class Outcome:
     run_dir: Path
     step: int
     finished: bool
-    signal: int | None = None  # the one that stopped the run
+    signal: int | None = None  # the number of the signal that stopped the run, if one did
 
 
 class Run:
@@ -118,6 +118,7 @@ class Run:
         """
         if outcome := self.finished(loop.max_steps):
             return outcome
+        settings = settings or {}
         keep_freed_memory()
         if self.checkpoint is None and self.group.size > 1:  # a task need not seed its weights
             own = task.model.state_dict()
@@ -127,7 +128,7 @@ class Run:
         trainer.connect(self.group)
         self._restore(trainer, loader)
         if self.group.leads:
-            run_folder.write_config(self.dir, settings or {})
+            run_folder.write_config(self.dir, settings)
         if on_start:
             on_start(self.dir)
 
@@ -136,9 +137,10 @@ class Run:
             self._begin(trainer, loader, loop)
             callbacks = None
             if self.group.leads:
-                loggers = self._loggers(opened, loader.cursor.step, settings or {}, tracker)
-                parts = trainer, loader, self.checkpoints, shareable or settings or {}
-                callbacks = RankZeroCallbacks(*parts, loggers, on_metrics)
+                loggers = self._loggers(opened, loader.cursor.step, settings, tracker)
+                callbacks = RankZeroCallbacks(
+                    trainer, loader, self.checkpoints, shareable or settings, loggers, on_metrics
+                )
                 opened.enter_context(callbacks.running(loop.max_steps))
             step = self._loop(trainer, loader, callbacks, loop, adjust_threads)
         self._stop.agreed(self.group)  # torchrun would cut the saving short if another left first
@@ -205,8 +207,10 @@ class Run:
     ) -> list[Logger]:
         from fastspeech.engine.logging.logs import FileLogger
 
-        own: list[Logger] = [FileLogger(self.dir, step)]
-        return [*own, opened.enter_context(tracker(self.dir, settings))] if tracker else own
+        loggers: list[Logger] = [FileLogger(self.dir, step)]
+        if tracker:
+            loggers.append(opened.enter_context(tracker(self.dir, settings)))
+        return loggers
 
     def _refuse_foreign_files(self) -> None:
         if run_folder.read_config(self.dir) is None and self.checkpoints.settings() is None:

@@ -68,7 +68,7 @@ class OptimizerState:
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         live = self.state_dict()
-        for key in live.keys() - state.keys():  # an optimizer makes them, as zeros, when it steps
+        for key in live.keys() - state.keys():  # moments not yet made when this was saved
             live[key].zero_()
         for key, saved in state.items():
             if key in live:
@@ -87,9 +87,11 @@ class WeightAverage:
 
     def __init__(self, masters: Tensors, steps: float) -> None:
         self._weights = {name: master.detach() for name, master in masters.items()}
-        self._masters = [master.view(-1) for master in self._weights.values()] if steps else []
-        self._steps, self._flat = max(steps, 1.0), torch.cat(self._masters) if steps else None
-        if self._flat is not None:
+        self._steps = max(steps, 1.0)
+        self._flat: Tensor | None = None
+        if steps:
+            self._masters = [master.view(-1) for master in self._weights.values()]
+            self._flat = torch.cat(self._masters)
             parts = zip(masters.items(), self._flat.split([*map(len, self._masters)]), strict=True)
             self._weights = {name: part.view_as(master) for (name, master), part in parts}
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fastspeech.common.tensor_file import TensorFile
 
 Batch = Any  # tensors, in any records, dictionaries, lists and tuples
-Items = Sequence[int]  # the examples of one batch
+Items = Sequence[int]  # the indices of the examples in one batch
 Tensors = dict[str, Tensor]
 
 
@@ -29,10 +29,10 @@ class Phase:
     name: str
     optimizer: torch.optim.Optimizer
     loss: Callable[[Batch, Tensors], Tensors]
-    schedule: Callable[[Tensor], Tensor] | None = None  # the rate's factor, by updates so far
+    schedule: Callable[[Tensor], Tensor] | None = None  # applied updates -> factor of the rate
     clip_norm: float | None = None
-    average_steps: float = 0.0  # the artifact has a moving average over about this many
-    start: int = 0  # it sits out this many steps
+    average_steps: float = 0.0  # updates that the artifact's moving average spans; 0 for none
+    start: int = 0  # the number of steps that pass before this phase joins
 
 
 class Audio(NamedTuple):
@@ -46,19 +46,20 @@ Media = dict[str, Audio | np.ndarray]  # an array is a `[height, width, 3]` pict
 @dataclass(frozen=True)
 class Validation:
     losses: Mapping[str, float] = field(default_factory=dict)
-    media: Callable[[], Media] = dict  # called beside training, so it must not use the model
-    best_by: str = "loss"  # the best checkpoint has the least of this
-    handicap: float = 0.0  # the share added to that at the first step; it falls to none at the last
+    media: Callable[[], Media] = dict  # called in another thread, so must not use the model
+    best_by: str = "loss"  # the key in `losses` that the best checkpoint has lowest
+    # Penalises early checkpoints: the share added to that loss, falling to 0 at the last step.
+    handicap: float = 0.0
 
 
 class Task(ABC):
     """The first three methods are enough to train, in any precision and on several processes."""
 
     model: nn.Module  # every network, in fp32; the engine moves and casts it
-    half_layers: tuple[type[nn.Module], ...] = (nn.Linear, nn.Conv1d)  # for the master modes
-    # Over the batches of a step. With "sum", each loss is already its batch's share of the step's.
+    half_layers: tuple[type[nn.Module], ...] = (nn.Linear, nn.Conv1d)  # cast in the master modes
+    # How a step combines its batches. Use "sum" if each loss is already its share of the step's.
     reduction: Literal["mean", "sum"] = "mean"
-    # On a CPU: the work is many short calls of our own kernels, and little of it is torch's.
+    # True if a CPU step is mostly short calls of the native kernels. See `cpu_thread_limit`.
     short_steps = False
 
     @abstractmethod

@@ -16,9 +16,12 @@ from fastspeech.engine.distributed.grad_sync import GradSync
 
 Loss = TypeVar("Loss", bound=Callable[..., Any])
 
-# The first is for a task's own random numbers, since ZMDropout's are drawn outside the graph.
-# With the second left on, torch 2.13 reads the length regulator's gradient before summing it.
-_INDUCTOR_OPTIONS: dict[str, Any] = {"fallback_random": True, "reorder_for_peak_memory": False}
+_INDUCTOR_OPTIONS: dict[str, Any] = {
+    # So that a task's random numbers match the eager step's. ZMDropout draws outside the graph.
+    "fallback_random": True,
+    # With this on, torch 2.13 reads the length regulator's gradient before summing it.
+    "reorder_for_peak_memory": False,
+}
 
 
 def compile_loss(loss: Loss, grad_sync: GradSync | None) -> Loss:
@@ -40,7 +43,7 @@ def _split_at_buckets(
         for node, value in zip(placeholders, inputs, strict=True)
         if isinstance(value, Tensor) and value in buckets
     }
-    # Buckets are numbered as they leave, so the forward pass meets them from the highest down.
+    # Buckets are numbered in backward order, so the forward pass meets the highest first.
     last, partition_of, partition = max(buckets.values()), {}, 0
     for node in graph.graph.nodes:
         used = [last - bucket_of[each] for each in node.all_input_nodes if each in bucket_of]

@@ -29,9 +29,7 @@ class Passes(NamedTuple):
 
     differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
     update: Callable[[], None]
-    bucket_events: Sequence[
-        Any
-    ] = ()  # events in a graph, at which buckets of the gradients are whole
+    bucket_events: Sequence[Any] = ()  # recorded in a CUDA graph as each bucket becomes complete
 
 
 class Trainer:
@@ -47,13 +45,15 @@ class Trainer:
         ]
         _check_phases(self.all_phases)
         self.weights = Weights(self.model, optimizers)
-        # With none, a task's own random numbers stay those of a plain loop.
+        # Without ZMDropout no seeds are drawn, so a task's random numbers match a plain loop's.
         self._has_dropout = any(isinstance(layer, ZMDropout) for layer in self.model.modules())
         self.begin(0)
 
     def connect(self, group: Group) -> None:
         """Prepare to share steps with these processes. A graph must be captured after this."""
-        for phase in self.all_phases if group.size > 1 else ():
+        if group.size == 1:
+            return
+        for phase in self.all_phases:
             phase.grad_sync = phase.grad_sync or GradSync(phase.optimizer.flat_buffers(), group)
 
     def begin(self, step: int) -> None:
@@ -121,8 +121,9 @@ class Trainer:
         total = sum(others, first)
         if group:
             group.all_reduce(total)
-        for tensor in (gradients, total) if self.task.reduction == "mean" else ():
-            tensor.div_(batches)
+        if self.task.reduction == "mean":
+            gradients.div_(batches)
+            total.div_(batches)
         return dict(zip(losses[0], total, strict=True))
 
     def scaled_loss(self, phase: PhaseState, batch: Batch) -> Tensor:

@@ -14,7 +14,7 @@ from fastspeech.utils.model_init import default_dtype
 
 Model = TypeVar("Model", bound=nn.Module)
 
-# On a layer that has our hooks: its type, or None once a layer round it has been cast.
+# The attribute that marks a layer with our hooks: its dtype, or None once an outer layer is cast.
 _HALF_TYPE = "_half_type"
 
 

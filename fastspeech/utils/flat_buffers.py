@@ -44,9 +44,7 @@ class FlatBuffers:
 
     def collect_gradients(self, slots: slice = slice(None)) -> None:
         """Make each trained tensor's gradient its view, summing half gradients in fp32."""
-        moves: defaultdict[tuple[bool, torch.dtype], list[tuple[Tensor, Tensor]]] = defaultdict(
-            list
-        )
+        moves = defaultdict(list)  # (view, gradient) pairs, by whether to add and by type
         for parameter, trained, view in self._slots[slots]:
             grad = parameter.grad
             if grad is None and trained.grad is None:
@@ -55,7 +53,7 @@ class FlatBuffers:
                 moves[trained.grad is view, grad.dtype].append((view, grad.to_dense()))
                 parameter.grad = None
                 trained.grad = view
-        for (adding, _), pairs in moves.items():  # a list of one type takes a few launches in all
+        for (adding, _), pairs in moves.items():  # one type at a time takes few kernel launches
             views, grads = zip(*pairs, strict=True)
             (torch._foreach_add_ if adding else torch._foreach_copy_)(views, grads)
 

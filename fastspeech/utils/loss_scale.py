@@ -6,7 +6,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-_INITIAL_SCALE, _MIN_SCALE, _MAX_SCALE = 2.0**16, 1.0, 2.0**24
+_INITIAL_SCALE = 2.0**16
+_MIN_SCALE = 1.0
+_MAX_SCALE = 2.0**24
 GROWTH_INTERVAL = 1000
 
 
@@ -44,4 +46,5 @@ class LossScale:
             self.clean_steps.add_(1).masked_fill_(overflow, 0)
             grow = self.clean_steps == GROWTH_INTERVAL
             self.clean_steps.masked_fill_(grow, 0)
+            # Times 2, 0.5 or 1. An `if` on these flags would wait for the device.
             self.value.mul_(1 + grow.float() - 0.5 * overflow).clamp_(_MIN_SCALE, _MAX_SCALE)

@@ -14,13 +14,11 @@ class MasterParams:
     def __init__(self, optimizer: torch.optim.Optimizer, flat: bool) -> None:
         self.flat: FlatBuffers | None = None
         self._wants_flat = flat
-        self.master_of: dict[Tensor, Tensor] = {}  # a half parameter's master, in the groups' order
-        self.original_groups: list[
-            dict[str, Any]
-        ] = []  # each group as it was, with its frozen parameters
-        self.kept_indices: list[
-            list[int]
-        ] = []  # which of each group's parameters the optimizer has
+        self.master_of: dict[Tensor, Tensor] = {}  # by half parameter, in the groups' order
+        # Each group as the caller gave it, with its frozen parameters.
+        self.original_groups: list[dict[str, Any]] = []
+        # For each of those groups, the indices of the parameters that the optimizer still has.
+        self.kept_indices: list[list[int]] = []
         self._optimizer = optimizer
         self._versions: dict[Tensor, int] = {}  # of each half parameter, when it matched its master
         self._signature: list[tuple[bool, torch.dtype]] | None = None
@@ -28,9 +26,8 @@ class MasterParams:
     def refresh(self) -> bool:
         """Take in new groups, and parameters since cast or unfrozen. True if there were any."""
         groups = self._optimizer.param_groups
-        self.original_groups += [
-            {**g, "params": list(g["params"])} for g in groups[len(self.original_groups) :]
-        ]
+        for group in groups[len(self.original_groups) :]:
+            self.original_groups.append({**group, "params": list(group["params"])})
         parameters = [parameter for group in self.original_groups for parameter in group["params"]]
         signature = [(parameter.requires_grad, parameter.dtype) for parameter in parameters]
         if signature == self._signature:
@@ -41,22 +38,18 @@ class MasterParams:
                     f"A parameter is {dtype}, not float32, float16 or bfloat16. Cast or freeze it."
                 )
         self.kept_indices += [[] for _ in groups[len(self.kept_indices) :]]
-        for group, original, kept_indices in zip(
+        for group, original, kept in zip(
             groups, self.original_groups, self.kept_indices, strict=True
         ):
-            # One frozen after it has trained stays in its group, which its state needs.
-            earlier = set(kept_indices)
-            kept_indices[:] = [
-                i for i, p in enumerate(original["params"]) if p.requires_grad or i in earlier
-            ]
-            for index in set(range(len(original["params"]))).difference(kept_indices):
+            # A parameter frozen after training stays in its group, which its state needs.
+            earlier, members = set(kept), original["params"]
+            kept[:] = [i for i, p in enumerate(members) if p.requires_grad or i in earlier]
+            for index in set(range(len(members))).difference(kept):
                 # Adagrad makes state for frozen parameters too.
-                self._optimizer.state.pop(original["params"][index], None)
-            group["params"][:] = [
-                self._master_for(original["params"][index]) for index in kept_indices
-            ]
+                self._optimizer.state.pop(members[index], None)
+            group["params"][:] = [self._master_for(members[index]) for index in kept]
             if "param_names" in original:
-                group["param_names"] = [original["param_names"][index] for index in kept_indices]
+                group["param_names"] = [original["param_names"][index] for index in kept]
         self.master_of = {p: self.master_of[p] for p in parameters if p in self.master_of}
         self._signature = signature
         self.flatten()

@@ -57,7 +57,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._uses_scaling = loss_scale != 1
         self._from_backward = False  # whether the gradients came through `backward`
         self._unscaled = False  # whether they have since been divided by the loss scale
-        self._overflowed: Tensor | None = None  # as they came from `backward`
+        self._overflowed: Tensor | None = None  # whether `backward` overflowed
         self._norm: Tensor | None = None  # of the gradients, once they are unscaled
         self._stepped = False
 

@@ -25,10 +25,9 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
     backends: Any = torch.backends
     cudnn, newer = backends.cudnn, hasattr(backends.cudnn, "conv")
     with ExitStack() as undo:
-        for part in (
-            (backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn) if newer else ()
-        ):
-            undo.callback(setattr, part, "fp32_precision", part.fp32_precision)
+        if newer:
+            for part in (backends.cuda.matmul, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn):
+                undo.callback(setattr, part, "fp32_precision", part.fp32_precision)
         matmul = _read_legacy(torch.get_float32_matmul_precision, "highest")
         undo.callback(torch.set_float32_matmul_precision, matmul)
         undo.callback(setattr, cudnn, "allow_tf32", _read_legacy(lambda: cudnn.allow_tf32, True))

@@ -21,8 +21,8 @@ BUCKET_BYTES = 24 << 20
 
 
 class _Bucket(NamedTuple):
-    parameters: slice  # of the parameters
-    elements: slice  # of the flat gradients
+    parameters: slice  # of `FlatBuffers.parameters`
+    elements: slice  # of `FlatBuffers.gradients`
 
 
 def _buckets(starts: Sequence[int]) -> list[_Bucket]:
@@ -41,8 +41,8 @@ class GradSync:
     def __init__(self, flat: FlatBuffers, group: Group) -> None:
         self._flat, self._group, self._buckets = flat, group, _buckets(flat.starts)
         self._on_ready: Callable[[int], None] | None = None
-        self._missing: list[int] = []  # of each bucket's gradients
-        self._ready = 0  # buckets
+        self._missing: list[int] = []  # how many gradients each bucket still waits for
+        self._ready = 0  # how many buckets are complete
         for number, bucket in enumerate(self._buckets):
             for parameter in flat.parameters[bucket.parameters]:
                 parameter.register_post_accumulate_grad_hook(partial(self._on_gradient, number))
@@ -73,11 +73,8 @@ class GradSync:
         with self._notifying(send):
             yield
         for number in range(len(waits), len(self._buckets)):
-            with (
-                self._stream_after(bucket_events[number])
-                if number < len(bucket_events)
-                else nullcontext()
-            ):
+            has_event = number < len(bucket_events)
+            with self._stream_after(bucket_events[number]) if has_event else nullcontext():
                 send(number)
         for wait in waits:
             wait()
@@ -96,13 +93,11 @@ class GradSync:
 
     @staticmethod
     def can_overlap_with_graph() -> bool:
-        return "external" in inspect.signature(torch.cuda.Event.__new__).parameters  # torch 2.8
+        return "external" in inspect.signature(torch.cuda.Event.__new__).parameters
 
     @contextmanager
     def _notifying(self, on_ready: Callable[[int], None]) -> Iterator[None]:
-        self._missing = [
-            bucket.parameters.stop - bucket.parameters.start for bucket in self._buckets
-        ]
+        self._missing = [len(self._flat.parameters[bucket.parameters]) for bucket in self._buckets]
         self._on_ready, self._ready = on_ready, 0
         try:
             yield

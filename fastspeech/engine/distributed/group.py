@@ -15,7 +15,7 @@ from fastspeech.ops.device import choose_device
 
 Value = TypeVar("Value")
 
-_TIMEOUT = timedelta(minutes=10)  # with a process that is alive and silent
+_TIMEOUT = timedelta(minutes=10)  # for a process that is alive but silent
 
 
 @contextmanager
@@ -42,8 +42,8 @@ class Group:
                 attempts = distributed.rendezvous("env://", timeout=_TIMEOUT)
                 store, self.rank, self.size = next(attempts)
             self._store = distributed.PrefixStore("fastspeech", store)
-            patience = _TIMEOUT.total_seconds()
-            self._rendezvous = Rendezvous(self._store, self.rank, self.size, patience)
+            seconds = _TIMEOUT.total_seconds()
+            self._rendezvous = Rendezvous(self._store, self.rank, self.size, seconds)
 
     @property
     def leads(self) -> bool:
@@ -77,7 +77,7 @@ class Group:
         if self.size == 1:
             yield
             return
-        # Decisions pass between the hosts through Gloo, so that they never wait for a GPU.
+        # Gloo carries the decisions between hosts, so that none of them waits for a GPU.
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         with _peer_errors():
             store = distributed.PrefixStore(self._rendezvous.wait_for_all(), self._store)
@@ -87,7 +87,7 @@ class Group:
         try:
             yield
         except BaseException:
-            if device.type != "cuda":  # NCCL would wait for an exchange that may never end
+            if device.type != "cuda":  # NCCL would wait for a collective that may never end
                 distributed.destroy_process_group()
             raise
         distributed.destroy_process_group()

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from torch.distributed import Store
 
-_POLL_SECONDS, _HEARTBEAT_SECONDS = 0.02, 5.0
+_POLL_SECONDS = 0.02
+_HEARTBEAT_SECONDS = 5.0
 
 
 class Rendezvous:
@@ -30,8 +31,9 @@ class Rendezvous:
         The store outlives a restart, with the addresses of the dead in it, and the nodes do not
         count restarts alike. So only an answer to a process's own random token is believed.
         """
+        token = uuid.uuid4().hex
         try:
-            return self._follow(uuid.uuid4().hex) if self._rank else self._lead(uuid.uuid4().hex)
+            return self._lead(token) if self._rank == 0 else self._follow(token)
         finally:
             self._done.set()
 

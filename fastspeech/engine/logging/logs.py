@@ -6,7 +6,7 @@ import os
 import socket
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,11 +19,9 @@ from fastspeech.engine.logging.metrics import StepMetrics
 from fastspeech.engine.run_dir import METRICS_NAME
 from fastspeech.engine.task import Audio, Media
 
-_EVENTS_PREFIX, _EVENTS_SUFFIX = "events.out.tfevents.", ".fastspeech"
-_RECORD_HEADER, _RECORD_FOOTER_BYTES = (
-    struct.Struct("<QI"),
-    4,
-)  # a length and a checksum; a checksum
+_EVENTS_NAME = "events.out.tfevents.{}.fastspeech"
+_RECORD_HEADER = struct.Struct("<QI")  # a length and its checksum
+_RECORD_FOOTER_BYTES = 4  # the data's checksum
 
 
 def _steps_of_lines(file: BinaryIO) -> Iterator[int]:
@@ -40,17 +38,16 @@ def _steps_of_events(file: BinaryIO) -> Iterator[int]:
         yield Event.FromString(file.read(length + _RECORD_FOOTER_BYTES)[:length]).step
 
 
-def _truncate_after(path: Path, step: int) -> None:
+def _truncate_after(path: Path, step: int, read_steps: Callable[[BinaryIO], Iterator[int]]) -> None:
     """In place, which needs no free space. A record that was never finished goes too."""
-    read = _steps_of_events if path.name.startswith(_EVENTS_PREFIX) else _steps_of_lines
     with path.open("rb+") as file:
         end = 0
         try:
-            for logged in read(file):
+            for logged in read_steps(file):
                 if logged > step:
                     break
                 end = file.tell()
-        except (ValueError, KeyError, TypeError, DecodeError):  # what a crash of the machine left
+        except (ValueError, KeyError, TypeError, DecodeError):  # garbage from a machine crash
             pass
         file.truncate(end)
 
@@ -61,15 +58,13 @@ class FileLogger:
     def __init__(self, run_dir: Path, step: int) -> None:
         """Forgets what a killed run logged after `step`, since those steps are taken again."""
         self._metrics_path = run_dir / METRICS_NAME
-        for path in (
-            *run_dir.glob(METRICS_NAME),
-            *run_dir.glob(f"{_EVENTS_PREFIX}*{_EVENTS_SUFFIX}"),
-        ):
-            _truncate_after(path, step)
-        self._events_path = (
-            run_dir / f"{_EVENTS_PREFIX}{time.time():.6f}.{socket.gethostname()}{_EVENTS_SUFFIX}"
-        )
-        # The second tells a TensorBoard that is already open to forget them too.
+        if self._metrics_path.exists():
+            _truncate_after(self._metrics_path, step, _steps_of_lines)
+        for path in run_dir.glob(_EVENTS_NAME.format("*")):
+            _truncate_after(path, step, _steps_of_events)
+        session = f"{time.time():.6f}.{socket.gethostname()}"
+        self._events_path = run_dir / _EVENTS_NAME.format(session)
+        # This event tells a TensorBoard that is already open to drop the later steps too.
         restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
         self._append_events(Event(file_version="brain.Event:2"), restart)
 

@@ -37,10 +37,13 @@ class MetricsAccumulator:
     """The first phase's numbers have plain names; a later phase's begin with its own."""
 
     def __init__(self, trainer: Trainer, step: int, max_steps: int) -> None:
-        self._trainer, self._peak_flops = trainer, product_rate(trainer.precision, trainer.device)
+        self._trainer = trainer
+        self._peak_flops = product_rate(trainer.precision, trainer.device)
         self._bar = tqdm(desc="Training", initial=step, total=max_steps, unit="step", mininterval=1)
         self._losses = defaultdict[str, list[Tensor]](list)
-        self._work, self._waited, self._since = Counter[str](), 0.0, time.perf_counter()
+        self._work = Counter[str]()
+        self._waited = 0.0
+        self._since = time.perf_counter()
 
     def record(self, step: Step, losses: list[Tensors]) -> None:
         """The losses stay on the device until they are reported."""
@@ -61,15 +64,16 @@ class MetricsAccumulator:
             report.add("optimizer", {prefix + key: v for key, v in phase.status(step).items()})
 
         now, shown = time.perf_counter(), [f"loss {report.line['loss']:.3f}"]
+        elapsed = now - self._since
         for name, amount in self._work.items():
-            rate = amount / (now - self._since)
+            rate = amount / elapsed
             if name == "flops":
                 report.add("speed", {"share_of_peak": rate / self._peak_flops})
                 shown.append(f"{rate / self._peak_flops:.0%} of peak")
             else:
                 report.add("speed", {f"{name}_per_second": rate})
                 shown.append(f"{rate:,.0f} {name}/s")
-        report.add("speed", {"data_wait": self._waited / (now - self._since)})
+        report.add("speed", {"data_wait": self._waited / elapsed})
         shown.append(f"{report.line['data_wait']:.0%} wait")
         self._bar.set_postfix_str(", ".join(shown), refresh=False)
         self._work, self._waited, self._since = Counter(), 0.0, now

@@ -14,8 +14,11 @@ from fastspeech.utils import Precision
 
 log = logging.getLogger(__name__)
 
-_SKIPPED_STEPS, _TRACED_STEPS = 3, 5
-_PRODUCT_SIZES, _MATMUL_REPEATS, _MATMUL_SECONDS = {"cpu": 1024, "cuda": 8192}, 6, 2.0
+_SKIPPED_STEPS = 3
+_TRACED_STEPS = 5
+_PRODUCT_SIZES = {"cpu": 1024, "cuda": 8192}
+_MATMUL_REPEATS = 6
+_MATMUL_SECONDS = 2.0
 
 
 def product_rate(precision: Precision, device: torch.device) -> float:

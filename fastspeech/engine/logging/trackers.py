@@ -8,10 +8,10 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
+from fastspeech.common.extras import is_installed, needs_extra
 from fastspeech.engine.logging.metrics import StepMetrics
 from fastspeech.engine.task import Audio, Media
 from fastspeech.engine.threads import WorkerThread
@@ -26,14 +26,15 @@ class Tracker(ABC):
     """It sends from a thread of its own, so a slow or lost server never holds up a checkpoint."""
 
     name: str
-    remedy: str  # for one that cannot start
+    remedy: str  # shown if the tracker cannot start
 
     def __init__(self, run_dir: Path, settings: Mapping[str, Any]) -> None:
-        id_path, self._worker = run_dir / f".{self.name}-run", WorkerThread()
+        self._worker = WorkerThread()
+        id_path = run_dir / f".{self.name}-run"
         earlier = id_path.read_text(encoding="utf-8") if id_path.exists() else None
         try:
             run_id = self._start(run_dir, settings, earlier)
-        except Exception as error:  # its libraries raise errors of every type
+        except Exception as error:  # the trackers' libraries raise errors of every type
             raise ConfigError(
                 f"logger={self.name} cannot start: {_reason(error)}.\n{self.remedy}"
             ) from error
@@ -96,7 +97,7 @@ class WandB(Tracker):
             settings=wandb.Settings(console="off"),
         )
         self._run.config.update(dict(settings), allow_val_change=True)
-        # Its own step may only rise, and a run that was killed takes some steps again.
+        # wandb's own step may only rise, and a run that was killed takes some steps again.
         self._run.define_metric("*", step_metric="step")
         return str(self._run.id)
 
@@ -140,10 +141,11 @@ class MLflow(Tracker):
                 found = client.get_experiment_by_name(name)
                 experiment = found.experiment_id if found else client.create_experiment(name)
             run = client.create_run(experiment, run_name=str(run_dir))
-        self._id, stored, now = str(run.info.run_id), run.data.params, dict(_flattened(settings))
-        # A parameter cannot change, so a setting that has changed becomes a tag.
-        params = [entities.Param(key, value) for key, value in now.items() if key not in stored]
-        tags = [entities.RunTag(key, v) for key, v in now.items() if stored.get(key, v) != v]
+        self._id = str(run.info.run_id)
+        stored, current = run.data.params, dict(_flattened(settings))
+        # An MLflow parameter cannot change, so a setting that has changed becomes a tag.
+        params = [entities.Param(key, v) for key, v in current.items() if key not in stored]
+        tags = [entities.RunTag(key, v) for key, v in current.items() if stored.get(key, v) != v]
         client.log_batch(self._id, params=params, tags=tags)
         client.update_run(self._id, status="RUNNING")
         return self._id
@@ -162,11 +164,9 @@ class MLflow(Tracker):
 def find_tracker(logger: str) -> type[Tracker] | None:
     """`None` for TensorBoard, which every run has. It is quick, so call it before slow work."""
     tracker = {"tensorboard": None, WandB.name: WandB, MLflow.name: MLflow}[logger]
-    if tracker and not find_spec(logger):
-        raise ConfigError(
-            f"logger={logger} needs the {logger} extra. Run: pip install {logger}\n"
-            "Or give logger=tensorboard."
-        )
+    if tracker and not is_installed(logger):
+        missing = needs_extra(f"logger={logger}", logger, logger)
+        raise ConfigError(f"{missing}\nOr give logger=tensorboard.")
     return tracker
 
 

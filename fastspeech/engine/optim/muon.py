@@ -13,13 +13,9 @@ from fastspeech.ops.native import muon
 from fastspeech.utils.tf32 import allow_tf32
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ_COEFFICIENTS, _NEWTON_SCHULZ_STEPS = (
-    (3.4445, -4.775, 2.0315),
-    5,
-)  # Jordan's, for Newton-Schulz
-_ADAMW_UPDATE_RMS = (
-    0.2  # the usual root mean square of AdamW's update, so that one rate serves both
-)
+_NS_COEFFICIENTS = (3.4445, -4.775, 2.0315)  # Jordan's, for the Newton-Schulz iteration
+_NS_STEPS = 5
+_ADAMW_UPDATE_RMS = 0.2  # Muon's update is scaled to this, so that one learning rate serves both
 
 
 def orthogonalised(x: Tensor) -> Tensor:
@@ -28,11 +24,11 @@ def orthogonalised(x: Tensor) -> Tensor:
     Newton-Schulz steps multiply `x` by polynomials of `x @ x.T`. Their product is built from those
     small square matrices alone, which needs true fp32, and applied once.
     """
-    a, b, c = _NEWTON_SCHULZ_COEFFICIENTS
+    a, b, c = _NS_COEFFICIENTS
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
     with allow_tf32(False):
         gram, factors = x @ x.mT, []
-        for remaining in reversed(range(_NEWTON_SCHULZ_STEPS)):
+        for remaining in reversed(range(_NS_STEPS)):
             factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
             factor.diagonal(dim1=1, dim2=2).add_(a)
             factors.append(factor)
@@ -66,20 +62,14 @@ class MuonAdamW(torch.optim.AdamW):
         return loss
 
     def _step_muon(self, weights: list[Any], rate: Tensor, decay: float) -> None:
-        applied, gradients = 1 - vars(self).get("found_inf", 0.0), [w.grad for w in weights]
+        # Zero on an overflow. Multiplying by it skips the update without waiting for the device.
+        applied = 1 - vars(self).get("found_inf", 0.0)
+        gradients = [weight.grad for weight in weights]
         if all(map(muon.suits, [*weights, *gradients])) and has_native_products(weights[0]):
             parts = rate * _ADAMW_UPDATE_RMS, rate * decay, applied
             factors = torch.stack([torch.as_tensor(part, dtype=torch.float64) for part in parts])
             momenta = [self.state[weight]["exp_avg"] for weight in weights]
-            muon.muon_(
-                weights,
-                momenta,
-                gradients,
-                factors,
-                _MOMENTUM,
-                _NEWTON_SCHULZ_COEFFICIENTS,
-                _NEWTON_SCHULZ_STEPS,
-            )
+            muon.muon_(weights, momenta, gradients, factors, _MOMENTUM, _NS_COEFFICIENTS, _NS_STEPS)
             return
         by_shape = defaultdict(list)
         for weight in weights:
