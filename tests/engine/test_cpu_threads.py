@@ -14,7 +14,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Four cores and a clock. Gives the kernels' threads after a second with others this busy."""
+    """Fake four cores. The result runs a second of others' load, and returns the thread count."""
     now, chosen = {"time": 0.0, "own": 0.0, "busy": 0.0}, []
     times = namedtuple("times", "user system")
     monkeypatch.setattr(time, "monotonic", lambda: now["time"])
@@ -61,5 +61,5 @@ def test_a_run_keeps_within_its_quota_and_puts_the_threads_back(
     monkeypatch.setattr(cores, "usable_cores", lambda: 3)
     with caplog.at_level(logging.INFO), cores.cpu_thread_limit(CPU, short_steps):
         assert (counts[-1], chosen) == (of_torch, of_kernels)
-    assert counts[-1] == 64 and chosen[1:] == [None] * short_steps
+    assert counts[-1] == 64 and chosen[1:] == ([None] if short_steps else [])
     assert "Using 3 of torch's 64 threads" in caplog.text

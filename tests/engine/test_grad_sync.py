@@ -1,4 +1,4 @@
-"""One process, with a group that doubles what it is given, as a second process alike would."""
+"""GradSync in one process, with a fake group that doubles tensors as an identical peer would."""
 
 from contextlib import contextmanager
 
@@ -63,7 +63,7 @@ def test_a_layer_that_is_not_used_is_sent_as_zeros(setup):
     assert torch.equal(setup.gradients, expected) and setup.log.count("sent") == 3
 
 
-def test_after_a_graph_each_bucket_waits_only_for_its_own_mark(setup, monkeypatch):
+def test_after_a_graph_each_bucket_waits_only_for_its_own_event(setup, monkeypatch):
     class Event:
         def __init__(self, external):
             assert external
@@ -85,9 +85,9 @@ def test_after_a_graph_each_bucket_waits_only_for_its_own_mark(setup, monkeypatc
     for _ in range(2):  # a capture warms up first
         setup.log.clear()
         alone = setup.grad_sync.recording_events(bucket_events)(setup.differentiate)()
-    assert setup.log == [entry for mark in bucket_events for entry in ("layer", mark)]
+    assert setup.log == [entry for event in bucket_events for entry in ("layer", event)]
     setup.log.clear()
     with setup.grad_sync.overlapped(False, bucket_events):
         pass  # a replay runs no Python
-    assert setup.log == [entry for mark in bucket_events for entry in (mark, "sent", "left")]
+    assert setup.log == [entry for event in bucket_events for entry in (event, "sent", "left")]
     assert len(bucket_events) == 3 and torch.equal(setup.gradients, 2 * alone)

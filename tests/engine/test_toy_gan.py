@@ -1,6 +1,4 @@
-"""A task of two phases that has nothing to do with speech."""
-
-import json
+"""The engine end to end, on a two-phase task that has nothing to do with speech."""
 
 import pytest
 import torch
@@ -17,22 +15,22 @@ from fastspeech.utils import Precision
 CPU, HALF = torch.device("cpu"), Precision(torch.float16, "dynamic")
 
 
-def lines(run_dir):
-    path = run_dir / "metrics.jsonl"
-    return [*map(json.loads, path.read_text().split("\n")[:-1])] if path.exists() else []
-
-
 def last_state(run_dir):
     return Checkpoints(run_dir, "model.safetensors").latest().state
 
 
-def fit(task, run_dir, steps, precision=HALF, max_minutes=None, **options):
+def assert_same_state(*run_dirs):
+    torch.testing.assert_close(*map(last_state, run_dirs), rtol=0, atol=0)
+
+
+def fit(task, run_dir, steps, precision=HALF, max_minutes=None):
     with Run(run_dir, max_minutes).on("cpu") as run:
-        return run.fit(task, precision, Loop(steps, 25, 1, **options))
+        return run.fit(task, precision, Loop(steps, checkpoint_every=25, log_every=1))
 
 
+@pytest.mark.slow
 def test_on_two_processes_it_learns_and_is_killed_and_resumed_to_the_same_bits(
-    toy, start_processes, tmp_path
+    toy, start_processes, logged, tmp_path
 ):
     assert len(toy.path.read_text().splitlines()) < 80
 
@@ -43,18 +41,18 @@ def test_on_two_processes_it_learns_and_is_killed_and_resumed_to_the_same_bits(
     start("unbroken").finish()
     for victim, step in ((1, 60), (0, 160)):
         job = start("killed")
-        job.wait_until(lambda step=step: len(lines(tmp_path / "killed")) >= step)
+        job.wait_until(lambda step=step: len(logged(tmp_path / "killed")) >= step)
         job.processes[victim].kill()
         assert job.exit_codes()[victim] == -9
         assert 25 <= last_state(tmp_path / "killed")["cursor"]["step"] < 300
     start("killed").finish()
 
-    states = [last_state(tmp_path / name) for name in ("unbroken", "killed")]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
-    assert {"generator.loss_scale", "critic.optimizer", "generator.average"} < states[0].keys()
-    logged = lines(tmp_path / "killed")
-    assert [line["step"] for line in logged] == list(range(1, 301))
-    assert logged[-1]["critic_loss_scale"] >= 1024 and logged[-1]["critic_real_loss"] > 0
+    assert_same_state(tmp_path / "unbroken", tmp_path / "killed")
+    parts = last_state(tmp_path / "killed").keys()
+    assert {"generator.loss_scale", "critic.optimizer", "generator.average"} < parts
+    lines = logged(tmp_path / "killed")
+    assert [line["step"] for line in lines] == list(range(1, 301))
+    assert lines[-1]["critic_loss_scale"] >= 1024 and lines[-1]["critic_real_loss"] > 0
 
     learnt = toy.ToyGan()
     learnt.model.load_state_dict(load_file(tmp_path / "killed/model.safetensors"))
@@ -90,14 +88,12 @@ def test_it_resumes_to_the_same_bits_in_every_mode(toy, tmp_path, monkeypatch, m
     fit(toy.ToyGan(), tmp_path / "unbroken", 12, precision)
     assert fit(toy.ToyGan(), tmp_path / "broken", 12, precision, max_minutes=0).step == 1
     assert fit(toy.ToyGan(), tmp_path / "broken", 12, precision).finished
-    states = [last_state(tmp_path / name) for name in ("unbroken", "broken")]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
-    assert all(
-        states[0][f"{name}.optimizer"]["applied_steps"] > 6 for name in ("generator", "critic")
-    )
+    assert_same_state(tmp_path / "unbroken", tmp_path / "broken")
+    state = last_state(tmp_path / "broken")
+    assert all(state[f"{name}.optimizer"]["applied_steps"] > 6 for name in ("generator", "critic"))
 
 
-def test_any_optimizer_resumes(toy, tmp_path):
+def test_any_optimizer_resumes(toy, logged, tmp_path):
     class WithSgd(toy.ToyGan):
         def phases(self):
             sgd = torch.optim.SGD(self.generator.parameters(), 0.01, momentum=0.9)
@@ -106,9 +102,8 @@ def test_any_optimizer_resumes(toy, tmp_path):
     fit(WithSgd(), tmp_path / "unbroken", 9, Precision(torch.float16, 8.0))
     for steps in (4, 9):
         fit(WithSgd(), tmp_path / "broken", steps, Precision(torch.float16, 8.0))
-    states = [last_state(tmp_path / name) for name in ("unbroken", "broken")]
-    torch.testing.assert_close(*states, rtol=0, atol=0)
-    assert lines(tmp_path / "broken")[-1]["lr"] == pytest.approx(0.01 / 9)
+    assert_same_state(tmp_path / "unbroken", tmp_path / "broken")
+    assert logged(tmp_path / "broken")[-1]["lr"] == pytest.approx(0.01 / 9)
 
 
 def test_recorded_phases_pass_their_outputs_on_for_each_batch(toy, traced):

@@ -1,12 +1,12 @@
-"""With the real packages: Weights & Biases offline, and MLflow on a local database."""
+"""The real trackers: Weights & Biases offline, and MLflow on a local database."""
 
-import json
 import struct
 import sys
 
 import pytest
 
 from fastspeech.config import TrainConfig
+from fastspeech.engine.logging.trackers import MLflow
 from fastspeech.errors import ConfigError
 from fastspeech.training import train
 
@@ -26,14 +26,12 @@ def offline(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
 
 
-def losses(run_dir):
-
-    lines = map(json.loads, (run_dir / "metrics.jsonl").read_text().splitlines())
+def losses(lines):
     return [(line["step"], line["loss"]) for line in lines]
 
 
 def wandb_records(path):
-    """Its log is LevelDB's: blocks of 32 KB, in which a record may come in several pieces."""
+    """Yield the records of a wandb log: LevelDB's blocks of 32 KB, which may split a record."""
     from wandb.proto.wandb_internal_pb2 import Record
 
     data, place, pieces = path.read_bytes(), 7, b""
@@ -48,7 +46,7 @@ def wandb_records(path):
             pieces = b""
 
 
-def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, tmp_path):
+def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, logged, tmp_path):
     wandb = pytest.importorskip("wandb")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="wandb"))
     train(TrainConfig(run_dir=run_dir))
@@ -58,12 +56,13 @@ def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, tmp_pat
     assert len({path.name for path in logs}) == 1
     records = [record for path in logs for record in wandb_records(path)]
     rows = [{i.key or i.nested_key[0]: i.value_json for i in r.history.item} for r in records]
-    assert [(int(r["step"]), float(r["loss"])) for r in rows if "loss" in r] == losses(run_dir)
+    sent = [(int(row["step"]), float(row["loss"])) for row in rows if "loss" in row]
+    assert sent == losses(logged(run_dir))
     assert any(item.key == "seed" for record in records for item in record.config.update)
     assert list(run_dir.glob("wandb/*/files/media/audio/*.wav")) and list(run_dir.glob("events.*"))
 
 
-def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, tmp_path):
+def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, logged, tmp_path):
     mlflow = pytest.importorskip("mlflow")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="mlflow"))
     train(TrainConfig(run_dir=run_dir, seed=9))
@@ -71,7 +70,7 @@ def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, tmp_path
     client = mlflow.MlflowClient()
     [run] = client.search_runs([client.get_experiment_by_name("fastspeech").experiment_id])
     history = client.get_metric_history(run.info.run_id, "loss")
-    assert [(metric.step, metric.value) for metric in history] == losses(run_dir)
+    assert [(metric.step, metric.value) for metric in history] == losses(logged(run_dir))
     assert (run.data.params["seed"], run.data.tags["seed"]) == ("1", "9")
     assert run.data.params["model.width"] == "32" and run.info.status == "FINISHED"
 
@@ -90,14 +89,12 @@ def test_mlflows_own_variables_choose_the_place(configure, tmp_path, monkeypatch
 
 
 def test_a_tracker_that_fails_midway_does_not_end_the_training(
-    configure, tmp_path, monkeypatch, caplog
+    configure, logged, tmp_path, monkeypatch, caplog
 ):
-    from fastspeech.engine.logging.trackers import MLflow
-
     monkeypatch.setattr(MLflow, "_start", lambda *_: "id")  # so each later call fails
     assert train(configure(tmp_path / "run", {"log_every": 1}, logger="mlflow")).finished
     assert caplog.text.count("Nothing more goes to mlflow") == 1
-    assert len(losses(tmp_path / "run")) == 12
+    assert len(logged(tmp_path / "run")) == 12
 
 
 def test_a_tracker_that_cannot_start_names_the_remedy(configure, tmp_path, monkeypatch):
