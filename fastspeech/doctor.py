@@ -1,4 +1,4 @@
-"""What this machine supports, and a check of every kernel on each of its devices."""
+"""The `doctor` report: what this machine supports, and a check of every kernel on each device."""
 
 import platform
 import textwrap
@@ -50,6 +50,7 @@ def _hardware(device: torch.device) -> str:
 
 
 def _precision(device: torch.device) -> str:
+    """Describe the modes that `device` supports, the one that auto chooses, and why others fail."""
     names = modes.names()
     lacks = {name: modes.build(modes.named(name)).shortfall(device) for name in names}
     usable = ", ".join(name for name in names if not lacks[name])
@@ -60,7 +61,7 @@ def _precision(device: torch.device) -> str:
 
 
 def _table(results: list[selfcheck.Result]) -> str:
-    """Each kernel's worst error in each type, as a share of the largest value."""
+    """Tabulate each kernel's worst error in each dtype, as a share of the largest value."""
     rows = {
         "error in": {dtype: str(dtype).removeprefix("torch.") for dtype in selfcheck.TOLERANCES}
     }
@@ -75,6 +76,7 @@ def _table(results: list[selfcheck.Result]) -> str:
 
 
 def _check_kernels(device: torch.device) -> bool:
+    """Build and check the device's kernels, print the results, and return whether all passed."""
     build = Build.of(device)
     found = build.find()
     state = "built now"
@@ -93,7 +95,7 @@ def _check_kernels(device: torch.device) -> bool:
 
 
 def examine() -> bool:
-    """Print a report. True if every kernel runs, and matches its reference, on every device."""
+    """Print the report, and return whether every kernel matches its reference on every device."""
     print("Software")
     _show("Python", f"{platform.python_version()} on {platform.platform()}")
     _show("PyTorch", f"{torch.__version__}, CUDA {torch.version.cuda or 'absent'}")

@@ -1,4 +1,4 @@
-"""From the precision mode that was asked for to the one in force on a device."""
+"""The named precision modes, and choosing the one to use on a device."""
 
 import logging
 import platform
@@ -13,23 +13,27 @@ log = logging.getLogger(__name__)
 
 
 def names() -> list[str]:
+    """Return the name of every precision mode, without "auto"."""
     return [name for name in preset_names("precision") if name != "auto"]
 
 
 def named(name: str) -> PrecisionConfig:
+    """Return the settings of the mode called `name`."""
     return PrecisionConfig(**preset("precision", name))
 
 
 def build(mode: PrecisionConfig) -> Precision:
+    """Return the `Precision` object that applies a mode's settings."""
     autocast = getattr(torch, mode.autocast) if mode.autocast else None
     return Precision(getattr(torch, mode.weights), mode.loss_scale, autocast, mode.tf32)
 
 
 def fastest_safe(device: torch.device, large_training: bool = False) -> tuple[str, str]:
-    """Master modes spare autocast's casts of the weights, and bf16 cannot overflow as fp16 can.
+    """Return the name of the mode that `precision=auto` chooses on `device`, and the reason.
 
-    A CPU's bf16 units pay only in training a large model, and only where they beat Winograd's
-    method in fp32, which Arm's do not.
+    Master modes spare autocast's casts of the weights, and bf16 cannot overflow as fp16 can. A
+    CPU's bf16 units pay only in training a large model, and only where they beat Winograd's method
+    in fp32, which Arm's do not.
     """
     if device.type != "cuda":
         x86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -45,7 +49,10 @@ def fastest_safe(device: torch.device, large_training: bool = False) -> tuple[st
 def choose(
     asked: PrecisionConfig | None, device: torch.device, large_training: bool = False
 ) -> PrecisionConfig:
-    """Log one line: the mode asked for (`None` is auto), the mode in force, and why they differ."""
+    """Return the mode to use on `device`: `asked`, or fp32 if the device does not support that.
+
+    `None` means auto. One line is logged, with both modes and the reason for any difference.
+    """
     mode, why = asked, ""
     if mode is None:
         name, why = fastest_safe(device, large_training)

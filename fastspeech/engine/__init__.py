@@ -1,6 +1,6 @@
-"""Training for any PyTorch model. Nothing here knows about speech.
+"""A training loop for any PyTorch model. Nothing here knows about speech.
 
-Describe what is to be learnt as a `Task`, and give it to `Run.fit`.
+Describe the model, its batches and its losses as a `Task`, and pass that to `Run.fit`.
 """
 
 from fastspeech.engine.run import Loop as Loop

@@ -1,4 +1,4 @@
-"""What the leader does between steps: watching, logging, validating and saving."""
+"""What rank 0 does between steps: divergence checks, logging, validation and checkpointing."""
 
 import logging
 import math
@@ -29,17 +29,23 @@ MetricsCallback = Callable[[dict[str, float]], object]
 
 
 class Logger(Protocol):
+    """A destination for metrics, and for validation's audio and pictures."""
+
     def log_metrics(self, metrics: StepMetrics) -> None: ...
 
     def log_media(self, step: int, media: Media) -> None: ...
 
 
 def state_parts(trainer: Trainer, loader: Loader) -> dict[str, Stateful]:
+    """Return every part of a run's state, by its name in a checkpoint."""
     return {**trainer.parts(), "cursor": loader, "task": trainer.task}
 
 
 class RankZeroCallbacks:
-    """A thread writes the files, in order, while training goes on."""
+    """The calls that the training loop makes on rank 0 after a step.
+
+    A thread writes the logs and checkpoints, in order, while training goes on.
+    """
 
     def __init__(
         self,
@@ -64,7 +70,7 @@ class RankZeroCallbacks:
 
     @contextmanager
     def running(self, max_steps: int) -> Iterator[None]:
-        """Leaving the block waits until everything is on the disk."""
+        """Run the writer and the progress bar. Leaving the block waits until all is on the disk."""
         self._max_steps = max_steps
         self._accumulator = MetricsAccumulator(self._trainer, self._loader.cursor.step, max_steps)
         with self._writer, closing(self._accumulator):
@@ -72,18 +78,23 @@ class RankZeroCallbacks:
         self._poll_writer()
 
     def record(self, step: Step, losses: list[Tensors]) -> None:
+        """Accumulate a step's losses and counters, without waiting for the device."""
         self._accumulator.record(step, losses)
         for detector in self._detectors:
             detector.record(step.start)
         self._poll_writer()
 
     def log(self, step: Step) -> None:
+        """Log the means since the last report, and check for divergence."""
         self._writer.submit(partial(self._log_metrics, self._accumulator.report(step.number)))
         for detector in self._detectors:
             detector.check(step.number)
 
     def checkpoint(self, step: Step, stopping: bool) -> None:
-        """A job that is told to stop may have only seconds left, so `hurry` leaves out extras."""
+        """Validate, then queue a checkpoint and its metrics for writing.
+
+        A job that is `stopping` may have only seconds left, so it skips underflow and slow scores.
+        """
         validation = self._validate(step.number)
         if stopping:
             self._stopping.set()
@@ -118,6 +129,7 @@ class RankZeroCallbacks:
         return validation
 
     def _snapshot(self, step: int, loss: float) -> Checkpoint:
+        """Copy the run's state to the host, as a checkpoint that later steps cannot change."""
         parts, copy = state_parts(self._trainer, self._loader), host_copier()
         state = {name: map_tensors(copy, part.state_dict()) for name, part in parts.items()}
         artifact = self._trainer.task.artifact(map_tensors(copy, self._trainer.averaged_weights()))
@@ -125,6 +137,7 @@ class RankZeroCallbacks:
         return Checkpoint(step, self._settings, state, artifact, known)
 
     def _underflow(self, step: Step) -> Mapping[str, float]:
+        """Return each layer's share of underflowed gradients, or nothing in an fp32 mode."""
         trainer = self._trainer
         if not trainer.precision.uses_half:
             return {}
@@ -146,7 +159,7 @@ class RankZeroCallbacks:
             return {}
 
     def _poll_writer(self) -> None:
-        """Raise what it raised, since to go on would be to train with nothing saved."""
+        """Raise any failure of the writer, so no run trains unsaved. Pass new metrics on."""
         if isinstance(failure := self._writer.failure, OSError):
             raise TrainingError(
                 f"Cannot write to {self._checkpoints.artifact_path.parent}: "

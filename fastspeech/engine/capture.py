@@ -1,4 +1,4 @@
-"""The step under torch.compile and as CUDA graphs, each used only if it matches the eager step."""
+"""Speeding up the step with torch.compile and CUDA graphs, each checked against the eager step."""
 
 import copy
 import logging
@@ -28,13 +28,14 @@ _TOLERANCES = {"losses": 0.02, "gradients": 0.1, "updates": 0.1}
 
 
 class CaptureError(TrainingError):
-    """A failure after which no step can run, eager or not."""
+    """A failed CUDA graph capture, after which the process cannot run even an eager step."""
 
 
 def accelerate(trainer: Trainer, batches: list[Batch], compile: bool, graph: bool) -> str:
-    """Give the trainer the fastest passes that match the eager ones on `batches`, and name them.
+    """Switch `trainer` to torch.compile and CUDA graphs as asked, and name what is now in use.
 
-    `batches` have one fixed shape. The trainer's state is left as it was found.
+    Each is tried on `batches`, which must share one shape, and is dropped with a warning if it
+    fails or differs from the eager step. The weights and optimizer state are left unchanged.
     """
     expected, used = _trial_steps(trainer, batches), []
     accelerators: dict[str, Callable[[], list[Passes]]] = {}
@@ -62,7 +63,10 @@ def accelerate(trainer: Trainer, batches: list[Batch], compile: bool, graph: boo
 def capture(
     run: Callable[[], Output], optimizer: torch.optim.Optimizer | None = None
 ) -> Callable[[], Output]:
-    """Record `run`, which may step `optimizer`, as a CUDA graph. Returns what replays it."""
+    """Record `run` as a CUDA graph, and return a function that replays it and copies its result.
+
+    If `run` steps an optimizer, pass that as `optimizer`.
+    """
     side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
@@ -106,6 +110,7 @@ def _compiled_passes(trainer: Trainer) -> list[Passes]:
 
 
 def _graphed_passes(trainer: Trainer, batch: Batch) -> list[Passes]:
+    """Capture two graphs for each phase: forward with backward, and the update."""
     faster, outputs = [], Tensors()
     with _state_restored(trainer):
         for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
@@ -121,6 +126,7 @@ def _graphed_passes(trainer: Trainer, batch: Batch) -> list[Passes]:
 def _with_bucket_events(
     differentiate: Callable[..., Output], grad_sync: GradSync | None, bucket_events: list[Any]
 ) -> Callable[..., Output]:
+    """Wrap `differentiate` to fill `bucket_events`, where gradient sync can overlap a graph."""
     if grad_sync and not grad_sync.can_overlap_with_graph():
         log.warning("Gradients are summed after the graph, since overlapping needs torch 2.8.")
     elif grad_sync:
@@ -131,7 +137,7 @@ def _with_bucket_events(
 def _capture_with_inputs(
     function: Callable[..., Output], example: tuple[Any, ...], device: torch.device
 ) -> Callable[..., Output]:
-    """A graph reads fixed addresses, so each call copies its arguments there."""
+    """Capture `function(*example)`. Each replay copies its arguments to the graph's own inputs."""
     inputs = map_tensors(lambda tensor: tensor.to(device, copy=True), example)
     static_inputs, replay = list(tensors_in(inputs)), capture(partial(function, *inputs))
 
@@ -145,7 +151,7 @@ def _capture_with_inputs(
 
 @contextmanager
 def _capturable(groups: list[dict[str, Any]]) -> Iterator[None]:
-    """Fused Adam insists on this flag while it is captured, and warns of it at other times."""
+    """Set `capturable` for the block. Fused Adam needs it in a capture, and warns of it outside."""
     groups = [group for group in groups if group.get("fused") and group.get("capturable") is False]
     for group in groups:
         group["capturable"] = True
@@ -158,7 +164,7 @@ def _capturable(groups: list[dict[str, Any]]) -> Iterator[None]:
 
 @contextmanager
 def _state_restored(trainer: Trainer) -> Iterator[None]:
-    """Put back whatever steps change."""
+    """Undo, on leaving the block, every change that steps made to the trainer's state."""
     saved = [
         (part, map_tensors(torch.clone, part.state_dict())) for part in trainer.parts().values()
     ]
@@ -175,7 +181,7 @@ def _state_restored(trainer: Trainer) -> Iterator[None]:
 
 
 def _trial_steps(trainer: Trainer, batches: list[Batch]) -> list[Tensors]:
-    """For each phase, the three things of `_TOLERANCES`."""
+    """Step on `batches`, undo that, and return each phase's values for `_TOLERANCES`' keys."""
 
     def weights() -> list[Tensor]:
         return [_flattened(phase.masters) for phase in trainer.phases]
@@ -201,6 +207,7 @@ def _flattened(tensors: Any) -> Tensor:
 
 
 def _mismatch(found: list[Tensors], expected: list[Tensors]) -> str | None:
+    """Describe the first value that is out of tolerance, or return `None` if all agree."""
     for ours, eager in zip(found, expected, strict=True):
         for name, tolerance in _TOLERANCES.items():
             error, size = float((ours[name] - eager[name]).norm()), float(eager[name].norm())

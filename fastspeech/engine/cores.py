@@ -1,7 +1,7 @@
-"""Fitting a CPU run's threads to the cores that it really gets.
+"""Matching a CPU run's thread count to the cores that are really available.
 
 The threads of a parallel region wait for each other at its end. If one has lost its core to another
-program, all wait for the system to give it back, and a small model has hundreds of regions a step.
+program, all wait until it runs again, and a small model has hundreds of regions in a step.
 """
 
 import logging
@@ -22,7 +22,7 @@ _SAMPLES_BEFORE_NOTICE = 20
 
 
 class ThreadGovernor:
-    """Call it between steps. It gives the kernels a thread for each core that others leave free."""
+    """A callable, run between steps, that gives the native kernels one thread per free core."""
 
     def __init__(self, max_threads: int) -> None:
         self.threads = self._max_threads = max_threads
@@ -53,10 +53,10 @@ class ThreadGovernor:
 
 @contextmanager
 def cpu_thread_limit(device: torch.device, short_steps: bool) -> Iterator[Callable[[], None]]:
-    """Keep within a container's quota for this block. Call the result between steps.
+    """Limit CPU threads to the container's quota, and yield a function to call between steps.
 
-    With `short_steps`, torch's own operators get one thread. Their results depend on the number
-    and the kernels' do not, so the kernels' number can then follow the machine's load.
+    With `short_steps`, torch's own operators get one thread, because their results depend on the
+    count. The native kernels' results do not, so their count follows the machine's load.
     """
     if device.type != "cpu":
         yield lambda: None

@@ -1,4 +1,4 @@
-"""Stopping a run that has stopped learning, and naming the first layer at fault."""
+"""Stopping a run that has diverged, and naming the first layer that gives NaN or infinity."""
 
 import logging
 import math
@@ -20,7 +20,7 @@ _REPLAYED_STEPS = 3
 
 
 class DivergenceDetector:
-    """Of one phase. A step is known by the cursor that it began at."""
+    """Checks on one phase that raise `TrainingError` for endless overflow or a non-finite loss."""
 
     def __init__(self, trainer: Trainer, phase: PhaseState, loader: Loader) -> None:
         self._trainer, self._phase, self._loader = trainer, phase, loader
@@ -31,11 +31,12 @@ class DivergenceDetector:
         self._last = Cursor()
 
     def record(self, start: Cursor) -> None:
-        """Call after each step. It does not wait for the device."""
+        """Queue the counters of the step that began at `start`, without waiting for the device."""
         self._unread.append((start, self._counters()))
         self._last = start
 
     def check(self, step: int) -> None:
+        """Read the queued counters. Raise on a collapsed loss scale or too many skipped steps."""
         starts, counters = zip(*self._unread, strict=True)
         self._unread, dynamic = [], self._phase.optimizer.scale.dynamic
         for start, (applied, scale) in zip(starts, torch.stack(counters).tolist(), strict=True):
@@ -49,7 +50,10 @@ class DivergenceDetector:
             self._applied, self._scale = applied, scale
 
     def check_before_saving(self, step: int, validation_loss: float | None) -> None:
-        """Weights that give NaN must not take the place of a good checkpoint."""
+        """Raise if the weights give a non-finite training loss, to keep the last good checkpoint.
+
+        A finite `validation_loss` is taken as proof, and saves the forward pass.
+        """
         if validation_loss is not None and math.isfinite(validation_loss):
             return
         with torch.no_grad(), self._trainer.evaluating():
@@ -66,6 +70,7 @@ class DivergenceDetector:
         return torch.stack([optimizer.applied_steps.double(), optimizer.scale.value.double()])
 
     def _diagnose(self, symptom: str) -> TrainingError:
+        """Replay the last skipped steps to find the faulty layer, and return the error to raise."""
         trainer, precision, place = self._trainer, self._trainer.precision, None
         with precision.arithmetic():
             for start in self._skipped[-_REPLAYED_STEPS:]:

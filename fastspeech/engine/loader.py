@@ -1,4 +1,4 @@
-"""A run's batches in their order, shared out among processes, and made ahead of need for a GPU."""
+"""The data loader: a run's batches in order, sharded over processes and prefetched for a GPU."""
 
 import time
 from collections import deque
@@ -21,7 +21,7 @@ _PREFETCH_STEPS = 4
 
 
 class Cursor(NamedTuple):
-    """How far a run has come. It points at the next batch."""
+    """A position in the run: the steps taken, and the epoch and index of the next batch."""
 
     step: int = 0
     epoch: int = 0
@@ -29,6 +29,8 @@ class Cursor(NamedTuple):
 
 
 class Step(NamedTuple):
+    """The data of one training step, between the cursors `start` and `end`."""
+
     start: Cursor
     end: Cursor
     plan: list[Items]  # the batches of every process, rank 0's first
@@ -38,11 +40,12 @@ class Step(NamedTuple):
 
     @property
     def number(self) -> int:
+        """The step's number, counting from 1."""
         return self.end.step
 
 
 class Loader:
-    """All processes follow one stream of batches. A step takes the next few, and shares them out.
+    """A resumable stream of batches, from which each step takes `accumulate` for each process.
 
     A batch and its random numbers depend only on its place in the stream, and not on which
     process has it. So the cursor is all that resuming needs.
@@ -57,7 +60,10 @@ class Loader:
         self._shard = slice(rank * accumulate, (rank + 1) * accumulate)
 
     def steps(self, device: torch.device) -> Generator[Step, None, None]:
-        """Without end. A CPU has no core to spare, so there each batch is made when it is due."""
+        """Yield steps from the cursor on, without end, and advance the cursor.
+
+        Only a GPU run prefetches, since a CPU run has no core to spare.
+        """
         made = self._build_steps(self.cursor, self._shard)
         with closing(prefetched(made, device) if device.type == "cuda" else made) as source:
             while True:
@@ -68,12 +74,12 @@ class Loader:
                 yield step._replace(waited=time.perf_counter() - start)
 
     def peek(self, steps: int) -> list[Batch]:
-        """One batch from each of the next steps."""
+        """Return this process's first batch of each of the next steps, and leave the cursor."""
         first = slice(self._shard.start, self._shard.start + 1)
         return [step.batches[0] for step in islice(self._build_steps(self.cursor, first), steps)]
 
     def replay(self, start: Cursor) -> list[Batch]:
-        """Every process's batches of the step that began there."""
+        """Rebuild every process's batches of the step that began at `start`."""
         return next(self._build_steps(start, slice(None))).batches
 
     def state_dict(self) -> Tensors:
@@ -96,7 +102,7 @@ class Loader:
             start = end
 
     def _stream(self, start: Cursor) -> Iterator[tuple[Items, tuple[int, int]]]:
-        """Each batch, with its epoch and the number of that epoch's batches up to it."""
+        """Yield each batch's items, with its epoch and its number in that epoch, from 1."""
         for epoch in count(start.epoch):
             if not len(plan := self._task.plan(epoch)):
                 raise ValueError(f"The task has no batches in epoch {epoch}.")
@@ -105,7 +111,7 @@ class Loader:
 
 
 def prefetched(steps: Iterator[Step], device: torch.device) -> Generator[Step, None, None]:
-    """Made by a thread, in pinned memory, from which a GPU copies without holding up the host."""
+    """Yield `steps`, built ahead by a thread in pinned memory for asynchronous copies to a GPU."""
     index = torch.cuda.current_device() if device.index is None else device.index
 
     def make() -> Step:

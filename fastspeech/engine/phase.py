@@ -1,4 +1,4 @@
-"""A phase as it trains: its optimizer over fp32 masters, its rates and its average."""
+"""The training state of one phase."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,8 @@ from fastspeech.utils import MasterWeightOptimizer
 
 
 class PhaseState:
+    """A `Phase` in training: its optimizer over fp32 masters, gradients, schedule and average."""
+
     def __init__(self, phase: Phase, optimizer: MasterWeightOptimizer, masters: Tensors) -> None:
         self.name, self.loss, self.clip_norm = phase.name, phase.loss, phase.clip_norm
         self.optimizer, self.masters, self.start = optimizer, masters, phase.start
@@ -23,7 +25,7 @@ class PhaseState:
                 group["lr"] = self.gradients.new_zeros(())
 
     def update_lr(self) -> None:
-        """A step that was skipped for an overflow does not count."""
+        """Set the learning rates from the schedule. Steps skipped for an overflow do not count."""
         if self._schedule:
             factor = self._schedule(self.optimizer.applied_steps)
             for group, peak in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
@@ -31,14 +33,14 @@ class PhaseState:
 
     @contextmanager
     def accumulating(self, enabled: bool) -> Iterator[None]:
-        """Add the gradients so far to those that the block writes over them."""
+        """If `enabled`, add the current gradients to those with which the block overwrites them."""
         earlier = self.gradients.clone() if enabled else None
         yield
         if earlier is not None:
             self.gradients.add_(earlier)
 
     def status(self, step: int) -> dict[str, float]:
-        """It waits for the device."""
+        """Return the learning rate, loss scale and skipped steps. This waits for the device."""
         return {
             "lr": float(self.optimizer.param_groups[0]["lr"]),
             "loss_scale": float(self.optimizer.scale.value),

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Loop:
-    """What `Run.fit` needs to know. The `train.*` keys of the same names say what each means."""
+    """The training loop's settings. Each is described by the config key of the same name."""
 
     max_steps: int
     checkpoint_every: int
@@ -49,6 +49,8 @@ class Loop:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run ended: at which step, and whether it finished or was stopped early."""
+
     run_dir: Path
     step: int
     finished: bool
@@ -56,7 +58,13 @@ class Outcome:
 
 
 class Run:
-    """Make it in every process, before any slow preparation. Then call `fit` within `on`."""
+    """A resumable training run in one folder.
+
+    Create it in every process, before any slow preparation, and then train:
+
+        with Run("runs/example").on("cuda") as run:
+            outcome = run.fit(task, precision, loop)
+    """
 
     def __init__(
         self,
@@ -74,14 +82,14 @@ class Run:
 
     @property
     def step(self) -> int:
-        """Where the run stands before `fit`."""
+        """The step of the checkpoint that `fit` will resume from, or 0."""
         return self.checkpoint.step if self.checkpoint else 0
 
     @contextmanager
     def on(self, device: str | torch.device) -> Iterator[Self]:
-        """Wait for the other processes, claim the folder, and find its `checkpoint`.
+        """Join the other processes, lock the folder and load its latest `checkpoint`.
 
-        Given a name, each process of a node takes a GPU of its own.
+        If `device` is a name, each process of a node takes a GPU of its own.
         """
         self.device = self.group.device(device) if isinstance(device, str) else device
         with ExitStack() as held:
@@ -94,7 +102,7 @@ class Run:
             yield self
 
     def finished(self, max_steps: int) -> Outcome | None:
-        """The outcome of a run that has no step left to take."""
+        """Return the run's outcome if its checkpoint has reached `max_steps`, or else `None`."""
         if (last := self.checkpoint) is None or last.step < max_steps:
             return None
         self.group.broadcast(lambda: self.checkpoints.finish_saving(last))
@@ -113,8 +121,9 @@ class Run:
     ) -> Outcome:
         """Train from the checkpoint, if there is one, until `max_steps` or a request to stop.
 
-        `settings` are kept, in `config.yaml` and in each checkpoint, unless a `shareable` part of
-        them is given for the checkpoints. The leader's `on_metrics` gets each line of metrics.
+        `settings` are saved in `config.yaml`, and in each checkpoint unless `shareable` gives the
+        part of them to put there. `on_start` gets the run's folder before the first step. On rank
+        0, `on_metrics` gets each line of `metrics.jsonl`, between steps.
         """
         if outcome := self.finished(loop.max_steps):
             return outcome
@@ -147,7 +156,7 @@ class Run:
         return Outcome(self.dir, step, step >= loop.max_steps, self._stop.signal)
 
     def _begin(self, trainer: Trainer, loader: Loader, loop: Loop) -> None:
-        """At the start, and whenever another phase joins."""
+        """Set up the active phases and accelerate them: at the start, and when a phase joins."""
         trainer.begin(loader.cursor.step)
         graph = loop.cuda_graph and self.device.type == "cuda"
         if loop.compile or graph:
@@ -161,6 +170,7 @@ class Run:
         loop: Loop,
         adjust_threads: Callable[[], None],
     ) -> int:
+        """Take steps until the last one or a request to stop, and return the step reached."""
         traced = loop.max_steps - loader.cursor.step if loop.profile and callbacks else 0
         with closing(loader.steps(self.device)) as steps, profiling(self.dir, traced) as profiled:
             for step in steps:
@@ -183,6 +193,7 @@ class Run:
         return loader.cursor.step
 
     def _restore(self, trainer: Trainer, loader: Loader) -> None:
+        """Load the checkpoint, if there is one, into every part of the run's state."""
         saved, self.checkpoint = self.checkpoint, None  # its memory is free once it is loaded
         if saved is None:
             return
@@ -213,6 +224,7 @@ class Run:
         return loggers
 
     def _refuse_foreign_files(self) -> None:
+        """Raise if the folder holds no run, but has files that a run would overwrite."""
         if run_folder.read_config(self.dir) is None and self.checkpoints.settings() is None:
             written = [self.dir / run_folder.METRICS_NAME, self.dir / run_folder.TRACE_NAME]
             for path in (*written, self.checkpoints.artifact_path, *self.checkpoints.paths()):

@@ -1,4 +1,4 @@
-"""A request to stop before the last step: a signal, or a time limit."""
+"""Stopping a run cleanly on a signal or a time limit."""
 
 import logging
 import os
@@ -18,9 +18,10 @@ _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM"
 
 
 class StopRequest:
-    """While entered, a signal only asks for a stop. A second Ctrl-C acts as usual.
+    """A flag that is true once a signal has come or `max_minutes` have passed.
 
-    The others may repeat: Slurm signals every process, and then torchrun signals its own again.
+    As a context manager it catches SIGINT, SIGTERM and SIGUSR1. A second Ctrl-C acts as usual. The
+    other signals may repeat: Slurm signals every process, and then torchrun signals its own again.
     """
 
     def __init__(self, max_minutes: float | None) -> None:
@@ -47,7 +48,7 @@ class StopRequest:
         return late or self.signal is not None
 
     def agreed(self, group: Group) -> bool:
-        """Whether any process is asked to stop. All get one answer, and then have one `signal`."""
+        """Return whether any process is asked to stop. All get the same answer and `signal`."""
         asked, number = group.all_max([int(bool(self)), self.signal or 0])
         self.signal = number or self.signal
         return bool(asked)

@@ -1,7 +1,7 @@
-"""The parts of a run's state that belong to its model, each with the same pair of methods.
+"""The checkpointed parts of a run's state: weights, optimizer state and the weights' average.
 
-All load in place, since a CUDA graph holds their addresses. Tensors go by the name of their
-parameter and are fp32, so a state suits any precision and any device.
+All load in place, since a CUDA graph holds their addresses. Tensors are fp32 and are keyed by
+parameter name, so a state suits any precision and any device.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,13 +15,15 @@ from fastspeech.utils import MasterWeightOptimizer, convert_fp_tensor
 
 
 class Stateful(Protocol):
+    """A part of a run's state, which is saved and loaded as named tensors."""
+
     def state_dict(self) -> Tensors: ...
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None: ...
 
 
 def masters_by_name(model: nn.Module, optimizer: MasterWeightOptimizer) -> Tensors:
-    """The tensors that `optimizer` updates."""
+    """Return the fp32 tensors that `optimizer` updates, by the names of the model's parameters."""
     masters = {name: optimizer.master(p) for name, p in model.named_parameters()}
     updated = {tensor for group in optimizer.param_groups for tensor in group["params"]}
     if updated - set(masters.values()):
@@ -30,7 +32,7 @@ def masters_by_name(model: nn.Module, optimizer: MasterWeightOptimizer) -> Tenso
 
 
 class Weights:
-    """The model's state, with masters in place of half weights."""
+    """The model's state dict in fp32, with masters in place of half weights."""
 
     def __init__(self, model: nn.Module, optimizers: Sequence[MasterWeightOptimizer]) -> None:
         self._model, self._optimizers = model, optimizers
@@ -52,7 +54,7 @@ class Weights:
 
 
 class OptimizerState:
-    """Its moments, and its count of the steps that were not skipped."""
+    """An optimizer's moments, as `<moment>.<parameter name>`, and its count of applied steps."""
 
     def __init__(self, optimizer: MasterWeightOptimizer, masters: Tensors) -> None:
         self._optimizer, self._masters = optimizer, masters
@@ -80,9 +82,10 @@ class OptimizerState:
 
 
 class WeightAverage:
-    """It looks back over `steps` updates, and until then over all alike.
+    """An exponential moving average (EMA) of the masters, over about `steps` updates.
 
-    With no `steps` it is the masters themselves, and costs nothing.
+    Until there are that many, it is their plain mean. With `steps=0` it is the masters themselves,
+    and costs nothing.
     """
 
     def __init__(self, masters: Tensors, steps: float) -> None:

@@ -1,4 +1,4 @@
-"""What the engine asks of the thing that it trains."""
+"""The interface between the engine and what it trains: `Task`, `Phase` and `Validation`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -19,11 +19,11 @@ Tensors = dict[str, Tensor]
 
 @dataclass(frozen=True)
 class Phase:
-    """One update within a step, of the parameters that `optimizer` has and of no others.
+    """One loss and one optimizer within a step. It updates only that optimizer's parameters.
 
-    `loss(batch, outputs)` gives scalars by name. "loss" is minimised, and all are logged. It may
-    pass through any part of the model. What it puts in `outputs` reaches this batch's later
-    phases, detached: a discriminator need not run its generator again.
+    `loss(batch, outputs)` returns scalars by name. "loss" is minimised, and all are logged. The
+    loss may pass through any part of the model. Whatever it puts in `outputs` reaches this batch's
+    later phases, detached, so a discriminator need not run its generator again.
     """
 
     name: str
@@ -36,6 +36,8 @@ class Phase:
 
 
 class Audio(NamedTuple):
+    """A mono waveform for the loggers, with its sample rate in Hz."""
+
     samples: np.ndarray  # [samples], from -1 to 1
     rate: int
 
@@ -45,6 +47,8 @@ Media = dict[str, Audio | np.ndarray]  # an array is a `[height, width, 3]` pict
 
 @dataclass(frozen=True)
 class Validation:
+    """The result of `Task.validate`: losses and media to log, and how to rank the checkpoint."""
+
     losses: Mapping[str, float] = field(default_factory=dict)
     media: Callable[[], Media] = dict  # called in another thread, so must not use the model
     best_by: str = "loss"  # the key in `losses` that the best checkpoint has lowest
@@ -53,7 +57,11 @@ class Validation:
 
 
 class Task(ABC):
-    """The first three methods are enough to train, in any precision and on several processes."""
+    """A model with its data and losses, for `Run.fit` to train.
+
+    A subclass sets `model` and implements `phases`, `plan` and `batch`. That is enough to train in
+    any precision and on several processes. The other methods are optional hooks.
+    """
 
     model: nn.Module  # every network, in fp32; the engine moves and casts it
     half_layers: tuple[type[nn.Module], ...] = (nn.Linear, nn.Conv1d)  # cast in the master modes
@@ -64,46 +72,57 @@ class Task(ABC):
 
     @abstractmethod
     def phases(self) -> Sequence[Phase]:
-        """In their order. Each sees the updates of those before it."""
+        """Return the phases of a step, in order. Each sees the updates of the earlier ones."""
 
     @abstractmethod
     def plan(self, epoch: int) -> Sequence[Items]:
-        """An epoch's batches. It must follow from `epoch` alone, for resuming to be exact."""
+        """Return an epoch's batches. For exact resuming, they must depend on `epoch` alone."""
 
     @abstractmethod
     def batch(self, items: Items, random: np.random.Generator, step: Sequence[Items]) -> Batch:
-        """On the host, with any chance from `random`. `step` is all the batches of its step.
+        """Build the batch of `items` on the host, drawing any random numbers from `random`.
 
-        For a CUDA graph or `torch.compile`, every batch must have the same shapes.
+        `step` has the items of every batch in the same step. For a CUDA graph or `torch.compile`,
+        all batches must have the same shapes.
         """
 
     def begin(self, phases: Collection[str]) -> None:  # noqa: B027
-        """These phases run from now on. A loss may change here, since the step is captured anew."""
+        """Note which phases now run. A loss may change here, since the step is captured anew."""
 
     def validate(self) -> Validation:
-        """Called at each checkpoint: in eval mode, in the run's precision, with no gradients."""
+        """Evaluate the model at a checkpoint: in eval mode, the run's precision and `no_grad`."""
         return Validation()
 
     def artifact(self, weights: Tensors) -> TensorFile:
-        """What a run is for, from the model's state in fp32. Each checkpoint holds it too."""
+        """Return the run's product, from the model's fp32 state. Checkpoints contain it too."""
         return TensorFile(weights)
 
     def scorer(self) -> Callable[[TensorFile, Event], Mapping[str, float]] | None:
-        """Slow scores of each artifact, worked out beside training. The event asks it to stop."""
+        """Return a function for slow scores of each artifact, or `None`.
+
+        The function runs in another thread while training goes on. Its event asks it to stop.
+        """
         return None
 
     def work(self, batches: Sequence[Batch], step: Sequence[Items]) -> Mapping[str, float]:
-        """Amounts to log as rates. "flops" is of `batches`, which are this process's."""
+        """Return a step's amounts of work, to log as rates. "flops" counts only `batches`.
+
+        `batches` are this process's, and `step` has the items of every process's.
+        """
         return {"examples": sum(map(len, step))}
 
     def underflow(
         self, items: Items, weights: Tensors, gradients: Callable[[Batch], Tensors]
     ) -> Mapping[str, float]:
-        """In a half mode, the share of each layer's `gradients` that fp32 `weights` would keep."""
+        """Return each layer's share of gradients lost to underflow on `items`, in a half mode.
+
+        `gradients(batch)` gives the half model's gradients. Compare them with the gradients of a
+        model that has the fp32 `weights`.
+        """
         return {}
 
     def state_dict(self) -> Tensors:
-        """Whatever else a resumed run needs."""
+        """Return any state of the task's own that a resumed run needs."""
         return {}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:  # noqa: B027

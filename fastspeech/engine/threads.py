@@ -1,4 +1,4 @@
-"""Threads that work beside the training loop without slowing it."""
+"""Background threads that do not slow the training loop."""
 
 import ctypes
 import queue
@@ -12,10 +12,11 @@ _NAME = "fastspeech-worker"
 
 
 def limit_to_one_core() -> None:
-    """Call first in any helper thread that uses torch. It changes no other thread.
+    """Limit the calling thread's torch operators to one core. Other threads are unaffected.
 
-    Such a thread would start an OpenMP team of its own. With more threads than cores, libgomp's
-    then sleep between parallel regions, and a small model trains 40% slower for good.
+    Call it first in any background thread that uses torch, which would otherwise start an OpenMP
+    team of its own. With more threads than cores, libgomp's threads then sleep between parallel
+    regions, and a small model trains 40% slower from then on.
     """
     torch.get_num_threads()  # torch sets a thread's count on first use, which would undo ours
     library = ctypes.CDLL(torch._C.__file__)  # and so the OpenMP and MKL that torch itself has
@@ -25,15 +26,15 @@ def limit_to_one_core() -> None:
 
 
 def is_writing() -> bool:
-    """Whether a run that Ctrl-C cut short has left a worker at work."""
+    """Return whether a worker thread is still running, as it may be after a second Ctrl-C."""
     return any(thread.name == _NAME for thread in threading.enumerate())
 
 
 class WorkerThread:
-    """Does jobs in their order, and none after one fails.
+    """A thread that runs jobs in order. After one raises, it keeps `failure` and skips the rest.
 
-    Leaving the block waits for them all, unless Ctrl-C is the cause. A thread pool would not do:
-    Python waits for its threads at exit, whatever the cause.
+    Leaving its block waits for every job, except on `KeyboardInterrupt`. A thread pool would not
+    do: Python waits for a pool's threads at exit, whatever the cause.
     """
 
     def __init__(self) -> None:
@@ -54,6 +55,7 @@ class WorkerThread:
         self._jobs.put(job)
 
     def wait(self) -> None:
+        """Wait until every submitted job has been run or skipped."""
         self._jobs.join()
 
     def _work(self) -> None:

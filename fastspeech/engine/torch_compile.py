@@ -1,8 +1,8 @@
-"""Compiling a loss so that its gradients can still be exchanged during the backward pass.
+"""Compiling a loss so that gradient sync still overlaps the backward pass.
 
-A compiled graph is a single node to autograd, and gives all its gradients at its end. So with
-several processes the graph is cut wherever it first uses a weight of another bucket, and each piece
-is compiled alone. A bucket then leaves while the pieces before it are still being differentiated.
+A compiled graph is a single node to autograd, and yields all its gradients at its end. So with
+several processes the graph is split wherever it first uses a weight of another bucket, and each
+subgraph is compiled alone. A bucket is then sent while earlier subgraphs still run backward.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -35,6 +35,7 @@ def compile_loss(loss: Loss, grad_sync: GradSync | None) -> Loss:
 def _split_at_buckets(
     buckets: Mapping[Tensor, int], graph: fx.GraphModule, inputs: Sequence[Any]
 ) -> fx.GraphModule:
+    """Split `graph` into a subgraph for each gradient bucket. This is a torch.compile backend."""
     from torch.fx.passes.split_module import split_module
 
     placeholders = [node for node in graph.graph.nodes if node.op == "placeholder"]
@@ -57,7 +58,7 @@ def _split_at_buckets(
 
 
 class _Subgraph(nn.Module):
-    """Part of a graph. It is compiled at its first call, when its inputs' strides are known."""
+    """A part of a graph, compiled at its first call, when its inputs' strides are known."""
 
     def __init__(self, graph: fx.GraphModule) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A training step, and the state that it changes."""
+"""One training step: forward, backward, gradient sync and update, for each phase."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -22,9 +22,9 @@ from fastspeech.utils.master_weights import scaled_backward
 
 
 class Passes(NamedTuple):
-    """The two halves of a phase. `capture.py` replaces them with compiled or graphed forms.
+    """A phase's forward-backward pass and its update, in eager, compiled or graphed form.
 
-    Neither holds an exchange, so a process may fall back to the plain forms alone.
+    Neither contains a collective, so one process may fall back to the eager forms alone.
     """
 
     differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
@@ -33,8 +33,13 @@ class Passes(NamedTuple):
 
 
 class Trainer:
+    """A task's model and optimizers on a device, and the step that trains them.
+
+    `all_phases` has every phase. `phases` has those that have started, and `passes` runs them.
+    """
+
     def __init__(self, task: Task, precision: Precision, device: torch.device) -> None:
-        """Takes over the task's model, moving and casting it."""
+        """Move the task's model to `device` and cast it for `precision`, in place."""
         self.task, self.precision, self.device = task, precision, device
         self.model, declared = task.model.to(device).train(), task.phases()
         plain = [phase.optimizer for phase in declared]
@@ -50,14 +55,14 @@ class Trainer:
         self.begin(0)
 
     def connect(self, group: Group) -> None:
-        """Prepare to share steps with these processes. A graph must be captured after this."""
+        """Set up gradient sync with `group`. Capture any CUDA graph after this."""
         if group.size == 1:
             return
         for phase in self.all_phases:
             phase.grad_sync = phase.grad_sync or GradSync(phase.optimizer.flat_buffers(), group)
 
     def begin(self, step: int) -> None:
-        """Set up, in their plain forms, the phases that run once `step` steps are taken."""
+        """Activate, in eager form, the phases that run once `step` steps have been taken."""
         self.phases = [phase for phase in self.all_phases if phase.start <= step]
         self.task.begin([phase.name for phase in self.phases])
         self.passes = [
@@ -68,7 +73,11 @@ class Trainer:
     def step(
         self, batches: Sequence[Batch], seeds: Sequence[int] = (), group: Group | None = None
     ) -> list[Tensors]:
-        """Learn from this process's batches, never waiting for the device. Gives phases' losses."""
+        """Take one step on this process's batches, and return each phase's losses.
+
+        Gradients accumulate over `batches` and over `group`. `seeds` has torch's seed for each
+        batch. Nothing here waits for the device.
+        """
         outputs: list[Tensors] = [{} for _ in batches]
         reported = []
         if group:
@@ -92,7 +101,7 @@ class Trainer:
     def differentiate(
         self, phase: PhaseState, batch: Batch, outputs: Tensors
     ) -> tuple[Tensors, Tensors]:
-        """Overwrite `phase.gradients`. Gives the losses, and the outputs for later phases."""
+        """Run forward and backward into `phase.gradients`. Return the losses and the outputs."""
         batch, outputs = self._on_device(batch), dict(outputs)
         seeds = drawn_together(self.device) if self._has_dropout else nullcontext()
         with named_range("forward", self.device), self.precision.forward(self.device), seeds:
@@ -103,6 +112,7 @@ class Trainer:
         return _detached(losses), _detached(outputs)
 
     def update(self, phase: PhaseState) -> None:
+        """Apply `phase.gradients` at the scheduled learning rate, and update the average."""
         with named_range("update", self.device):
             phase.optimizer.use_flat_gradients()
             phase.update_lr()
@@ -113,7 +123,10 @@ class Trainer:
         return batch if self.device.type == "cpu" else to_device(batch, self.device)
 
     def _reduce(self, gradients: Tensor, losses: list[Tensors], group: Group | None) -> Tensors:
-        """Over the whole step, in fp32. An overflow anywhere makes the sum overflow everywhere."""
+        """Return the losses of the whole step, and divide the summed `gradients` for a mean.
+
+        The gradients were summed in fp32, so an overflow on one process shows on all of them.
+        """
         batches = len(losses) * (group.size if group else 1)
         if batches == 1:
             return losses[0]
@@ -127,7 +140,7 @@ class Trainer:
         return dict(zip(losses[0], total, strict=True))
 
     def scaled_loss(self, phase: PhaseState, batch: Batch) -> Tensor:
-        """What `phase` would differentiate, for a diagnosis. It changes no weight or gradient."""
+        """Return the phase's loss times its loss scale, changing no weight or gradient."""
         batch, outputs = self._on_device(batch), Tensors()
         with self.precision.forward(self.device):
             for earlier in self.phases[: self.phases.index(phase)]:
@@ -137,6 +150,7 @@ class Trainer:
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
+        """Put the model in eval mode for the block."""
         self.model.eval()
         try:
             yield
@@ -144,7 +158,7 @@ class Trainer:
             self.model.train()
 
     def parts(self) -> dict[str, Stateful]:
-        """The owner of each piece of state."""
+        """Return the parts of the model's and optimizers' state, by their names in a checkpoint."""
         parts: dict[str, Stateful] = {"weights": self.weights}
         for phase in self.all_phases:
             parts[f"{phase.name}.optimizer"] = OptimizerState(phase.optimizer, phase.masters)
@@ -153,6 +167,7 @@ class Trainer:
         return parts
 
     def averaged_weights(self) -> Tensors:
+        """Return the model's fp32 state dict, with each phase's moving average in place."""
         weights = self.weights.state_dict()
         for phase in self.all_phases:
             weights |= phase.average.state_dict()
@@ -160,7 +175,7 @@ class Trainer:
 
 
 def seed_generator(device: torch.device, seed: int) -> None:
-    """A CUDA graph reads the generator at each replay, so this reaches it too."""
+    """Seed the device's default generator, which a CUDA graph also reads at each replay."""
     if device.type == "cuda":
         torch.cuda.manual_seed(seed)
     else:

@@ -1,4 +1,9 @@
-"""The precision toolkit. Nothing here knows about speech, so it works with any PyTorch model."""
+"""A mixed-precision toolkit for any PyTorch model. It imports only torch.
+
+`Precision` applies a whole mode to a training loop. Its parts also work alone:
+`cast_model_to_half`, `MasterWeightOptimizer` and `CapabilityAutocast`. `first_fault` and
+`underflow_shares` find where half precision loses numbers. See docs/precision.md for examples.
+"""
 
 from fastspeech.utils.autocast import CapabilityAutocast
 from fastspeech.utils.casting import build_in_half, cast_model_to_half, convert_fp_tensor

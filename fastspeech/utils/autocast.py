@@ -1,4 +1,4 @@
-"""Autocast that is on only where the hardware gains from it."""
+"""Autocast that is enabled only on hardware that benefits from it."""
 
 import threading
 from contextlib import ContextDecorator
@@ -26,11 +26,16 @@ _open = _OpenRegions()
 
 
 class CapabilityAutocast(ContextDecorator):
-    """A context manager and decorator. One object may be nested, re-entered and shared by threads.
+    """Like `torch.autocast`, but enabled only if the device has hardware for `dtype`.
 
-    `device` defaults to the current GPU, or else the CPU, and is judged on each entry. `dtype`
-    defaults to float16 on a GPU and bfloat16 on a CPU. Where it is off, it also switches off an
-    enclosing autocast for that kind of device.
+    Use it as a context manager or a decorator. One object may be nested, entered again and shared
+    by threads. The device is checked on each entry. Where autocast stays off, the block also
+    switches off any enclosing autocast for that type of device.
+
+    Args:
+        enabled: If false, autocast is off on every device.
+        dtype: `torch.float16` or `torch.bfloat16`. Default: float16 on a GPU, bfloat16 on a CPU.
+        device: The device to check. Default: the current GPU, or else the CPU.
     """
 
     def __init__(
@@ -54,7 +59,7 @@ class CapabilityAutocast(ContextDecorator):
 
     @property
     def reason(self) -> str | None:
-        """Why entering leaves autocast off; `None` if entering switches it on."""
+        """The reason why entering leaves autocast off, or `None` if entering switches it on."""
         return shortfall(HALF_TYPES[self.dtype], self.device) if self.enabled else "enabled=False"
 
     @property

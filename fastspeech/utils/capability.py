@@ -1,4 +1,4 @@
-"""Which reduced-precision arithmetic a device has units for."""
+"""Checking a device's hardware support for fp16, bf16 and TF32."""
 
 import platform
 
@@ -9,11 +9,13 @@ HALF_TYPES = {torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 
 def check_half_type(dtype: torch.dtype) -> None:
+    """Raise `ValueError` unless `dtype` is float16 or bfloat16."""
     if dtype not in HALF_TYPES:
         raise ValueError(f"dtype must be torch.float16 or torch.bfloat16, not {dtype}.")
 
 
 def cpu_has_bf16_units() -> bool:
+    """Return whether this CPU has bf16 instructions, and does not merely emulate them."""
     if platform.machine() in ("aarch64", "arm64"):
         return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     # On x86 that test also accepts plain AVX-512, which only emulates bf16.
@@ -21,7 +23,7 @@ def cpu_has_bf16_units() -> bool:
 
 
 def shortfall(arithmetic: str, device: torch.device) -> str | None:
-    """Why `device` gains nothing from "fp16", "bf16" or "tf32" arithmetic; `None` if it does."""
+    """Return why `device` has no hardware for "fp16", "bf16" or "tf32", or `None` if it has."""
     minimum = _MIN_CAPABILITY[arithmetic]
     needs = f"{arithmetic} arithmetic needs a GPU of compute capability {minimum}.0 or more"
     if device.type == "cuda":

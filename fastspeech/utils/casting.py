@@ -19,12 +19,15 @@ _HALF_TYPE = "_half_type"
 
 
 def convert_fp_tensor(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """Cast a floating tensor, and leave any other as it is."""
+    """Return `tensor` cast to `dtype` if it is floating-point, and unchanged otherwise."""
     return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
 
 def _convert_all(value: Any, dtype: torch.dtype, done: list[tuple[Tensor, Tensor]]) -> Any:
-    """Containers keep their class. One that holds nothing to cast stays the same object."""
+    """Cast the floating tensors in nested containers, and note each cast in `done`.
+
+    Containers keep their class. One that holds nothing to cast stays the same object.
+    """
     if isinstance(value, Tensor) and value.is_floating_point() and value.dtype != dtype:
         # A tensor given twice stays one tensor: torch tells self-attention by `query is key`.
         earlier = [converted for original, converted in done if original is value]
@@ -56,6 +59,7 @@ def _cast_outputs(layer: nn.Module, args: Any, output: Any) -> Any:
 
 
 def _outermost(module: nn.Module, types: tuple[type[nn.Module], ...]) -> Iterator[nn.Module]:
+    """Yield the layers of these types that are not inside another such layer."""
     if isinstance(module, types):
         yield module
     # MultiheadAttention reads out_proj without calling it, and a cast layer is half throughout.
@@ -69,14 +73,23 @@ def cast_model_to_half(
     op_list: Iterable[type[nn.Module]] = (nn.Linear, nn.Conv1d),
     dtype: torch.dtype = torch.float16,
 ) -> Model:
-    """Store the listed layers in `dtype`. Their inputs go in as that, and come out as float32.
+    """Store the chosen layers of `model` in half precision, in place, and return the model.
 
-    A listed layer is cast whole, so whatever passes between its own parts stays half. So do the
-    outputs of a layer whose `returns_half` is true. The model is changed in place, and its
-    parameters stay the same objects. It cannot be undone: `model.float()` leaves the hooks on.
+    Hooks cast each such layer's inputs to `dtype` and its outputs to float32, so the rest of the
+    model stays in fp32. A layer is cast whole, and whatever passes between its own parts stays
+    half. So do the outputs of a layer whose `returns_half` attribute is true.
 
-    `nn.MultiheadAttention` is cast only if it is listed itself. torch's own half layers are slow on
-    most CPUs.
+    The parameters stay the same objects. The cast cannot be undone: `model.float()` leaves the
+    hooks on. torch's own half layers are slow on most CPUs.
+
+    Args:
+        model: The model to change.
+        op_list: The layer classes to cast. `nn.MultiheadAttention` and its projection are cast only
+            if that class is listed itself.
+        dtype: `torch.float16` or `torch.bfloat16`.
+
+    Raises:
+        ValueError: If a listed layer shares a weight with one that is not listed.
     """
     check_half_type(dtype)
     types: Any = (op_list,) if isinstance(op_list, type) else tuple(op_list)
@@ -109,9 +122,10 @@ def build_in_half(
     op_list: Iterable[type[nn.Module]] = (nn.Linear, nn.Conv1d),
     dtype: torch.dtype = torch.float16,
 ) -> Model:
-    """`cast_model_to_half(make())` with no fp32 copy of the listed layers, to load weights into.
+    """Return `cast_model_to_half(make(), op_list, dtype)`, with no fp32 copy of the listed layers.
 
-    The other layers end in float32, but their initial values have been rounded.
+    Use it for a model that you will load weights into. The other layers end in float32, but their
+    initial values have been rounded to `dtype`.
     """
     check_half_type(dtype)
     with default_dtype(dtype):

@@ -14,10 +14,13 @@ from torch.utils._pytree import tree_leaves
 def underflow_shares(
     gradients: Mapping[str, Tensor], exact: Mapping[str, Tensor]
 ) -> dict[str, float]:
-    """For each layer, the share of its non-zero `exact` (fp32) gradients that came out as zero.
+    """Return, for each layer, the share of its non-zero fp32 gradients that underflowed to zero.
 
-    Both map parameter names to gradients of one loss. Counting zeros alone would also count the
-    true ones, of unused embeddings and dead units.
+    Counting zeros alone would also count the true ones, of unused embeddings and dead units.
+
+    Args:
+        gradients: The half-precision model's gradients, by parameter name.
+        exact: An fp32 model's gradients of the same loss, by the same names.
     """
     lost: Counter[str] = Counter()
     wanted: Counter[str] = Counter()
@@ -33,10 +36,14 @@ def _is_finite(value: Any) -> bool:
 
 
 def first_fault(model: nn.Module, loss: Callable[[], Tensor]) -> str | None:
-    """The first place with NaN or infinity, as "the output of decoder.norm"; `None` if none has.
+    """Return where NaN or infinity first appears in `model`, or `None` if it appears nowhere.
 
-    `loss` runs the model and returns the loss, scaled as in training. Weights are checked, then
-    the forward pass in its order, then the backward pass. No `.grad` is changed.
+    The result reads like "the output of decoder.norm". The weights are checked first, then the
+    forward pass in its order, then the backward pass. No `.grad` is changed.
+
+    Args:
+        model: The model whose layers to watch.
+        loss: A function that runs the model and returns the loss, scaled as in training.
     """
     for name, tensor in model.named_parameters():
         if not _is_finite(tensor):

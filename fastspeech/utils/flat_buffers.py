@@ -1,4 +1,4 @@
-"""Many tensors as views of a few buffers, so that one kernel can cover them all."""
+"""Flat buffers: many tensors as views of a few, so that one kernel can cover them all."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ _ALIGNMENT = 256  # elements; each view starts where a fresh allocation could
 
 
 def _buffer_for(tensors: Sequence[Tensor], dtype: torch.dtype) -> tuple[Tensor, list[Tensor]]:
-    """Zeros, and a view of them in the shape of each tensor."""
+    """Return a buffer of zeros, and an aligned view of it in the shape of each tensor."""
     room = [-(-tensor.numel() // _ALIGNMENT) * _ALIGNMENT for tensor in tensors]
     buffer = tensors[0].new_zeros(sum(room), dtype=dtype)
     parts = zip(buffer.split(room), tensors, strict=True)
@@ -18,6 +18,7 @@ def _buffer_for(tensors: Sequence[Tensor], dtype: torch.dtype) -> tuple[Tensor, 
 
 
 def _flatten_in_place(tensors: Sequence[Tensor]) -> Tensor:
+    """Move the tensors' data into one new buffer, and return that buffer."""
     buffer, views = _buffer_for(tensors, tensors[0].dtype)
     for tensor, view in zip(tensors, views, strict=True):
         tensor.data = view.copy_(tensor.data)
@@ -25,10 +26,13 @@ def _flatten_in_place(tensors: Sequence[Tensor]) -> Tensor:
 
 
 class FlatBuffers:
-    """One for all the gradients in fp32, and for each half type, its weights and their masters."""
+    """An fp32 buffer of all gradients, and two for each half dtype: its weights and their masters.
+
+    `starts` has the offset in `gradients` of each of `parameters`, and then the buffer's length.
+    """
 
     def __init__(self, trained: Sequence[Tensor], masters: Mapping[Tensor, Tensor]) -> None:
-        """`trained` is what the optimizer steps; `masters` maps half parameters to some of it."""
+        """Flatten `trained`, the optimizer's tensors. `masters` maps half parameters to theirs."""
         if len({tensor.device for tensor in trained}) != 1:
             raise ValueError("Flat buffers need all the parameters on one device.")
         self.gradients, views = _buffer_for(trained, torch.float32)
@@ -43,7 +47,7 @@ class FlatBuffers:
             self._copies.append((_flatten_in_place(halves), _flatten_in_place(wide)))
 
     def collect_gradients(self, slots: slice = slice(None)) -> None:
-        """Make each trained tensor's gradient its view, summing half gradients in fp32."""
+        """Move the gradients of `parameters[slots]` into the buffer, accumulating in fp32."""
         moves = defaultdict(list)  # (view, gradient) pairs, by whether to add and by type
         for parameter, trained, view in self._slots[slots]:
             grad = parameter.grad
@@ -58,11 +62,12 @@ class FlatBuffers:
             (torch._foreach_add_ if adding else torch._foreach_copy_)(views, grads)
 
     def attach(self) -> None:
-        """Make the buffer the gradients, as it stands."""
+        """Set each trained tensor's `.grad` to its view of the buffer, whatever that now holds."""
         for _, trained, view in self._slots:
             trained.grad = view
 
     def norm(self) -> Tensor:
+        """Return the L2 norm of all the gradients."""
         # In two stages, since a CPU sums one long row on one thread and rounds badly.
         return self.gradients.view(-1, _ALIGNMENT).norm(dim=1).double().norm().float()
 

@@ -1,4 +1,4 @@
-"""The factor that keeps small half-precision gradients from vanishing."""
+"""Loss scaling, which keeps small half-precision gradients from underflowing."""
 
 import math
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ GROWTH_INTERVAL = 1000
 
 
 class LossScale:
-    """Static, or halved at each overflow and doubled after `GROWTH_INTERVAL` steps without one.
+    """A static or dynamic loss scale, kept on the device so that an update never waits for a GPU.
 
-    Its state is tensors on the device, so an update never waits for a GPU.
+    A dynamic scale halves at each overflow, and doubles after `GROWTH_INTERVAL` steps without one.
     """
 
     def __init__(self, setting: float | str, device: torch.device) -> None:
@@ -32,16 +32,17 @@ class LossScale:
         self.value, self.clean_steps = self.value.to(device), self.clean_steps.to(device)
 
     def state_dict(self) -> dict[str, Tensor]:
-        """A static scale is a setting, and has no state."""
+        """Return a dynamic scale's tensors. A static scale is a setting, and has no state."""
         return {"value": self.value, "clean_steps": self.clean_steps} if self.dynamic else {}
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """In place. The empty state of a static scale leaves a dynamic one as it is."""
+        """Load `state` in place. The empty state of a static scale changes nothing."""
         if self.dynamic and state:
             self.value.copy_(state["value"])
             self.clean_steps.copy_(state["clean_steps"])
 
     def update(self, overflow: Tensor) -> None:
+        """Adjust a dynamic scale after a step. `overflow` is a boolean scalar."""
         if self.dynamic:
             self.clean_steps.add_(1).masked_fill_(overflow, 0)
             grow = self.clean_steps == GROWTH_INTERVAL

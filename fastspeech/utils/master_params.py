@@ -1,4 +1,4 @@
-"""Putting fp32 copies in the place of an optimizer's half parameters."""
+"""The bookkeeping behind `MasterWeightOptimizer`: which fp32 master stands for which parameter."""
 
 from typing import Any
 
@@ -11,6 +11,8 @@ from fastspeech.utils.flat_buffers import FlatBuffers
 
 
 class MasterParams:
+    """The fp32 masters that replace the half parameters in an optimizer's groups."""
+
     def __init__(self, optimizer: torch.optim.Optimizer, flat: bool) -> None:
         self.flat: FlatBuffers | None = None
         self._wants_flat = flat
@@ -24,7 +26,7 @@ class MasterParams:
         self._signature: list[tuple[bool, torch.dtype]] | None = None
 
     def refresh(self) -> bool:
-        """Take in new groups, and parameters since cast or unfrozen. True if there were any."""
+        """Take in new groups and newly cast, frozen or unfrozen parameters. Return whether any."""
         groups = self._optimizer.param_groups
         for group in groups[len(self.original_groups) :]:
             self.original_groups.append({**group, "params": list(group["params"])})
@@ -56,12 +58,13 @@ class MasterParams:
         return True
 
     def flatten(self) -> None:
+        """Rebuild the flat buffers, if they were asked for."""
         trained = [tensor for group in self._optimizer.param_groups for tensor in group["params"]]
         if self._wants_flat and self._signature and trained:
             self.flat = FlatBuffers(trained, self.master_of)
 
     def trainable(self) -> list[Tensor]:
-        """The model's own parameters behind the optimizer's, less the frozen ones."""
+        """Return the model's own parameters behind the optimizer's, less the frozen ones."""
         return [p for group in self.original_groups for p in group["params"] if p.requires_grad]
 
     def expose_gradients(self) -> None:
@@ -73,6 +76,7 @@ class MasterParams:
                 parameter.grad.data = master.grad
 
     def hide_gradients(self) -> None:
+        """Undo `expose_gradients`, so that autograd does not accumulate into an fp32 `.grad`."""
         for parameter in self.master_of:
             if parameter.grad is not None and parameter.grad.dtype != parameter.dtype:
                 parameter.grad = None
@@ -96,7 +100,7 @@ class MasterParams:
 
     @torch.no_grad()
     def sync_from_model(self) -> None:
-        """Follow weights that were loaded or edited. An unchanged one keeps its exact master."""
+        """Copy loaded or edited half weights to their masters. Unchanged values stay exact."""
         for parameter, master in self.master_of.items():
             if self._versions.get(parameter) != parameter._version:
                 unchanged = master.to(parameter.dtype) == parameter
@@ -104,13 +108,14 @@ class MasterParams:
                 self._versions[parameter] = parameter._version
 
     def include_trained(self, kept_indices: list[list[int]]) -> None:
-        """Take in the frozen parameters that a saved run had trained."""
+        """Include at the next `refresh` the parameters that a saved run trained, even if frozen."""
         self.refresh()
         for ours, theirs in zip(self.kept_indices, kept_indices, strict=False):
             ours[:] = sorted({*ours, *theirs})
         self._signature = None
 
     def _master_for(self, parameter: Tensor) -> Tensor:
+        """Return the parameter's master. A new master takes over any optimizer state, as fp32."""
         if parameter.dtype in HALF_TYPES and parameter not in self.master_of:
             self._versions[parameter] = parameter._version
             master = self.master_of[parameter] = parameter.detach().float().requires_grad_()

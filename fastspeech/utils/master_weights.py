@@ -1,4 +1,4 @@
-"""fp32 master weights and loss scaling round any optimizer."""
+"""fp32 master weights and loss scaling for any optimizer."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -20,27 +20,44 @@ def _multiply(tensors: list[Tensor], factor: Tensor) -> None:
 
 
 def _total_norm(tensors: list[Tensor], norm_type: float = 2.0) -> Tensor:
-    """As torch's `get_total_norm`, which the torch of the V100's image does not have."""
+    """Return the norm of all `tensors`, as `get_total_norm` does in newer versions of torch."""
     norms = [torch.linalg.vector_norm(x, norm_type).to(tensors[0].device) for x in tensors]
     return torch.linalg.vector_norm(torch.stack(norms), norm_type) if norms else torch.tensor(0.0)
 
 
 class MasterWeightOptimizer(torch.optim.Optimizer):
-    """Steps fp32 copies of half parameters, so that updates too small for a half still add up.
+    """An optimizer wrapper that keeps fp32 master copies of half parameters, and scales the loss.
 
-    Call `backward(loss)` in place of `loss.backward()`, and then `step`. In between, the `.grad` of
-    each of the model's parameters is its true gradient in fp32, to read, clip or change in place.
-    With several optimizers, use the function `backward`.
+    Updates that are too small for a half add up in the masters. A step whose gradients overflow is
+    skipped. That check waits for the GPU once a step, except with fused Adam or AdamW.
+
+    Call `backward(loss)` in place of `loss.backward()`, and then `step`. In between, each
+    parameter's `.grad` is its unscaled gradient in fp32, to read, clip or change in place. To
+    discard gradients without a step, call this object's `zero_grad`: the model's does not reach
+    the masters. With several optimizers, use the function `fastspeech.utils.backward`.
 
     Masters are made on first use, so the model may be cast or moved until then. They start from
-    the half weights; `Precision.prepare` starts them from the unrounded ones.
-    Only this object's `zero_grad` discards gradients, since half ones have moved to the masters.
-    Groups, state and hooks are those of the wrapped optimizer, so schedulers take either.
-    The overflow check waits for the GPU once a step, except with fused Adam or AdamW.
+    the half weights, whereas `Precision.prepare` starts them from the unrounded ones. Parameter
+    groups, state and hooks are the wrapped optimizer's, so a scheduler can take either object.
 
-    With `flat`, the weights, masters and gradients become views of a few buffers, so that the
-    overflow check, clipping and the copy to the model are a kernel each. The model must then stay
-    where it is after first use.
+    Args:
+        optimizer: Any optimizer over float32, float16 or bfloat16 parameters.
+        loss_scale: A positive number, or "dynamic" for a scale that halves at each overflow and
+            doubles after 1,000 steps without one.
+        flat: Whether to keep the weights, masters and gradients in a few flat buffers, so that the
+            overflow check, clipping and the copy to the model take one kernel each. The model must
+            then stay on its device after first use.
+
+    Attributes:
+        scale: The loss scale. Its current value is the tensor `scale.value`.
+        applied_steps: A tensor that counts the steps that were not skipped.
+
+    Example:
+        optimizer = MasterWeightOptimizer(torch.optim.AdamW(model.parameters()))
+        optimizer.backward(loss)
+        optimizer.clip_grad_norm_(1.0)
+        optimizer.step()
+        optimizer.zero_grad()
     """
 
     def __init__(
@@ -74,32 +91,37 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._masters.flatten()  # a copied parameter is no longer a view
 
     def master(self, parameter: Tensor) -> Tensor:
-        """The tensor that the optimizer updates for `parameter`: itself, if that is fp32."""
+        """Return the fp32 master of a half `parameter`, or the parameter itself if it has none."""
         self._refresh()
         return self._masters.master_of.get(parameter, parameter)
 
     def flat_buffers(self) -> FlatBuffers:
+        """Return the flat buffers. Raises `RuntimeError` without `flat=True`."""
         self._refresh()
         if self._masters.flat is None:
             raise RuntimeError("This optimizer was not made with flat=True.")
         return self._masters.flat
 
     def flat_gradients(self) -> Tensor:
-        """With `flat`, the buffer of all gradients. It outlasts `zero_grad`."""
+        """Return the fp32 buffer of all gradients, which outlasts `zero_grad`. Needs `flat`."""
         return self.flat_buffers().gradients
 
     def use_flat_gradients(self) -> None:
-        """Take that buffer as the result of `scaled_backward`: a sum of such results, for one."""
+        """Treat the flat buffer's contents as the scaled gradients for the next `step`.
+
+        Call this after filling the buffer yourself, such as with a sum of `scaled_backward` passes.
+        """
         self.zero_grad()
         self.flat_buffers().attach()
         self._from_backward = True
 
     def copy_masters_to_model(self) -> None:
-        """Call after changing masters by hand."""
+        """Round the masters into the half parameters. Call this after editing masters by hand."""
         self._refresh()
         self._masters.copy_to_model()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Add a parameter group to the wrapped optimizer. Its masters are made on next use."""
         self.optimizer.add_param_group(param_group)
         # The wrapped optimizer looks for a repeat among its masters, and so finds none.
         earlier = {p for group in self._masters.original_groups for p in group["params"]}
@@ -108,19 +130,28 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
             raise ValueError("Some parameters appear in more than one parameter group.")
 
     def backward(self, loss: Tensor, **options: Any) -> None:
-        """Add the gradients of `loss` to those since the last step. `options` are torch's."""
+        """Backpropagate the scaled `loss`, and add its gradients to those since the last step.
+
+        `options`, such as `retain_graph`, go to `Tensor.backward`.
+        """
         _run_backward(loss, [self], options)
         self._expose_unscaled_gradients()
 
     @torch.no_grad()
     def unscale_(self) -> None:
-        """End the accumulation, as `GradScaler.unscale_` does. The gradients are true already."""
+        """End gradient accumulation, and leave each `.grad` unscaled, as `GradScaler` would.
+
+        It is optional, since `backward` already leaves the gradients unscaled.
+        """
         self._unscale()
         self._masters.expose_gradients()
 
     @torch.no_grad()
     def clip_grad_norm_(self, max_norm: float, norm_type: float = 2.0) -> Tensor:
-        """Clip the unscaled gradients. Returns their norm before that: not finite on overflow."""
+        """Clip the unscaled gradients to `max_norm`, and return their norm before clipping.
+
+        The norm is not finite if a gradient overflowed. Call this after the step's last `backward`.
+        """
         norm = self._unscale()
         if norm_type != 2:
             norm = _total_norm(self._gradients(), norm_type)
@@ -130,7 +161,10 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update the weights, unless a gradient overflowed. A `closure` must call `backward`."""
+        """Update the weights, unless a gradient overflowed, and then adjust the loss scale.
+
+        A `closure` must call this object's `backward`. Its result is returned.
+        """
         self._masters.sync_from_model()
         if closure and isinstance(self.optimizer, torch.optim.LBFGS):
             self._refresh()
@@ -147,6 +181,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         return loss
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Discard the gradients of the masters and of the model's parameters."""
         self.optimizer.zero_grad(set_to_none)
         for parameter in self._masters.master_of:
             parameter.grad = None
@@ -154,7 +189,10 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._overflowed = None
 
     def state_dict(self) -> dict[str, Any]:
-        """As with torch's optimizers, the tensors are live: save or copy them before a step."""
+        """Return the wrapped optimizer's state, the masters, the loss scale and the step count.
+
+        As with torch's optimizers, the tensors are live: save or copy them before the next step.
+        """
         self._refresh()
         self._masters.sync_from_model()
         return {
@@ -169,7 +207,10 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
     @torch.no_grad()
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Restore the masters, and the half weights from them. fp32 weights are the model's own."""
+        """Restore the result of `state_dict`, and set the half parameters from the masters.
+
+        fp32 parameters are not part of that state, so load the model's own state dict too.
+        """
         if state_dict.get("version") != _STATE_VERSION:
             raise ValueError(
                 f"This is not a MasterWeightOptimizer's state of version {_STATE_VERSION}. "
@@ -190,6 +231,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self.applied_steps.copy_(state_dict["applied_steps"])
 
     def _before_backward(self) -> None:
+        """Bring any accumulated gradients back to their scaled form, ready for another pass."""
         if self._stepped:  # a model's own zero_grad() does not reach the masters
             self.zero_grad()
         if self._norm is not None:
@@ -215,13 +257,14 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         self._unscaled = True
 
     def _rescale(self, scale: Tensor) -> None:
-        """Take another loss scale, and bring the gradients so far to it."""
+        """Switch to the loss scale `scale`, and convert the accumulated gradients to it."""
         scale = scale.to(self.scale.value.device)
         if self._from_backward:
             _multiply(self._gradients(), scale / self.scale.value)
         self.scale.value.copy_(scale)
 
     def _refresh(self) -> None:
+        """Make any missing masters, and move the scale and the step count to their device."""
         if self._masters.refresh():
             for group in self.param_groups:
                 if group["params"]:
@@ -230,7 +273,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
                     break
 
     def _gradients(self) -> list[Tensor]:
-        """Dense views, through which the gradients can be changed."""
+        """Return the gradients as dense tensors that can be changed in place."""
         if self._masters.flat:
             return [self._masters.flat.gradients]
         grads = []
@@ -243,6 +286,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         return grads
 
     def _unscale(self) -> Tensor:
+        """Unscale the gradients, once a step, and return their norm: not finite on an overflow."""
         self._refresh()
         self._masters.hide_gradients()
         unscaled_halves = any(parameter.grad is not None for parameter in self._masters.master_of)
@@ -281,7 +325,7 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
         vars(self.optimizer)["_opt_called"] = True  # or a scheduler takes a skip for a wrong order
 
     def _evaluate_without_overflow(self, closure: Callable[[], Any]) -> Any:
-        """L-BFGS cannot skip one of its evaluations, so repeat it at a lower scale."""
+        """Run `closure` at ever lower scales until none overflows, since L-BFGS cannot skip."""
         self._masters.copy_to_model()
         while True:
             self.zero_grad()
@@ -296,11 +340,16 @@ class MasterWeightOptimizer(torch.optim.Optimizer):
 
 
 def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
-    """One backward pass, for the parameters of these optimizers and for no others.
+    """Backpropagate `loss` once, into the parameters of `optimizers` and no others.
 
     The loss may pass through a network that another optimizer owns, as a generator's passes
-    through its discriminator: that network's gradients are neither computed nor changed.
-    Optimizers that share a pass take the lowest of their dynamic scales. `options` are torch's.
+    through its discriminator. That network's gradients are neither computed nor changed.
+
+    Args:
+        loss: A scalar, not yet scaled.
+        optimizers: One or more, with no parameter in common and the same `loss_scale` setting.
+            Dynamic scales all take the lowest value among them.
+        options: Arguments for `Tensor.backward`, such as `retain_graph`.
     """
     scaled_backward(loss, *optimizers, **options)
     for optimizer in optimizers:
@@ -308,7 +357,7 @@ def backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -
 
 
 def scaled_backward(loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
-    """As `backward`, for a loop that never reads `.grad`: gradients stay scaled until `step`."""
+    """Do as `backward`, but leave the gradients scaled, for a loop that never reads `.grad`."""
     if not optimizers:
         raise TypeError("Name the optimizers that are to learn from this loss.")
     if len({"dynamic" if o.scale.dynamic else o.scale.initial for o in optimizers}) > 1:

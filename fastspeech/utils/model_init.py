@@ -9,7 +9,7 @@ import torch
 
 
 class _TemporaryChange(ContextDecorator):
-    """Notes what to restore at each entry, so that one object may be nested and used again."""
+    """A reusable, nestable context manager. Each entry records how to undo its own change."""
 
     def __init__(self) -> None:
         self._undo: list[ExitStack] = []
@@ -28,7 +28,10 @@ class _TemporaryChange(ContextDecorator):
 
 
 class default_dtype(_TemporaryChange):
-    """Within this block, new floating tensors and parameters have `dtype`."""
+    """A context manager and decorator in which new floating tensors and parameters have `dtype`.
+
+    It affects every thread of the process.
+    """
 
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
@@ -40,9 +43,14 @@ class default_dtype(_TemporaryChange):
 
 
 class replace_classes(_TemporaryChange):
-    """Within this block, each dotted name gives another class: `{"torch.nn.GRU": FusedGRU}`.
+    """A context manager and decorator in which each dotted name refers to another class.
 
-    A name that a module took earlier, by `from torch.nn import GRU`, needs an entry of its own.
+    It affects every thread of the process. A name that a module imported earlier, as with
+    `from torch.nn import GRU`, needs an entry of its own. An unknown name raises `ValueError`.
+
+    Example:
+        with replace_classes({"torch.nn.GRU": FusedGRU}):
+            model = Tagger()
     """
 
     def __init__(self, replacements: Mapping[str, type]) -> None:

@@ -1,4 +1,4 @@
-"""One object that owns a precision mode, so that a training loop need not ask which it is in."""
+"""A precision mode as one object, so that a training loop is the same in every mode."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,6 +17,23 @@ from fastspeech.utils.tf32 import allow_tf32, borrow_tf32
 
 @dataclass(frozen=True)
 class Precision:
+    """A precision mode: fp32, TF32, autocast, or half weights with fp32 masters.
+
+    Args:
+        weights: The dtype in which the chosen layers store their weights.
+        loss_scale: A positive number, or "dynamic". float16 needs a scale, and bfloat16 does not.
+        autocast: The half dtype for autocast, or `None`. It needs float32 `weights`.
+        tf32: Whether fp32 matrix products and convolutions may use TF32.
+
+    Example:
+        precision = Precision(torch.float16, loss_scale="dynamic")
+        optimizer = precision.prepare(model, [nn.Linear], torch.optim.AdamW(model.parameters()))
+        with precision.forward(device):
+            loss = criterion(model(x), y)
+        precision.backward(loss, optimizer)
+        precision.step(optimizer, clip_norm=1.0)
+    """
+
     weights: torch.dtype = torch.float32
     loss_scale: float | str = 1.0
     autocast: torch.dtype | None = None
@@ -32,15 +49,16 @@ class Precision:
 
     @property
     def uses_half(self) -> bool:
+        """Whether the mode has half weights or autocast."""
         return self.weights != torch.float32 or self.autocast is not None
 
     def shortfall(self, device: torch.device) -> str | None:
-        """What `device` lacks for this mode; `None` if nothing. Half weights work anywhere."""
+        """Return why `device` cannot run this mode, or `None`. Half weights work on any device."""
         reason = shortfall(HALF_TYPES[self.autocast], device) if self.autocast else None
         return reason or (shortfall("tf32", device) if self.tf32 else None)
 
     def build(self, make: Callable[[], Model], layers: Iterable[type[nn.Module]]) -> Model:
-        """A model to load weights into, with `layers` made straight in this mode's type."""
+        """Return `make()` with `layers` created in this mode's dtype, to load weights into."""
         return (
             make() if self.weights == torch.float32 else build_in_half(make, layers, self.weights)
         )
@@ -52,7 +70,16 @@ class Precision:
         optimizer: torch.optim.Optimizer,
         flat: bool = False,
     ) -> MasterWeightOptimizer:
-        """Cast an fp32 model and wrap its optimizer. Masters start from the unrounded weights."""
+        """Cast an fp32 model for this mode, in place, and return its optimizer wrapped.
+
+        The masters start from the unrounded weights.
+
+        Args:
+            model: The model, already on its device.
+            layers: The layer classes to store in `weights`, as for `cast_model_to_half`.
+            optimizer: Any optimizer over the model's parameters.
+            flat: Whether to use flat buffers, as for `MasterWeightOptimizer`.
+        """
         return self.prepare_all(model, layers, [optimizer], flat)[0]
 
     def prepare_all(
@@ -62,7 +89,7 @@ class Precision:
         optimizers: Sequence[torch.optim.Optimizer],
         flat: bool = False,
     ) -> list[MasterWeightOptimizer]:
-        """As `prepare`, for a model whose parameters are shared out among several optimizers."""
+        """Do as `prepare`, for a model whose parameters are divided among several optimizers."""
         exact = {parameter: parameter.data for parameter in model.parameters()}
         if self.weights != torch.float32:
             cast_model_to_half(model, layers, self.weights)
@@ -74,12 +101,15 @@ class Precision:
 
     @contextmanager
     def forward(self, device: torch.device) -> Iterator[None]:
-        """Run the model and its loss in here."""
+        """Apply this mode's autocast and TF32 settings. Run the model and its loss in the block."""
         with self.arithmetic(), CapabilityAutocast(bool(self.autocast), self.autocast, device):
             yield
 
     def backward(self, loss: Tensor, *optimizers: MasterWeightOptimizer, **options: Any) -> None:
-        """Give the gradients of `loss` to these optimizers, and to no other parameters."""
+        """Backpropagate `loss` into the parameters of `optimizers` and no others.
+
+        This is `fastspeech.utils.backward` under the mode's TF32 setting.
+        """
         with self.arithmetic():
             backward(loss, *optimizers, **options)
 
@@ -92,9 +122,9 @@ class Precision:
 
     @contextmanager
     def inference(self, device: torch.device) -> Iterator[None]:
-        """As `forward`, with no gradients, for a model that shares its process with others.
+        """Do as `forward`, in `torch.inference_mode`, for a model that shares its process.
 
-        On a CPU it changes no setting of the process. On a GPU, threads take turns with TF32.
+        On a CPU it changes no process-wide setting. On a GPU it sets TF32, so threads take turns.
         """
         with (
             borrow_tf32(self.tf32) if device.type == "cuda" else nullcontext(),
@@ -104,5 +134,8 @@ class Precision:
             yield
 
     def arithmetic(self) -> AbstractContextManager[None]:
-        """It keeps fp32 from silently becoming TF32, round a backward pass of the caller's own."""
+        """Return a context with only this mode's TF32 setting, for a backward pass of your own.
+
+        Outside it, fp32 operations may silently use TF32.
+        """
         return allow_tf32(self.tf32)

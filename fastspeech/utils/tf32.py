@@ -1,4 +1,4 @@
-"""Switching TF32 for a block. cuDNN has it on by default, and NGC images for products too."""
+"""Switching TF32 for a block. cuDNN has it on by default, and NGC images do for matmuls too."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ _lock = threading.RLock()
 
 
 def _read_legacy(getter: Callable[[], Value], default: Value) -> Value:
+    """Read one of torch's older TF32 switches, or return `default` if torch refuses."""
     try:
         return getter()
     except RuntimeError:  # the caller has used the newer switches alone
@@ -21,7 +22,11 @@ def _read_legacy(getter: Callable[[], Value], default: Value) -> Value:
 
 @contextmanager
 def allow_tf32(allowed: bool) -> Iterator[None]:
-    """Since torch 2.9 there are two sets of switches, and reading one fails if they disagree."""
+    """Switch TF32 on or off for matmuls and cuDNN in the block. This affects the whole process.
+
+    Since torch 2.9 there are two sets of switches, and reading one fails if they disagree. Both are
+    set, and both are restored.
+    """
     backends: Any = torch.backends
     cudnn, newer = backends.cudnn, hasattr(backends.cudnn, "conv")
     with ExitStack() as undo:
@@ -40,11 +45,11 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
 
 @contextmanager
 def borrow_tf32(allowed: bool) -> Iterator[None]:
-    """One thread at a time, since two that overlap would put back each other's setting."""
+    """Do as `allow_tf32` under a lock, or two threads would restore each other's setting."""
     with _lock, allow_tf32(allowed):
         yield
 
 
 def cpu_products_are_exact() -> bool:
-    """False if the process lets a CPU round the inputs of fp32 products to TF32 or bf16."""
+    """Return false if the process lets a CPU round the inputs of fp32 matmuls to TF32 or bf16."""
     return _read_legacy(torch.get_float32_matmul_precision, "") == "highest"

@@ -1,4 +1,4 @@
-"""Joining vectors of one size, such as speaker embeddings."""
+"""Concatenating and averaging vectors of one size, such as speaker embeddings."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,11 @@ def _stack(vectors: Iterable[Tensor]) -> Tensor:
 
 
 def concat_vectors_and_pad(vectors: Iterable[Tensor], max_count: int) -> Tensor:
-    """Up to `max_count` of `[..., size]` to `[..., max_count * size]`, with zeros at the end."""
+    """Concatenate up to `max_count` vectors, and pad the end with zeros for the missing ones.
+
+    Each vector is `[..., size]`, and the result is `[..., max_count * size]`. Raises `ValueError`
+    if there are none, too many, or their shapes differ.
+    """
     stacked = _stack(vectors)
     if len(stacked) > max_count:
         raise ValueError(f"There are {len(stacked)} vectors, more than max_count={max_count}.")
@@ -29,7 +33,11 @@ def concat_vectors_and_pad(vectors: Iterable[Tensor], max_count: int) -> Tensor:
 
 
 def average_vectors(vectors: Iterable[Tensor]) -> Tensor:
-    """The mean of vectors of one shape. Halves are summed in fp32; integers give float32."""
+    """Return the element-wise mean of vectors of one shape, in their dtype.
+
+    Half types are summed in fp32, and integers give float32. Raises `ValueError` if there are no
+    vectors, or their shapes differ.
+    """
     stacked = _stack(vectors)
     mean = stacked.mean(dim=0, dtype=torch.promote_types(stacked.dtype, torch.float32))
     return mean.to(stacked.dtype) if stacked.is_floating_point() else mean

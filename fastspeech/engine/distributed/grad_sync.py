@@ -1,8 +1,8 @@
-"""Summing gradients over the processes while the backward pass is still working out the rest.
+"""Gradient synchronisation: bucketed all-reduces that overlap the backward pass.
 
 The all-reduces stay outside a CUDA graph and wait on events within it. So half gradients are never
 summed in half, the order of the sum is the same after a resume, and one process can fall back from
-its graph alone. Under torch.compile, `compiling.py` cuts the graph between the buckets.
+its graph alone. Under torch.compile, `torch_compile.py` splits the graph between the buckets.
 """
 
 import inspect
@@ -26,7 +26,7 @@ class _Bucket(NamedTuple):
 
 
 def _buckets(starts: Sequence[int]) -> list[_Bucket]:
-    """From the end of the buffer, since a backward pass reaches the last parameters first."""
+    """Group the parameters at offsets `starts` into buckets, last first, as backward meets them."""
     buckets, end = [], len(starts) - 1
     for first in reversed(range(end)):
         if first == 0 or 4 * (starts[end] - starts[first]) >= BUCKET_BYTES:
@@ -36,7 +36,11 @@ def _buckets(starts: Sequence[int]) -> list[_Bucket]:
 
 
 class GradSync:
-    """Buckets always go in one order, so each process may run its step in a form of its own."""
+    """The all-reduce of one optimizer's flat gradients, bucket by bucket.
+
+    Buckets are always sent in the same order, so each process may choose for itself between an
+    eager, a compiled and a graphed step.
+    """
 
     def __init__(self, flat: FlatBuffers, group: Group) -> None:
         self._flat, self._group, self._buckets = flat, group, _buckets(flat.starts)
@@ -48,7 +52,7 @@ class GradSync:
                 parameter.register_post_accumulate_grad_hook(partial(self._on_gradient, number))
 
     def bucket_indices(self) -> dict[Tensor, int]:
-        """Return each parameter's bucket. Bucket 0 is sent first."""
+        """Return the index of each parameter's bucket. Bucket 0 is sent first."""
         return {
             parameter: number
             for number, bucket in enumerate(self._buckets)
@@ -57,9 +61,10 @@ class GradSync:
 
     @contextmanager
     def overlapped(self, accumulated: bool, bucket_events: Sequence[Any] = ()) -> Iterator[None]:
-        """Round a step's last backward pass. `accumulated` adds the gradients from before it.
+        """Sum the gradients over the processes while the block runs a step's last backward pass.
 
-        A replayed graph runs no hook, so there the `marks` from `marking` say when to send.
+        With `accumulated`, the gradients already in the buffer are added in. A replayed CUDA graph
+        runs no hooks, so there `bucket_events`, from `recording_events`, say when to send.
         """
         gradients, waits = self._flat.gradients, []
         earlier = gradients.clone() if accumulated else None
@@ -81,7 +86,7 @@ class GradSync:
 
     @contextmanager
     def recording_events(self, bucket_events: list[Any]) -> Iterator[None]:
-        """Round a pass that a CUDA graph records: fill `marks` with an event for each bucket."""
+        """Record an event in `bucket_events` as each bucket completes, during a graph's capture."""
 
         def record(number: int) -> None:
             if number == len(bucket_events):
@@ -93,10 +98,12 @@ class GradSync:
 
     @staticmethod
     def can_overlap_with_graph() -> bool:
+        """Return whether a stream can wait for an event inside a graph, which needs torch 2.8."""
         return "external" in inspect.signature(torch.cuda.Event.__new__).parameters
 
     @contextmanager
     def _notifying(self, on_ready: Callable[[int], None]) -> Iterator[None]:
+        """Call `on_ready` with each bucket's index, in order, as the block completes buckets."""
         self._missing = [len(self._flat.parameters[bucket.parameters]) for bucket in self._buckets]
         self._on_ready, self._ready = on_ready, 0
         try:
@@ -118,6 +125,6 @@ class GradSync:
         return torch.cuda.Stream()
 
     def _stream_after(self, event: Any) -> Any:
-        """Work within this waits for that point of the graph, and not for its end."""
+        """Return a context whose work waits for `event`, and not for the end of the graph."""
         self._stream.wait_event(event)
         return torch.cuda.stream(self._stream)

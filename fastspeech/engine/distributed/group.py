@@ -1,4 +1,4 @@
-"""The processes that torchrun starts for one run. Alone, a process is a group of one."""
+"""The process group of a run: ranks, devices and collectives, with or without torchrun."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ _TIMEOUT = timedelta(minutes=10)  # for a process that is alive but silent
 
 @contextmanager
 def _peer_errors() -> Iterator[None]:
+    """Turn a failure of torch.distributed into a `TrainingError` that says how to resume."""
     try:
         yield
     except torch.OutOfMemoryError:
@@ -33,7 +34,10 @@ def _peer_errors() -> Iterator[None]:
 
 
 class Group:
-    """Process 0 is the leader: it alone writes the run's folder."""
+    """The processes that torchrun started for one run. A lone process is a group of one.
+
+    Rank 0 is the leader, and the only process that writes to the run's folder.
+    """
 
     def __init__(self) -> None:
         self.rank, self.size = 0, 1
@@ -50,7 +54,7 @@ class Group:
         return self.rank == 0
 
     def device(self, name: str) -> torch.device:
-        """Each process of a node has a GPU of its own."""
+        """Return this process's device for the setting `name`. Each local rank gets its own GPU."""
         device = choose_device(name)
         if self.size == 1 or device.type != "cuda":
             return device
@@ -65,7 +69,7 @@ class Group:
         return torch.device("cuda", index) if device.index is None else device
 
     def first_named(self, key: str, proposal: str) -> str:
-        """The first process's proposal. torchrun keeps it for the processes that it restarts."""
+        """Return the first `proposal` that any process made for `key`, even before a restart."""
         if self.size == 1:
             return proposal
         with _peer_errors():
@@ -73,7 +77,7 @@ class Group:
 
     @contextmanager
     def connected(self, device: torch.device) -> Iterator[None]:
-        """Start the process group, once all have come, however long that takes."""
+        """Run the block in a torch process group, after waiting for every live process to join."""
         if self.size == 1:
             yield
             return
@@ -93,7 +97,10 @@ class Group:
         distributed.destroy_process_group()
 
     def broadcast(self, make: Callable[[], Value]) -> Value:
-        """What `make` returns on the leader. If it refuses, every process raises its error."""
+        """Call `make` on rank 0, and return its result on every process.
+
+        If it raises `FastSpeechError` or `OSError`, every process raises that error.
+        """
         if self.size == 1:
             return make()
         payload: list[Any] = [None]
@@ -109,19 +116,19 @@ class Group:
         return payload[0]
 
     def all_reduce(self, tensor: Tensor) -> None:
-        """A sum, in place. Every process gets the same bits."""
+        """Sum `tensor` over the processes, in place. Every process gets the same bits."""
         if self.size > 1:
             with _peer_errors():
                 distributed.all_reduce(tensor)
 
     def start_all_reduce(self, tensor: Tensor) -> Callable[[], None]:
-        """The same, beside other work. Call the result before reading `tensor`."""
+        """Start `all_reduce` in the background, and return a function that waits for it."""
         with _peer_errors():
             work = distributed.all_reduce(tensor, async_op=True)
         return _peer_errors()(work.wait)
 
     def all_max(self, values: Sequence[int]) -> list[int]:
-        """Of each value, over the processes. None returns before all have called."""
+        """Return the maximum of each value over the processes. This is also a barrier."""
         if self.size == 1:
             return list(values)
         tensor = torch.tensor(values)

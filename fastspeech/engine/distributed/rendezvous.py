@@ -1,4 +1,4 @@
-"""Waiting for every process to be ready, for as long as each shows that it is alive."""
+"""A barrier with no time limit for processes that keep sending heartbeats."""
 
 import threading
 import time
@@ -13,7 +13,10 @@ _HEARTBEAT_SECONDS = 5.0
 
 
 class Rendezvous:
-    """Make it before the slow work: from then on a thread gives this process's heartbeat."""
+    """A one-time barrier that fails only if a process is silent for `patience` seconds.
+
+    Create it before any slow preparation: that starts this process's heartbeat thread.
+    """
 
     def __init__(self, store: Store, rank: int, size: int, patience: float) -> None:
         self._store, self._rank, self._size, self._patience = store, rank, size, patience
@@ -26,10 +29,10 @@ class Rendezvous:
                 self._store.add(f"beats/{self._rank}", 1)
 
     def wait_for_all(self) -> str:
-        """Returns a new name, the same on every process.
+        """Wait until every process has called this, and return a fresh name that all of them share.
 
-        The store outlives a restart, with the addresses of the dead in it, and the nodes do not
-        count restarts alike. So only an answer to a process's own random token is believed.
+        The store outlives a restart, with the addresses of dead processes in it, and the nodes do
+        not count restarts alike. So a process believes only an answer to its own random token.
         """
         token = uuid.uuid4().hex
         try:
@@ -38,6 +41,7 @@ class Rendezvous:
             self._done.set()
 
     def _lead(self, name: str) -> str:
+        """Answer each other rank's token with `name`, and release them once all have confirmed."""
         store = self._store
         for rank in range(1, self._size):
             for _ in self._poll(f"{name}/here/{rank}", rank):
@@ -47,6 +51,7 @@ class Rendezvous:
         return name
 
     def _follow(self, token: str) -> str:
+        """Send `token` to rank 0, confirm the name that comes back, and wait to be released."""
         self._store.set(f"asks/{self._rank}", token)
         name = self._get(f"answer/{token}")
         self._store.set(f"{name}/here/{self._rank}", "1")
@@ -59,7 +64,7 @@ class Rendezvous:
         return self._store.get(key).decode()
 
     def _poll(self, key: str, rank: int) -> Iterator[None]:
-        """Yields now and then, until process `rank` has set `key`."""
+        """Yield at intervals until process `rank` has set `key`. Raise if its heartbeat stops."""
         beats, heard = -1, 0.0
         while not self._store.check([key]):
             if beats != (beats := self._store.add(f"beats/{rank}", 0)):

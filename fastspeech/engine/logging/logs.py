@@ -1,4 +1,4 @@
-"""`metrics.jsonl` and TensorBoard's events, in which no step appears twice."""
+"""Writing `metrics.jsonl` and TensorBoard's event files, so that no step appears twice."""
 
 import json
 import math
@@ -39,7 +39,7 @@ def _steps_of_events(file: BinaryIO) -> Iterator[int]:
 
 
 def _truncate_after(path: Path, step: int, read_steps: Callable[[BinaryIO], Iterator[int]]) -> None:
-    """In place, which needs no free space. A record that was never finished goes too."""
+    """Drop the records after `step`, and any unfinished one, in place: that needs no free space."""
     with path.open("rb+") as file:
         end = 0
         try:
@@ -53,10 +53,13 @@ def _truncate_after(path: Path, step: int, read_steps: Callable[[BinaryIO], Iter
 
 
 class FileLogger:
-    """It writes at once, where torch's `SummaryWriter` has a thread that a full disk kills."""
+    """The logger that every run has, for `metrics.jsonl` and TensorBoard.
+
+    It writes synchronously, because torch's `SummaryWriter` has a thread that a full disk kills.
+    """
 
     def __init__(self, run_dir: Path, step: int) -> None:
-        """Forgets what a killed run logged after `step`, since those steps are taken again."""
+        """Drop whatever a killed run logged after `step`, since those steps will be taken again."""
         self._metrics_path = run_dir / METRICS_NAME
         if self._metrics_path.exists():
             _truncate_after(self._metrics_path, step, _steps_of_lines)

@@ -1,4 +1,4 @@
-"""A run's numbers as it goes: means and rates for the progress bar and the logs."""
+"""Mean losses, optimizer status and throughput, for the progress bar and the loggers."""
 
 import time
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ from fastspeech.engine.trainer import Trainer
 
 
 class StepMetrics:
-    """One step's numbers, by their keys in `metrics.jsonl` and by their tags in TensorBoard."""
+    """One step's metrics: `line` by their keys in `metrics.jsonl`, `tags` by TensorBoard's tags."""
 
     def __init__(self, step: int) -> None:
         self.step = step
@@ -23,18 +23,22 @@ class StepMetrics:
         self.tags: dict[str, float] = {}
 
     def add(self, section: str, values: Mapping[str, float], prefix: str = "") -> None:
-        """`prefix` is for the keys, which have no sections."""
+        """Add each value under the key `<prefix><name>` and the tag `<section>/<name>`."""
         for name, value in values.items():
             self.line[prefix + name] = self.tags[f"{section}/{name}"] = value
 
     def add_underflow(self, shares: Mapping[str, float]) -> None:
+        """Add the worst share of underflowed gradients, and each layer's share for TensorBoard."""
         if shares:
             self.line["underflow"] = self.tags["optimizer/worst_underflow"] = max(shares.values())
             self.tags |= {f"underflow/{layer}": share for layer, share in shares.items()}
 
 
 class MetricsAccumulator:
-    """The first phase's numbers have plain names; a later phase's begin with its own."""
+    """The losses and work since the last report, and the progress bar that shows them.
+
+    The first phase's metrics have plain names. A later phase's begin with that phase's name.
+    """
 
     def __init__(self, trainer: Trainer, step: int, max_steps: int) -> None:
         self._trainer = trainer
@@ -46,7 +50,7 @@ class MetricsAccumulator:
         self._since = time.perf_counter()
 
     def record(self, step: Step, losses: list[Tensors]) -> None:
-        """The losses stay on the device until they are reported."""
+        """Add a step's losses and work. The losses stay on the device until `report`."""
         for prefix, found in zip(self._prefixes(), losses, strict=True):
             for key, value in found.items():
                 self._losses[prefix + key].append(value)
@@ -55,7 +59,7 @@ class MetricsAccumulator:
         self._bar.update()
 
     def report(self, step: int) -> StepMetrics:
-        """The means since the last call. Speed is by the clock, all overheads included."""
+        """Return the means since the last call, and reset. Throughput is by wall-clock time."""
         report = StepMetrics(step)
         means = torch.stack([torch.stack(each).float().mean() for each in self._losses.values()])
         report.add("train", dict(zip(self._losses, means.tolist(), strict=True)))

@@ -1,4 +1,4 @@
-"""What a device could do at best, and a trace of where the time goes."""
+"""Measuring a device's peak FLOPs, and tracing steps with torch's profiler."""
 
 import logging
 import time
@@ -22,7 +22,7 @@ _MATMUL_SECONDS = 2.0
 
 
 def product_rate(precision: Precision, device: torch.device) -> float:
-    """The device's peak: FLOPs a second in its best large matrix product, in this run's type."""
+    """Measure the device's peak FLOPs a second, on a large matrix product in the run's dtype."""
     size, synchronize = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
     dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
     generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
@@ -42,7 +42,7 @@ def product_rate(precision: Precision, device: torch.device) -> float:
 
 @contextmanager
 def profiling(run_dir: Path, steps: int) -> Iterator[Callable[[], None]]:
-    """Trace a few of the next `steps` steps, after warming up. Call the result after each."""
+    """Trace a few of the next `steps` steps, if any. Yield a function to call after each step."""
     if not steps:
         yield lambda: None
         return

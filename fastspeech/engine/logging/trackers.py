@@ -1,6 +1,6 @@
-"""Sending a run's numbers to Weights & Biases or MLflow. A resumed run goes on with its record.
+"""Experiment trackers: Weights & Biases and MLflow.
 
-Steps that are taken again after a kill appear there twice.
+A resumed run continues its record. Steps that are taken again after a kill appear there twice.
 """
 
 import logging
@@ -23,7 +23,10 @@ _PROJECT = "fastspeech"
 
 
 class Tracker(ABC):
-    """It sends from a thread of its own, so a slow or lost server never holds up a checkpoint."""
+    """A logger that sends to a service from its own thread, so a slow server delays no checkpoint.
+
+    Use it as a context manager. After one failure it warns and sends nothing more.
+    """
 
     name: str
     remedy: str  # shown if the tracker cannot start
@@ -69,7 +72,7 @@ class Tracker(ABC):
 
     @abstractmethod
     def _start(self, run_dir: Path, settings: Mapping[str, Any], run_id: str | None) -> str:
-        """Returns the tracker's id for this run."""
+        """Resume the service's run `run_id`, or else start a new one, and return its id."""
 
     @abstractmethod
     def _log_metrics(self, metrics: StepMetrics) -> None: ...
@@ -162,7 +165,10 @@ class MLflow(Tracker):
 
 
 def find_tracker(logger: str) -> type[Tracker] | None:
-    """`None` for TensorBoard, which every run has. It is quick, so call it before slow work."""
+    """Return the tracker class for the `logger` setting, or `None` for TensorBoard alone.
+
+    Raises `ConfigError` if the tracker's package is missing, so call this before any slow work.
+    """
     tracker = {"tensorboard": None, WandB.name: WandB, MLflow.name: MLflow}[logger]
     if tracker and not is_installed(logger):
         missing = needs_extra(f"logger={logger}", logger, logger)
@@ -179,4 +185,5 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
 
 
 def _reason(error: Exception) -> str:
+    """Return the first line of the error's message, shortened, or else the name of its type."""
     return str(error).strip().partition("\n")[0][:300].rstrip(".") or type(error).__name__

@@ -1,4 +1,4 @@
-"""An optimizer and a schedule that suit a step which never waits for its device."""
+"""AdamW and a learning-rate schedule, for a step that never waits for its device."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from fastspeech.engine.optim.muon import MuonAdamW
 def adamw(
     groups: Sequence[dict[str, Any]], device: torch.device, **options: Any
 ) -> torch.optim.AdamW:
-    """With Muon for the groups that are marked `muon`."""
+    """Return AdamW, fused where possible, which uses Muon for groups that have `"muon": True`."""
     # torch's fused AdamW is a native kernel on every device; its plain loop is the reference.
     fused = device.type == "cuda" or ops.kernels_in_force(device) == "native"
     kind = MuonAdamW if any(group.get("muon") for group in groups) else torch.optim.AdamW
@@ -21,5 +21,8 @@ def adamw(
 
 
 def warmup_stable_decay(step: Tensor, steps: int, warmup: float, decay: float) -> Tensor:
-    """From 0 to 1 over the first `warmup` of `steps`, and back to 0 over the last `decay`."""
+    """Return the learning rate's factor at `step`, in a run of `steps` steps.
+
+    It rises from 0 to 1 over the first `warmup` steps, and falls to 0 over the last `decay`.
+    """
     return torch.minimum((step + 1) / warmup, (steps - step) / decay).clamp(0, 1)

@@ -19,10 +19,11 @@ _ADAMW_UPDATE_RMS = 0.2  # Muon's update is scaled to this, so that one learning
 
 
 def orthogonalised(x: Tensor) -> Tensor:
-    """`[matrices, rows, columns]`, no taller than wide, with the singular values brought near 1.
+    """Return `x` with each matrix's singular values brought near 1, by Newton-Schulz iteration.
 
-    Newton-Schulz steps multiply `x` by polynomials of `x @ x.T`. Their product is built from those
-    small square matrices alone, which needs true fp32, and applied once.
+    `x` is `[matrices, rows, columns]`, with no more rows than columns. Each iteration multiplies
+    `x` by a polynomial of `x @ x.T`. Their product is built from those small square matrices alone,
+    which needs true fp32, and is applied once.
     """
     a, b, c = _NS_COEFFICIENTS
     x = x / (torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) + 1e-12)
@@ -37,13 +38,16 @@ def orthogonalised(x: Tensor) -> Tensor:
 
 
 def _as_wide(weight: Tensor) -> Tensor:
-    """A `[short side, taps, long side]` view of a matrix, or of a convolution's `[taps, i, o]`."""
+    """View a matrix, or a convolution's `[taps, in, out]`, as `[short side, taps, long side]`."""
     taps = weight.detach().view(-1, *weight.shape[-2:])
     return taps.permute((1, 0, 2) if taps.shape[1] <= taps.shape[2] else (2, 0, 1))
 
 
 class MuonAdamW(torch.optim.AdamW):
-    """Groups marked `muon` keep only `exp_avg`. Like fused AdamW, it skips on the device."""
+    """AdamW that steps the groups with `"muon": True` by Muon, whose only state is `exp_avg`.
+
+    Like fused AdamW, it reads `found_inf` on the device to skip a step that overflowed.
+    """
 
     @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
