@@ -1,4 +1,4 @@
-"""A command as a Hydra application: one job, a sweep of them, or only its settings printed."""
+"""Running a command as a Hydra application: one job, a sweep, or printing its settings."""
 
 import argparse
 from collections.abc import Callable, Collection, Sequence
@@ -12,12 +12,16 @@ Config = TypeVar("Config")
 
 @dataclass(frozen=True)
 class Job(Generic[Config]):
+    """One run of a command: its settings, and the command line that they came from."""
+
     config: Config
     given: Collection[str]  # the keys that the command line named
-    arguments: Sequence[str]  # that run this job alone; empty for one of a sweep
+    arguments: Sequence[str]  # the arguments that would run this job again; empty in a sweep
 
 
-class _Flags(argparse.ArgumentParser):
+class _FlagParser(argparse.ArgumentParser):
+    """The parser of the Hydra flags that the commands support."""
+
     def __init__(self) -> None:
         super().__init__(add_help=False, allow_abbrev=False)
         self.add_argument("arguments", nargs="*")
@@ -33,25 +37,33 @@ class _Flags(argparse.ArgumentParser):
 
 
 def launch(command: str, run: Callable[[Job[Any]], int], arguments: Sequence[str]) -> int:
-    """Returns the exit code."""
+    """Call `run` for each job that the arguments ask for, and return the exit code."""
     # Imported here, so that doctor runs on a node that has no Hydra.
     from hydra.types import RunMode
 
-    from fastspeech.cli.composition import Composer, to_settings, typed_keys
+    from fastspeech.cli.composition import Composer, given_keys, to_settings
     from fastspeech.cli.sweep import sweep
 
-    flags = _Flags().parse_intermixed_args(arguments)
+    flags = _FlagParser().parse_intermixed_args(arguments)
     if flags.cfg and flags.multirun:
         raise ConfigError("--cfg prints the settings of one job. Leave out --multirun.")
     if not flags.cfg and (flags.resolve or flags.package):
         raise ConfigError("--resolve and --package are for printing settings. Add --cfg job.")
-    composer = Composer(command, flags)
+    composer = Composer(
+        command,
+        flags.arguments,
+        multirun=flags.multirun,
+        config_dir=flags.config_dir,
+        config_name=flags.config_name,
+    )
     if flags.cfg:
-        composer.show(flags.cfg, flags.package, flags.resolve)
+        package = [f"--package={flags.package}"] if flags.package else []
+        resolve = ["--resolve"] if flags.resolve else []
+        composer.run_main([f"--cfg={flags.cfg}", *package, *resolve], task=lambda _: None)
         return 0
     composed = composer.compose()
-    if RunMode.MULTIRUN in (composer.mode, composed.hydra.mode):
-        return sweep(composer, run)
+    if flags.multirun or composed.hydra.mode == RunMode.MULTIRUN:
+        return sweep(composer, composed, run)
     if own := [argument for argument in flags.arguments if argument.lstrip("+")[:5] == "hydra"]:
         raise ConfigError(f"{own[0]} is for --multirun. One job writes to run_dir or out.")
-    return run(Job(to_settings(composer.schema, composed), typed_keys(flags.arguments), arguments))
+    return run(Job(to_settings(composer.schema, composed), given_keys(flags.arguments), arguments))

@@ -8,7 +8,7 @@ from fastspeech.errors import ConfigError
 
 
 def check_folder(out: Path, data: DataConfig) -> None:
-    """`out` must lie outside the corpus, and be writable."""
+    """Check that the folder `out` is writable, and lies outside the corpus."""
     from fastspeech.audio.decoding import SUFFIXES
 
     path = (data.path or files.bundled("data/demo")).resolve()
@@ -34,7 +34,6 @@ def check_report(out: Path, figures: str) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """This makes no folder, so a command that fails later leaves nothing behind."""
-    existing = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
-    if not files.is_writable(existing):
+    """Check that `folder` could be written to. It is not made, since the command may yet fail."""
+    if not files.is_writable(files.nearest_existing(folder)):
         raise ConfigError(f"Cannot write to {folder}. Set out to a writable folder.")

@@ -1,4 +1,4 @@
-"""From what a user types to Hydra's overrides, whose grammar rejects commas, `#` and accents."""
+"""Quoting a user's arguments for Hydra, whose grammar rejects commas, `#` and accents."""
 
 import os
 import re
@@ -14,12 +14,13 @@ from fastspeech.config.plain import leaf_types, unknown_key
 from fastspeech.config.settings import Settings, sections
 from fastspeech.errors import ConfigError
 
-OUTPUTS = ("run_dir", "out")
-_NEVER_SWEPT = ("text", *OUTPUTS)
+OUTPUT_KEYS = ("run_dir", "out")
+_NEVER_SWEPT = ("text", *OUTPUT_KEYS)
 _NEVER_NULL = ("text", "speaker")
 
 
 def to_override(argument: str, schema: type[Settings], loader: ConfigLoader, sweep: bool) -> str:
+    """Return a `key=value` argument as a Hydra override, or raise for an unknown key or preset."""
     typed_key, equals, value = argument.partition("=")
     key, types = typed_key.lstrip("+"), leaf_types(schema)
     if not equals:
@@ -28,7 +29,7 @@ def to_override(argument: str, schema: type[Settings], loader: ConfigLoader, swe
             "--help lists the keys."
         )
     if key in types:
-        return f"++{key}={_value(key, value, types[key], sweep)}"
+        return f"++{key}={_quote_value(key, value, types[key], sweep)}"
     if key.startswith(("hydra.", "hydra/")):
         return argument
     groups = [each.name for each in documented_keys(schema) if each.name not in types]
@@ -43,7 +44,8 @@ def to_override(argument: str, schema: type[Settings], loader: ConfigLoader, swe
     raise unknown_key(schema, key, groups)
 
 
-def _value(key: str, value: str, types: tuple[type, ...], sweep: bool) -> str:
+def _quote_value(key: str, value: str, types: tuple[type, ...], sweep: bool) -> str:
+    """Quote a text or a path. A text is literal, and so is a path that exists as typed."""
     if types[0] not in (str, Path):
         return value
     is_path = types[0] is Path
@@ -52,16 +54,16 @@ def _value(key: str, value: str, types: tuple[type, ...], sweep: bool) -> str:
     if value == "null" and type(None) in types and key not in _NEVER_NULL:
         return value
     parts = value.split(",") if sweep and key not in _NEVER_SWEPT else [value]
-    return ",".join(_quoted(_by_name(part) if is_path else _escaped(part)) for part in parts)
+    return ",".join(_quoted(_with_names(part) if is_path else _escaped(part)) for part in parts)
 
 
 def _escaped(text: str) -> str:
-    """So that OmegaConf finds no interpolation in it."""
+    """Escape each `${`, so that OmegaConf finds no interpolation in the text."""
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
-def _by_name(path: str) -> str:
-    """In a path, `${precision}` means the mode's name, and not all its keys."""
+def _with_names(path: str) -> str:
+    """Make `${model}` and `${precision}` in a path stand for the preset's name, not its keys."""
     return re.sub(r"(?<!\\)\$\{(model|precision)\}", r"${\1.name}", path)
 
 

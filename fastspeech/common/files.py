@@ -32,6 +32,12 @@ def bundled(name: str) -> Path:
     return installed if installed.exists() else package.parent / name
 
 
+def nearest_existing(path: Path) -> Path:
+    """Return `path` resolved, or else its nearest ancestor that exists."""
+    path = path.resolve()
+    return next(each for each in (path, *path.parents) if each.exists())
+
+
 def is_writable(folder: Path) -> bool:
     """Whether files can be made in `folder`, which is created if it is missing."""
     try:

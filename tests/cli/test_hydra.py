@@ -1,8 +1,10 @@
 """The commands as Hydra applications."""
 
 import json
+import os
 import random
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,7 +29,7 @@ def own(tmp_path):
         "model/narrow": "defaults: [small]\nname: narrow\nwidth: 64",
         "experiment/gentle": "# @package _global_\ntrain: {clip_norm: 0.5}\nrun_dir: r/${seed}",
         "experiment/typo": "# @package _global_\ntrain: {lr: 0.5}",
-        "experiment/broken": "train: [",
+        "experiment/broken": "train: [}",
         "data/mine": "defaults: [default]\nlanguage: nl",
         "site/cluster": "# @package _global_\ndata: {cache_dir: /scratch}",
         "mine": "defaults: [train, _self_]\nseed: 5",
@@ -111,7 +113,7 @@ def test_a_sweep_splits_no_text_no_output_and_no_path_that_exists():
     ]
 
 
-def test_a_failed_job_leaves_the_others_to_run_and_a_signal_does_not(capsys):
+def test_a_failed_job_leaves_the_others_to_run_and_a_signal_does_not(capsys, caplog):
     seeds = []
 
     def job(job):
@@ -120,8 +122,27 @@ def test_a_failed_job_leaves_the_others_to_run_and_a_signal_does_not(capsys):
             raise TrainingError("It diverged.")
         return 128 + signal.SIGTERM if job.config.seed == 3 else 0
 
-    assert launch("train", job, ["-m", "seed=1,2"]) == 1 and "diverged" in capsys.readouterr().err
+    assert launch("train", job, ["-m", "seed=1,2"]) == 1
+    assert "diverged" in capsys.readouterr().err and "These jobs failed: 0." in caplog.text
     assert launch("train", job, ["-m", "seed=3,4"]) == 143 and seeds == [1, 2, 3]
+    assert [path.name for path in Path().iterdir()] == ["multirun"]
+
+
+def test_a_sweep_and_the_printed_settings_use_a_users_folder(own, capsys):
+    before = list(sys.argv), dict(os.environ)
+    configs = swept("train", "-m", *own, "--config-name", "mine", "model=narrow,small")
+    assert [(config.seed, config.model.width) for config in configs] == [(5, 64), (5, 128)]
+    capsys.readouterr()
+    assert main(["train", *own, "model=narrow", "--cfg", "job", "--package", "model.width"]) == 0
+    assert capsys.readouterr().out == "64\n"
+    assert (sys.argv, dict(os.environ)) == before
+    with pytest.raises(ConfigError, match="Choose from"):
+        swept("train", "model=narrow")
+
+
+def test_no_private_module_of_hydra_is_used():
+    sources = Path(fastspeech.__file__).parent.glob("cli/**/*.py")
+    assert not [path for path in sources if "hydra._internal" in path.read_text(encoding="utf-8")]
 
 
 def test_a_sweep_trains_and_speaks(corpus, capsys):
