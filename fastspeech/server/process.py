@@ -10,8 +10,8 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 5  # for requests to finish in; `docker stop` waits for 10
 HEADER_SECONDS = 10.0  # for a request's headers to arrive in
-# uvicorn's words for an answer that we broke off, and have reported with its reason.
+# uvicorn's words for a response that we broke off, and have reported with its reason.
 _REPORTED = ("ASGI callable returned without completing", "Cancel 0 running")
 _M_ARENA_MAX = -8
 
 
-class _Connection(H11Protocol):
-    """uvicorn's own would wait for ever for a request's headers."""
+class _HeaderTimeoutProtocol(H11Protocol):
+    """uvicorn's HTTP protocol, with the time limit on a request's headers that it lacks."""
 
     _deadline: asyncio.TimerHandle | None = None
 
@@ -61,15 +61,15 @@ class _Connection(H11Protocol):
 
 
 class Server(uvicorn.Server):
-    """At its end, it has the application refuse what is still unfinished after a grace period."""
+    """uvicorn's server, which at shutdown calls `end_requests` after a grace period."""
 
     def __init__(
-        self, app: Callable[..., object], give_up: Callable[[], None], **options: Any
+        self, app: Callable[..., object], end_requests: Callable[[], None], **options: Any
     ) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
-                http=_Connection,
+                http=_HeaderTimeoutProtocol,
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -78,21 +78,21 @@ class Server(uvicorn.Server):
                 **options,
             )
         )
-        self._give_up = give_up
-        logging.getLogger("uvicorn.error").addFilter(_is_news)
+        self._end_requests = end_requests
+        logging.getLogger("uvicorn.error").addFilter(_is_unreported)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log.info(f"Stopping. Requests in progress have {GRACE_SECONDS} s to finish.")
-        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._give_up)
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._end_requests)
         await super().shutdown(sockets)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_unreported(record: logging.LogRecord) -> bool:
     return not record.getMessage().startswith(_REPORTED)
 
 
 def run(config: ServeConfig) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serve the voice until SIGTERM or Ctrl-C."""
     # uvicorn has its own handler while it runs, and calls this one when it has stopped.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
@@ -104,45 +104,55 @@ def run(config: ServeConfig) -> None:
 
 def _serve(config: ServeConfig, listener: socket.socket) -> None:
     _share_one_heap()
-    import torch  # only now, so that a port in use is reported at once
-
-    from fastspeech import ops
+    # Imported only now, so that a port in use is reported at once.
     from fastspeech.server.access import is_loopback
-    from fastspeech.server.app import Api
-    from fastspeech.server.worker import Worker
+    from fastspeech.server.app import create_app
+    from fastspeech.server.scheduler import Scheduler
 
     host, port = listener.getsockname()[:2]
     made_key = None if config.api_key or is_loopback(host) else secrets.token_urlsafe(24)
     key = made_key or config.api_key
     config = replace(config, api_key=None if str(key).lower() == NO_KEY else key)
-    with ExitStack() as stack:
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(config.threads)
-        stack.enter_context(ops.use_kernels(config.kernels))
-        api = Api(stack.enter_context(Worker(config)), config, is_loopback(host))
-        stack.callback(gc.unfreeze)
+    with _torch_settings(config.threads, config.kernels), Scheduler(config) as scheduler:
+        app = create_app(scheduler, is_loopback(host))
+        server = Server(app, scheduler.stopping.set, callback_notify=_collect, timeout_notify=1)
+        _announce(config, host, port, made_key)
         gc.freeze()  # so that a collection need not visit all that torch has made
-        _announce(config, host, port)
-        if made_key:
-            log.warning(
-                f"Other machines can connect, so clients must send this key: {made_key}\n"
-                f"Set {KEY_VARIABLE} to keep one key across restarts, or api_key={NO_KEY} for none."
-            )
-        Server(api.app, api.give_up, callback_notify=_collect, timeout_notify=1).run([listener])
+        try:
+            server.run([listener])
+        finally:
+            gc.unfreeze()
+
+
+@contextmanager
+def _torch_settings(threads: int, kernels: str) -> Iterator[None]:
+    """Set torch's threads and the choice of kernels for a block. The server uses no other torch."""
+    import torch
+
+    from fastspeech import ops
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with ops.use_kernels(kernels):
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _share_one_heap() -> None:
-    """glibc would give each request's thread its own, and each would creep up to its own peak."""
+    """Have glibc keep one heap. With one for each thread, each would creep up to its own peak."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 async def _collect() -> None:
-    """PyAV leaves each encoder, with its buffers, in a cycle that Python would seldom look for."""
+    """Collect garbage, since PyAV leaves each encoder and its buffers in a reference cycle."""
     gc.collect()
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Return a listening socket, or raise a `ConfigError` that says which key to change."""
     if not host:  # which a socket would take for every address
         raise ConfigError("host is empty. Set it to 127.0.0.1, or to 0.0.0.0 for other machines.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -163,7 +173,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _announce(config: ServeConfig, host: str, port: int) -> None:
+def _announce(config: ServeConfig, host: str, port: int, made_key: str | None) -> None:
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     log.info(
         f"Serving the page at {url}/ and the API at {url}/v1, "
@@ -171,3 +181,8 @@ def _announce(config: ServeConfig, host: str, port: int) -> None:
         f"Limits: {config.max_characters:,} characters and {config.max_seconds:g} s of audio "
         f"a request, and {config.max_requests} requests at once."
     )
+    if made_key:
+        log.warning(
+            f"Other machines can connect, so clients must send this key: {made_key}\n"
+            f"Set {KEY_VARIABLE} to keep one key across restarts, or api_key={NO_KEY} for none."
+        )

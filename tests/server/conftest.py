@@ -10,9 +10,9 @@ import requests
 
 from fastspeech import Voice
 from fastspeech.config import ServeConfig
-from fastspeech.server.app import Api
+from fastspeech.server.app import create_app
 from fastspeech.server.process import Server, listen
-from fastspeech.server.worker import Worker
+from fastspeech.server.scheduler import Scheduler
 from fastspeech.voice import VoiceFile
 
 
@@ -42,10 +42,11 @@ def wait_until(condition):
 
 @contextmanager
 def running(ckpt, **keys):
-    config = ServeConfig(ckpt=ckpt, **keys)
-    with listen("127.0.0.1", 0) as listener, Worker(config) as worker, requests.Session() as http:
-        api, port = Api(worker, config), listener.getsockname()[1]
-        server, url = Server(api.app, api.give_up), f"http://127.0.0.1:{port}"
+    scheduler = Scheduler(ServeConfig(ckpt=ckpt, **keys))
+    with scheduler, listen("127.0.0.1", 0) as listener, requests.Session() as http:
+        server = Server(create_app(scheduler), scheduler.stopping.set)
+        port = listener.getsockname()[1]
+        url = f"http://127.0.0.1:{port}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         http.trust_env = False  # no proxy
@@ -67,7 +68,7 @@ def running(ckpt, **keys):
                 port=port,
                 http=http,
                 client=client,
-                worker=worker,
+                scheduler=scheduler,
                 post=post,
                 wait_for_requests=wait_for_requests,
             )

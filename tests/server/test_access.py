@@ -52,11 +52,13 @@ def test_an_allowed_page_gets_its_preflight_with_no_key_and_can_read_errors(serv
         return server.http.options(url, headers=headers | {"Origin": origin})
 
     for origin in (PAGE, "https://a.example"):
-        answers = [preflight(origin), speak(server, Origin=origin)]
-        answers.append(speak(server, Origin=origin, Authorization="Bearer sesame"))
-        assert [answer.status_code for answer in answers] == [200, 401, 200]
-        assert {answer.headers["Access-Control-Allow-Origin"] for answer in answers} == {origin}
-    assert "Notices" in answers[-1].headers["Access-Control-Expose-Headers"]
+        responses = [preflight(origin), speak(server, Origin=origin)]
+        responses.append(speak(server, Origin=origin, Authorization="Bearer sesame"))
+        assert [response.status_code for response in responses] == [200, 401, 200]
+        assert {response.headers["Access-Control-Allow-Origin"] for response in responses} == {
+            origin
+        }
+    assert "Notices" in responses[-1].headers["Access-Control-Expose-Headers"]
     assert preflight("http://localhost:5174").status_code == 403
 
 

@@ -11,6 +11,7 @@ import pytest
 import soxr
 
 from fastspeech.audio.encoding import encode
+from fastspeech.config.synthesis import AUDIO_FORMATS
 
 TEXT = "Good morning. It is 5 o'clock."
 ASK = {"model": "tts-1", "voice": "alloy", "input": TEXT}
@@ -63,31 +64,31 @@ def speech(voice):
 
 @pytest.mark.parametrize("format", CODECS)
 def test_the_official_client_gets_a_whole_file(server, speech, format):
-    answer = server.client.audio.speech.create(**ASK, response_format=format)
-    headers = answer.response.headers
+    response = server.client.audio.speech.create(**ASK, response_format=format)
+    headers = response.response.headers
     assert headers["Content-Type"] == CODECS[format][0]
-    assert int(headers["Content-Length"]) == len(answer.content)
-    assert_sounds_like(answer.content, format, speech)
+    assert int(headers["Content-Length"]) == len(response.content)
+    assert_sounds_like(response.content, format, speech)
     if format == "wav":
-        with wave.open(io.BytesIO(answer.content)) as file:
+        with wave.open(io.BytesIO(response.content)) as file:
             assert file.getnframes() == round(speech.seconds * 24_000)
     if format in ("mp3", "opus", "flac"):
-        with av.open(io.BytesIO(answer.content)) as file:
+        with av.open(io.BytesIO(response.content)) as file:
             assert file.duration / 1e6 == pytest.approx(speech.seconds, abs=0.08)
 
 
 @pytest.mark.parametrize("format", CODECS)
 def test_the_official_client_gets_a_stream_of_audio_or_of_events(server, speech, format):
     create = server.client.audio.speech.with_streaming_response.create
-    with create(**ASK, response_format=format) as answer:
-        assert answer.headers["Content-Type"] == CODECS[format][0]
-        assert answer.headers["Transfer-Encoding"] == "chunked"
-        audio = b"".join(answer.iter_bytes())
+    with create(**ASK, response_format=format) as response:
+        assert response.headers["Content-Type"] == CODECS[format][0]
+        assert response.headers["Transfer-Encoding"] == "chunked"
+        audio = b"".join(response.iter_bytes())
     assert_sounds_like(audio, format, speech)
 
-    with create(**ASK, response_format=format, stream_format="sse") as answer:
-        assert answer.headers["Content-Type"] == "text/event-stream"
-        *deltas, done = events_of(answer.iter_lines())
+    with create(**ASK, response_format=format, stream_format="sse") as response:
+        assert response.headers["Content-Type"] == "text/event-stream"
+        *deltas, done = events_of(response.iter_lines())
     assert len(deltas) > 1 and {delta["type"] for delta in deltas} == {"speech.audio.delta"}
     assert b"".join(base64.b64decode(delta["audio"]) for delta in deltas) == audio
     frames = speech.mel.shape[1]
@@ -96,9 +97,9 @@ def test_the_official_client_gets_a_stream_of_audio_or_of_events(server, speech,
 
 
 def test_the_default_is_a_whole_mp3_and_null_is_absent(server, speech):
-    answer = server.post(TEXT, speed=None, voice=None, instructions=None, response_format=None)
-    assert "Content-Length" in answer.headers and not notices(answer)
-    assert_sounds_like(answer.content, "mp3", speech)
+    response = server.post(TEXT, speed=None, voice=None, instructions=None, response_format=None)
+    assert "Content-Length" in response.headers and not notices(response)
+    assert_sounds_like(response.content, "mp3", speech)
     assert "Content-Length" not in server.post(stream_format="audio").headers
 
 
@@ -114,25 +115,25 @@ def test_the_default_is_a_whole_mp3_and_null_is_absent(server, speech):
 )
 def test_the_fields_reach_the_voice(server, voice, fields, options):
     text = "Say <sub alias='this'>that</sub>."
-    answer = server.post(text, response_format="pcm", sample_rate=22_050, **fields)
-    assert answer.content == voice.speak(text, **options).to_bytes("pcm")
-    assert answer.content != voice.speak(text).to_bytes("pcm")
+    response = server.post(text, response_format="pcm", sample_rate=22_050, **fields)
+    assert response.content == voice.speak(text, **options).to_bytes("pcm")
+    assert response.content != voice.speak(text).to_bytes("pcm")
 
 
 def test_the_servers_own_speaker_lexicon_and_format_are_the_defaults(serve, voice, tmp_path):
     (tmp_path / "words").write_text("nginx = engine x")
     options = {"speaker": "bob", "lexicon": tmp_path / "words", "text_format": "plain"}
     server, text = serve(**options), "Use <p> in nginx."
-    answer = server.post(text, voice="nova", response_format="pcm")
-    assert answer.content == voice.speak(text, **options).to_bytes("pcm", 24_000)
+    response = server.post(text, voice="nova", response_format="pcm")
+    assert response.content == voice.speak(text, **options).to_bytes("pcm", 24_000)
     assert server.http.get(f"{server.url}/v1/audio/voices").json()["voices"][0]["id"] == "bob"
 
 
 def test_a_request_cannot_name_a_file(server, tmp_path):
     (tmp_path / "words").write_text("hello = goodbye")
-    answer = server.post(lexicon=str(tmp_path / "words"))
-    assert answer.content == server.post().content
-    assert notices(answer) == ["Ignoring unknown fields: 'lexicon'."]
+    response = server.post(lexicon=str(tmp_path / "words"))
+    assert response.content == server.post().content
+    assert notices(response) == ["Ignoring unknown fields: 'lexicon'."]
 
 
 def test_each_fallback_is_told_to_its_own_client(server):
@@ -146,9 +147,9 @@ def test_each_fallback_is_told_to_its_own_client(server):
 
 
 def test_many_notices_do_not_outgrow_a_header(server):
-    answer = server.post("".join(f"<t{number}/>" for number in range(100)) + "Hello.")
-    assert len(answer.headers["X-Fastspeech-Notices"]) < 2100
-    assert f"{101 - len(notices(answer))} more" in notices(answer)[-1]
+    response = server.post("".join(f"<t{number}/>" for number in range(100)) + "Hello.")
+    assert len(response.headers["X-Fastspeech-Notices"]) < 2100
+    assert f"{101 - len(notices(response))} more" in notices(response)[-1]
 
 
 def test_models_and_voices_are_listed(server):
@@ -204,9 +205,20 @@ def test_a_mistake_gets_openais_error_with_the_remedy(server, fields, param, rem
 )
 def test_every_refusal_has_the_same_shape(server, method, path, body, kind, status):
     headers = {"Content-Type": kind}
-    answer = server.http.request(method, server.url + path, data=bytes(body), headers=headers)
-    assert answer.status_code == status
-    assert answer.json()["error"].keys() == {"message", "type", "param", "code"}
+    response = server.http.request(method, server.url + path, data=bytes(body), headers=headers)
+    assert response.status_code == status
+    assert response.json()["error"].keys() == {"message", "type", "param", "code"}
+
+
+def test_a_body_of_no_stated_length_has_the_same_limit(server):
+    chunks, headers = iter([b" " * 10**5] * 3), {"Content-Type": "application/json"}
+    response = server.http.post(f"{server.url}/v1/audio/speech", data=chunks, headers=headers)
+    assert response.status_code == 413 and "max_characters" in response.json()["error"]["message"]
+
+
+def test_the_page_offers_every_format_that_a_player_opens(server):
+    page = server.http.get(server.url).text
+    assert [name for name in AUDIO_FORMATS if f'<option value="{name}">' not in page] == ["pcm"]
 
 
 def test_a_key_guards_all_but_the_page_and_health(serve, caplog):
@@ -218,8 +230,8 @@ def test_a_key_guards_all_but_the_page_and_health(serve, caplog):
     for path in ("v1/models", "v1/models/a", "v1/audio/models", "v1/audio/voices"):
         assert server.http.get(f"{server.url}/{path}").status_code == 401
     for headers in ({}, {"Authorization": "Bearer é"}, {"Authorization": "Basic open-sesame"}):
-        answer = server.http.post(f"{server.url}/preview", json=ASK, headers=headers)
-        assert answer.status_code == 401
+        response = server.http.post(f"{server.url}/preview", json=ASK, headers=headers)
+        assert response.status_code == 401
     pages = [server.http.get(f"{server.url}/{path}") for path in ("", "health")]
     assert all(page.ok and "sesame" not in page.text for page in pages)
     assert "Spoke" in caplog.text and "sesame" not in caplog.text and "morning" not in caplog.text
@@ -237,8 +249,8 @@ def test_sixteen_clients_each_get_the_audio_of_their_own_request(server, voice):
         ).content
 
     with ThreadPoolExecutor(16) as clients:
-        answers = list(clients.map(fetch, range(16)))
-    for number, answer in enumerate(answers):
+        responses = list(clients.map(fetch, range(16)))
+    for number, response in enumerate(responses):
         text, speaker, pace, format = ask(number)
         blocks = (part.audio for part in voice.stream(text, speaker=speaker, pace=pace))
-        assert answer == encode(blocks, format, voice.sample_rate, 24_000)
+        assert response == encode(blocks, format, voice.sample_rate, 24_000)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
-from unittest.mock import MagicMock, Mock
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -45,9 +45,11 @@ def test_sigterm_lets_a_request_finish_refuses_the_rest_and_exits_with_0():
             said = next(line for line in server.stderr if line.startswith("Serving"))
             port = int(re.search(r"http://127\.0\.0\.1:(\d+)/v1, with a key", said)[1])
             long = ask("This goes on for hours. " * 4000)
+            cut = ask("This goes on for hours. " * 4000, stream_format="sse").getresponse()
             short = ask("One. Two. Three.", stream_format="sse").getresponse()
             server.send_signal(signal.SIGTERM)
             assert b"speech.audio.done" in short.read()
+            assert json.loads(cut.read().split(b"data: ")[-1])["error"]["code"] == "shutting_down"
             refusal = long.getresponse()
             assert (refusal.status, json.load(refusal)["error"]["code"]) == (503, "shutting_down")
             said += server.stderr.read()
@@ -111,9 +113,9 @@ def test_a_server_that_others_can_reach_makes_a_key(monkeypatch, capsys, address
     listener.__enter__().getsockname.return_value = address, 8000
     monkeypatch.setattr(process, "listen", lambda *_: listener)
     monkeypatch.setattr(process.Server, "run", lambda *_: None)
-    monkeypatch.setattr(app, "Api", lambda _, config, __: served.append(config.api_key) or Mock())
+    monkeypatch.setattr(app, "create_app", lambda scheduler, _: served.append(scheduler.config))
     assert main(["serve", f"host={address}", *keys]) == 0
-    [key], said = served, capsys.readouterr().err
+    [key], said = [config.api_key for config in served], capsys.readouterr().err
     assert (len(key) >= 32 and key in said) if makes_one else key is None
 
 
@@ -131,7 +133,9 @@ def test_the_voice_gets_one_thread_unless_more_are_asked_for(monkeypatch):
     counts, outer = [], torch.get_num_threads()
     monkeypatch.setattr(process.Server, "run", lambda *_: None)
     monkeypatch.setattr(
-        app, "Api", lambda worker, *_: counts.append(worker.run(torch.get_num_threads)) or Mock()
+        app,
+        "create_app",
+        lambda scheduler, _: counts.append(scheduler.on_voice_thread(torch.get_num_threads)),
     )
     assert main(["serve", "port=0"]) == main(["serve", "port=0", "threads=2"]) == 0
     assert counts == [1, 2] and torch.get_num_threads() == outer

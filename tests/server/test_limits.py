@@ -11,7 +11,7 @@ import openai
 import pytest
 import requests
 
-from fastspeech.server import answer, process
+from fastspeech.server import process, streaming
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def endless(voice, monkeypatch):
 
     def patch(server, turns=10**6, part=hello):
         state = SimpleNamespace(said=0, turns=threading.Semaphore(turns), hello=hello)
-        real = server.worker.voice.stream
+        real = server.scheduler.voice.stream
 
         def sentences():
             while True:
@@ -32,7 +32,7 @@ def endless(voice, monkeypatch):
         def stream(text, **options):
             return sentences() if text == "Endless." else real(text, **options)
 
-        monkeypatch.setattr(server.worker.voice, "stream", stream)
+        monkeypatch.setattr(server.scheduler.voice, "stream", stream)
         return state
 
     return patch
@@ -97,7 +97,7 @@ def test_a_stalled_reader_holds_up_only_itself_and_is_dropped(serve, endless, mo
         assert len(reading.read(state.said * 60_000)) and state.said > counts[-1]
     server.wait_for_requests(0)
 
-    monkeypatch.setattr(answer, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(streaming, "STALL_SECONDS", 0.3)
     monkeypatch.setattr(type(state.hello), "seconds", 0.0)  # so that it has nothing to play
     with ask(server, stream_format="audio") as connection:
         reading = connection.getresponse()
@@ -106,7 +106,7 @@ def test_a_stalled_reader_holds_up_only_itself_and_is_dropped(serve, endless, mo
 
 
 def test_a_request_that_never_arrives_whole_takes_no_place(serve, monkeypatch):
-    monkeypatch.setattr(answer, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(streaming, "STALL_SECONDS", 0.5)
     server = serve(max_requests=1)
     with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
         headers = {"Content-Type": "application/json", "Content-Length": "100"}
@@ -124,7 +124,7 @@ def test_headers_that_never_end_time_out(server, monkeypatch, earlier, sent):
         assert connection.makefile("rb").read().count(b"200 OK") == bool(earlier)
 
 
-def test_a_slow_answer_outlasts_the_time_for_its_headers(serve, endless, monkeypatch):
+def test_a_slow_response_outlasts_the_time_for_its_headers(serve, endless, monkeypatch):
     monkeypatch.setattr(process, "HEADER_SECONDS", 0.2)
     state = endless(server := serve(), turns=0)
     with ask(server, stream_format="audio") as connection:
@@ -161,9 +161,9 @@ def test_audio_past_the_limit_never_passes_as_whole(serve, endless):
 def test_a_fault_of_ours_is_logged_and_not_shown(serve, monkeypatch, caplog):
     server = serve()
     with monkeypatch.context() as patch:
-        patch.setattr(server.worker.voice, "stream", lambda text, **_: {}[text])
+        patch.setattr(server.scheduler.voice, "stream", lambda text, **_: {}[text])
         failed = server.post("Open sesame.")
     assert (failed.status_code, failed.json()["error"]["type"]) == (500, "server_error")
     assert "sesame" not in failed.text and "KeyError at:" in caplog.text
-    assert "in _open" in caplog.text and "sesame" not in caplog.text
+    assert "in _open_stream" in caplog.text and "sesame" not in caplog.text
     assert server.post().ok
