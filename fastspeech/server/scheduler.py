@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from fastspeech.common.notices import counting
 from fastspeech.config.serving import ServeConfig
@@ -78,7 +78,7 @@ class Scheduler:
         Raises `RequestError` as soon as the server is stopping, even in the middle of a sentence.
         """
         result = asyncio.get_running_loop().run_in_executor(self._request_threads, step)
-        stopped = asyncio.create_task(self.stopping.wait())
+        stopped: asyncio.Future[Any] = asyncio.create_task(self.stopping.wait())
         try:
             await asyncio.wait([result, stopped], return_when=asyncio.FIRST_COMPLETED)
             if not result.done():
