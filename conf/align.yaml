@@ -6,4 +6,5 @@ defaults:
   - _self_
   - data: default
 
-out: ???  # the folder to write to (required)
+# Output
+out: ???  # Folder for the TextGrids. Required.

@@ -4,24 +4,40 @@
 
 defaults:
   - _self_
-  - precision: auto  # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
+  - precision: auto  # Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or
+                     # bf16_master.
 
-ckpt: starter       # a run folder, a checkpoint or a voice file; starter is the bundled voice
-text: null          # what to say; with neither this nor text_file, a sample sentence is spoken
-text_file: null     # a text file, or - for standard input
-out: speech.wav     # a .wav, .mp3, .flac, .ogg or .opus file, or - for standard output
-pace: 1.0           # 2 is twice as fast
-speaker: null       # one of the voice's speakers, or several with commas to blend them
-kernels: auto       # native (fail if they cannot load) or reference (plain PyTorch)
-device: auto        # cpu, cuda or cuda:N
-pitch: 0.0          # semitones up or down
-pitch_range: 1.0    # 0 is flat, 2 is twice as lively
-energy: 0.0         # decibels up or down
-lexicon: null       # a file of lines such as: nginx = engine x
-vocoder: auto       # the voice's renderer if it has one; griffin_lim; or a HiFi-GAN's path
-lines: false        # true: one output for each line of the text, in the folder out
-text_format: auto   # plain, ssml or markdown
-sample_rate: null   # of the audio written; the voice's own by default
-side_files: true    # false: no .npy, .json, .srt, .vtt or .png beside the audio
-audio_format: auto  # for out=- and lines=true, in place of wav
-overwrite: false    # true: also replace files that infer did not write
+# Voice
+ckpt: starter  # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
+               # voice).
+speaker: null  # Name of the speaker, or several names with commas to blend them. The default is the
+               # voice's first.
+vocoder: auto  # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto is
+               # the voice's own renderer, if it has one.
+
+# Text
+text: null         # Text to speak. With neither text nor text_file, a sample sentence is spoken.
+text_file: null    # File of text to speak, or - for standard input.
+text_format: auto  # Markup of the text: plain, ssml or markdown; auto detects it.
+lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x
+
+# Prosody
+pace: 1.0         # Speaking rate, from 0.25 to 4. With 2, speech is twice as fast.
+pitch: 0.0        # Shift of the pitch in semitones, from -12 to 12.
+pitch_range: 1.0  # Scale of the pitch's movement, from 0 to 4. With 0 speech is flat, and with 2
+                  # twice as lively.
+energy: 0.0       # Change of loudness in decibels, from -40 to 40.
+
+# Output
+out: speech.wav     # Audio file to write, or - for standard output. Its suffix chooses the format:
+                    # wav, mp3, flac, ogg, opus, aac, pcm.
+lines: false        # Write one audio file for each line of the text, in the folder that out names.
+audio_format: auto  # Audio format for out=- and lines=true; auto is wav.
+sample_rate: null   # Sample rate of the written audio, in Hz. The default is the voice's own.
+side_files: true    # Also write the mel (.npy), timings (.json), subtitles (.srt, .vtt) and a
+                    # picture (.png) beside the audio.
+overwrite: false    # Replace files even if infer did not write them.
+
+# Hardware and speed
+device: auto   # Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one.
+kernels: auto  # Kernels to use: native (an error if they cannot load) or reference (plain PyTorch).

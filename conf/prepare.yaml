@@ -5,5 +5,6 @@
 defaults:
   - _self_
   - data: default
-  - model: auto  # unused, but an experiment may choose one
-  - experiment: null  # an overlay from conf/experiment, such as smoke or ljspeech
+  - model: auto  # Unused, but an experiment may choose one.
+  - experiment: null  # File of settings to start from, in conf/experiment, such as smoke or
+                      # ljspeech.

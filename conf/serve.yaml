@@ -4,21 +4,37 @@
 
 defaults:
   - _self_
-  - precision: auto  # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
+  - precision: auto  # Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or
+                     # bf16_master.
 
-ckpt: starter         # a run folder, a checkpoint or a voice file; starter is the bundled voice
-host: 127.0.0.1       # 0.0.0.0 lets other machines connect
-port: 8000            # 0 takes any free one
-api_key: null         # a key that clients must send; or set FASTSPEECH_API_KEY. One is made if other machines can connect, unless this is none
-max_characters: 4096  # the longest text of a request
-max_seconds: 1200.0   # the longest audio of a request
-max_requests: 32      # how many may be in progress or waiting
-speaker: null         # who speaks when a request names none of the speakers
-text_format: auto     # plain, ssml or markdown, when a request does not say
-lexicon: null         # a file of lines such as: nginx = engine x
-vocoder: auto         # the voice's renderer if it has one; griffin_lim; or a HiFi-GAN's path
-kernels: auto         # native (fail if they cannot load) or reference (plain PyTorch)
-device: auto          # cpu, cuda or cuda:N
-threads: 1            # for the voice on a CPU; more pay only on idle cores
-allow_origins: null   # web pages that may call the API, with commas between: http://localhost:5173
-allow_hosts: null     # names by which a reverse proxy reaches a loopback server, with commas between
+# Voice
+ckpt: starter      # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
+                   # voice).
+speaker: null      # Speaker for requests that name none of the voice's own. The default is the
+                   # voice's first.
+vocoder: auto      # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto
+                   # is the voice's own renderer, if it has one.
+text_format: auto  # Markup of the text when a request does not say: plain, ssml or markdown; auto
+                   # detects it.
+lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x
+
+# Network and access
+host: 127.0.0.1      # Address to listen on. With 0.0.0.0, other machines can connect.
+port: 8000           # Port to listen on. With 0, the server takes any free one.
+api_key: null        # Key that clients must send, in place of FASTSPEECH_API_KEY. If other machines
+                     # can connect and no key is set, the server makes one; api_key=none serves with
+                     # no key.
+allow_origins: null  # Origins of the web pages that may call the API, separated by commas, such as
+                     # http://localhost:5173.
+allow_hosts: null    # Host names by which a reverse proxy reaches a loopback server, separated by
+                     # commas.
+
+# Limits
+max_characters: 4096  # Most characters of text in one request.
+max_seconds: 1200.0   # Most seconds of audio for one request.
+max_requests: 32      # Most requests that may be in progress or waiting at once.
+
+# Hardware and speed
+device: auto   # Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one.
+kernels: auto  # Kernels to use: native (an error if they cannot load) or reference (plain PyTorch).
+threads: 1     # CPU threads for the voice. More than one is faster only on idle cores.

@@ -5,37 +5,72 @@
 defaults:
   - _self_
   - data: default
-  - model: auto       # small or base; model.KEY changes a size, and model.output=mel drops the renderer
-  - precision: auto   # fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master
-  - experiment: null  # an overlay from conf/experiment, such as smoke or ljspeech
+  - model: auto       # Size of the model, small or base. model.KEY changes one setting, and
+                      # model.output=mel predicts only a spectrogram.
+  - precision: auto   # Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or
+                      # bf16_master.
+  - experiment: null  # File of settings to start from, in conf/experiment, such as smoke or
+                      # ljspeech.
 
-kernels: auto        # native (fail if they cannot load) or reference (plain PyTorch)
-device: auto         # cpu, cuda or cuda:N
-seed: 1234           # for weights, batches and dropout
-run_dir: auto        # runs/<date-time>; a folder that holds a run resumes it, with its settings
-init_from: null      # a voice, checkpoint or run folder to fine-tune, or starter
-logger: tensorboard  # wandb or mlflow logs there as well; each needs its extra
-products: auto       # who multiplies a CPU's large matrices, native or torch; a run keeps its choice
+# Run
+run_dir: auto    # Folder of the run; auto is runs/<date-time>. If the folder already holds a run,
+                 # that run resumes with its own settings.
+init_from: null  # Voice to fine-tune: a run folder, a checkpoint, a voice file, or starter for the
+                 # bundled voice.
+seed: 1234       # Random seed for the initial weights, the batches and dropout.
+
+# Checkpoints and logs
+logger: tensorboard  # Service that gets the metrics: tensorboard, or also wandb or mlflow, each of
+                     # which needs its extra.
+
+# Hardware and speed
+device: auto    # Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one.
+kernels: auto   # Kernels to use: native (an error if they cannot load) or reference (plain
+                # PyTorch).
+products: auto  # Backend for large matrix products on a CPU, native or torch. A run keeps the one
+                # that it started with.
 
 train:
-  max_steps: auto           # the length of the schedule
-  max_minutes: null         # save and stop after this long, to be resumed
-  batch_frames: auto        # mel frames in a batch, on each process
-  learning_rate: auto       # at its peak
-  weight_decay: 0.1         # on all but biases and norms
-  clip_norm: 1.0            # the largest norm of the gradients
-  checkpoint_every: auto    # steps between validations and checkpoints
-  log_every: auto           # steps between lines of metrics.jsonl
-  compile: auto             # torch.compile the step; auto is on for 20,000 steps or more on a GPU
-  cuda_graph: true          # on a GPU, replay the step as CUDA graphs
-  profile: false            # write a trace of five steps to profile.json
-  accumulate: auto          # batches that each process adds up for a step; 1 in a new run
-  optimizer: auto           # adamw or muon; auto is muon for small
-  shuffle_words: auto       # the share of clips whose words change places; auto is 0.9 under an hour
-  detail_weight: auto       # of the loss on the spectrum's slopes; auto is 1 for small, and otherwise 0
-  averaging: auto           # the share of the run that the voice averages; auto is 0.15 for small
-  wer_sentences: null       # a text file to speak and score at each checkpoint; needs the asr extra
-  mos_sentences: null       # the same for the predicted opinion score; needs the mos extra
-  energy_noise: auto        # the deviation of noise on each phone's energy; auto is 0.3 for under an hour of audio
-  adversarial_weight: auto  # of the discriminator's verdict in the loss; 0 trains without one
-  adversarial_from: auto    # the step after which the discriminator joins
+  # Schedule
+  max_steps: auto     # Number of optimizer steps in the whole run; auto chooses it from the corpus,
+                      # the model and the device.
+  max_minutes: null   # Save a checkpoint and stop after this many minutes. The run can then be
+                      # resumed.
+  batch_frames: auto  # Mel frames in one batch, on each process.
+  accumulate: auto    # Batches whose gradients each process adds up for one step; auto is 1 in a
+                      # new run.
+
+  # Optimizer
+  optimizer: auto      # Optimizer to use, adamw or muon; auto is muon for model=small, and
+                       # otherwise adamw.
+  learning_rate: auto  # Peak learning rate, reached at the end of warm-up.
+  weight_decay: 0.1    # Weight decay on all parameters but biases and norms.
+  clip_norm: 1.0       # Largest norm of the gradients. A larger one is scaled down to it.
+  averaging: auto      # Share of the run over which the saved voice averages its weights; auto is
+                       # 0.15 for model=small, and otherwise 0.
+
+  # Losses and augmentation
+  detail_weight: auto       # Weight of the loss that keeps spectral peaks and onsets sharp; auto is
+                            # 1 for model=small, and otherwise 0.
+  adversarial_weight: auto  # Weight of the discriminator's loss. With 0, the run has no
+                            # discriminator.
+  adversarial_from: auto    # Step after which the discriminator joins the training.
+  shuffle_words: auto       # Share of clips whose words are reordered; auto is 0.9 for under an
+                            # hour of audio, and otherwise 0.
+  energy_noise: auto        # Standard deviation of the noise added to each phone's energy; auto is
+                            # 0.3 for a source_filter model on under an hour of audio, and otherwise
+                            # 0.
+
+  # Checkpoints and logs
+  checkpoint_every: auto  # Steps between checkpoints, each of which is validated.
+  log_every: auto         # Steps between the lines of metrics.jsonl.
+  wer_sentences: null     # Text file whose lines each checkpoint speaks, to log their word error
+                          # rate. This needs the asr extra.
+  mos_sentences: null     # Text file whose lines each checkpoint speaks, to log their predicted
+                          # opinion score. This needs the mos extra.
+
+  # Hardware and speed
+  compile: auto     # Compile the training step with torch.compile; auto does so on a GPU, for
+                    # 20,000 batches or more.
+  cuda_graph: true  # Replay the training step as CUDA graphs, on a GPU.
+  profile: false    # Write a trace of five steps to profile.json.

@@ -1,35 +1,45 @@
-"""What `--help` and `--version` print."""
+"""The texts of `--help` and `--version`."""
 
 from contextlib import suppress
 from importlib import metadata
 
 import fastspeech
-from fastspeech.config.conf_files import SCHEMAS, about, documented_keys, written_default
+from fastspeech.config import conf_files
+from fastspeech.config.conf_files import SCHEMAS, description, table
+from fastspeech.config.settings import REQUIRED, Key
 
 _FLAGS = {
-    "--cfg job": "print the settings and stop; --resolve fills in each ${key}",
-    "--multirun, -m": "run once for each combination of values, given as key=a,b",
-    "--config-dir DIR": "look in DIR for more groups and files, as in conf/",
-    "--config-name NAME": "start from NAME.yaml there",
-    "--version": "print the version",
+    "--cfg job": "Print the settings and stop. Add --resolve to fill in each ${key}.",
+    "--multirun, -m": "Run once for each combination of values, given as key=a,b.",
+    "--config-dir DIR": "Also look in DIR for presets and files like those in conf/.",
+    "--config-name NAME": "Start from NAME.yaml in that folder.",
+    "--version": "Print the version.",
 }
 
 
 def usage() -> str:
-    summaries = {name: about(schema)[0] for name, schema in SCHEMAS.items()}
-    return "\n".join(["Usage: fastspeech COMMAND [key=value ...] [--help]", "", *_table(summaries)])
+    """Return the list of commands."""
+    summaries = {name: description(schema)[0] for name, schema in SCHEMAS.items()}
+    lines = ["Usage: fastspeech COMMAND [key=value ...] [--help]", "", *table(summaries, "  ")]
+    return "\n".join(lines)
 
 
 def help_text(command: str) -> str:
-    keys = {}
-    for key in documented_keys(SCHEMAS[command]):
-        default = written_default(key)
-        keys[f"{key.name}={'' if default in ('null', '???') else default}"] = key.help
-    listed = ["", "Keys:", *_table(keys)] if keys else []
-    return "\n".join([*about(SCHEMAS[command]), *listed, "", "Flags:", *_table(_FLAGS)])
+    """Return a command's description, its keys by topic with their defaults, and the flags."""
+    topics = conf_files.by_topic(conf_files.documented_keys(SCHEMAS[command]))
+    tables = {
+        topic: {_with_default(key): conf_files.written_help(key) for key in keys}
+        for topic, keys in topics.items()
+    } | {"Flags": _FLAGS}
+    width = max(len(name) for rows in tables.values() for name in rows)
+    lines = description(SCHEMAS[command])
+    for heading, rows in tables.items():
+        lines += ["", f"{heading}:", *table(rows, "  ", width)]
+    return "\n".join(lines)
 
 
 def version() -> str:
+    """Return our version, with those of Hydra and torch if they are installed."""
     others = []
     for name, package in (("Hydra", "hydra-core"), ("torch", "torch")):
         with suppress(metadata.PackageNotFoundError):
@@ -37,6 +47,6 @@ def version() -> str:
     return f"fastspeech {fastspeech.__version__} ({', '.join(others)})"
 
 
-def _table(rows: dict[str, str]) -> list[str]:
-    width = max(map(len, rows)) + 2
-    return [f"  {name:{width}}{text}" for name, text in rows.items()]
+def _with_default(key: Key) -> str:
+    default = conf_files.written_default(key)
+    return f"{key.name}={'' if default in ('null', REQUIRED) else default}"

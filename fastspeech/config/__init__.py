@@ -3,7 +3,6 @@
 from fastspeech.config.common import KERNELS, PRODUCTS
 from fastspeech.config.compute import BuildConfig, ModelConfig, PrecisionConfig
 from fastspeech.config.data import (
-    LAYOUTS,
     AlignConfig,
     AuditConfig,
     DataConfig,
@@ -19,7 +18,6 @@ from fastspeech.config.training import ScheduleConfig, TrainConfig
 
 __all__ = [
     "KERNELS",
-    "LAYOUTS",
     "PRODUCTS",
     "STARTER",
     "AlignConfig",

@@ -1,4 +1,4 @@
-"""Refusing a value that is out of range, with its key's name."""
+"""Checks that raise `ConfigError`, with the key's name, for a value that is out of range."""
 
 import math
 from collections.abc import Collection

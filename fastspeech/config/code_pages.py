@@ -20,5 +20,6 @@ _LANGUAGES = {
 
 
 def code_page(language: str) -> str:
+    """Return the Python name of a language's Windows code page, such as `cp1250` for `pl`."""
     code = language.lower().replace("_", "-").partition("-")[0]
     return next((page for page, codes in _LANGUAGES.items() if code in codes.split()), WESTERN)

@@ -1,4 +1,4 @@
-"""The keys that several commands have."""
+"""Declarations of the keys that several commands share."""
 
 from typing import Any
 
@@ -8,28 +8,37 @@ KERNELS = ("auto", "native", "reference")
 PRODUCTS = ("auto", "native", "torch")
 
 
-def ckpt_key(default: Any = REQUIRED, more: str = " (required)") -> Any:
-    about = f"a run folder, a checkpoint or a voice file{more}"
-    return setting(default, about, synonyms=["checkpoint", "voice", "model", "run_dir"])
+def ckpt_key(default: Any = REQUIRED, **about: Any) -> Any:
+    text = "Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled voice)."
+    return setting(default, text, synonyms=["checkpoint", "voice", "model", "run_dir"], **about)
 
 
-def out_key(about: str, default: Any = REQUIRED) -> Any:
-    about += " (required)" * (default is REQUIRED)
-    return setting(default, about, synonyms=["output", "output_dir", "out_dir"])
+def out_key(text: str, default: Any = REQUIRED, topic: str = "Output") -> Any:
+    return setting(default, text, synonyms=["output", "output_dir", "out_dir"], topic=topic)
 
 
 def vocoder_key() -> Any:
-    return setting("auto", "the voice's renderer if it has one; griffin_lim; or a HiFi-GAN's path")
+    return setting(
+        "auto",
+        "Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto is the "
+        "voice's own renderer, if it has one.",
+    )
+
+
+def lexicon_key() -> Any:
+    return setting(None, "File of your own pronunciations, with lines such as: nginx = engine x")
+
+
+def device_key(**about: Any) -> Any:
+    text = "Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one."
+    return setting("auto", text, on_resume="machine", synonyms=["gpu"], **about)
 
 
 def precision_key() -> Any:
-    return setting(None, "fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master", auto=True)
+    text = "Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master."
+    return setting(None, text, auto=True)
 
 
 def kernels_key() -> Any:
-    about = "native (fail if they cannot load) or reference (plain PyTorch)"
-    return setting("auto", about, choices=KERNELS, on_resume="machine")
-
-
-def device_key() -> Any:
-    return setting("auto", "cpu, cuda or cuda:N", on_resume="machine", synonyms=["gpu"])
+    text = "Kernels to use: native (an error if they cannot load) or reference (plain PyTorch)."
+    return setting("auto", text, choices=KERNELS, on_resume="machine")

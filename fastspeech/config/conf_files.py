@@ -1,7 +1,8 @@
-"""Each command's help and its file in `conf/`, from the declarations. `make conf` writes them."""
+"""Documenting each command's keys, for `--help` and for the files that `make conf` writes."""
 
 import inspect
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 
 from fastspeech.common import files
 from fastspeech.config.compute import BuildConfig, DoctorConfig
@@ -9,7 +10,7 @@ from fastspeech.config.data import AlignConfig, AuditConfig, DataConfig, Prepare
 from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.export import ExportConfig
 from fastspeech.config.serving import ServeConfig
-from fastspeech.config.settings import Key, Settings, keys, sections
+from fastspeech.config.settings import REQUIRED, Key, Settings, keys, sections
 from fastspeech.config.synthesis import InferConfig
 from fastspeech.config.training import TrainConfig
 
@@ -27,55 +28,99 @@ SCHEMAS: dict[str, type[Settings]] = {
     "build": BuildConfig,
 }
 _EXPERIMENT = Key(
-    "an overlay from conf/experiment, such as smoke or ljspeech",
+    "File of settings to start from, in conf/experiment, such as smoke or ljspeech.",
+    topic="Run",
     name="experiment",
     types=(str,),
     default=None,
 )
 _NOTICE = "# Written by `make conf`, from the declarations in fastspeech/config."
+_COLUMNS = 100
 
 
-def about(schema: type[Settings]) -> list[str]:
-    """What the command does, in the first line, then examples."""
+def description(schema: type[Settings]) -> list[str]:
+    """Return the lines that describe a command: what it does, and then examples."""
     return inspect.cleandoc(schema.__doc__ or "").splitlines()
 
 
 def documented_keys(schema: type[Settings]) -> list[Key]:
-    return [*keys(schema).values(), *[_EXPERIMENT] * schema._takes_experiments]
+    """Return the keys that a command's help lists: its settings, and perhaps `experiment`."""
+    experiment = [_EXPERIMENT] if schema._takes_experiments else []
+    return [*keys(schema).values(), *experiment]
+
+
+def by_topic(listed: Iterable[Key]) -> dict[str, list[Key]]:
+    """Group keys by their topics, which come in the order of their first keys."""
+    topics: dict[str, list[Key]] = {}
+    for key in listed:
+        topics.setdefault(key.topic, []).append(key)
+    return topics
 
 
 def written_default(key: Key) -> str:
+    """Return a key's default as YAML writes it."""
     if key.default is None:
         return "auto" if key.auto else "null"
     return str(key.default).lower()
 
 
+def written_help(key: Key) -> str:
+    """Return a key's help, which says so if the key is required."""
+    return f"{key.help} Required." if key.default == REQUIRED else key.help
+
+
+def table(rows: Mapping[str, str], indent: str, width: int = 0, marker: str = "") -> list[str]:
+    """Return lines with each name in a column of at least `width`, and its text wrapped beside it.
+
+    `marker` starts each line of the text.
+    """
+    width = max([width, *map(len, rows)]) + 2
+    lines = []
+    for name, text in rows.items():
+        lines += textwrap.wrap(
+            text,
+            _COLUMNS,
+            initial_indent=f"{indent}{name:{width}}{marker}",
+            subsequent_indent=" " * (len(indent) + width) + marker,
+            break_on_hyphens=False,
+        )
+    return lines
+
+
 def conf_files() -> dict[str, str]:
-    """The text of each, by its path within `conf/`."""
-    found = {f"{name}.yaml": list(_command(schema)) for name, schema in SCHEMAS.items()}
-    found["data/default.yaml"] = _entries(keys(DataConfig).values())
+    """Return the text of each generated file, by its path within `conf/`."""
+    found = {f"{name}.yaml": list(_command_file(schema)) for name, schema in SCHEMAS.items()}
+    found["data/default.yaml"] = _topics(keys(DataConfig).values())
     return {name: "\n".join([_NOTICE, *lines, ""]) for name, lines in found.items()}
 
 
-def _command(schema: type[Settings]) -> Iterator[str]:
-    yield from (f"# {line}" for line in about(schema))
+def _command_file(schema: type[Settings]) -> Iterator[str]:
+    yield from (f"# {line}" for line in description(schema))
     groups = [key for key in documented_keys(schema) if key.is_group or key is _EXPERIMENT]
     nested = sections(schema)
     if groups or "data" in nested:
-        yield from ["", "defaults:", "  - _self_", *["  - data: default"] * ("data" in nested)]
+        yield from ["", "defaults:", "  - _self_"]
+        if "data" in nested:
+            yield "  - data: default"
         if schema._takes_experiments and "model" not in keys(schema):
-            yield "  - model: auto  # unused, but an experiment may choose one"
+            yield "  - model: auto  # Unused, but an experiment may choose one."
         yield from _entries(groups, "  - ")
-    if own := [key for key in keys(schema).values() if "." not in key.name and not key.is_group]:
-        yield from ["", *_entries(own)]
+    yield from _topics(k for k in keys(schema).values() if "." not in k.name and not k.is_group)
     for name in nested.keys() - {"data"}:
-        yield from ["", f"{name}:", *_entries(keys(nested[name]).values(), "  ")]
+        yield from ["", f"{name}:", *_topics(keys(nested[name]).values(), "  ")[1:]]
 
 
-def _entries(listed: Iterable[Key], indent: str = "") -> list[str]:
-    helps = {f"{key.name.rpartition('.')[2]}: {written_default(key)}": key.help for key in listed}
-    width = max(map(len, helps), default=0)
-    return [f"{indent}{entry:{width}}  # {text}" for entry, text in helps.items()]
+def _topics(listed: Iterable[Key], indent: str = "") -> list[str]:
+    """Return the YAML of these keys, with a blank line and a heading before each topic."""
+    lines = []
+    for topic, own in by_topic(listed).items():
+        lines += ["", f"{indent}# {topic}", *_entries(own, indent)]
+    return lines
+
+
+def _entries(listed: Iterable[Key], indent: str) -> list[str]:
+    rows = {f"{k.name.rpartition('.')[2]}: {written_default(k)}": written_help(k) for k in listed}
+    return table(rows, indent, marker="# ")
 
 
 if __name__ == "__main__":

@@ -23,62 +23,89 @@ LAYOUTS = (
     "side_by_side",
     "long",
 )
+_NAMED_LAYOUTS = ", ".join(LAYOUTS[1:])
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataConfig(Settings):
+    """The `data.*` keys: where a corpus is, and how to read and prepare it."""
+
     _prefix = "data."
 
     path: Path | None = setting(
         None,
-        "a corpus folder, its metadata file or a long recording; the demo by default",
+        "Corpus to read: a folder, its metadata file or a long recording. The default is the "
+        "bundled demo.",
         synonyms=["data", "dataset", "corpus", "dir", "root"],
+        topic="Corpus",
     )
-    layout: str = setting("auto", f"{', '.join(LAYOUTS[1:-1])} or {LAYOUTS[-1]}", choices=LAYOUTS)
     language: str = setting(
-        "en-us", "an eSpeak NG language, or characters", on_resume="refuse", synonyms=["lang"]
-    )
-    cache_dir: Path | None = setting(
-        None, "for prepared features and downloads; the user's cache folder if not given"
-    )
-    trim: bool = setting(True, "cut the silence at each clip's ends", on_resume="ignore")
-    level: bool = setting(True, "bring every clip's speech to one loudness", on_resume="ignore")
-    alignments: Path | None = setting(
-        None, "a folder of TextGrids, such as MFA's, whose word boundaries are kept"
+        "en-us",
+        "Language of the transcripts: an eSpeak NG code, or characters to train on letters.",
+        on_resume="refuse",
+        synonyms=["lang"],
     )
     url: str | None = setting(
-        None, "a tar archive of a corpus, downloaded if data.path is not given"
+        None, "Address of a corpus's tar archive, which is downloaded if data.path is not given."
     )
-    sha256: str | None = setting(None, "that archive's checksum")
+    sha256: str | None = setting(None, "SHA-256 checksum of the archive at data.url.")
+    cache_dir: Path | None = setting(
+        None, "Folder for prepared features and downloads. The default is the user's cache folder."
+    )
+
+    layout: str = setting(
+        "auto",
+        f"Layout of the corpus, which auto detects: {_NAMED_LAYOUTS}.",
+        choices=LAYOUTS,
+        topic="Corpus metadata",
+    )
+    encoding: str | None = setting(
+        None,
+        "Encoding of text files that are not Unicode. The default is the language's Windows code "
+        "page.",
+        synonyms=["charset"],
+    )
+    audio_column: str | int | None = setting(
+        None, "Name or number (from 1) of the metadata column that names the recordings."
+    )
+    text_column: str | int | None = setting(
+        None, "Name or number (from 1) of the metadata column that holds the transcripts."
+    )
+    speaker_column: str | int | None = setting(
+        None,
+        "Name or number (from 1) of the metadata column that names the speakers. With none, the "
+        "whole corpus is one speaker's.",
+    )
+    alignments: Path | None = setting(
+        None, "Folder of TextGrids, such as MFA's, whose word boundaries the aligner keeps."
+    )
+
     sample_rate: int = setting(
         22_050,
-        "of the voice, from 16000 to 48000; the recordings are resampled to it",
+        "Sample rate of the voice, from 16000 to 48000 Hz. The recordings are resampled to it.",
         least=16_000,
         most=48_000,
         on_resume="refuse",
         synonyms=["sr", "sampling_rate"],
+        topic="Corpus audio",
     )
-    encoding: str | None = setting(
-        None,
-        "of the text files that are not Unicode; the language's Windows code page if not given",
-        synonyms=["charset"],
+    trim: bool = setting(True, "Cut the silence at both ends of each clip.", on_resume="ignore")
+    level: bool = setting(
+        True, "Bring the speech of every clip to the same loudness.", on_resume="ignore"
     )
-    audio_column: str | int | None = setting(
-        None, "the name or number (from 1) of the metadata's column that names the recordings"
-    )
-    text_column: str | int | None = setting(None, "likewise, of the transcripts")
-    speaker_column: str | int | None = setting(
-        None, "likewise, of the speakers; none makes any corpus one speaker's"
-    )
+
     script: Path | None = setting(
         None,
-        "the text or subtitles of long recordings, if it is not beside them",
+        "Text or subtitles of long recordings, if they are not beside the audio.",
         synonyms=["text", "transcript", "subtitles"],
+        topic="Long or untranscribed recordings",
     )
-    transcribe: bool = setting(False, "have a recogniser write the transcripts that are missing")
+    transcribe: bool = setting(
+        False, "Have a speech recogniser write the transcripts that are missing."
+    )
     recogniser: str = setting(
         "auto",
-        "for data.transcribe: a Whisper model's name on Hugging Face, or its folder",
+        "Whisper model for data.transcribe: its name on Hugging Face, or its folder.",
         synonyms=["recognizer", "whisper", "asr"],
     )
 
@@ -102,13 +129,13 @@ class DataConfig(Settings):
         return self.encoding or code_page(self.language)
 
     def spoken_in(self, language: str) -> "DataConfig":
-        """For a command that takes its language from a voice."""
+        """Return these settings with a voice's language, or raise if the user gave another."""
         if self.language not in (DataConfig.language, language):
             raise ConfigError(f"This voice speaks {language}. Leave out data.language.")
         return replace(self, language=language)
 
     def fitting(self, sample_rate: int) -> "DataConfig":
-        """For a command that takes its sample rate from a voice."""
+        """Return these settings with a voice's sample rate, or raise if the user gave another."""
         if self.sample_rate not in (DataConfig.sample_rate, sample_rate):
             raise ConfigError(f"This voice speaks at {sample_rate} Hz. Leave out data.sample_rate.")
         return replace(self, sample_rate=sample_rate)
@@ -127,12 +154,12 @@ class PrepareConfig(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class AuditConfig(Settings):
-    """Check a corpus: clips.jsonl and report.html.
+    """Check a corpus for problems, and write clips.jsonl and report.html.
     Example: python -m fastspeech audit data.path=my_recordings out=audit
     """
 
+    out: Path = out_key("Folder for the report, outside the corpus.")
     data: DataConfig
-    out: Path = out_key("the folder to write to, outside the corpus")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,8 +168,8 @@ class AlignConfig(Settings):
     Example: python -m fastspeech align data.path=my_recordings out=alignments
     """
 
+    out: Path = out_key("Folder for the TextGrids.")
     data: DataConfig
-    out: Path = out_key("the folder to write to")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,5 +178,5 @@ class SplitConfig(Settings):
     Example: python -m fastspeech split data.path=chapter.m4a data.script=book.txt out=clips
     """
 
+    out: Path = out_key("Folder for the new corpus of clips.")
     data: DataConfig
-    out: Path = out_key("the folder to write to")

@@ -11,36 +11,42 @@ from fastspeech.errors import ConfigError
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateConfig(Settings):
-    """Score a voice: scores.json and report.html.
+    """Score a voice, and write scores.json and report.html.
     Example: python -m fastspeech evaluate ckpt=runs/mine out=scores
     Example: python -m fastspeech evaluate ckpt=runs/mine data.path=my_recordings out=scores
     With neither data.path nor text_file, it scores 50 everyday English sentences.
     The language is always the voice's. The recogniser needs the asr extra.
     """
 
-    ckpt: Path = ckpt_key()
-    out: Path = out_key("the folder to write to, outside the corpus")
-    data: DataConfig = field(default_factory=DataConfig)
-    text_file: Path | None = setting(None, "one sentence a line, or - for standard input")
-    clips: int | Auto = setting(
-        None,
-        "the most clips or lines to score; auto is the held-out clips, or every line",
-        auto=True,
-        least=1,
-    )
+    ckpt: Path = ckpt_key(topic="Voice")
     speaker: str | None = setting(
-        None, "one of the voice's speakers; by default each clip's own, or the first"
-    )
-    recogniser: str = setting(
-        "auto",
-        "a Whisper or CTC model's name on Hugging Face, or its folder; or none",
-        synonyms=["asr"],
+        None, "Speaker to score. The default is each clip's own speaker, or the voice's first."
     )
     vocoder: str = vocoder_key()
     device: str = device_key()
-    mos: bool | Auto = setting(
-        None, "predict an opinion score; auto does if the mos extra is installed", auto=True
+
+    out: Path = out_key(
+        "Folder for the scores and the report, outside the corpus.", topic="Scoring"
     )
+    text_file: Path | None = setting(
+        None, "File of sentences to score, one a line, or - for standard input."
+    )
+    clips: int | Auto = setting(
+        None,
+        "Most clips or lines to score; auto is the held-out clips, or every line.",
+        auto=True,
+        least=1,
+    )
+    recogniser: str = setting(
+        "auto",
+        "Whisper or CTC model that counts word errors: its name on Hugging Face, its folder, or "
+        "none.",
+        synonyms=["asr"],
+    )
+    mos: bool | Auto = setting(
+        None, "Predict a mean opinion score; auto does so if the mos extra is installed.", auto=True
+    )
+    data: DataConfig = field(default_factory=DataConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()

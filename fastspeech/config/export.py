@@ -16,19 +16,20 @@ class ExportConfig(Settings):
     """Write a voice for Piper or as ONNX, or its mels for tuning a vocoder.
     Example: python -m fastspeech export ckpt=runs/mine format=piper out=voice.onnx
     Example: python -m fastspeech export ckpt=runs/mine out=voice.onnx
-    Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=my_recordings out=mels
+    Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=corpus out=mels
     The data keys and device are for format=mels. The language is always the voice's.
     """
 
-    ckpt: Path = ckpt_key()
-    out: Path = out_key("the .onnx file, or with format=mels a folder")
+    ckpt: Path = ckpt_key(topic="Voice")
+    out: Path = out_key("File to write, ending in .onnx, or with format=mels a folder.")
     format: str = setting(
         "onnx",
-        "piper: for Piper and sherpa-onnx; mels: the corpus as this voice says it, for HiFi-GAN",
+        "Format to write: onnx for a plain graph, piper for Piper and sherpa-onnx, or mels for "
+        "the corpus as this voice speaks it, to tune a HiFi-GAN on.",
         choices=FORMATS,
     )
-    data: DataConfig = field(default_factory=DataConfig)
     device: str = device_key()
+    data: DataConfig = field(default_factory=DataConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""Settings as the nested dictionaries of YAML and JSON, and back."""
+"""Converting settings to and from the nested dictionaries of YAML and JSON."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, asdict, fields
@@ -11,12 +11,13 @@ from fastspeech.config.presets import preset, preset_names
 from fastspeech.config.settings import REQUIRED, Key, Settings, keys, sections, values
 from fastspeech.errors import ConfigError
 
-_NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
-_ALIKE = 0.8  # a slip of the fingers, and not another word
+_TYPE_NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
+_LEAST_SIMILARITY = 0.8  # of a typing mistake, as against another word
 _WITHOUT_SIZES = {"name", "output", "attention"}  # of `model`
 
 
 def to_plain(config: Settings) -> dict[str, Any]:
+    """Return the settings as nested dictionaries of strings, numbers and booleans."""
     tree: dict[str, Any] = {}
     declared = keys(type(config))
     for name, value in values(config).items():
@@ -29,7 +30,7 @@ def to_plain(config: Settings) -> dict[str, Any]:
 
 
 def from_plain(schema: type[Settings], tree: Mapping[str, Any]) -> dict[str, Any]:
-    """The value of each key that `tree` has, by its full name and in its own type."""
+    """Return the value of each key in `tree`, by its full name and in its own type."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         nested = name in sections(schema) and isinstance(value, Mapping)
@@ -41,7 +42,7 @@ def from_plain(schema: type[Settings], tree: Mapping[str, Any]) -> dict[str, Any
 
 
 def leaf_types(schema: type[Settings]) -> dict[str, tuple[Any, ...]]:
-    """Of every key that takes one value, such as `seed` and `model.width`."""
+    """Return the types of each key that takes one value, such as `seed` and `model.width`."""
     found: dict[str, tuple[Any, ...]] = {}
     for key in keys(schema).values():
         found |= _group_types(key) if key.is_group else {key.name: key.types}
@@ -49,17 +50,17 @@ def leaf_types(schema: type[Settings]) -> dict[str, tuple[Any, ...]]:
 
 
 def unknown_key(schema: type[Settings], name: str, others: Iterable[str] = ()) -> ConfigError:
-    """It names the nearest key only if that is very likely the one that was meant."""
+    """Return the error for an unknown key, which suggests a known one only if that is very near."""
     spellings = {known: [known] for known in (*keys(schema), *leaf_types(schema), *others)}
     for key in keys(schema).values():
         spellings[key.name] += key.synonyms
 
-    def likeness(known: str) -> float:
+    def similarity(known: str) -> float:
         typed, words = name.rpartition(".")[2], (s.rpartition(".")[2] for s in spellings[known])
         return max(SequenceMatcher(None, typed, word).ratio() for word in words)
 
-    best = max(spellings, key=likeness, default=None)
-    guess = f" Did you mean {best}?" if best and likeness(best) >= _ALIKE else ""
+    best = max(spellings, key=similarity, default=None)
+    guess = f" Did you mean {best}?" if best and similarity(best) >= _LEAST_SIMILARITY else ""
     return ConfigError(f"There is no key {name!r}.{guess} --help lists the keys.")
 
 
@@ -79,6 +80,7 @@ def _read(key: Key, value: Any) -> Any:
 
 
 def _read_group(key: Key, tree: Mapping[str, Any]) -> Any:
+    """Return the `model` or `precision` that a preset's keys describe, or `None` for `auto`."""
     if tree.get("name") == "auto":
         if key.name == "model" and {"name"} < tree.keys() <= _WITHOUT_SIZES:
             return key.types[0](**preset("model", "small") | dict(tree))
@@ -110,4 +112,4 @@ def _convert(name: str, value: Any, types: tuple[Any, ...]) -> Any:
         return float(value)
     if type(value) is float and int in types and value.is_integer():
         return int(value)
-    raise ConfigError(f"{name} must be {_NAMES.get(types[0], 'a path')}, not {value!r}.")
+    raise ConfigError(f"{name} must be {_TYPE_NAMES.get(types[0], 'a path')}, not {value!r}.")

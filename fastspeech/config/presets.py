@@ -1,4 +1,4 @@
-"""The named files of a group in `conf/`."""
+"""Reading presets: the files of a group in `conf/`, such as `model/small.yaml`."""
 
 from typing import Any
 
@@ -13,6 +13,6 @@ def preset_names(group: str) -> list[str]:
 
 
 def preset(group: str, name: str) -> dict[str, Any]:
-    """The keys of `conf/<group>/<name>.yaml`, for a choice made after the command line is read."""
+    """Return the keys of `conf/<group>/<name>.yaml`, for a choice made without Hydra."""
     one_of(preset_names(group), group, name)
     return yaml.safe_load((files.bundled("conf") / group / f"{name}.yaml").read_bytes())

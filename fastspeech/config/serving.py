@@ -4,7 +4,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastspeech.config.common import ckpt_key, device_key, kernels_key, precision_key, vocoder_key
+from fastspeech.config.common import (
+    ckpt_key,
+    device_key,
+    kernels_key,
+    lexicon_key,
+    precision_key,
+    vocoder_key,
+)
 from fastspeech.config.compute import PrecisionConfig
 from fastspeech.config.settings import Auto, Settings, setting
 from fastspeech.config.synthesis import STARTER, TEXT_FORMATS
@@ -21,40 +28,60 @@ class ServeConfig(Settings):
     Example: python -m fastspeech serve ckpt=runs/mine port=8000
     """
 
-    ckpt: Path = ckpt_key(STARTER, "; starter is the bundled voice")
-    host: str = setting(
-        "127.0.0.1", "0.0.0.0 lets other machines connect", synonyms=["bind", "address"]
+    ckpt: Path = ckpt_key(STARTER, topic="Voice")
+    speaker: str | None = setting(
+        None,
+        "Speaker for requests that name none of the voice's own. The default is the voice's first.",
     )
-    port: int = setting(8000, "0 takes any free one", least=0, most=65535)
+    vocoder: str = vocoder_key()
+    text_format: str = setting(
+        "auto",
+        "Markup of the text when a request does not say: plain, ssml or markdown; auto detects it.",
+        choices=TEXT_FORMATS,
+    )
+    lexicon: Path | None = lexicon_key()
+
+    host: str = setting(
+        "127.0.0.1",
+        "Address to listen on. With 0.0.0.0, other machines can connect.",
+        synonyms=["bind", "address"],
+        topic="Network and access",
+    )
+    port: int = setting(
+        8000, "Port to listen on. With 0, the server takes any free one.", least=0, most=65535
+    )
     api_key: str | None = setting(
         None,
-        f"a key that clients must send; or set {KEY_VARIABLE}. One is made if other machines can "
-        f"connect, unless this is {NO_KEY}",
+        f"Key that clients must send, in place of {KEY_VARIABLE}. If other machines can connect "
+        f"and no key is set, the server makes one; api_key={NO_KEY} serves with no key.",
         synonyms=["key", "token"],
     )
-    max_characters: int = setting(4096, "the longest text of a request", least=1)
-    max_seconds: float = setting(1200.0, "the longest audio of a request", least=1)
-    max_requests: int = setting(32, "how many may be in progress or waiting", least=1)
-    speaker: str | None = setting(None, "who speaks when a request names none of the speakers")
-    text_format: str = setting(
-        "auto", "plain, ssml or markdown, when a request does not say", choices=TEXT_FORMATS
-    )
-    lexicon: Path | None = setting(None, "a file of lines such as: nginx = engine x")
-    vocoder: str = vocoder_key()
-    precision: PrecisionConfig | Auto = precision_key()
-    kernels: str = kernels_key()
-    device: str = device_key()
-    # Threads wait for each other, so when encoders or clients take a core, two are slower than one.
-    threads: int = setting(1, "for the voice on a CPU; more pay only on idle cores", least=1)
     allow_origins: str | None = setting(
         None,
-        "web pages that may call the API, with commas between: http://localhost:5173",
+        "Origins of the web pages that may call the API, separated by commas, such as "
+        "http://localhost:5173.",
         synonyms=["cors", "origins", "allowed_origins"],
     )
     allow_hosts: str | None = setting(
         None,
-        "names by which a reverse proxy reaches a loopback server, with commas between",
+        "Host names by which a reverse proxy reaches a loopback server, separated by commas.",
         synonyms=["hosts", "allowed_hosts"],
+    )
+
+    max_characters: int = setting(
+        4096, "Most characters of text in one request.", least=1, topic="Limits"
+    )
+    max_seconds: float = setting(1200.0, "Most seconds of audio for one request.", least=1)
+    max_requests: int = setting(
+        32, "Most requests that may be in progress or waiting at once.", least=1
+    )
+
+    device: str = device_key(topic="Hardware and speed")
+    precision: PrecisionConfig | Auto = precision_key()
+    kernels: str = kernels_key()
+    # Threads wait for each other, so when encoders or clients take a core, two are slower than one.
+    threads: int = setting(
+        1, "CPU threads for the voice. More than one is faster only on idle cores.", least=1
     )
 
     def __post_init__(self) -> None:
@@ -71,13 +98,13 @@ class ServeConfig(Settings):
 
     @property
     def origins(self) -> list[str]:
-        """Those of `allow_origins`, as a browser writes them."""
+        """The origins in `allow_origins`, as a browser writes them."""
         listed = (origin.rstrip("/") for origin in _listed(self.allow_origins))
         return [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", each) for each in listed]
 
     @property
     def hosts(self) -> list[str]:
-        """Those of `allow_hosts`, without their ports."""
+        """The names in `allow_hosts`, without their ports."""
         return [re.sub(r":\d+$", "", host) for host in _listed(self.allow_hosts)]
 
 

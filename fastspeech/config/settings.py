@@ -38,6 +38,7 @@ class Key:
     """A setting as the command line sees it."""
 
     help: str
+    topic: str = ""  # its heading in the help; if empty, that of the key declared before it
     auto: bool = False  # None is written as `auto`
     least: float | None = None
     most: float = math.inf
@@ -50,14 +51,15 @@ class Key:
 
     @property
     def is_group(self) -> bool:
-        """Whether its value is one of the files in `conf/<name>/`."""
+        """Whether the key's value is one of the files in `conf/<name>/`."""
         return dataclasses.is_dataclass(self.types[0])
 
     def is_auto(self, value: Any) -> bool:
+        """Return whether `value` leaves this key for the program to choose."""
         return value == "auto" or (self.auto and value is None)
 
     def checked(self, value: Any) -> Any:
-        """A string may stand for a path, or for the file of a group."""
+        """Return `value` if it is within the key's limits. A string becomes a path or a preset."""
         if Path in self.types and isinstance(value, str | os.PathLike):
             return files.as_path(value)
         if self.is_group and isinstance(value, str):
@@ -73,14 +75,14 @@ class Key:
 
 
 def setting(default: Any, help: str, **about: Any) -> Any:
-    """A field of `Settings`. `about` is more of `Key`."""
+    """Declare a field of a `Settings` class. `about` holds the other fields of its `Key`."""
     metadata = {"key": Key(help, default=default, **about)}
     return field(default=MISSING if default is REQUIRED else default, metadata=metadata)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A command's keys, or a section of them. Its docstring opens the command's help."""
+    """A command's keys, or a section of them. A subclass's docstring opens the command's help."""
 
     _prefix: ClassVar[str] = ""  # of a section: "train."
     _takes_experiments: ClassVar[bool] = False
@@ -90,26 +92,25 @@ class Settings:
             object.__setattr__(self, name, key.checked(getattr(self, name)))
 
 
-def _own_keys(schema: type[Settings]) -> dict[str, Key]:
-    hints = get_type_hints(schema)
-    return {
-        each.name: replace(
-            each.metadata["key"],
-            name=schema._prefix + each.name,
-            types=get_args(hints[each.name]) or (hints[each.name],),
-        )
-        for each in fields(schema)
-        if each.metadata
-    }
+def _own_keys(schema: type[Settings]) -> Mapping[str, Key]:
+    """Return the keys that are in no nested section, by the names of their fields."""
+    hints, found, topic = get_type_hints(schema), {}, "Keys"
+    for each in fields(schema):
+        if key := each.metadata.get("key"):
+            topic, hint = key.topic or topic, hints[each.name]
+            name, types = schema._prefix + each.name, get_args(hint) or (hint,)
+            found[each.name] = replace(key, name=name, types=types, topic=topic)
+    return found
 
 
 def sections(schema: type[Settings]) -> dict[str, type[Settings]]:
+    """Return the class of each nested section, such as `data`, by its name."""
     hints = get_type_hints(schema)
     return {each.name: hints[each.name] for each in fields(schema) if not each.metadata}
 
 
 def keys(schema: type[Settings]) -> dict[str, Key]:
-    """By their full names, those of the sections included."""
+    """Return every key by its full name, including the keys of the sections."""
     found: dict[str, Key] = {}
     own, nested = _own_keys(schema), sections(schema)
     for name in (each.name for each in fields(schema)):
@@ -118,7 +119,7 @@ def keys(schema: type[Settings]) -> dict[str, Key]:
 
 
 def values(config: Settings) -> dict[str, Any]:
-    """By the full name of each key."""
+    """Return every key's value, by the key's full name."""
     found = {key.name: getattr(config, name) for name, key in _own_keys(type(config)).items()}
     for name in sections(type(config)):
         found |= values(getattr(config, name))
@@ -126,6 +127,6 @@ def values(config: Settings) -> dict[str, Any]:
 
 
 def from_values(schema: type[Config], given: Mapping[str, Any]) -> Config:
-    """The reverse of `values`. A key that is left out has its default."""
+    """Build settings from values by full name, as `values` gives them. A missing key defaults."""
     own = {name: given[key.name] for name, key in _own_keys(schema).items() if key.name in given}
     return schema(**own, **{k: from_values(v, given) for k, v in sections(schema).items()})

@@ -1,14 +1,16 @@
-"""The keys of `infer`."""
+"""The keys of `infer`, and the formats and controls that all synthesis shares."""
 
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 
 from fastspeech.common import files
+from fastspeech.config.checks import one_of
 from fastspeech.config.common import (
     ckpt_key,
     device_key,
     kernels_key,
+    lexicon_key,
     out_key,
     precision_key,
     vocoder_key,
@@ -22,11 +24,12 @@ _LIMITS = {"pace": (0.25, 4.0), "pitch": (-12, 12), "pitch_range": (0, 4), "ener
 _DEFAULT_OUT = Path("speech.wav")
 TEXT_FORMATS = ("auto", "plain", "ssml", "markdown")
 AUDIO_FORMATS = ("wav", "mp3", "flac", "ogg", "opus", "aac", "pcm")
+_FORMAT_NAMES = ", ".join(AUDIO_FORMATS)
 
 
 @dataclass(frozen=True)
 class SynthesisOptions:
-    """The controls of a whole text."""
+    """The prosody controls that apply to a whole text."""
 
     pace: float = 1.0
     pitch: float = 0.0  # semitones
@@ -41,12 +44,12 @@ class SynthesisOptions:
 
 
 def check_text_format(name: str) -> None:
-    if name not in TEXT_FORMATS:
-        choices = ", ".join(TEXT_FORMATS)
-        raise ConfigError(f"text_format={name} is not known. Choose from: {choices}.")
+    """Raise `ConfigError` unless `name` is one of `TEXT_FORMATS`."""
+    one_of(TEXT_FORMATS, "text_format", name)
 
 
 def check_output(path: str | Path) -> None:
+    """Raise `ConfigError` unless `path` names a file in one of `AUDIO_FORMATS`."""
     path = files.as_path(path)
     if format_of(path) not in AUDIO_FORMATS or path.is_dir():
         others = ", ".join(f".{name}" for name in AUDIO_FORMATS[1:])
@@ -57,6 +60,7 @@ def check_output(path: str | Path) -> None:
 
 
 def format_of(path: Path) -> str:
+    """Return the audio format that a path's suffix names, such as `wav`."""
     return path.suffix[1:].lower()
 
 
@@ -66,42 +70,77 @@ class InferConfig(Settings):
     Example: python infer.py ckpt=runs/mine text="Hello, world." out=hello.wav
     """
 
-    ckpt: Path = ckpt_key(STARTER, "; starter is the bundled voice")
+    ckpt: Path = ckpt_key(STARTER, topic="Voice")
+    speaker: str | None = setting(
+        None,
+        "Name of the speaker, or several names with commas to blend them. The default is the "
+        "voice's first.",
+    )
+    vocoder: str = vocoder_key()
+
     text: str | None = setting(
-        None, "what to say; with neither this nor text_file, a sample sentence is spoken"
+        None,
+        "Text to speak. With neither text nor text_file, a sample sentence is spoken.",
+        topic="Text",
     )
     text_file: Path | None = setting(
-        None, "a text file, or - for standard input", synonyms=["file", "input"]
+        None, "File of text to speak, or - for standard input.", synonyms=["file", "input"]
     )
-    out: Path = out_key(
-        "a .wav, .mp3, .flac, .ogg or .opus file, or - for standard output", _DEFAULT_OUT
+    text_format: str = setting(
+        "auto",
+        "Markup of the text: plain, ssml or markdown; auto detects it.",
+        choices=TEXT_FORMATS,
+        synonyms=["format"],
     )
+    lexicon: Path | None = lexicon_key()
+
     pace: float = setting(
-        SynthesisOptions.pace, "2 is twice as fast", synonyms=["speed", "rate", "tempo"]
+        SynthesisOptions.pace,
+        "Speaking rate, from 0.25 to 4. With 2, speech is twice as fast.",
+        synonyms=["speed", "rate", "tempo"],
+        topic="Prosody",
     )
-    speaker: str | None = setting(
-        None, "one of the voice's speakers, or several with commas to blend them"
+    pitch: float = setting(
+        SynthesisOptions.pitch, "Shift of the pitch in semitones, from -12 to 12."
     )
+    pitch_range: float = setting(
+        SynthesisOptions.pitch_range,
+        "Scale of the pitch's movement, from 0 to 4. With 0 speech is flat, and with 2 twice as "
+        "lively.",
+    )
+    energy: float = setting(
+        SynthesisOptions.energy,
+        "Change of loudness in decibels, from -40 to 40.",
+        synonyms=["volume", "gain"],
+    )
+
+    out: Path = out_key(
+        "Audio file to write, or - for standard output. Its suffix chooses the format: "
+        f"{_FORMAT_NAMES}.",
+        _DEFAULT_OUT,
+        topic="Output",
+    )
+    lines: bool = setting(
+        False, "Write one audio file for each line of the text, in the folder that out names."
+    )
+    audio_format: str = setting(
+        "auto",
+        "Audio format for out=- and lines=true; auto is wav.",
+        choices=("auto", *AUDIO_FORMATS),
+    )
+    sample_rate: int | None = setting(
+        None, "Sample rate of the written audio, in Hz. The default is the voice's own."
+    )
+    side_files: bool = setting(
+        True,
+        "Also write the mel (.npy), timings (.json), subtitles (.srt, .vtt) and a picture (.png) "
+        "beside the audio.",
+    )
+    overwrite: bool = setting(False, "Replace files even if infer did not write them.")
+
+    device: str = device_key(topic="Hardware and speed")
     precision: PrecisionConfig | Auto = precision_key()
     kernels: str = kernels_key()
-    device: str = device_key()
-    pitch: float = setting(SynthesisOptions.pitch, "semitones up or down")
-    pitch_range: float = setting(SynthesisOptions.pitch_range, "0 is flat, 2 is twice as lively")
-    energy: float = setting(
-        SynthesisOptions.energy, "decibels up or down", synonyms=["volume", "gain"]
-    )
-    lexicon: Path | None = setting(None, "a file of lines such as: nginx = engine x")
-    vocoder: str = vocoder_key()
-    lines: bool = setting(False, "true: one output for each line of the text, in the folder out")
-    text_format: str = setting(
-        "auto", "plain, ssml or markdown", choices=TEXT_FORMATS, synonyms=["format"]
-    )
-    sample_rate: int | None = setting(None, "of the audio written; the voice's own by default")
-    side_files: bool = setting(True, "false: no .npy, .json, .srt, .vtt or .png beside the audio")
-    audio_format: str = setting(
-        "auto", "for out=- and lines=true, in place of wav", choices=("auto", *AUDIO_FORMATS)
-    )
-    overwrite: bool = setting(False, "true: also replace files that infer did not write")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,13 +163,14 @@ class InferConfig(Settings):
 
     @property
     def format(self) -> str:
+        """The audio format to write."""
         if not (self.lines or self.to_standard_output):
             return format_of(self.out)
         return "wav" if self.audio_format == "auto" else self.audio_format
 
     @property
     def folder(self) -> Path:
-        """Where `lines=true` writes."""
+        """The folder that `lines=true` writes to."""
         folder = Path(self.out.stem) if self.out == _DEFAULT_OUT else self.out
         if format_of(folder) in AUDIO_FORMATS or folder.is_file():
             raise ConfigError(f"lines=true writes many files, and {folder} is one. Name a folder.")

@@ -16,88 +16,137 @@ class ScheduleConfig(Settings):
     _prefix = "train."
 
     max_steps: int | Auto = setting(
-        None, "the length of the schedule", auto=True, least=1, synonyms=["steps", "epochs"]
+        None,
+        "Number of optimizer steps in the whole run; auto chooses it from the corpus, the model "
+        "and the device.",
+        auto=True,
+        least=1,
+        synonyms=["steps", "epochs"],
+        topic="Schedule",
     )
     max_minutes: float | None = setting(
-        None, "save and stop after this long, to be resumed", least=0, on_resume="forget"
+        None,
+        "Save a checkpoint and stop after this many minutes. The run can then be resumed.",
+        least=0,
+        on_resume="forget",
     )
     batch_frames: int | Auto = setting(
-        None, "mel frames in a batch, on each process", auto=True, least=1, synonyms=["batch_size"]
-    )
-    learning_rate: float | Auto = setting(
-        None, "at its peak", auto=True, least=1e-9, synonyms=["lr"]
-    )
-    weight_decay: float = setting(0.1, "on all but biases and norms", least=0)
-    clip_norm: float = setting(
-        1.0, "the largest norm of the gradients", least=1e-9, synonyms=["grad_clip"]
-    )
-    checkpoint_every: int | Auto = setting(
-        None, "steps between validations and checkpoints", auto=True, least=1
-    )
-    log_every: int | Auto = setting(
-        None, "steps between lines of metrics.jsonl", auto=True, least=1
-    )
-    compile: bool | Auto = setting(
         None,
-        "torch.compile the step; auto is on for 20,000 steps or more on a GPU",
+        "Mel frames in one batch, on each process.",
         auto=True,
-        on_resume="machine",
+        least=1,
+        synonyms=["batch_size"],
     )
-    cuda_graph: bool = setting(True, "on a GPU, replay the step as CUDA graphs")
-    profile: bool = setting(False, "write a trace of five steps to profile.json")
     accumulate: int | Auto = setting(
-        None, "batches that each process adds up for a step; 1 in a new run", auto=True, least=1
+        None,
+        "Batches whose gradients each process adds up for one step; auto is 1 in a new run.",
+        auto=True,
+        least=1,
     )
+
     optimizer: str = setting(
         "auto",
-        "adamw or muon; auto is muon for small",
+        "Optimizer to use, adamw or muon; auto is muon for model=small, and otherwise adamw.",
         choices=("auto", "adamw", "muon"),
         on_resume="refuse",
+        topic="Optimizer",
     )
-    shuffle_words: float | Auto = setting(
+    learning_rate: float | Auto = setting(
         None,
-        "the share of clips whose words change places; auto is 0.9 under an hour",
+        "Peak learning rate, reached at the end of warm-up.",
         auto=True,
-        least=0,
-        most=1,
+        least=1e-9,
+        synonyms=["lr"],
     )
-    detail_weight: float | Auto = setting(
-        None,
-        "of the loss on the spectrum's slopes; auto is 1 for small, and otherwise 0",
-        auto=True,
-        least=0,
+    weight_decay: float = setting(
+        0.1, "Weight decay on all parameters but biases and norms.", least=0
+    )
+    clip_norm: float = setting(
+        1.0,
+        "Largest norm of the gradients. A larger one is scaled down to it.",
+        least=1e-9,
+        synonyms=["grad_clip"],
     )
     averaging: float | Auto = setting(
         None,
-        "the share of the run that the voice averages; auto is 0.15 for small",
+        "Share of the run over which the saved voice averages its weights; auto is 0.15 for "
+        "model=small, and otherwise 0.",
         auto=True,
         least=0,
         most=1,
         synonyms=["ema"],
     )
-    wer_sentences: Path | None = setting(
-        None, "a text file to speak and score at each checkpoint; needs the asr extra"
-    )
-    mos_sentences: Path | None = setting(
-        None, "the same for the predicted opinion score; needs the mos extra"
-    )
-    energy_noise: float | Auto = setting(
+
+    detail_weight: float | Auto = setting(
         None,
-        "the deviation of noise on each phone's energy; auto is 0.3 for under an hour of audio",
+        "Weight of the loss that keeps spectral peaks and onsets sharp; auto is 1 for "
+        "model=small, and otherwise 0.",
         auto=True,
         least=0,
-        on_resume="refuse",
+        topic="Losses and augmentation",
     )
     adversarial_weight: float | Auto = setting(
         None,
-        "of the discriminator's verdict in the loss; 0 trains without one",
+        "Weight of the discriminator's loss. With 0, the run has no discriminator.",
         auto=True,
         least=0,
         on_resume="refuse",
     )
     adversarial_from: int | Auto = setting(
-        None, "the step after which the discriminator joins", auto=True, least=0, on_resume="refuse"
+        None,
+        "Step after which the discriminator joins the training.",
+        auto=True,
+        least=0,
+        on_resume="refuse",
     )
+    shuffle_words: float | Auto = setting(
+        None,
+        "Share of clips whose words are reordered; auto is 0.9 for under an hour of audio, and "
+        "otherwise 0.",
+        auto=True,
+        least=0,
+        most=1,
+    )
+    energy_noise: float | Auto = setting(
+        None,
+        "Standard deviation of the noise added to each phone's energy; auto is 0.3 for a "
+        "source_filter model on under an hour of audio, and otherwise 0.",
+        auto=True,
+        least=0,
+        on_resume="refuse",
+    )
+
+    checkpoint_every: int | Auto = setting(
+        None,
+        "Steps between checkpoints, each of which is validated.",
+        auto=True,
+        least=1,
+        topic="Checkpoints and logs",
+    )
+    log_every: int | Auto = setting(
+        None, "Steps between the lines of metrics.jsonl.", auto=True, least=1
+    )
+    wer_sentences: Path | None = setting(
+        None,
+        "Text file whose lines each checkpoint speaks, to log their word error rate. This needs "
+        "the asr extra.",
+    )
+    mos_sentences: Path | None = setting(
+        None,
+        "Text file whose lines each checkpoint speaks, to log their predicted opinion score. "
+        "This needs the mos extra.",
+    )
+
+    compile: bool | Auto = setting(
+        None,
+        "Compile the training step with torch.compile; auto does so on a GPU, for 20,000 batches "
+        "or more.",
+        auto=True,
+        on_resume="machine",
+        topic="Hardware and speed",
+    )
+    cuda_graph: bool = setting(True, "Replay the training step as CUDA graphs, on a GPU.")
+    profile: bool = setting(False, "Write a trace of five steps to profile.json.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,38 +157,52 @@ class TrainConfig(Settings):
 
     _takes_experiments = True
 
-    data: DataConfig = field(default_factory=DataConfig)
-    model: ModelConfig | Auto = setting(
-        None,
-        "small or base; model.KEY changes a size, and model.output=mel drops the renderer",
-        auto=True,
-        on_resume="refuse",
-    )
-    precision: PrecisionConfig | Auto = precision_key()
-    train: ScheduleConfig = field(default_factory=ScheduleConfig)
-    kernels: str = kernels_key()
-    device: str = device_key()
-    seed: int = setting(1234, "for weights, batches and dropout", least=0, most=2**63 - 1)
     run_dir: Path | Auto = setting(
         None,
-        "runs/<date-time>; a folder that holds a run resumes it, with its settings",
+        "Folder of the run; auto is runs/<date-time>. If the folder already holds a run, that "
+        "run resumes with its own settings.",
         auto=True,
         on_resume="forget",
         synonyms=["out", "output_dir", "resume"],
+        topic="Run",
     )
     init_from: Path | None = setting(
         None,
-        "a voice, checkpoint or run folder to fine-tune, or starter",
+        "Voice to fine-tune: a run folder, a checkpoint, a voice file, or starter for the "
+        "bundled voice.",
         on_resume="ignore",
         synonyms=["ckpt", "finetune", "pretrained"],
     )
+    model: ModelConfig | Auto = setting(
+        None,
+        "Size of the model, small or base. model.KEY changes one setting, and model.output=mel "
+        "predicts only a spectrogram.",
+        auto=True,
+        on_resume="refuse",
+    )
+    seed: int = setting(
+        1234,
+        "Random seed for the initial weights, the batches and dropout.",
+        least=0,
+        most=2**63 - 1,
+    )
+    data: DataConfig = field(default_factory=DataConfig)
+    train: ScheduleConfig = field(default_factory=ScheduleConfig)
+
     logger: str = setting(
         "tensorboard",
-        "wandb or mlflow logs there as well; each needs its extra",
+        "Service that gets the metrics: tensorboard, or also wandb or mlflow, each of which "
+        "needs its extra.",
         choices=("tensorboard", "wandb", "mlflow"),
+        topic="Checkpoints and logs",
     )
+
+    device: str = device_key(topic="Hardware and speed")
+    precision: PrecisionConfig | Auto = precision_key()
+    kernels: str = kernels_key()
     products: str = setting(
         "auto",
-        "who multiplies a CPU's large matrices, native or torch; a run keeps its choice",
+        "Backend for large matrix products on a CPU, native or torch. A run keeps the one that "
+        "it started with.",
         choices=PRODUCTS,
     )

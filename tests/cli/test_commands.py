@@ -98,6 +98,14 @@ def test_help_lists_every_key_and_an_example(command, capsys):
     assert "Example: python" in text
     for key in leaf_types(SCHEMAS[command]):
         assert key.startswith(("model.", "precision.")) or f"  {key}=" in text
+    assert max(map(len, text.splitlines())) <= 100
+
+
+def test_help_gathers_the_keys_of_a_topic_from_every_section(capsys):
+    assert main(["train", "--help"]) == 0
+    topics = dict(block.split(":\n", 1) for block in capsys.readouterr().out.split("\n\n")[1:])
+    assert all(f"  {key}=" in topics["Hardware and speed"] for key in ("device", "train.compile"))
+    assert "  train.weight_decay=0.1 " in topics["Optimizer"]
 
 
 @pytest.mark.parametrize(
