@@ -4,7 +4,7 @@ FORBIDDEN = "no permission to read"  # the reason of a clip whose audio or text 
 
 
 class FastSpeechError(Exception):
-    """Commands print these without a traceback."""
+    """The base of this package's errors, which commands print without a traceback."""
 
 
 class ConfigError(FastSpeechError):

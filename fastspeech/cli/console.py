@@ -1,4 +1,4 @@
-"""Notices on standard error, and a user's mistake as a few lines and an exit code."""
+"""Logging to standard error, and turning a user's mistake into a message and an exit code."""
 
 import logging
 import os
@@ -17,13 +17,18 @@ from fastspeech.errors import ConfigError, FastSpeechError
 _KILLED_BY_SIGPIPE = 141  # as a shell reports that signal, which Windows lacks
 
 
-class _AboveProgressBars(logging.Handler):
+class _TqdmHandler(logging.Handler):
+    """A log handler that writes above any progress bars."""
+
     def emit(self, record: logging.LogRecord) -> None:
         tqdm.write(record.getMessage(), file=sys.stderr)
 
 
-class _Unbreakable:
-    """Ctrl-C also ends the `tee` that reads this stream, and a run must still be saved."""
+class _TolerantStream:
+    """A stream that discards its output once its reader has gone.
+
+    Ctrl-C also ends a `tee` that reads standard error, and the run must still be saved.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -46,12 +51,12 @@ def _discard(stream: TextIO) -> None:
 
 
 class _Terminated(KeyboardInterrupt):
-    pass
+    """SIGTERM, as an exception."""
 
 
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """It unwinds a command as Ctrl-C does, so that no partial file stays."""
+    """Make SIGTERM unwind a command as Ctrl-C does, so that no partial file stays."""
 
     def stop(*_: object) -> None:
         raise _Terminated
@@ -63,13 +68,16 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
 
 
 def exit_code_of(action: Callable[[], int]) -> int:
-    """Calls may be nested: each job of a sweep makes one, perhaps in a process of its own."""
-    log, handler = logging.getLogger("fastspeech"), _AboveProgressBars()
-    if not any(isinstance(other, _AboveProgressBars) for other in log.handlers):
+    """Run `action` with logging set up, report any expected error, and return the exit code.
+
+    Calls may be nested: each job of a sweep makes one, perhaps in a process of its own.
+    """
+    log, handler = logging.getLogger("fastspeech"), _TqdmHandler()
+    if not any(isinstance(other, _TqdmHandler) for other in log.handlers):
         log.setLevel(logging.INFO)
         log.addHandler(handler)
     try:
-        with redirect_stderr(cast(TextIO, _Unbreakable(sys.stderr))), _cleaning_up_on_sigterm():
+        with redirect_stderr(cast(TextIO, _TolerantStream(sys.stderr))), _cleaning_up_on_sigterm():
             code = action()
             sys.stdout.flush()
             return code

@@ -1,4 +1,4 @@
-"""From a command line to the command that it names."""
+"""The entry point, which runs the command that a command line names."""
 
 import sys
 from collections.abc import Sequence

@@ -13,7 +13,7 @@ from fastspeech.common import files
 
 
 def move_unwritable_caches() -> None:
-    """Point each such cache into our own, unless the user has set its variable.
+    """Point each unwritable cache into our own, unless the user has set its variable.
 
     Libraries read their variables as they are imported, so call this first.
     """
@@ -58,7 +58,7 @@ def _may_write(folder: Path) -> bool:
 
 
 def _link_models(read_only: Path, moved: Path) -> None:
-    """Keep the models that were downloaded before, which a node with no network needs."""
+    """Link to the models that were downloaded before, which a node with no network needs."""
     with suppress(OSError):  # there is no such folder
         for model in read_only.iterdir():
             with suppress(FileExistsError):

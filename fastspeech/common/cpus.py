@@ -1,4 +1,4 @@
-"""The processor time that this process may have."""
+"""Counting the CPU cores that this process may use, and how busy they are."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 def usable_cores() -> int:
-    """Within its affinity and its container's quota."""
+    """Return the number of cores within this process's affinity and its container's quota."""
     import joblib
 
     return joblib.cpu_count()
@@ -17,7 +17,10 @@ def usable_cores() -> int:
 
 @contextmanager
 def all_cores() -> Iterator[Executor]:
-    """Threads are enough: decoding, FFTs, matrix products and Viterbi all release the GIL."""
+    """Yield a pool with a thread for each core, while BLAS is limited to one thread.
+
+    Threads are enough: decoding, FFTs, matrix products and Viterbi all release the GIL.
+    """
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as pool:
@@ -25,7 +28,7 @@ def all_cores() -> Iterator[Executor]:
 
 
 class Usage(NamedTuple):
-    """Running totals, in seconds, over the cores that this process may run on."""
+    """Running totals of CPU time, in seconds, over the cores that this process may run on."""
 
     time: float
     own: float
@@ -43,6 +46,6 @@ class Usage(NamedTuple):
         return cls(time.monotonic(), time.process_time(), busy, len(cores))
 
     def free_since(self, before: "Usage") -> float:
-        """The cores that other programs left, on average."""
+        """Return the mean number of cores that other programs have left free since `before`."""
         others = (self.busy - before.busy) - (self.own - before.own)
         return self.cores - max(others, 0) / (self.time - before.time)

@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_OURS, _PARTIAL = ".fastspeech-", ".partial"
+_PREFIX, _SUFFIX = ".fastspeech-", ".partial"  # of a scratch folder's name
 _NO_LOCK = (OSError, NotImplementedError)  # another process has it, or the file system has none
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
-    """For a path that a user gives. `~` expands, and `~draft.wav` stays a file's name."""
+    """Return a user's path with `~` expanded. A name such as `~draft.wav` stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def bundled(name: str) -> Path:
-    """`conf`, `csrc` or a part of `data`: in an installed package, or beside it in a checkout."""
+    """Return the path of `conf`, `csrc` or a part of `data`, in an installation or a checkout."""
     package = Path(__file__).resolve().parents[1]
     installed = package / "_bundled" / name
     return installed if installed.exists() else package.parent / name
@@ -39,7 +39,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether files can be made in `folder`, which is created if it is missing."""
+    """Return whether files can be made in `folder`, which is created if it is missing."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder):
@@ -49,6 +49,7 @@ def is_writable(folder: Path) -> bool:
 
 
 def home() -> Path:
+    """Return the user's home folder, or a path that cannot be written to if there is none."""
     try:
         return Path.home()
     except RuntimeError:  # a user id with no account has no home
@@ -56,12 +57,13 @@ def home() -> Path:
 
 
 def user_cache() -> Path:
+    """Return the folder in which all of this user's programs keep their caches."""
     return Path(os.environ.get("XDG_CACHE_HOME") or home() / ".cache")
 
 
 @cache
 def cache_root() -> Path:
-    """The user's cache folder, or a private temporary one where that is read-only."""
+    """Return our cache folder, or a private temporary one where that is read-only."""
     chosen = os.environ.get("FASTSPEECH_CACHE")
     root = Path(chosen) if chosen else user_cache() / "fastspeech"
     if is_writable(root):
@@ -79,7 +81,7 @@ def cache_root() -> Path:
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
     """Yield a hidden folder in `parent`. If we are killed, `remove_abandoned_files` finds it."""
-    folder = Path(tempfile.mkdtemp(_PARTIAL, _OURS, parent))
+    folder = Path(tempfile.mkdtemp(_SUFFIX, _PREFIX, parent))
     lock = _lock(folder)
     try:
         with suppress(*_NO_LOCK):  # then nothing here is ever taken for abandoned
@@ -92,7 +94,7 @@ def scratch(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to. It takes the place of `path` only when whole and flushed."""
+    """Write a file atomically: yield a temporary path, which replaces `path` once flushed."""
     # In a folder of its own, which also catches the temporary files that a library makes beside it.
     with scratch(path.parent) as folder:
         yield (partial := folder / path.name)
@@ -104,26 +106,27 @@ def replacing(path: Path) -> Iterator[Path]:
 def _lock(partial_folder: Path) -> "BaseFileLock":
     from filelock import FileLock  # it is slow to import
 
-    return FileLock(partial_folder / f"{_OURS}lock", timeout=0)
+    return FileLock(partial_folder / f"{_PREFIX}lock", timeout=0)
 
 
 def remove_abandoned_files(folder: Path) -> None:
-    """What `replacing` left when it was killed. Others may be writing in `folder`."""
-    for partial in folder.glob(f"{_OURS}*{_PARTIAL}"):
+    """Remove the scratch folders of killed processes. Others may be writing in `folder`."""
+    for partial in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
         with suppress(*_NO_LOCK):
-            if any(partial.glob(f"{_OURS}lock")):
+            if any(partial.glob(f"{_PREFIX}lock")):
                 with _lock(partial):
                     shutil.rmtree(partial)
 
 
 def remove_partial_files(folder: Path) -> None:
-    """What `replacing` left when it was killed. Nobody else may be writing in `folder`."""
-    for partial in folder.glob(f"{_OURS}*{_PARTIAL}"):
+    """Remove every scratch folder, locked or not. Nobody else may be writing in `folder`."""
+    for partial in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
         shutil.rmtree(partial, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:
-    """Windows flushes only a file that is open for writing, and not every system a folder."""
+    """Flush a file or a folder to the disk."""
+    # Windows flushes only a file that is open for writing, and not every system flushes a folder.
     folder = path.is_dir()
     with suppress(OSError) if folder else nullcontext():
         descriptor = os.open(path, os.O_RDONLY if folder else os.O_RDWR)

@@ -4,5 +4,6 @@ from collections.abc import Sequence
 
 
 def first_few(names: Sequence[object], most: int = 10) -> str:
-    """With commas between them, and an ellipsis for any that are left out."""
-    return ", ".join(map(str, names[:most])) + ", ..." * (len(names) > most)
+    """Join the first `most` names with commas, and add an ellipsis if there are more."""
+    shown = ", ".join(map(str, names[:most]))
+    return f"{shown}, ..." if len(names) > most else shown

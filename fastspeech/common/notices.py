@@ -1,4 +1,4 @@
-"""What the caller of a voice should be told: logged, and kept with the speech that it is about."""
+"""Notices: warnings for a voice's caller, which are logged and kept with their speech."""
 
 import logging
 from collections import Counter
@@ -11,7 +11,7 @@ _kinds: ContextVar[Counter[str] | None] = ContextVar("kinds", default=None)
 
 
 def notify(log: logging.Logger, kind: str, message: str, logged: set[str] | None = None) -> None:
-    """Give a notice. Its `kind` is a few words that quote nothing of the text.
+    """Log and collect a notice. `kind` is a few words that quote nothing of the text.
 
     A message that is in `logged` is not logged again, but each caller still gets it.
     """
@@ -37,7 +37,7 @@ def counting(kinds: Counter[str]) -> Iterator[None]:
 
 @contextmanager
 def collecting(notices: list[str]) -> Iterator[list[str]]:
-    """Add this thread's notices to the list."""
+    """Add the notices that this thread gives within the block to `notices`."""
     token = _collected.set(notices)
     try:
         yield notices
@@ -47,7 +47,7 @@ def collecting(notices: list[str]) -> Iterator[list[str]]:
 
 @contextmanager
 def silenced(package: str) -> Iterator[None]:
-    """Let it log nothing but errors."""
+    """Let a package log nothing but errors within the block."""
     log = logging.getLogger(package)
     level = log.level
     log.setLevel(logging.ERROR)

@@ -16,7 +16,7 @@ _FOLDERS = SPLITS, TRANSCRIPTS, WRITTEN = "splits", "transcripts", "written"
 
 
 def folder(name: str) -> Path:
-    """Return one of its three folders, which is made if it is missing."""
+    """Return the data folder `SPLITS`, `TRANSCRIPTS` or `WRITTEN`, which is made if missing."""
     (path := root() / name).mkdir(parents=True, exist_ok=True)
     return path
 
@@ -37,7 +37,7 @@ def root() -> Path:
 
 
 def move_out_of(cache_folder: Path) -> None:
-    """Take over what an earlier release kept in this cache."""
+    """Move the user data that an earlier release kept in this cache to the data folder."""
     if any(any(_entries(cache_folder / name)) for name in _FOLDERS):
         _move(cache_folder, root())
 
@@ -62,7 +62,7 @@ def _move(cache_folder: Path, data: Path) -> None:
 
 
 def _move_one(old: Path, new: Path) -> bool:
-    """Return whether it was moved. Nothing is replaced, and the record is merged."""
+    """Move a file or folder unless `new` exists, and return whether it moved. Records merge."""
     if old.parent.name == WRITTEN:
         known = set(new.read_bytes().split()) if new.exists() else set()
         with new.open("ab") as record:

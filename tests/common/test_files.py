@@ -17,8 +17,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 def test_only_a_killed_writers_partial_files_are_cleared(tmp_path):
     killed = "with files.replacing(files.as_path(sys.argv[1])): os.kill(os.getpid(), 9)"
-    script = f"import os, sys\nfrom fastspeech import files\n{killed}"
-    subprocess.run([sys.executable, "-c", script, tmp_path / "a"])
+    script = f"import os, sys\nfrom fastspeech.common import files\n{killed}"
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "a"]).returncode == -9
     [left] = tmp_path.iterdir()
     with files.replacing(tmp_path / "b") as partial:
         partial.write_text("whole")

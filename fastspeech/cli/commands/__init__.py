@@ -1,1 +1,1 @@
-"""One module for each command. Its `main` checks the arguments before any slow import."""
+"""One module for each command. Each `main` checks the arguments before any slow import."""

@@ -1,4 +1,4 @@
-"""The `align` command."""
+"""The `align` command, which writes a TextGrid for each clip of a corpus."""
 
 import logging
 from collections.abc import Sequence

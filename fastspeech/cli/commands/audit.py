@@ -1,4 +1,4 @@
-"""The `audit` command."""
+"""The `audit` command, which reports the problems of a corpus."""
 
 from collections.abc import Sequence
 

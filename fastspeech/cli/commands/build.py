@@ -1,4 +1,4 @@
-"""The `build` command."""
+"""The `build` command, which compiles the native kernels ahead of their use."""
 
 import logging
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The `doctor` command."""
+"""The `doctor` command, which reports what this machine supports."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The `prepare` command."""
+"""The `prepare` command, which fills the feature cache ahead of training."""
 
 from collections.abc import Sequence
 

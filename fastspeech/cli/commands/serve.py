@@ -1,4 +1,4 @@
-"""The `serve` command."""
+"""The `serve` command, which speaks over HTTP."""
 
 import os
 import re
@@ -34,7 +34,7 @@ def _run(typed_key: str | None, job: Job[ServeConfig]) -> int:
 
 
 def _first_key(*keys: str | None) -> str | None:
-    """An empty one is refused: `api_key=$UNSET` must not open the server to all."""
+    """Return the first key given. An empty one is an error, as from `api_key=$UNSET`."""
     key = next((key.strip() for key in keys if key is not None), None)
     if key is not None and not re.fullmatch("[!-~]+", key):
         raise ConfigError(

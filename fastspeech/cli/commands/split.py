@@ -1,4 +1,4 @@
-"""The `split` command."""
+"""The `split` command, which cuts long recordings into a corpus of clips."""
 
 import logging
 from collections.abc import Sequence
