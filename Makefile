@@ -39,8 +39,7 @@ constraints:
 
 # It installs nothing, and uses the Python that it finds. DEVICE=cpu rehearses it with no GPU.
 gpu-check:
-	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" \
-		$(PYTHON) benchmarks/gpu_check.py --device $(DEVICE) --only $(ONLY)
+	$(PYTHON) -m tools.gpu_check --device $(DEVICE) --only $(ONLY)
 
 newest-check:
 	tools/newest_check.sh

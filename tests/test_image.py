@@ -144,12 +144,12 @@ def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
     assert "| train.py and infer.py with base | skipped |" in table and "Times as fast" in table
     collect = [python, "-m", "pytest", "tests/ops", "-m", "gpu", "--collect-only", "-q"]
     assert "test_gpu.py" in run(collect, **bare)
-    assert "--device" in run([python, "benchmarks/train_step.py", "--help"], **bare)
+    assert "--device" in run([python, "-m", "benchmarks.speed.train_step", "--help"], **bare)
 
 
 def test_a_check_that_hangs_leaves_time_for_the_next(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    import gpu_check
+    monkeypatch.syspath_prepend(ROOT)
+    from tools.gpu_check import __main__ as gpu_check
 
     codes = {"hangs": "import time; time.sleep(999)", "fine": "print('done')"}
     checks = {name: gpu_check.Check(name, ("-c", code)) for name, code in codes.items()}

@@ -1,0 +1,190 @@
+"""Many clients on one server: whether each gets its own audio, the memory, and the refusals.
+
+python -m benchmarks.speed.serving
+python -m benchmarks.speed.serving runs/mine --clients 16 --minutes 5
+
+It exits with 1 if a request fails, an answer differs from the one that its request got alone, or
+the server's memory grows by over 5% from the second fifth of the time to the last.
+"""
+
+import base64
+import hashlib
+import json
+import random
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+from itertools import cycle, islice, product
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+import openai
+import psutil
+
+from benchmarks.helpers.reporting import parser_for, spread
+from fastspeech.config import ServeConfig
+from fastspeech.evaluation import EVERYDAY_SENTENCES, read_lines
+
+FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
+WAYS = ("whole", "chunked", "sse")
+MOST_GROWTH = 0.05
+
+
+class Ask(NamedTuple):
+    way: str
+    fields: dict[str, Any]
+
+
+@contextmanager
+def server(voice: str, *keys: str) -> Iterator[tuple[psutil.Process, int]]:
+    """The process and its port."""
+    command = [sys.executable, "-m", "fastspeech", "serve", f"ckpt={voice}", "port=0"]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as file:
+        process = psutil.Popen([*command, *keys], stderr=file)
+        try:
+            while not (found := re.search(r":(\d+)/v1", log.read_text())):
+                if process.poll() is not None:
+                    sys.exit(log.read_text())
+                time.sleep(0.1)
+            yield process, int(found[1])
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def requests(count: int) -> list[Ask]:
+    """Of one to six sentences, in every format and every way."""
+    dice, sentences = random.Random(0), list(read_lines(EVERYDAY_SENTENCES).values())
+    return [
+        Ask(
+            way,
+            {
+                "input": " ".join(dice.sample(sentences, dice.randint(1, 6))),
+                "speed": round(dice.uniform(0.7, 1.5), 2),
+                "response_format": format,
+            },
+        )
+        for way, format in islice(cycle(product(WAYS, FORMATS)), count)
+    ]
+
+
+def fetch(client: openai.OpenAI, ask: Ask) -> bytes:
+    speech, fields = client.audio.speech, {"model": "tts-1", "voice": "alloy", **ask.fields}
+    if ask.way == "whole":
+        return speech.create(**fields).content
+    if ask.way == "chunked":
+        with speech.with_streaming_response.create(**fields) as answer:
+            return answer.read()
+    with speech.with_streaming_response.create(**fields, stream_format="sse") as answer:
+        events = [json.loads(line[len("data: ") :]) for line in answer.iter_lines() if line]
+    return b"".join(base64.b64decode(event.get("audio", "")) for event in events)
+
+
+def digest(client: openai.OpenAI, ask: Ask) -> bytes:
+    return hashlib.sha256(fetch(client, ask)).digest()
+
+
+def report_load(
+    client: openai.OpenAI, process: psutil.Process, asks: list[Ask], clients: int, seconds: float
+) -> bool:
+    as_pcm = (Ask("whole", ask.fields | {"response_format": "pcm"}) for ask in asks)
+    lengths = [len(fetch(client, ask)) / 2 / 24_000 for ask in as_pcm]
+    start = time.perf_counter()
+    alone = [digest(client, ask) for ask in asks]
+    one_client = sum(lengths) / (time.perf_counter() - start)
+
+    def keep_asking(seed: int) -> list[tuple[str, float, float]]:
+        dice, results = random.Random(seed), []
+        while (began := time.perf_counter()) < start + seconds:
+            index = dice.randrange(len(asks))
+            try:
+                outcome = "same" if digest(client, asks[index]) == alone[index] else "different"
+            except Exception as error:
+                print(repr(error), file=sys.stderr)
+                outcome = "failed"
+            results.append((outcome, time.perf_counter() - began, lengths[index]))
+        return results
+
+    start, memory = time.perf_counter(), []
+    with ThreadPoolExecutor(clients) as threads:
+        each = threads.map(keep_asking, range(clients))
+        while time.perf_counter() < start + seconds:
+            memory.append(process.memory_info().rss / 1e6)
+            time.sleep(0.25)
+        outcomes, waits, spoken = zip(*(row for rows in each for row in rows), strict=True)
+    together = sum(spoken) / (time.perf_counter() - start)
+    fifths = [float(np.median(fifth)) for fifth in np.array_split(memory, 5)]
+    print(
+        f"{clients} clients for {seconds:.0f} s: {len(outcomes):,} requests, "
+        f"{outcomes.count('failed')} failed, {outcomes.count('different')} differ from alone\n"
+        f"seconds of audio a second: {together:.0f}, which is {together / one_client:.2f} times "
+        f"one client's {one_client:.0f}\n"
+        f"an answer of {median(spoken):.0f} s takes {spread(waits, '.2f')} s\n"
+        f"memory in each fifth of the time: {', '.join(f'{m:.0f}' for m in fifths)} MB; "
+        f"at most {max(memory):.0f}"
+    )
+    return set(outcomes) == {"same"} and fifths[-1] <= (1 + MOST_GROWTH) * fifths[1]
+
+
+def refused(client: openai.OpenAI, name: str, text: str, status: int) -> bool:
+    waits = []
+    for _ in range(10):
+        start = time.perf_counter()
+        try:
+            fetch(client, Ask("whole", {"input": text}))
+        except openai.APIStatusError as error:
+            waits.append(1000 * (time.perf_counter() - start))
+            code, body = error.status_code, error.body
+        else:
+            print(f"{name}: not refused")
+            return False
+    print(f"{name}: {code} in {spread(waits, '.0f')} ms: {body}")
+    return code == status
+
+
+def report_refusals(client: openai.OpenAI, port: int, places: int) -> bool:
+    right = [
+        refused(client, "a long text", "word " * 1000, 400),
+        refused(client, "10 MB", "word " * 2_000_000, 413),
+        refused(client, "hours of breaks", "Hello." + '<break time="300s"/>' * 24, 400),
+    ]
+    long = json.dumps({"input": "This one takes a while to say. " * 130})
+    with ExitStack() as connections:
+        for _ in range(places):
+            connection = connections.enter_context(closing(HTTPConnection("127.0.0.1", port)))
+            connection.request(
+                "POST", "/v1/audio/speech", long, {"Content-Type": "application/json"}
+            )
+        time.sleep(0.5)
+        right.append(refused(client, "a full server", "Hello.", 429))
+    return all(right)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("voice", nargs="?", default="starter")
+    parser.add_argument("--clients", type=int, default=16)
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--requests", type=int, default=90, help="how many differ")
+    parser.add_argument("--threads", type=int, default=ServeConfig.threads)
+    arguments = parser.parse_args()
+    places, asks = 2 * arguments.clients, requests(arguments.requests)
+    keys = f"max_requests={places}", f"threads={arguments.threads}"
+    with server(arguments.voice, *keys) as (process, port):
+        client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="-", max_retries=0)
+        passed = [
+            report_load(client, process, asks, arguments.clients, 60 * arguments.minutes),
+            report_refusals(client, port, places),
+        ]
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

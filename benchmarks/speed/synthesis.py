@@ -1,0 +1,130 @@
+"""Text to mel beside ESPnet's FastSpeech2, and Griffin-Lim beside librosa's, on a CPU.
+
+pip install --no-deps espnet typeguard
+python -m benchmarks.speed.synthesis RECORDING
+
+With LJ001-0001 and --rounds 21, on two Zen 3 cores:
+
+                                               Ours      Peer
+    Text to a mel of 480 frames, with base     159 ms    263 ms
+    A mel of 831 frames to audio               100 ms    2,837 ms
+    The same, librosa given a linear spectrum  96 ms     680 ms, or 7.2 (6.4 to 9.0) times as long
+
+Ours is timed at the 12 iterations that match the spectral error of librosa's 32. infer.py takes 48.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import librosa
+import numpy as np
+import torch
+
+from benchmarks.helpers import contenders
+from benchmarks.helpers.reporting import describe, parser_for, spread
+from benchmarks.helpers.timing import in_turns, ratios, seconds_a_call
+from fastspeech import audio
+from fastspeech.config import ModelConfig, preset
+from fastspeech.model import FastSpeech, Phones
+from fastspeech.text import SymbolTable, split_words, transcribe
+from fastspeech.vocoders import GriffinLim
+
+SENTENCE = (
+    "The morning train was late again, so we walked along the river and talked about the summer."
+)
+_FRAMES_A_PHONE = 8
+_MEL = audio.MelSettings()
+_LIBROSA_ITERATIONS = 32  # its default
+
+
+def _race(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int) -> None:
+    timers = {"ours": partial(seconds_a_call, ours), "theirs": partial(seconds_a_call, theirs)}
+    own, peer = in_turns(timers, rounds).values()
+    cells = [spread([1e3 * taken for taken in times], ",.0f") for times in (own, peer)]
+    print(f"| {name} | {cells[0]} | {cells[1]} | {spread(ratios(peer, own), '.1f')} |")
+
+
+@torch.inference_mode()
+def _text_to_mel(rounds: int) -> None:
+    """Untrained models, set to give every phone the same duration. Only ours reads the text."""
+
+    def phones() -> Any:
+        return transcribe(split_words(SENTENCE, "en-us")[0], "en-us").phones
+
+    table = SymbolTable(sorted({phone.symbol for phone in phones()}))
+    model = FastSpeech(ModelConfig(**preset("model", "base")), len(table), 1, _MEL.bands).freeze()
+    peer: Any = contenders.espnet_model().eval()
+    for layer in (model.duration.out, peer.duration_predictor.linear):
+        layer.weight.zero_()
+        layer.bias.fill_(math.log1p(_FRAMES_A_PHONE))
+    symbols = torch.from_numpy(table.encode(phones())[:-1, 0]) + 1  # it appends an end symbol
+
+    def ours() -> torch.Tensor:
+        given = Phones.of([torch.from_numpy(table.encode(phones()))], [0])
+        return model.infer(given, given.packing.mask.long())[0][0]
+
+    def theirs() -> torch.Tensor:
+        return peer.inference(symbols)["feat_gen"]
+
+    if (frames := len(ours())) != len(theirs()):
+        raise SystemExit("The two outputs differ in length.")
+    _race(f"Text to mel, {frames} frames", ours, theirs, rounds)
+
+
+def _griffin_lim(recording: Path, rounds: int) -> None:
+    """The error is in the result's mel. Ours gets the fewest iterations that match librosa's."""
+    filterbank = audio.mel_filterbank(_MEL)
+
+    def mel_of(samples: np.ndarray) -> np.ndarray:
+        return audio.log_mel(audio.magnitudes(samples, _MEL), filterbank)
+
+    target = mel_of(audio.read_audio(recording, _MEL.sample_rate))
+
+    def error(samples: np.ndarray) -> float:
+        wanted = np.exp(target)
+        return float(np.linalg.norm(np.exp(mel_of(samples)) - wanted) / np.linalg.norm(wanted))
+
+    def unmix() -> np.ndarray:
+        options: Any = {"sr": _MEL.sample_rate, "n_fft": _MEL.fft_size, "fmax": _MEL.high_hz}
+        return librosa.feature.inverse.mel_to_stft(np.exp(target.T), power=1, **options)
+
+    def phases(magnitude: np.ndarray) -> np.ndarray:
+        options: Any = {"n_iter": _LIBROSA_ITERATIONS, "hop_length": _MEL.hop, "random_state": 0}
+        shift = _MEL.hop // 2  # its frames are centred half a hop before ours
+        return np.pad(librosa.griffinlim(magnitude, **options), shift)
+
+    def ours(iterations: int) -> np.ndarray:
+        vocoder = GriffinLim(_MEL, torch.from_numpy(filterbank), iterations)
+        return vocoder(torch.from_numpy(target)).numpy()
+
+    magnitude = unmix()
+    theirs = error(phases(magnitude))
+    count = next(count for count in range(1, 200) if error(ours(count)) <= theirs)
+    name = f"Griffin-Lim, {len(target)} frames, error {theirs:.3f} (ours in {count} iterations)"
+    _race(name, lambda: ours(count), lambda: phases(unmix()), rounds)
+    _race(
+        "The same, with librosa given its spectrum",
+        lambda: ours(count),
+        lambda: phases(magnitude),
+        rounds,
+    )
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("recording", type=Path)
+    parser.add_argument("--rounds", type=int, default=9)
+    arguments = parser.parse_args()
+    print(
+        f"{describe(torch.device('cpu'))}. Median (least to most) of {arguments.rounds} rounds:\n"
+    )
+    print("| Job | Ours, ms | The peer's, ms | Times as fast |\n| --- | --- | --- | --- |")
+    _text_to_mel(arguments.rounds)
+    _griffin_lim(arguments.recording, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
