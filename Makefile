@@ -39,7 +39,8 @@ constraints:
 
 # It installs nothing, and uses the Python that it finds. DEVICE=cpu rehearses it with no GPU.
 gpu-check:
-	$(PYTHON) -m tools.gpu_check --device $(DEVICE) --only $(ONLY)
+	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" \
+		$(PYTHON) -m tools.gpu_check --device $(DEVICE) --only $(ONLY)
 
 newest-check:
 	tools/newest_check.sh

@@ -25,6 +25,7 @@ HAS_NVCC = bool(shutil.which("nvcc"))
 
 
 def with_dependencies(*names):
+    """Return these installed distributions, and all that they depend on."""
     found, wanted = {}, list(names)
     while wanted:
         package = metadata.distribution(wanted.pop())
@@ -35,7 +36,7 @@ def with_dependencies(*names):
 
 
 def environment_with(folder, *names):
-    """A new environment that has these packages of ours, by links, and no others."""
+    """Make an environment that links to just these installed packages. Return its bin folder."""
     venv.create(folder, symlinks=True)
     site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     for package in with_dependencies(*names):
@@ -46,7 +47,7 @@ def environment_with(folder, *names):
 
 
 def build_context(folder):
-    """What .dockerignore lets in."""
+    """Copy the files that .dockerignore lets in, and return the folder."""
     folder.mkdir()
     for line in (ROOT / ".dockerignore").read_text().splitlines():
         if line.startswith("!"):
@@ -62,7 +63,7 @@ def run(command, **options):
 
 
 def join_clips(corpus, path):
-    """One long recording, with its script beside it."""
+    """Write the clips as one long recording, with its script beside it."""
     rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()]
     clips = [read_audio(corpus / "wavs" / f"{row[0]}.ogg", 16_000) for row in rows]
     soundfile.write(path, np.concatenate([np.pad(clip, 4000) for clip in clips]), 16_000)
@@ -70,7 +71,7 @@ def join_clips(corpus, path):
 
 
 def check_serving(**options):
-    """With the starter voice, which must have come with the package."""
+    """Check that the server speaks with the starter voice, which must come with the package."""
     command = ["fastspeech", "serve", "port=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as server:
         try:
@@ -149,14 +150,14 @@ def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
 
 def test_a_check_that_hangs_leaves_time_for_the_next(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT)
-    from tools.gpu_check import __main__ as gpu_check
+    from tools.gpu_check import plan, runner
 
     codes = {"hangs": "import time; time.sleep(999)", "fine": "print('done')"}
-    checks = {name: gpu_check.Check(name, ("-c", code)) for name, code in codes.items()}
-    monkeypatch.setitem(gpu_check._DEADLINES, "cpu", (0, gpu_check._KEPT_A_CHECK + 2, 0))
-    monkeypatch.setattr(gpu_check.Plan, "untimed", lambda _: checks.items())
-    monkeypatch.setattr(gpu_check.Plan, "timed", lambda _: ())
-    rows = gpu_check._checks(torch.device("cpu"), checks, tmp_path)
+    checks = {name: plan.Check(name, ("-c", code)) for name, code in codes.items()}
+    monkeypatch.setitem(runner._DEADLINES, "cpu", (0, runner._RESERVED_SECONDS + 2, 0))
+    monkeypatch.setattr(plan.CheckPlan, "untimed", lambda _: checks.items())
+    monkeypatch.setattr(plan.CheckPlan, "timed", lambda _: ())
+    rows = runner.run_checks(torch.device("cpu"), checks, tmp_path)
     assert [row.detail for (row,) in rows] == ["It ran out of time.", "done"]
 
 

@@ -1,1 +1,1 @@
-"""Checks that need more than the test suite has: another Python, an image, Slurm or an Arm CPU."""
+"""The makers of the bundled data, and checks that need more than the test suite has."""

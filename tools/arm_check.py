@@ -1,4 +1,4 @@
-"""The CPU kernels' tests for aarch64, under qemu: `make arm-check`.
+"""Run the CPU kernels' tests for aarch64, under qemu: `make arm-check`.
 
 They run twice, with Debian's Python and PyPI's torch for Arm. First the kernels are built by GCC,
 as on a Grace node. Then they are built as on a Mac: by Clang, with libc++ and without OpenMP.
@@ -19,7 +19,8 @@ _PROGRAMS = {
     "clang++": "clang",
     "mmdebstrap": "mmdebstrap",
 }
-_DEBIAN, _PYTHON = "bookworm", "3.11"
+_DEBIAN = "bookworm"
+_PYTHON = "3.11"
 _SYSTEM = "python3,libstdc++6,libgomp1,libc++-dev,libc++abi-dev"
 _TORCH = "torch==2.9.1"  # later wheels for Arm bring gigabytes of CUDA with them
 _LIBRARIES = "numpy filelock joblib matplotlib psutil pytest pyyaml safetensors tensorboard tqdm"
@@ -55,13 +56,13 @@ def _test(system: Path, name: str, compiler: str, threaded: bool) -> None:
     variables = {"CXX": compiler, "FASTSPEECH_CACHE": cache, "FASTSPEECH_TEST_CACHE": cache}
     options = {"cwd": ROOT, "env": os.environ | variables | {"PYTHONPATH": str(ROOT)}}
 
-    said = run(*python, "-m", "fastspeech", "doctor", **options)
-    require("aarch64" in said, "the doctor finds that each kernel matches its reference", said)
-    require(("has no OpenMP" in said) != threaded, "only a lack of OpenMP is announced", said)
+    output = run(*python, "-m", "fastspeech", "doctor", **options)
+    require("aarch64" in output, "the doctor finds that each kernel matches its reference", output)
+    require(("has no OpenMP" in output) != threaded, "only a lack of OpenMP is announced", output)
     tests = [f"tests/ops/test_{kernel}.py" for kernel in _KERNELS.split()]
-    said = run(*python, "-m", "pytest", *tests, "-q", "-p", "no:cacheprovider", **options)
-    summary = said.splitlines()[-1]
-    require(re.search(r"\d+ passed", summary), summary, said)
+    output = run(*python, "-m", "pytest", *tests, "-q", "-p", "no:cacheprovider", **options)
+    summary = output.splitlines()[-1]
+    require(re.search(r"\d+ passed", summary), summary, output)
 
 
 def main() -> None:

@@ -1,10 +1,10 @@
-"""A corpus of speech from eSpeak NG's own synthesiser, for languages and speakers on demand.
+"""Make a corpus with eSpeak NG's own synthesiser, in any of its languages and voices.
 
 python -m tools.espeak_corpus OUT LINES.txt --voices de
 python -m tools.espeak_corpus OUT WORDS.txt --voices en-us+m3 en-us+f3 --rate 8000
 
-Each voice reads every line, and is a speaker. This is a program apart from the package, since it
-sets eSpeak NG up for sound, and the library has one state.
+Each voice reads every line, and becomes a speaker. This cannot share a process with the package,
+since it sets eSpeak NG up for sound and the library has one global state.
 """
 
 import ctypes
@@ -19,22 +19,26 @@ import soxr
 
 from benchmarks.helpers.reporting import parser_for
 
-_SYNCHRONOUS, _UTF8, _RATE = 2, 1, 1
+# Constants of eSpeak NG's C interface.
+_SYNCHRONOUS = 2
+_UTF8 = 1
+_RATE = 1
+
 _WORDS_A_MINUTE = (135, 160)
 _NOISE = 3e-4  # or its silences would be exact zeros, as no microphone's are
-_Listener = ctypes.CFUNCTYPE(
+_Callback = ctypes.CFUNCTYPE(
     ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.c_void_p
 )
 
 
-class Synthesiser:
+class EspeakSynthesiser:
     def __init__(self) -> None:
         self._library = ctypes.CDLL(espeakng_loader.get_library_path())
         data = espeakng_loader.get_data_path().encode()
         self.sample_rate = self._library.espeak_Initialize(_SYNCHRONOUS, 0, data, 0)
         self._samples: list[int] = []
-        self._listener = _Listener(self._receive)
-        self._library.espeak_SetSynthCallback(self._listener)
+        self._callback = _Callback(self._receive)
+        self._library.espeak_SetSynthCallback(self._callback)
 
     def _receive(self, wav: Any, count: int, events: object) -> int:
         self._samples.extend(wav[:count])
@@ -57,12 +61,12 @@ def main() -> None:
     parser.add_argument("--voices", nargs="+", required=True)
     parser.add_argument("--rate", type=int, default=22_050)
     given = parser.parse_args()
-    synthesiser, dice, noise = Synthesiser(), random.Random(0), np.random.default_rng(0)
+    synthesiser, rng, noise = EspeakSynthesiser(), random.Random(0), np.random.default_rng(0)
     (given.out / "wav").mkdir(parents=True)
     rows, seconds = ["file_name|speaker|text\n"], 0.0
     for voice in given.voices:
         for line in given.lines.read_text(encoding="utf-8").splitlines():
-            audio = synthesiser.say(line, voice, dice.randint(*_WORDS_A_MINUTE))
+            audio = synthesiser.say(line, voice, rng.randint(*_WORDS_A_MINUTE))
             audio = soxr.resample(audio, synthesiser.sample_rate, given.rate)
             name = f"wav/{len(rows)}.wav"
             soundfile.write(given.out / name, noise.normal(audio, _NOISE), given.rate)

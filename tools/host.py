@@ -1,4 +1,4 @@
-"""What the checks of the image, of Slurm and of Arm ask of the machine that they run on."""
+"""Commands and system set-up that the image, Slurm and Arm checks share."""
 
 import ctypes
 import os
@@ -50,6 +50,7 @@ def leave_the_network() -> None:
 
 
 def copy_demo_corpus(folder: Path, clips: int) -> None:
+    """Copy the demo corpus's first clips to a new folder."""
     demo = ROOT / "data/demo"
     rows = (demo / "metadata.csv").read_text(encoding="utf-8").splitlines(keepends=True)[:clips]
     (folder / "wavs").mkdir(parents=True)

@@ -10,7 +10,6 @@ echo, noise or a telephone's bandwidth. The labels stay those of the clean clip,
 learns that a word ends before its echo does.
 """
 
-import argparse
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,6 +22,7 @@ from scipy.signal import lfilter
 from torch import Tensor, nn
 from torch.nn import functional
 
+from benchmarks.helpers.reporting import parser_for
 from fastspeech.alignment import network
 from fastspeech.alignment.hmm import STATES_PER_PHONE, even_states, number_models
 from fastspeech.alignment.network import REACH
@@ -31,17 +31,18 @@ from fastspeech.text.phones import PAUSES
 
 _WIDTH = 160
 _EPOCHS = 12
-_PIECE, _PIECES = 128, 24  # frames, and how many of those make a batch
+_CHUNK_FRAMES = 128
+_CHUNKS_PER_BATCH = 24
 _MOST_FRAMES_A_SPEAKER = 100_000  # about 20 minutes
 _FEWEST_USES = 100  # of a sound that gets states of its own
 _WORST_MISMATCH = 2.0
 _IGNORED = -100
 
-Example = tuple[np.ndarray, np.ndarray]  # a mel, and each frame's state
+LabelledMel = tuple[np.ndarray, np.ndarray]  # a mel, and each frame's state
 
 
-class Network(nn.Module):
-    """As `network.state_scores`, without its delay."""
+class AlignerNetwork(nn.Module):
+    """The trainable form of `network.state_scores`, without its delay."""
 
     def __init__(self, states: int) -> None:
         super().__init__()
@@ -70,7 +71,8 @@ def _chosen(corpora: Sequence[PreparedCorpus]) -> Iterator[tuple[PreparedCorpus,
                 yield corpus, clip
 
 
-def _examples(corpora: Sequence[PreparedCorpus]) -> tuple[list[str], list[Example]]:
+def _examples(corpora: Sequence[PreparedCorpus]) -> tuple[list[str], list[LabelledMel]]:
+    """Return the phones that get states of their own, and each chosen clip with its labels."""
     clips = list(_chosen(corpora))
     uses = Counter(phone.symbol for corpus, clip in clips for phone in corpus.phones(clip))
     sounds = sorted(s for s, count in uses.items() if count >= _FEWEST_USES and s not in PAUSES)
@@ -88,7 +90,8 @@ def _resampled(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     return values[below] * (1 - share) + values[below + 1] * share
 
 
-def _augmented(example: Example, random: np.random.Generator) -> Example:
+def _augmented(example: LabelledMel, random: np.random.Generator) -> LabelledMel:
+    """Return the network's inputs and labels for a clip in a random voice and room."""
     mel, states = example[0].astype(np.float32), example[1]
     times, bands = np.arange(0, len(mel) - 1, random.uniform(0.8, 1.2)), np.arange(mel.shape[1])
     warp = random.uniform(-0.15, 0.15) * np.minimum(bands, 28) * np.minimum((79 - bands) / 20, 1)
@@ -112,21 +115,26 @@ def _augmented(example: Example, random: np.random.Generator) -> Example:
     return network.inputs(mel, colour), states[np.rint(times).astype(int)]
 
 
-def _batches(examples: Sequence[Example], random: np.random.Generator) -> Iterator[list[Tensor]]:
-    heard = [_augmented(example, random) for example in examples]
+def _batches(
+    examples: Sequence[LabelledMel], random: np.random.Generator
+) -> Iterator[list[Tensor]]:
+    """Yield one epoch's batches of input frames and their states."""
+    augmented = [_augmented(example, random) for example in examples]
     margin = REACH, REACH
-    frames = np.concatenate([np.pad(own, (margin, (0, 0)), "edge") for own, _ in heard])
-    states = np.concatenate([np.pad(own, margin, constant_values=_IGNORED) for _, own in heard])
-    starts = random.permutation(np.arange(0, len(frames) - _PIECE - 2 * REACH, _PIECE))
-    for chosen in np.array_split(starts, len(starts) // _PIECES):
-        rows = chosen[:, None] + np.arange(_PIECE + 2 * REACH)
+    frames = np.concatenate([np.pad(own, (margin, (0, 0)), "edge") for own, _ in augmented])
+    states = np.concatenate([np.pad(own, margin, constant_values=_IGNORED) for _, own in augmented])
+    starts = random.permutation(
+        np.arange(0, len(frames) - _CHUNK_FRAMES - 2 * REACH, _CHUNK_FRAMES)
+    )
+    for chosen in np.array_split(starts, len(starts) // _CHUNKS_PER_BATCH):
+        rows = chosen[:, None] + np.arange(_CHUNK_FRAMES + 2 * REACH)
         yield [torch.from_numpy(each) for each in (frames[rows], states[rows[:, REACH:-REACH]])]
 
 
 def train(corpora: Sequence[PreparedCorpus], path: Path) -> None:
     torch.manual_seed(0)
     (sounds, examples), random = _examples(corpora), np.random.default_rng(0)
-    model = Network(1 + STATES_PER_PHONE * len(sounds))
+    model = AlignerNetwork(1 + STATES_PER_PHONE * len(sounds))
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     for epoch in range(_EPOCHS):
         batches, losses = list(_batches(examples, random)), []
@@ -154,6 +162,6 @@ def train(corpora: Sequence[PreparedCorpus], path: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("features", type=PreparedCorpus, nargs="+")
     train(parser.parse_args().features, network.WEIGHTS)

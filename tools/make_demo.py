@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from benchmarks.helpers.reporting import parser_for
 from tools.piper_corpus import read_aloud
 
 DATA = Path(__file__).parent.parent / "data"
@@ -25,6 +26,7 @@ def _as_opus(stem: Path, audio: np.ndarray, sample_rate: int) -> None:
 
 
 def main() -> None:
+    parser_for(__doc__).parse_args()
     folder = DATA / "demo"
     shutil.rmtree(folder, ignore_errors=True)
     sentences = (DATA / "demo_sentences.txt").read_text(encoding="utf-8").splitlines()

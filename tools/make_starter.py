@@ -7,10 +7,10 @@ KATHLEEN is Rhasspy's dataset-voice-kathleen, as `wavs/` and a `metadata.csv` of
 The corpus and the run stay in the folder WORK, so the same command carries on after a stop.
 """
 
-import argparse
 import shutil
 from pathlib import Path
 
+from benchmarks.helpers.reporting import parser_for
 from fastspeech.cli import main as fastspeech
 
 DATA = Path(__file__).parent.parent / "data"
@@ -28,7 +28,7 @@ def _synthesise(folder: Path, voice: str, step: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("kathleen", type=Path)
     given = parser.parse_args()

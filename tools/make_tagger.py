@@ -1,10 +1,9 @@
-"""Train the tagger that helps to read English heteronyms. See README.md here for what it needs.
+"""Train the tagger that helps to read English heteronyms. data/README.md says what it needs.
 
 python -m tools.make_tagger tag WORK      # with spaCy and NLTK
 python -m tools.make_tagger train WORK    # with this package
 """
 
-import argparse
 import json
 import random
 import re
@@ -14,8 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.helpers.reporting import parser_for
+
 BOOKS = ("austen", "bryant", "burgess", "carroll", "chesterton", "edgeworth", "melville")
-WORDS, WIDTH, HIDDEN, EPOCHS, BATCH = 24_000, 32, 96, 6, 96
+WORDS = 24_000
+WIDTH = 32
+HIDDEN = 96
+EPOCHS = 6
+BATCH = 96
 _OWN_SENTENCES = ("demo_sentences.txt", "starter_sentences.txt")
 Tagged = list[tuple[str, str]]
 
@@ -34,7 +39,7 @@ def texts() -> Iterator[str]:
 
 
 def tag(work: Path) -> None:
-    """Sentences as words and pauses, as the front end has them, each with its Penn tag."""
+    """Write the sentences as words and pauses with their Penn tags, and the word vectors."""
     import spacy
 
     nlp = spacy.load("en_core_web_md", enable=["tok2vec", "tagger"])
@@ -76,7 +81,7 @@ def train(work: Path) -> None:
     shuffle(sentences := tagged["sentences"])
 
     def batches(part: list[Tagged]) -> list[torch.Tensor]:
-        """Each is `[sentences, 3, length]`: ids, ids as if the words were unknown, and classes."""
+        """Return batches of `[sentences, 3, length]`: ids, ids as unknown words, and classes."""
         by_length: dict[int, list[list[list[int]]]] = {}
         for sentence in part:
             tokens = [word for word, _ in sentence]
@@ -95,7 +100,7 @@ def train(work: Path) -> None:
     model = nn.ModuleDict({"embedding": embedding, "gru": gru, "hidden": hidden, "output": output})
 
     def predict(tokens: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
-        """Each word's class from the states on either side of it, which have not seen it."""
+        """Score each word's class from the states on either side, which have not seen it."""
         before, after = gru(nn.functional.dropout(embedding(tokens), dropout))[0].chunk(2, dim=2)
         around = torch.cat([before[:, :-2], after[:, 2:]], dim=2)
         return output(hidden(around).relu()).transpose(1, 2)
@@ -123,7 +128,7 @@ def train(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("step", choices=["tag", "train"])
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()

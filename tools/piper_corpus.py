@@ -1,12 +1,11 @@
-"""A corpus in LJSpeech's layout, from sentences that a Piper voice reads.
+"""Make a corpus in LJSpeech's layout, from sentences that a Piper voice reads.
 
-    pip install ".[demo-corpus]"
-    python -m tools.piper_corpus OUT SENTENCES.txt --voice en_US-john-medium
+pip install ".[demo-corpus]"
+python -m tools.piper_corpus OUT SENTENCES.txt --voice en_US-john-medium
 
 Piper samples noise that cannot be seeded, so each run gives slightly different audio.
 """
 
-import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,6 +14,8 @@ import soundfile
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 from tqdm import tqdm
+
+from benchmarks.helpers.reporting import parser_for
 
 REPOSITORY = "rhasspy/piper-voices"
 LJSPEECH = "en_US-ljspeech-medium"
@@ -27,6 +28,7 @@ def _as_flac(stem: Path, audio: np.ndarray, sample_rate: int) -> None:
 
 
 def load_voice(name: str = LJSPEECH) -> PiperVoice:
+    """Load one of Piper's published voices, downloading it on first use."""
     locale, speaker, quality = name.split("-")
     model = f"{locale[:2]}/{locale}/{speaker}/{quality}/{name}.onnx"
     return PiperVoice.load(*(hf_hub_download(REPOSITORY, model + end) for end in ("", ".json")))
@@ -35,7 +37,7 @@ def load_voice(name: str = LJSPEECH) -> PiperVoice:
 def read_aloud(
     sentences: Sequence[str], folder: Path, name: str = LJSPEECH, save: Save = _as_flac
 ) -> float:
-    """One clip a sentence, named after `folder`. Returns their seconds."""
+    """Write a corpus of one clip a sentence, named after `folder`. Return its total seconds."""
     voice = load_voice(name)
     # Peak normalisation would give each clip a level that the text cannot predict.
     settings = SynthesisConfig(normalize_audio=False)
@@ -52,7 +54,7 @@ def read_aloud(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("out", type=Path, help="a new folder")
     parser.add_argument("sentences", type=Path, nargs="+", help="one a line")
     parser.add_argument("--voice", default=LJSPEECH)

@@ -1,86 +1,37 @@
-"""One whole training step of each contender, on the same made-up clips."""
+"""A whole training step of our model and of each peer, on the same random clips."""
 
-import csv
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NoReturn
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from benchmarks.helpers.model import (
+    MEL,
+    SYMBOLS,
+    RandomClip,
+    batch_maker,
+    mel_trainer,
+    model_config,
+)
 from benchmarks.helpers.padded import PaddedFastSpeech, pad
 from fastspeech import modes, ops
-from fastspeech.audio import MelSettings
-from fastspeech.config import ModelConfig, ScheduleConfig, preset
-from fastspeech.engine import Phase, Task
 from fastspeech.engine.capture import accelerate
-from fastspeech.engine.trainer import Trainer
-from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech
 from fastspeech.ops.native.matmul_backend import use_products
-from fastspeech.training.batches import FixedBudget
-from fastspeech.training.task import acoustic_phase
-
-SYMBOLS, _MEL = 80, MelSettings()
 
 
 @dataclass(frozen=True)
 class Contender:
+    """A model, and a function that trains it for one step."""
+
     model: nn.Module
     step: Callable[[], Tensor]  # forward, backward, clipping and update; gives the loss
     check: Callable[[], None] = lambda: None  # raises if the steps did less than they should
 
 
-def draw_clips(lengths: Path, count: int, seed: int) -> list[Example]:
-    """Random features, with the frames and phones of `count` rows of a table of lengths."""
-    with lengths.open(newline="") as file:
-        rows = random.Random(seed).sample(list(csv.DictReader(file, delimiter="\t")), count)
-    torch.manual_seed(seed)
-    clips = []
-    for row in rows:
-        frames, phones = int(row["samples"]) // _MEL.hop, int(row["phones"])
-        codes = torch.zeros(phones, 3, dtype=torch.int64)
-        codes[:, 0] = torch.randint(1, SYMBOLS - 1, (phones,))
-        durations = (torch.arange(phones + 1) * frames // phones).diff()
-        prosody, mel = torch.randn(phones, 2), torch.randn(frames, _MEL.bands)
-        clips.append(Example(codes, 0, durations, prosody, mel))
-    return clips
-
-
-class _Bare(Task):
-    """The phase that `train.py` takes, for batches that are made elsewhere."""
-
-    model: FastSpeech
-    half_layers = HALF_LAYERS
-
-    def __init__(self, model: str, device: torch.device) -> None:
-        self.model = FastSpeech(ModelConfig(**preset("model", model)), SYMBOLS, 1, _MEL.bands)
-        self._device = device
-
-    def phases(self) -> list[Phase]:
-        train = ScheduleConfig(
-            max_steps=100_000, learning_rate=1e-4, optimizer="adamw", averaging=0
-        )
-        return [acoustic_phase(self.model, train, self._device)]
-
-    def plan(self, epoch: int) -> NoReturn:
-        raise NotImplementedError
-
-    def batch(self, *_: object) -> NoReturn:
-        raise NotImplementedError
-
-
-def new_trainer(model: str, precision: str, device: torch.device) -> Trainer:
-    trainer = Trainer(_Bare(model, device), modes.build(modes.named(precision)), device)
-    if (scale := trainer.phases[0].optimizer.scale).dynamic:
-        scale.value.fill_(1024)  # so that no update is skipped
-    return trainer
-
-
 def ours(
-    clips: Sequence[Example],
+    clips: Sequence[RandomClip],
     device: torch.device,
     precision: str = "fp32",
     kernels: str = "native",
@@ -88,15 +39,14 @@ def ours(
     compile: bool = False,
     products: str = "auto",
 ) -> Contender:
-    """The step that `train.py` takes. On a CPU it includes batching, which a GPU overlaps."""
+    """Build train.py's own step. On a CPU it includes collating, which a GPU overlaps."""
     if precision == "auto":
         precision = modes.fastest_safe(device, large_training=model == "base")[0]
     with ops.use_kernels(kernels):
-        trainer, batch = new_trainer(model, precision, device), None
+        trainer, batch = mel_trainer(model, precision, device), None
+        collate = batch_maker(clips, fixed_shape=device.type == "cuda")
         if device.type == "cuda":
-            lengths, phones = [len(c.mel) for c in clips], [len(c.codes) for c in clips]
-            shape = FixedBudget.of(lengths, phones, sum(lengths)).shape
-            batch = Batch.of(clips, shape).map(Tensor.pin_memory)
+            batch = collate().map(Tensor.pin_memory)
             name = accelerate(trainer, [batch], compile, graph=True)
             print(f"{precision}, {kernels} kernels: {name}", flush=True)
     taken = 0
@@ -105,7 +55,7 @@ def ours(
         nonlocal taken
         taken += 1
         with ops.use_kernels(kernels), use_products(products):
-            return trainer.step([batch or Batch.of(clips)])[0]["loss"]
+            return trainer.step([batch or collate()])[0]["loss"]
 
     def check() -> None:
         if trainer.phases[0].optimizer.applied_steps != taken:
@@ -114,15 +64,11 @@ def ours(
     return Contender(trainer.model, step, check)
 
 
-def plain(clips: Sequence[Example], device: torch.device, model: str = "base") -> Contender:
-    """Our model as it is usually written: padded, from torch's layers, and under AMP on a GPU."""
-    network = PaddedFastSpeech(ModelConfig(**preset("model", model)), SYMBOLS, _MEL.bands).to(
-        device
-    )
-    optimizer, gpu = (
-        torch.optim.AdamW(network.parameters(), 1e-4, fused=True),
-        device.type == "cuda",
-    )
+def padded(clips: Sequence[RandomClip], device: torch.device, model: str = "base") -> Contender:
+    """Build our model's step as usually written: padded, of torch's layers, with AMP on a GPU."""
+    network = PaddedFastSpeech(model_config(model), SYMBOLS, MEL.bands).to(device)
+    optimizer = torch.optim.AdamW(network.parameters(), 1e-4, fused=True)
+    gpu = device.type == "cuda"
     scaler, batch = torch.GradScaler(device.type, 1024, enabled=gpu), pad(clips, device)
 
     def step() -> Tensor:
@@ -140,12 +86,12 @@ def plain(clips: Sequence[Example], device: torch.device, model: str = "base") -
 
 
 def espnet_model() -> nn.Module:
-    """ESPnet's FastSpeech2 at its nearest settings to `base`."""
+    """Build ESPnet's FastSpeech2 with the settings nearest to `base`."""
     from espnet2.tts.fastspeech2.fastspeech2 import FastSpeech2
 
     return FastSpeech2(
         SYMBOLS,
-        _MEL.bands,
+        MEL.bands,
         adim=384,
         aheads=2,
         elayers=6,
@@ -159,13 +105,14 @@ def espnet_model() -> nn.Module:
     )
 
 
-def espnet(clips: Sequence[Example], device: torch.device) -> Contender:
+def espnet(clips: Sequence[RandomClip], device: torch.device) -> Contender:
+    """Build the step of ESPnet's FastSpeech2, including its padding of the batch."""
     network = espnet_model().to(device)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-4)
 
     def step() -> Tensor:
         columns = {
-            "text": [clip.codes[:-1, 0] for clip in clips],  # it appends an end symbol
+            "text": [clip.symbols[:-1] for clip in clips],  # it appends an end symbol
             "feats": [clip.mel for clip in clips],
             "durations": [clip.durations for clip in clips],
             "pitch": [clip.prosody[:, :1] for clip in clips],

@@ -1,4 +1,4 @@
-"""The same FastSpeech in plain PyTorch on padded batches: what packing and the kernels replace."""
+"""FastSpeech in plain PyTorch on padded batches: the baseline for our packing and kernels."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from benchmarks.helpers.model import RandomClip
 from fastspeech.config import ModelConfig
-from fastspeech.model import Example
 from fastspeech.model.blocks import sinusoids
 
 
-def pad(clips: Sequence[Example], device: torch.device) -> dict[str, Tensor]:
+def pad(clips: Sequence[RandomClip], device: torch.device) -> dict[str, Tensor]:
+    """Return the padded inputs, targets and masks that `PaddedFastSpeech` takes."""
     columns = {
-        "symbols": [clip.codes[:, 0] for clip in clips],
+        "symbols": [clip.symbols for clip in clips],
         "targets": [torch.cat([c.durations.log1p()[:, None], c.prosody], dim=1) for c in clips],
         "phone_of_frame": [torch.repeat_interleave(clip.durations) for clip in clips],
         "mel": [clip.mel for clip in clips],
-        "phones": [torch.ones(len(clip.codes), dtype=torch.bool) for clip in clips],
+        "phones": [torch.ones(len(clip.symbols), dtype=torch.bool) for clip in clips],
         "frames": [torch.ones(len(clip.mel), dtype=torch.bool) for clip in clips],
     }
     return {k: pad_sequence(parts, batch_first=True).to(device) for k, parts in columns.items()}
@@ -35,14 +36,14 @@ class _Block(nn.Module):
         self.contract = nn.Conv1d(c.conv_width, c.width, 3, padding=1)
         self.dropout = nn.Dropout(c.dropout)
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         query, key, value = (
             self.qkv(self.norms[0](x)).unflatten(2, self.shape).permute(2, 0, 3, 1, 4)
         )
-        attended = functional.scaled_dot_product_attention(query, key, value, real[:, None, None])
+        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
         x = x + self.dropout(self.out(attended.transpose(1, 2).flatten(2)))
-        wide = self.dropout(self.expand(self.norms[1](x).mT * real[:, None]).relu())
-        return x + self.dropout(self.contract(wide * real[:, None]).mT)
+        wide = self.dropout(self.expand(self.norms[1](x).mT * mask[:, None]).relu())
+        return x + self.dropout(self.contract(wide * mask[:, None]).mT)
 
 
 class PaddedFastSpeech(nn.Module):
@@ -57,22 +58,22 @@ class PaddedFastSpeech(nn.Module):
         self.mel = nn.Linear(c.width, bands)
 
     @staticmethod
-    def _through(blocks: nn.ModuleList, x: Tensor, real: Tensor) -> Tensor:
+    def _run_blocks(blocks: nn.ModuleList, x: Tensor, mask: Tensor) -> Tensor:
         x = x + sinusoids(torch.arange(x.shape[1], device=x.device), x.shape[2])
         for block in blocks:
-            x = block(x, real)
+            x = block(x, mask)
         return functional.layer_norm(x, x.shape[2:])
 
     def forward(self, **batch: Tensor) -> Tensor:
-        """The loss."""
+        """Return the training loss for a batch from `pad`."""
         phones, frames, targets = batch["phones"], batch["frames"], batch["targets"]
-        x = self._through(self.encoder, self.symbol(batch["symbols"]), phones)
+        x = self._run_blocks(self.encoder, self.symbol(batch["symbols"]), phones)
         predictors = zip(self.grus, self.heads, strict=True)
         predicted = torch.cat([head(gru(x)[0]) for gru, head in predictors], dim=2)
         x = (x + self.prosody(targets[..., 1:])).take_along_dim(
             batch["phone_of_frame"][..., None], 1
         )
-        mel = self.mel(self._through(self.decoder, x, frames))
+        mel = self.mel(self._run_blocks(self.decoder, x, frames))
         mel_loss = ((mel - batch["mel"]).abs().mean(dim=2) * frames).sum() / frames.sum()
         return (
             mel_loss + 0.1 * ((predicted - targets).square().sum(2) * phones).sum() / phones.sum()

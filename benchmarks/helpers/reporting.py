@@ -1,10 +1,8 @@
-"""How the benchmarks give their help and their figures."""
+"""The help, tables and figures that the benchmarks print."""
 
 import argparse
 import platform
 import re
-import resource
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -15,21 +13,29 @@ if TYPE_CHECKING:
 
 
 def parser_for(docstring: str | None) -> argparse.ArgumentParser:
-    """Its help keeps the docstring's lines, which hold commands."""
+    """Return a parser whose help shows a module's docstring with its line breaks."""
     return argparse.ArgumentParser(
         description=docstring, formatter_class=argparse.RawTextHelpFormatter
     )
 
 
-def spread(values: Sequence[float], form: str) -> str:
+def median_and_range(values: Sequence[float], form: str) -> str:
+    """Format values as "median (least to most)", each with the format specification `form`."""
     return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def peak_bytes(usage: resource.struct_rusage) -> int:
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def print_header(*columns: str) -> None:
+    """Start a Markdown table."""
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
 
 
-def describe(device: "torch.device") -> str:
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def describe_machine(device: "torch.device") -> str:
+    """Name the version of torch and the processor or GPU."""
     import torch  # here, since it would add to the memory that some benchmarks measure
 
     if device.type == "cuda":
@@ -41,7 +47,7 @@ def describe(device: "torch.device") -> str:
 
 
 def _processor() -> str:
-    """A virtual machine may give only a maker, so the family and model are there too."""
+    """Name the CPU, with its family and model, since a virtual machine may give only a maker."""
     path = Path("/proc/cpuinfo")
     facts = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", path.read_text())) if path.exists() else {}
     if "model name" not in facts:

@@ -1,4 +1,4 @@
-"""Made-up features that a model can learn, for machines with no corpus and no audio libraries."""
+"""Synthetic features that a model can learn, for machines with no corpus or audio libraries."""
 
 from pathlib import Path
 
@@ -11,18 +11,21 @@ from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.corpus.cache import prepared
 from fastspeech.corpus.cache.storage import ArrayWriter, Layout
 
-_SYMBOLS, _PHONES, _DURATIONS = 40, (20, 120), (3, 14)  # clips come out about as long as LJSpeech's
+_SYMBOLS = 40
+# Ranges that make the clips about as long as LJSpeech's.
+_PHONES = (20, 120)
+_DURATIONS = (3, 14)
 
 
 def _filterbank(settings: MelSettings) -> np.ndarray:
-    """Evenly spaced triangles: enough for a vocoder to run."""
+    """Return evenly spaced triangular filters, which are enough for a vocoder to run."""
     bins = settings.fft_size // 2 + 1
     centres, spacing = np.linspace(0, bins - 1, settings.bands, retstep=True)
     return (1 - abs(np.arange(bins) - centres[:, None]) / spacing).clip(0).astype(np.float32)
 
 
 def write_corpus(folder: Path, count: int) -> PreparedCorpus:
-    """Each symbol has its own spectrum, duration, pitch and energy, with noise on the spectrum."""
+    """Write `count` prepared clips. Each symbol has its own spectrum, duration and prosody."""
     random, settings = np.random.default_rng(0), MelSettings()
     spectra = random.normal(-5, 1.5, (_SYMBOLS, settings.bands))
     kinds = np.zeros(_SYMBOLS, prepared.PHONE_TYPE)
@@ -61,6 +64,6 @@ def write_corpus(folder: Path, count: int) -> PreparedCorpus:
 
 
 def write_lengths(corpus: PreparedCorpus, path: Path) -> None:
-    """The table of lengths that `train_step.py` reads."""
+    """Write the clips' lengths, as the table that benchmarks.speed.train_step reads."""
     rows = [f"{clip.frames * corpus.settings.hop}\t{clip.phones}" for clip in corpus.clips]
     path.write_text("\n".join(["samples\tphones", *rows]))

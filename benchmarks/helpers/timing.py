@@ -1,4 +1,4 @@
-"""Timing several contenders fairly on a machine whose speed wanders."""
+"""Fair timing of several contenders on a machine whose speed drifts."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -8,7 +8,10 @@ import torch
 _CPU = torch.device("cpu")
 
 
-def seconds_a_call(run: Callable[[], object], calls: int = 1, device: torch.device = _CPU) -> float:
+def seconds_per_call(
+    run: Callable[[], object], calls: int = 1, device: torch.device = _CPU
+) -> float:
+    """Return the mean time of a call, including the wait for the device to finish."""
     wait = getattr(torch, device.type).synchronize
     wait(device)
     start = time.perf_counter()
@@ -18,8 +21,8 @@ def seconds_a_call(run: Callable[[], object], calls: int = 1, device: torch.devi
     return (time.perf_counter() - start) / calls
 
 
-def in_turns(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
-    """Each one's figure in each round. They take turns, so that a slow spell slows all alike."""
+def interleave(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Return each measure's figures. They take turns, so a slow spell slows all of them alike."""
     figures: dict[str, list[float]] = {name: [] for name in measures}
     for _ in range(rounds):
         for name, measure in measures.items():
@@ -28,5 +31,5 @@ def in_turns(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[s
 
 
 def ratios(above: list[float], below: list[float]) -> list[float]:
-    """Round by round."""
+    """Divide two lists of figures, round by round."""
     return [a / b for a, b in zip(above, below, strict=True)]

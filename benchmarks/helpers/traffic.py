@@ -1,4 +1,4 @@
-"""Counting what a step asks of a GPU: the memory that it moves, its launches and its arithmetic.
+"""A count of a step's demands on a GPU: memory traffic, launches and arithmetic.
 
 Each operator counts as one launch, which reads its inputs and writes its results once. There is no
 credit for the GPU's cache.
@@ -29,7 +29,7 @@ _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "convolution", "convolution_backwa
 
 
 def _bytes(value: Any) -> int:
-    """Return the size of the tensors in `value`. What is broadcast is read once."""
+    """Return the size of the tensors in `value`, counting broadcast elements once."""
     tensors = [x for x in tree_leaves(value) if isinstance(x, Tensor)]
     sizes = [[n for n, stride in zip(x.shape, x.stride(), strict=True) if stride] for x in tensors]
     return sum(math.prod(size) * x.itemsize for size, x in zip(sizes, tensors, strict=True))
@@ -40,7 +40,7 @@ def _channels_last(x: Tensor) -> Tensor:
 
 
 class Traffic(TorchDispatchMode):
-    """Counts the operators that run on the `meta` device within its block."""
+    """A context manager that counts the operators that run on the `meta` device."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,27 +1,26 @@
 """How closely the built-in aligner's word boundaries follow reference TextGrids.
 
-python -m benchmarks.quality.alignment CORPUS REFERENCE_TEXTGRIDS
-python -m benchmarks.quality.alignment CORPUS REFERENCE_TEXTGRIDS --alone
-python -m benchmarks.quality.alignment CORPUS REFERENCE_TEXTGRIDS --first 120
+python -m benchmarks.quality.alignment CORPUS TEXTGRIDS
+python -m benchmarks.quality.alignment CORPUS TEXTGRIDS --alone
+python -m benchmarks.quality.alignment CORPUS TEXTGRIDS --first 120
 
-With --alone, each clip is a corpus of its own. With --first, so are each speaker's first clips, up
-to about that many seconds. A word that cannot be matched counts as a miss. The aligner never reads
-the references.
+A word that cannot be matched counts as a miss. The aligner never reads the references.
 """
 
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from praatio import textgrid
 from rapidfuzz.distance import Levenshtein
 
-from benchmarks.helpers.reporting import parser_for
+from benchmarks.helpers.corpora import linked_corpus
+from benchmarks.helpers.reporting import parser_for, print_header, print_row
 from fastspeech.audio import decoding
 from fastspeech.common.notices import silenced
-from fastspeech.config import DataConfig
 from fastspeech.corpus.clips import Clip
 from fastspeech.corpus.formats.textgrid import write_textgrids
 from fastspeech.corpus.layouts import read_corpus
@@ -35,22 +34,19 @@ def read_words(path: Path) -> list[tuple[float, float, str]]:
     return [(start, end, text.lower()) for start, end, text in tier.entries]
 
 
-def boundary_errors(clips: Sequence[Clip], reference: Path, scratch: Path) -> np.ndarray:
+def boundary_errors(clips: Sequence[Clip], reference: Path) -> np.ndarray:
     """Align these clips together, and return the seconds from each reference boundary to ours.
 
     A reference spells some words differently, or as `<unk>`. Their boundaries count as misses.
     """
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    for number, clip in enumerate(clips):
-        (folder / f"{number}{clip.audio.suffix}").symlink_to(clip.audio.resolve())
-    rows = "".join(f"{number}|{clip.text}\n" for number, clip in enumerate(clips))
-    (folder / "metadata.csv").write_text(rows, encoding="utf-8")
-    write_textgrids(prepare(DataConfig(path=folder, cache_dir=scratch / "cache")), folder)
+    numbered = [replace(clip, id=str(number)) for number, clip in enumerate(clips)]
+    with linked_corpus(numbered) as data, tempfile.TemporaryDirectory() as folder:
+        write_textgrids(prepare(data), folder)
+        aligned = {path.stem: read_words(path) for path in Path(folder).glob("*.TextGrid")}
 
     errors = []
     for number, clip in enumerate(clips):
-        ours, theirs = folder / f"{number}.TextGrid", read_words(reference / f"{clip.id}.TextGrid")
-        found = read_words(ours) if ours.exists() else []
+        found, theirs = aligned.get(str(number), []), read_words(reference / f"{clip.id}.TextGrid")
         for edit in Levenshtein.opcodes([word[2] for word in theirs], [word[2] for word in found]):
             for offset in range(edit.src_end - edit.src_start):
                 if edit.tag == "equal":
@@ -62,6 +58,7 @@ def boundary_errors(clips: Sequence[Clip], reference: Path, scratch: Path) -> np
 
 
 def first_clips(clips: Sequence[Clip], seconds: float) -> dict[str, list[Clip]]:
+    """Return each speaker's first clips, up to about this many seconds."""
     chosen, lengths = defaultdict[str, list[Clip]](list), defaultdict[str, float](float)
     for clip in clips:
         if lengths[clip.speaker] < seconds - _SLACK:
@@ -74,19 +71,21 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("reference", type=Path)
-    parser.add_argument("--alone", action="store_true")
-    parser.add_argument("--first", type=float, metavar="SECONDS")
+    parser.add_argument("--alone", action="store_true", help="align each clip by itself")
+    parser.add_argument(
+        "--first", type=float, metavar="SECONDS", help="align each speaker's first clips apart"
+    )
     arguments = parser.parse_args()
     clips = read_corpus(arguments.corpus)[0]
     rows = first_clips(clips, arguments.first) if arguments.first else {"all": clips}
-    print("| Clips | Boundaries | Within 25 ms | 50 ms | 100 ms | Median |\n" + "| --- " * 6 + "|")
-    with tempfile.TemporaryDirectory() as scratch, silenced("fastspeech"):
+    print_header("Clips", "Boundaries", "Within 25 ms", "50 ms", "100 ms", "Median")
+    with silenced("fastspeech"):
         for name, own in rows.items():
             groups = [[clip] for clip in own] if arguments.alone else [own]
-            found = [boundary_errors(each, arguments.reference, Path(scratch)) for each in groups]
+            found = [boundary_errors(each, arguments.reference) for each in groups]
             errors = np.concatenate(found)
-            shares = " | ".join(f"{np.mean(errors <= ms / 1000):.1%}" for ms in (25, 50, 100))
-            print(f"| {name} | {len(errors):,} | {shares} | {1000 * np.median(errors):.0f} ms |")
+            shares = [f"{np.mean(errors <= ms / 1000):.1%}" for ms in (25, 50, 100)]
+            print_row(name, f"{len(errors):,}", *shares, f"{1000 * np.median(errors):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -1,31 +1,24 @@
-"""Whether `audit` finds clips that were spoilt on purpose, and whether hum moves their pitch.
+"""Whether `audit` finds clips that were degraded on purpose, and how far hum moves their pitch.
 
-python -m benchmarks.quality.audit_sound CORPUS [--language nl] [--each 3]
+python -m benchmarks.quality.audit_sound CORPUS --each 5
 
-It spoils a few clips in each way, and fails if over a tenth of them are missed.
-
-The seven ways are hum, buzz, hiss or a fan 20 dB below the speech, resampling to 8 kHz, cutting the
-bass, and an echo. With --each 5 (2 for LJSpeech), on clips that had no part in choosing the limits:
-
-                  Clips    Flagged as recorded       Spoilt ones found    Frames that hum moved
-    LJSpeech      40       0                         14 of 14             0.8%
-    Kathleen      1,052    2 for noise               35 of 35             2.1%
-    Flemishguy    300      4 for noise, 1 for hum    35 of 35             1.1%
-    The demo      330      0                         35 of 35             1.4%
+A few clips are degraded in each of seven ways: hum, buzz, hiss or a fan 20 dB below the speech,
+resampling to 8 kHz, cutting the bass, and an echo. It fails if over a tenth of them are missed.
 """
 
 import random
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import scipy.signal
 import soxr
 
+from benchmarks.helpers.corpora import linked_corpus
 from benchmarks.helpers.reporting import parser_for
-from benchmarks.quality.audit_swaps import write_corpus
 from fastspeech import audio
 from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.audio.levels import speech_level
@@ -34,12 +27,14 @@ from fastspeech.config import DataConfig
 from fastspeech.preparation import prepare
 
 _SETTINGS = audio.MelSettings()
-_RATE, _BELOW_DB, _GROSS = _SETTINGS.sample_rate, 20, 0.2
+_RATE = _SETTINGS.sample_rate
+_BELOW_DB = 20
+_GROSS = 0.2  # a relative change of pitch
 _FLAGS = ("hum", "noise", "narrow band", "unlike the rest")
 _RANDOM = np.random.default_rng(0)
 
 
-def _under(samples: np.ndarray, sound: np.ndarray) -> np.ndarray:
+def _mix_below(samples: np.ndarray, sound: np.ndarray) -> np.ndarray:
     level = speech_level(samples, _SETTINGS) - _BELOW_DB
     return (samples + sound / sound.std() * 10 ** (level / 20)).astype(np.float32)
 
@@ -47,7 +42,7 @@ def _under(samples: np.ndarray, sound: np.ndarray) -> np.ndarray:
 def _hum(samples: np.ndarray, mains: int, tones: int) -> np.ndarray:
     phase = 2 * np.pi * (mains + _RANDOM.uniform(-0.1, 0.1)) * np.arange(len(samples)) / _RATE
     parts = [np.sin(n * phase + _RANDOM.uniform(0, 7)) / n for n in range(1, tones + 1)]
-    return _under(samples, np.sum(parts, axis=0))
+    return _mix_below(samples, np.sum(parts, axis=0))
 
 
 def _filtered(samples: np.ndarray, order: int, hertz: float, kind: str) -> np.ndarray:
@@ -56,8 +51,8 @@ def _filtered(samples: np.ndarray, order: int, hertz: float, kind: str) -> np.nd
     )
 
 
-def _in_a_room(samples: np.ndarray) -> np.ndarray:
-    """As much echo as direct sound, falling by 60 dB in half a second."""
+def _reverberate(samples: np.ndarray) -> np.ndarray:
+    """Add as much echo as direct sound, falling by 60 dB in half a second."""
     echo = _RANDOM.normal(size=_RATE // 2) * np.logspace(0, -3, _RATE // 2)
     return samples + scipy.signal.fftconvolve(samples, echo / np.linalg.norm(echo))[: len(samples)]
 
@@ -65,11 +60,14 @@ def _in_a_room(samples: np.ndarray) -> np.ndarray:
 _FAULTS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
     "60 Hz hum": ("hum", lambda x: _hum(x, 60, 1)),
     "50 Hz buzz": ("hum", lambda x: _hum(x, 50, 12)),
-    "Hiss": ("noise", lambda x: _under(x, _RANDOM.normal(size=len(x)))),
-    "A fan": ("noise", lambda x: _under(x, _filtered(_RANDOM.normal(size=len(x)), 1, 500, "low"))),
+    "Hiss": ("noise", lambda x: _mix_below(x, _RANDOM.normal(size=len(x)))),
+    "A fan": (
+        "noise",
+        lambda x: _mix_below(x, _filtered(_RANDOM.normal(size=len(x)), 1, 500, "low")),
+    ),
     "8 kHz": ("narrow band", lambda x: soxr.resample(soxr.resample(x, _RATE, 8000), 8000, _RATE)),
     "No bass": ("unlike the rest", lambda x: _filtered(x, 2, 500, "high")),
-    "An echo": ("unlike the rest", _in_a_room),
+    "An echo": ("unlike the rest", _reverberate),
 }
 
 
@@ -79,9 +77,9 @@ def _flagged(findings: list[Finding]) -> dict[str, set[str]]:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("corpus", type=Path, help="of one speaker, with its audio in one folder")
+    parser.add_argument("corpus", type=Path, help="one speaker's clips, in one folder")
     parser.add_argument("--language", default="en-us")
-    parser.add_argument("--each", type=int, default=3, help="clips to spoil in each way")
+    parser.add_argument("--each", type=int, default=3, help="clips to degrade in each way")
     given = parser.parse_args()
     clean = prepare(DataConfig(path=given.corpus, language=given.language))
     counts = Counter(name for own in _flagged(examine(clean)).values() for name in own)
@@ -91,17 +89,16 @@ def main() -> None:
     chosen = random.Random(0).sample(clips, given.each * len(_FAULTS))
     faults = dict(zip(chosen, list(_FAULTS) * given.each, strict=True))
     pitches = []
-    with tempfile.TemporaryDirectory() as name:
-        folder = write_corpus(Path(name) / "corpus", clips, {})
+    with tempfile.TemporaryDirectory() as folder:
         for clip, fault in faults.items():
             samples = audio.read_audio(clip.audio, _RATE)
-            spoilt = _FAULTS[fault][1](samples)
-            (folder / "wavs" / f"{clip.id}{clip.audio.suffix}").unlink()
-            audio.write_wav(folder / "wavs" / f"{clip.id}.wav", spoilt, _RATE)
+            degraded = _FAULTS[fault][1](samples)
+            audio.write_wav(path := Path(folder, f"{clip.id}.wav"), degraded, _RATE)
+            clips[clips.index(clip)] = replace(clip, audio=path)
             if _FAULTS[fault][0] == "hum":
-                pitches.append([track_pitch(each, _SETTINGS) for each in (samples, spoilt)])
-        config = DataConfig(path=folder, language=given.language, cache_dir=Path(name) / "cache")
-        flags = _flagged(examine(prepare(config, strict=False)))
+                pitches.append([track_pitch(each, _SETTINGS) for each in (samples, degraded)])
+        with linked_corpus(clips, given.language) as data:
+            flags = _flagged(examine(prepare(data, strict=False)))
     found = Counter(fault for c, fault in faults.items() if _FAULTS[fault][0] in flags.pop(c.id))
     print(f"Found, of {given.each} each: {dict(found)}")
     print(f"Others flagged: {sum(map(bool, flags.values()))} of {len(flags)}")

@@ -1,15 +1,14 @@
-"""Training runs from one seed in several precision modes: their losses and their curves.
+"""The losses of training runs from one seed in several precision modes, as a table and a plot.
 
 python -m benchmarks.quality.convergence CORPUS --modes fp32 fp16_master bf16_master bf16_amp
-python -m benchmarks.quality.convergence CORPUS --model base --steps 1500 --first 200 --log-every 10
+python -m benchmarks.quality.convergence CORPUS --model base --steps 1500 --first 200
 
-A run that is already in `out` is carried on or read as it is. bf16_amp runs even on a CPU that has
-no bf16 units, where it is slow. The widest gap is that of any logged training loss from the first
-mode's at the same step.
+A run that is already in --out is resumed, or read if it is finished. bf16_amp runs even on a CPU
+that has no bf16 units, where it is slow. The widest gap is the largest relative difference between
+a logged training loss and the first mode's at the same step.
 """
 
 import argparse
-import json
 import signal
 from pathlib import Path
 from statistics import mean
@@ -18,7 +17,8 @@ from unittest.mock import patch
 
 from matplotlib.figure import Figure
 
-from benchmarks.helpers.reporting import parser_for
+from benchmarks.helpers.processes import read_metrics
+from benchmarks.helpers.reporting import parser_for, print_header, print_row
 from fastspeech import modes
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig, preset
 from fastspeech.training import train
@@ -27,12 +27,8 @@ from fastspeech.utils import capability
 Metrics = list[dict[str, Any]]
 
 
-def _metrics(run_dir: Path) -> Metrics:
-    path = run_dir / "metrics.jsonl"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-
-
 def run(mode: str, arguments: argparse.Namespace) -> Metrics:
+    """Train in one mode, and return the lines of the run's metrics."""
     run_dir, first = arguments.out / f"{arguments.model}-{mode}-{arguments.seed}", arguments.first
     config = TrainConfig(
         data=DataConfig(path=arguments.corpus),
@@ -54,12 +50,12 @@ def run(mode: str, arguments: argparse.Namespace) -> Metrics:
         if is_enough(line):
             signal.raise_signal(signal.SIGUSR1)
 
-    if not any(map(is_enough, _metrics(run_dir))):
+    if not any(map(is_enough, read_metrics(run_dir))):
         with patch.object(capability, "cpu_has_bf16_units", return_value=True):
             outcome = train(config, on_metrics=stop_if_enough)
         if not (outcome.finished or is_enough({"step": outcome.step})):
             raise SystemExit(f"{mode} stopped at step {outcome.step}. Run this again to go on.")
-    return [line for line in _metrics(run_dir) if first is None or line["step"] <= first]
+    return [line for line in read_metrics(run_dir) if first is None or line["step"] <= first]
 
 
 def plot(runs: dict[str, Metrics], path: Path) -> None:
@@ -75,7 +71,7 @@ def plot(runs: dict[str, Metrics], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _row(mode: str, lines: Metrics, reference: Metrics) -> str:
+def _row(mode: str, lines: Metrics, reference: Metrics) -> list[str]:
     gaps = [
         abs(line["loss"] / other["loss"] - 1) for line, other in zip(lines, reference, strict=True)
     ]
@@ -83,10 +79,14 @@ def _row(mode: str, lines: Metrics, reference: Metrics) -> str:
         [line["val_loss"] for line in each if "val_loss" in line][-1] for each in (lines, reference)
     )
     last = lines[-1]
-    return (
-        f"| {mode} | {mean(line['loss'] for line in lines[-5:]):.4f} | {max(gaps):.2%} "
-        f"| {ours:.4f} | {ours / theirs - 1:+.1%} | {last['skipped_steps']} of {last['step']:,} |"
-    )
+    return [
+        mode,
+        f"{mean(line['loss'] for line in lines[-5:]):.4f}",
+        f"{max(gaps):.2%}",
+        f"{ours:.4f}",
+        f"{ours / theirs - 1:+.1%}",
+        f"{last['skipped_steps']} of {last['step']:,}",
+    ]
 
 
 def main() -> None:
@@ -105,10 +105,9 @@ def main() -> None:
     runs = {mode: run(mode, arguments) for mode in arguments.modes}
     plot(runs, arguments.out / "convergence.png")
     first = arguments.modes[0]
-    print(f"| Mode | Training loss | Widest gap | Validation loss | Against {first} | Skipped |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print_header("Mode", "Loss", "Widest gap", "Validation loss", f"Against {first}", "Skipped")
     for mode, lines in runs.items():
-        print(_row(mode, lines, runs[first]))
+        print_row(*_row(mode, lines, runs[first]))
 
 
 if __name__ == "__main__":

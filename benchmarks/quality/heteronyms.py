@@ -1,10 +1,11 @@
-"""The share of English heteronyms that are read right, in sentences with both readings alike.
+"""The share of English heteronyms that are pronounced correctly.
 
-python -m benchmarks.quality.heteronyms benchmarks/data/heteronyms_unseen.tsv
+python -m benchmarks.quality.heteronyms
+python -m benchmarks.quality.heteronyms benchmarks/data/heteronyms_tuning.tsv --show
 
-A word is right if its phones are nearer to the labelled reading than to the word's other one.
-
-Those 300 sentences cover 90 words. Commit 7686381, which had no tagger, reads 64.0% right.
+A word is right if its phones are nearer to the labelled reading than to its other one. The bundled
+sentences are model-written and model-labelled, and use each reading of a word equally often. The
+default file was not used to write the rules.
 """
 
 import csv
@@ -17,6 +18,7 @@ from benchmarks.helpers.reporting import parser_for
 from fastspeech.text import split_words, transcribe
 from fastspeech.text.g2p.ipa import from_arpabet
 
+UNSEEN = Path(__file__).parents[1] / "data/heteronyms_unseen.tsv"
 # The labels and eSpeak NG spell weak vowels and flaps differently.
 _ALIKE = str.maketrans({"ᵻ": "ə", "ɐ": "ə", "ɾ": "t", "ː": None, "ˌ": None, " ": None})
 
@@ -25,11 +27,11 @@ def _sounds(sentence: str, word: str) -> str:
     transcript = transcribe(split_words(sentence, "en-us")[0], "en-us")
     index = [said.lower() for said in transcript.words].index(word)
     phones = (phone for phone in transcript.phones if phone.word == index)
-    return "".join("ˈ" * (phone.stress == 1) + phone.symbol for phone in phones)
+    return "".join(f"ˈ{phone.symbol}" if phone.stress == 1 else phone.symbol for phone in phones)
 
 
 def misread(path: Path) -> tuple[list[dict[str, str]], int]:
-    """The rows that are read wrong, and how many rows there are."""
+    """Return the rows that are read wrongly, and the number of rows in all."""
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     readings = defaultdict(set)
@@ -49,7 +51,13 @@ def misread(path: Path) -> tuple[list[dict[str, str]], int]:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("sentences", type=Path, help="with the columns word, reading and sentence")
+    parser.add_argument(
+        "sentences",
+        type=Path,
+        nargs="?",
+        default=UNSEEN,
+        help="a TSV of word, reading and sentence",
+    )
     parser.add_argument("--show", action="store_true", help="print each one that is misread")
     arguments = parser.parse_args()
     wrong, count = misread(arguments.sentences)

@@ -1,6 +1,8 @@
-"""How closely ONNX Runtime follows PyTorch on a voice, with and without controls.
+"""How closely ONNX Runtime follows PyTorch on an exported voice, with and without controls.
 
 python -m benchmarks.quality.onnx_agreement runs/demo
+
+Both run on random phones, at three lengths. It fails if the mels differ by more than export allows.
 """
 
 import tempfile

@@ -1,4 +1,4 @@
-"""How far Piper's own eSpeak NG pronounces each language otherwise than ours does.
+"""How far the pronunciations of Piper's own eSpeak NG differ from ours, in each language.
 
 python -m benchmarks.quality.piper_phones
 
@@ -14,6 +14,7 @@ from babel import Locale, localedata
 from piper.phonemize_espeak import EspeakPhonemizer
 from rapidfuzz.distance import Levenshtein
 
+from benchmarks.helpers.reporting import parser_for
 from fastspeech.export.piper.phonemes import espeak_voice, spelled
 from fastspeech.text.g2p import espeak
 from fastspeech.text.languages import family
@@ -34,6 +35,7 @@ def _words(language: str) -> list[str]:
 
 
 def differences(languages: list[str]) -> dict[str, float]:
+    """Return the share of code points that differ, for each language."""
     piper, shares = EspeakPhonemizer(), {}
     for language in languages:
         wrong = total = 0
@@ -52,6 +54,11 @@ def all_languages() -> list[str]:
     return sorted(code for code in codes.values() if espeak.pronounce("1 a", code))
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser_for(__doc__).parse_args()
     for name, share in sorted(differences(all_languages()).items(), key=lambda pair: -pair[1]):
         print(f"{name}\t{share:.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,27 +1,24 @@
-"""How right `split` is, and its time and memory, on a folder that long_recording.py has made.
+"""The accuracy, time and memory of `split`, on a folder from benchmarks.helpers.long_recording.
 
 python -m benchmarks.quality.segmentation FOLDER
 python -m benchmarks.quality.segmentation FOLDER --text subtitles --language nl --out clips
 python -m benchmarks.quality.segmentation FOLDER --times 10
 
 A clip is right if its text has just the words whose middles it holds, and it cuts none of them.
-With `--times`, the recording and its script are then repeated so many times, and split again.
+With --times, the recording and its script are then repeated that many times, and split again.
 """
 
 import json
-import os
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import av
 import numpy as np
 
-from benchmarks.helpers.reporting import parser_for, peak_bytes
+from benchmarks.helpers.processes import run_fastspeech
+from benchmarks.helpers.reporting import parser_for
 from fastspeech.evaluation import Errors, count_errors
 from fastspeech.segmentation.records import SEGMENTS, read_pieces
 from fastspeech.text import split_words
@@ -31,27 +28,25 @@ _SLACK = 0.05  # seconds of a word that may lie outside: its true times are an a
 
 
 def split(recording: Path, text: Path | None, language: str, out: Path) -> tuple[float, float]:
-    """The seconds and megabytes that the command takes."""
+    """Run the command, and return its seconds and peak megabytes."""
     with tempfile.TemporaryDirectory() as alone:  # with no script beside it
         (path := Path(alone) / recording.name).symlink_to(recording.resolve())
         keys = [f"data.path={path}", f"data.language={language}", f"out={out}"]
         keys.append(f"data.script={text}" if text else "data.transcribe=true")
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "fastspeech", "split", *keys])
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The split failed.")
-    seconds, megabytes = time.perf_counter() - start, peak_bytes(usage) / 1e6
-    print(f"{seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} CPU s, {megabytes:.0f} MB")
-    return seconds, megabytes
+        seconds, cpu_seconds, peak = run_fastspeech("split", *keys)
+    print(f"{seconds:.1f} s, {cpu_seconds:.1f} CPU s, {peak / 1e6:.0f} MB")
+    return seconds, peak / 1e6
 
 
 def _letters(words: Iterable[str]) -> str:
-    """A word that was broken off ends in a hyphen, and equals no word."""
-    return "".join(re.sub(r"[\W_]", "", word.lower()) + "-" * word.endswith("-") for word in words)
+    """Join the words' letters. A cut word keeps its final hyphen, so it matches no whole word."""
+    return "".join(
+        re.sub(r"[\W_]", "", w.lower()) + ("-" if w.endswith("-") else "") for w in words
+    )
 
 
 def score(folder: Path, out: Path, language: str) -> None:
+    """Print how the clips in `out` compare with the truth."""
     truth = json.loads((folder / "truth.json").read_text())
     starts, ends = np.array([word[:2] for word in truth]).T
     clips, found, wrong, errors = read_pieces(out / SEGMENTS), set(), 0, Errors()
@@ -77,7 +72,7 @@ def score(folder: Path, out: Path, language: str) -> None:
 
 
 def repeat(recording: Path, times: int, path: Path) -> None:
-    """The same packets again and again, which saves encoding them."""
+    """Write the recording several times over, copying its packets to save encoding them."""
     with av.open(str(path), "w") as output:
         stream, clock = None, 0
         for _ in range(times):
@@ -95,7 +90,7 @@ def main() -> None:
     parser.add_argument("--language", default="en-us")
     parser.add_argument("--text", choices=_TEXTS, default="script")
     parser.add_argument("--out", type=Path, help="keep the clips here, to train on")
-    parser.add_argument("--times", type=int)
+    parser.add_argument("--times", type=int, help="also split the recording repeated this often")
     given = parser.parse_args()
     [recording], name = given.folder.glob("recording.*"), _TEXTS[given.text]
     with tempfile.TemporaryDirectory() as temporary:

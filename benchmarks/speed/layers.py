@@ -1,16 +1,9 @@
-"""Forward plus backward of ZMDropout and FusedGRU beside torch's own, at the model's shapes.
+"""The forward and backward time of ZMDropout and FusedGRU, beside torch's own layers.
 
 python -m benchmarks.speed.layers
 python -m benchmarks.speed.layers --device cuda --dtypes float32 float16    # against cuDNN
 
-In fp32 on two Zen 3 cores, times as fast as torch's own:
-
-                                     small                  base
-    Dropout                           6.1 (4.5 to 6.3)      7.6 (7.2 to 7.8)
-    ReLU and dropout                  9.4 (8.1 to 10.5)     9.7 (9.1 to 14.3)
-    Dropout and the residual sum      6.3 (5.9 to 6.7)      7.6 (7.3 to 7.7)
-    GRU, both on a PackedSequence    14.4 (14.0 to 16.0)    2.9 (2.8 to 3.0)
-    GRU, ours on packed rows         16.2 (15.9 to 16.6)    3.0 (2.8 to 3.1)
+The shapes are those of a default batch of each size of model. The two sides take turns.
 """
 
 import random
@@ -23,32 +16,39 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
-from benchmarks.helpers.reporting import describe, parser_for, spread
-from benchmarks.helpers.timing import in_turns, ratios, seconds_a_call
+from benchmarks.helpers.reporting import (
+    describe_machine,
+    median_and_range,
+    parser_for,
+    print_header,
+    print_row,
+)
+from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
 from fastspeech import ops
 from fastspeech.config import ModelConfig, preset
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.utils.tf32 import allow_tf32
 
 _CLIPS = {"small": 3, "base": 16}  # in a batch of the default size
-_FRAMES_A_CLIP, _PHONES = 566, (20, 120)  # as in LJSpeech
+_FRAMES_A_CLIP = 566  # as in LJSpeech
+_PHONES = (20, 120)
 _SECONDS_A_ROUND = 0.05
 
 Pass = Callable[[], object]
 
 
-class Match(NamedTuple):
+class Race(NamedTuple):
     name: str
     ours: Pass
     theirs: Pass
 
 
-def _both_ways(forward: Callable[[], Tensor], sources: Sequence[Tensor]) -> Pass:
+def _forward_and_backward(forward: Callable[[], Tensor], sources: Sequence[Tensor]) -> Pass:
     grad = torch.randn_like(forward())
     return lambda: torch.autograd.grad(forward(), sources, grad)
 
 
-def _dropout(size: str, model: ModelConfig, like: Tensor) -> Iterator[Match]:
+def _dropout(size: str, model: ModelConfig, like: Tensor) -> Iterator[Race]:
     ours, theirs = ops.ZMDropout(model.dropout), nn.Dropout(model.dropout)
     rows = _CLIPS[size] * _FRAMES_A_CLIP
     x, residual = (like.new_empty(rows, model.width).normal_().requires_grad_() for _ in range(2))
@@ -63,12 +63,14 @@ def _dropout(size: str, model: ModelConfig, like: Tensor) -> Iterator[Match]:
             [x, residual],
         ),
     }
-    for name, (fused, stock, sources) in forms.items():
+    for name, (fused, unfused, sources) in forms.items():
         label = f"{name}, {size}: {rows:,} by {sources[0].shape[1]:,}"
-        yield Match(label, _both_ways(fused, sources), _both_ways(stock, sources))
+        yield Race(
+            label, _forward_and_backward(fused, sources), _forward_and_backward(unfused, sources)
+        )
 
 
-def _gru(size: str, model: ModelConfig, like: Tensor) -> Iterator[Match]:
+def _gru(size: str, model: ModelConfig, like: Tensor) -> Iterator[Race]:
     sizes = model.width, model.predictor_width
     ours = ops.FusedGRU(*sizes, bidirectional=True).to(like)
     theirs = nn.GRU(*sizes, bidirectional=True).to(like)
@@ -80,24 +82,28 @@ def _gru(size: str, model: ModelConfig, like: Tensor) -> Iterator[Match]:
     sequence.data.requires_grad_()
 
     def on_sequence(layer: nn.Module) -> Pass:
-        return _both_ways(lambda: layer(sequence)[0].data, [sequence.data, *layer.parameters()])
+        return _forward_and_backward(
+            lambda: layer(sequence)[0].data, [sequence.data, *layer.parameters()]
+        )
 
     shape = f"{size}: {sum(lengths):,} phones in {len(lengths)} clips"
-    on_rows = _both_ways(lambda: ours.forward_packed(rows, packing)[0], [rows, *ours.parameters()])
-    yield Match(f"GRU on a PackedSequence, {shape}", on_sequence(ours), on_sequence(theirs))
-    yield Match(f"GRU on packed rows, {shape}", on_rows, on_sequence(theirs))
+    on_rows = _forward_and_backward(
+        lambda: ours.forward_packed(rows, packing)[0], [rows, *ours.parameters()]
+    )
+    yield Race(f"GRU on a PackedSequence, {shape}", on_sequence(ours), on_sequence(theirs))
+    yield Race(f"GRU on packed rows, {shape}", on_rows, on_sequence(theirs))
 
 
-def _row(match: Match, rounds: int, device: torch.device) -> str:
+def _row(race: Race, rounds: int, device: torch.device) -> list[str]:
     def timer(run: Pass) -> Callable[[], float]:
         run()  # a first call pays for imports, which would throw out the count of calls
-        calls = max(1, int(_SECONDS_A_ROUND / seconds_a_call(run, 3, device)))
-        return partial(seconds_a_call, run, calls, device)
+        calls = max(1, int(_SECONDS_A_ROUND / seconds_per_call(run, 3, device)))
+        return partial(seconds_per_call, run, calls, device)
 
-    timers = {"ours": timer(match.ours), "theirs": timer(match.theirs)}
-    ours, theirs = in_turns(timers, rounds).values()
+    timers = {"ours": timer(race.ours), "theirs": timer(race.theirs)}
+    ours, theirs = interleave(timers, rounds).values()
     medians = [f"{1e3 * median_high(times):.2f}" for times in (ours, theirs)]
-    return " | ".join([*medians, spread(ratios(theirs, ours), ".1f")])
+    return [*medians, median_and_range(ratios(theirs, ours), ".1f")]
 
 
 def main() -> None:
@@ -110,17 +116,15 @@ def main() -> None:
     device = arguments.device
 
     keep_freed_memory()  # for both sides
-    print(f"{describe(device)}. Median (least to most) of {arguments.rounds} rounds:\n")
-    print("| Layer | Type | Ours, ms | Torch's, ms | Times as fast |")
-    print("| --- | --- | --- | --- | --- |")
+    print(f"{describe_machine(device)}. Median (range) of {arguments.rounds} rounds:\n")
+    print_header("Layer", "Type", "Ours, ms", "Torch's, ms", "Times as fast")
     with ops.use_kernels("native"), allow_tf32(False):
         for name in arguments.dtypes:
             like = torch.empty(0, dtype=getattr(torch, name), device=device)
             for layer in (_dropout, _gru):
                 for size in arguments.sizes:
-                    for match in layer(size, ModelConfig(**preset("model", size)), like):
-                        figures = _row(match, arguments.rounds, device)
-                        print(f"| {match.name} | {name} | {figures} |")
+                    for race in layer(size, ModelConfig(**preset("model", size)), like):
+                        print_row(race.name, name, *_row(race, arguments.rounds, device))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,8 @@
-"""Whether reading and checking metadata takes time and memory in proportion to its rows.
+"""How the time and memory of reading a corpus's metadata grow with its rows, in four layouts.
 
 python -m benchmarks.speed.metadata --rows 13000 130000
 
-The recordings are empty files: no audio is read. Times are the process's CPU time.
-
-130,000 rows against 13,000, in one run on a busy pair of AMD EPYC cores:
-
-                                                       Time    Memory    At 130,000
-    LJSpeech                                           11.7    10.2      208 MB
-    Piper, 100 file names shared by every speaker      11.1    10.0      284 MB
-    NeMo, the same, with paths from another machine    11.7    9.9       215 MB
-    Side by side, the same                             16.1    9.9       143 MB
+The recordings are empty files, so no audio is read. Times are the process's CPU time.
 """
 
 import json
@@ -20,8 +12,8 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.helpers.reporting import parser_for
-from fastspeech.corpus.layouts.metadata import read_metadata
+from benchmarks.helpers.reporting import parser_for, print_header, print_row
+from fastspeech.corpus.layouts import read_corpus
 
 _TEXT = "Printing, in the only sense with which we are at present concerned, is art number"
 _PROMPTS = 100  # that every speaker reads, under the same file names
@@ -63,7 +55,7 @@ _LAYOUTS = {
 
 
 def _measure(layout: Callable[[int], _Files], rows: int) -> tuple[float, float]:
-    """Seconds, and peak megabytes. Tracing memory is slow, so it gets a reading of its own."""
+    """Return the seconds and peak megabytes of reading. Tracing is slow, so it runs apart."""
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         for row in range(rows):
@@ -72,12 +64,12 @@ def _measure(layout: Callable[[int], _Files], rows: int) -> tuple[float, float]:
                 with (root / path).open("a") as file:
                     file.write(line)
         start = time.process_time()
-        found = len(read_metadata(root)[0])
+        found = len(read_corpus(root)[0])
         seconds = time.process_time() - start
         if found != rows:
             raise SystemExit(f"Only {found} of {rows} rows became clips.")
         tracemalloc.start()
-        read_metadata(root)
+        read_corpus(root)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     return seconds, peak / 1e6
@@ -89,12 +81,11 @@ def main() -> None:
     parser.add_argument("--layouts", nargs="+", choices=_LAYOUTS, default=list(_LAYOUTS))
     arguments = parser.parse_args()
     few, many = arguments.rows
-    print(f"| Layout | {few:,} rows | {many:,} rows | Ratio of time | Ratio of memory |")
-    print("| --- | --- | --- | --- | --- |")
+    print_header("Layout", f"{few:,} rows", f"{many:,} rows", "Ratio of time", "Ratio of memory")
     for name in arguments.layouts:
         small, large = (_measure(_LAYOUTS[name], rows) for rows in arguments.rows)
-        sizes = " | ".join(f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in (small, large))
-        print(f"| {name} | {sizes} | {large[0] / small[0]:.1f} | {large[1] / small[1]:.1f} |")
+        sizes = [f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in (small, large)]
+        print_row(name, *sizes, f"{large[0] / small[0]:.1f}", f"{large[1] / small[1]:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,62 +1,41 @@
-"""The time and memory of preparing a corpus as it grows, and the start of a second run.
+"""The time and memory of preparing a corpus as it grows, and the start-up time of a later run.
 
 python -m benchmarks.speed.preparation CORPUS --hours 1 10
 
-Each size is the corpus's clips again and again, under new names.
-
-So the audio is in the page cache, and there are few distinct words to pronounce. With an hour made
-from 80 LJSpeech clips, on two Zen 3 cores, a second run's first step ends after 4.9 s (4.8 to 5.0).
+Each size repeats the corpus's clips under new names. So the audio is in the page cache and there
+are few distinct words to pronounce, and a real corpus of that size will be somewhat slower.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 import soundfile
 
-from benchmarks.helpers.reporting import parser_for, peak_bytes
-from fastspeech.corpus.layouts.metadata import find_metadata, read_metadata
+from benchmarks.helpers.corpora import linked_corpus
+from benchmarks.helpers.processes import paused_run, run_fastspeech
+from benchmarks.helpers.reporting import median_and_range, parser_for, print_header, print_row
+from fastspeech.corpus.clips import Clip
+from fastspeech.corpus.layouts import read_corpus
 
 
-def _repeat(corpus: Path, hours: float, folder: Path) -> int:
-    clips, _ = read_metadata(find_metadata(corpus), "auto")
-    (folder / "wavs").mkdir(parents=True)
-    rows: list[str] = []
+def _repeat(clips: Sequence[Clip], hours: float) -> Iterator[Clip]:
+    """Yield the clips over and over, under new ids, until they last this long."""
+    lengths = [soundfile.info(clip.audio).duration for clip in clips]
     seconds = 0.0
-    for clip, length in cycle([(clip, soundfile.info(clip.audio).duration) for clip in clips]):
+    for number, (clip, length) in enumerate(cycle(zip(clips, lengths, strict=True))):
         if seconds >= 3600 * hours:
-            break
-        (folder / "wavs" / f"{len(rows)}{clip.audio.suffix}").symlink_to(clip.audio.resolve())
-        rows.append(f"{len(rows)}|{clip.text}\n")
+            return
+        yield replace(clip, id=str(number))
         seconds += length
-    (folder / "metadata.csv").write_text("".join(rows), encoding="utf-8")
-    return len(rows)
 
 
-def _prepare(keys: list[str]) -> tuple[float, float]:
-    """Seconds, and peak memory in gigabytes."""
-    start, command = time.perf_counter(), [sys.executable, "-m", "fastspeech", "prepare", *keys]
-    _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise SystemExit(f"This failed: {' '.join(command)}")
-    return time.perf_counter() - start, peak_bytes(usage) / 1e9
-
-
-def _first_step(keys: list[str], run_dir: Path) -> float:
-    """Seconds from the command to the end of the first step."""
-    keys = [*keys, f"run_dir={run_dir}", "model=small", "train.log_every=1"]
-    start, command = time.perf_counter(), [sys.executable, "-m", "fastspeech", "train", *keys]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as run:
-        while not (run_dir / "metrics.jsonl").exists():
-            if run.poll() is not None:
-                raise SystemExit(f"This failed: {' '.join(command)}")
-            time.sleep(0.02)
-        run.kill()
-        return time.perf_counter() - start
+def _seconds_to_first_step(keys: Sequence[str]) -> float:
+    keys = [*keys, "model=small", "train.log_every=1"]
+    with tempfile.TemporaryDirectory() as folder, paused_run(Path(folder), keys) as run:
+        return run.next_line()[1]
 
 
 def main() -> None:
@@ -65,20 +44,16 @@ def main() -> None:
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 10])
     arguments = parser.parse_args()
 
-    print("| Hours | Clips | Seconds | Times real time | Peak memory | A second run's first step |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    clips = read_corpus(arguments.corpus)[0]
+    print_header("Hours", "Clips", "Seconds", "Times real time", "Peak GB", "First step after, s")
     for hours in arguments.hours:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            clips = _repeat(arguments.corpus, hours, folder / "corpus")
-            keys = [f"data.path={folder / 'corpus'}", f"data.cache_dir={folder / 'cache'}"]
-            seconds, memory = _prepare(keys)
-            starts = sorted(_first_step(keys, folder / f"run-{index}") for index in range(3))
-        print(
-            f"| {hours:g} | {clips:,} | {seconds:.0f} | {3600 * hours / seconds:.0f} "
-            f"| {memory:.2f} GB | {starts[1]:.1f} s ({starts[0]:.1f} to {starts[2]:.1f}) |",
-            flush=True,
-        )
+        repeated = list(_repeat(clips, hours))
+        with linked_corpus(repeated) as data:
+            keys = [f"data.path={data.path}", f"data.cache_dir={data.cache_dir}"]
+            seconds, _, peak = run_fastspeech("prepare", *keys)
+            starts = median_and_range([_seconds_to_first_step(keys) for _ in range(3)], ".1f")
+        figures = f"{seconds:.0f}", f"{3600 * hours / seconds:.0f}", f"{peak / 1e9:.2f}", starts
+        print_row(f"{hours:g}", f"{len(repeated):,}", *figures)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
-"""Many clients on one server: whether each gets its own audio, the memory, and the refusals.
+"""A load test of the server: its throughput, its memory and its refusals.
 
 python -m benchmarks.speed.serving
 python -m benchmarks.speed.serving runs/mine --clients 16 --minutes 5
 
-It exits with 1 if a request fails, an answer differs from the one that its request got alone, or
-the server's memory grows by over 5% from the second fifth of the time to the last.
+It starts a server on loopback, and exits with 1 if a request fails, if a response differs from the
+one that its request got alone, or if memory grows by over 5% from the second fifth of the time to
+the last.
 """
 
 import base64
-import hashlib
 import json
 import random
 import re
@@ -28,23 +28,24 @@ import numpy as np
 import openai
 import psutil
 
-from benchmarks.helpers.reporting import parser_for, spread
+from benchmarks.helpers.reporting import median_and_range, parser_for
+from benchmarks.helpers.speech import read_sentences
+from fastspeech.common.digests import digest
 from fastspeech.config import ServeConfig
-from fastspeech.evaluation import EVERYDAY_SENTENCES, read_lines
 
 FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
-WAYS = ("whole", "chunked", "sse")
+TRANSPORTS = ("whole", "chunked", "sse")
 MOST_GROWTH = 0.05
 
 
-class Ask(NamedTuple):
-    way: str
+class SpeechRequest(NamedTuple):
+    transport: str
     fields: dict[str, Any]
 
 
 @contextmanager
 def server(voice: str, *keys: str) -> Iterator[tuple[psutil.Process, int]]:
-    """The process and its port."""
+    """Run a server within the block, and yield its process and port."""
     command = [sys.executable, "-m", "fastspeech", "serve", f"ckpt={voice}", "port=0"]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as file:
         process = psutil.Popen([*command, *keys], stderr=file)
@@ -59,53 +60,64 @@ def server(voice: str, *keys: str) -> Iterator[tuple[psutil.Process, int]]:
             process.wait()
 
 
-def requests(count: int) -> list[Ask]:
-    """Of one to six sentences, in every format and every way."""
-    dice, sentences = random.Random(0), list(read_lines(EVERYDAY_SENTENCES).values())
+def make_workload(count: int) -> list[SpeechRequest]:
+    """Return requests of one to six sentences, in every format and by every transport."""
+    rng, sentences = random.Random(0), read_sentences()
     return [
-        Ask(
-            way,
+        SpeechRequest(
+            transport,
             {
-                "input": " ".join(dice.sample(sentences, dice.randint(1, 6))),
-                "speed": round(dice.uniform(0.7, 1.5), 2),
+                "input": " ".join(rng.sample(sentences, rng.randint(1, 6))),
+                "speed": round(rng.uniform(0.7, 1.5), 2),
                 "response_format": format,
             },
         )
-        for way, format in islice(cycle(product(WAYS, FORMATS)), count)
+        for transport, format in islice(cycle(product(TRANSPORTS, FORMATS)), count)
     ]
 
 
-def fetch(client: openai.OpenAI, ask: Ask) -> bytes:
-    speech, fields = client.audio.speech, {"model": "tts-1", "voice": "alloy", **ask.fields}
-    if ask.way == "whole":
+def fetch(client: openai.OpenAI, request: SpeechRequest) -> bytes:
+    speech, fields = client.audio.speech, {"model": "tts-1", "voice": "alloy", **request.fields}
+    if request.transport == "whole":
         return speech.create(**fields).content
-    if ask.way == "chunked":
-        with speech.with_streaming_response.create(**fields) as answer:
-            return answer.read()
-    with speech.with_streaming_response.create(**fields, stream_format="sse") as answer:
-        events = [json.loads(line[len("data: ") :]) for line in answer.iter_lines() if line]
+    if request.transport == "chunked":
+        with speech.with_streaming_response.create(**fields) as response:
+            return response.read()
+    with speech.with_streaming_response.create(**fields, stream_format="sse") as response:
+        events = [json.loads(line[len("data: ") :]) for line in response.iter_lines() if line]
     return b"".join(base64.b64decode(event.get("audio", "")) for event in events)
 
 
-def digest(client: openai.OpenAI, ask: Ask) -> bytes:
-    return hashlib.sha256(fetch(client, ask)).digest()
+def response_digest(client: openai.OpenAI, request: SpeechRequest) -> str:
+    return digest(fetch(client, request))
 
 
 def report_load(
-    client: openai.OpenAI, process: psutil.Process, asks: list[Ask], clients: int, seconds: float
+    client: openai.OpenAI,
+    process: psutil.Process,
+    workload: list[SpeechRequest],
+    clients: int,
+    seconds: float,
 ) -> bool:
-    as_pcm = (Ask("whole", ask.fields | {"response_format": "pcm"}) for ask in asks)
-    lengths = [len(fetch(client, ask)) / 2 / 24_000 for ask in as_pcm]
+    """Keep the clients busy and print the figures. Return whether the server passed."""
+    as_pcm = (
+        SpeechRequest("whole", request.fields | {"response_format": "pcm"}) for request in workload
+    )
+    lengths = [len(fetch(client, request)) / 2 / 24_000 for request in as_pcm]
     start = time.perf_counter()
-    alone = [digest(client, ask) for ask in asks]
+    alone = [response_digest(client, request) for request in workload]
     one_client = sum(lengths) / (time.perf_counter() - start)
 
-    def keep_asking(seed: int) -> list[tuple[str, float, float]]:
-        dice, results = random.Random(seed), []
+    def run_client(seed: int) -> list[tuple[str, float, float]]:
+        rng, results = random.Random(seed), []
         while (began := time.perf_counter()) < start + seconds:
-            index = dice.randrange(len(asks))
+            index = rng.randrange(len(workload))
             try:
-                outcome = "same" if digest(client, asks[index]) == alone[index] else "different"
+                outcome = (
+                    "same"
+                    if response_digest(client, workload[index]) == alone[index]
+                    else "different"
+                )
             except Exception as error:
                 print(repr(error), file=sys.stderr)
                 outcome = "failed"
@@ -114,7 +126,7 @@ def report_load(
 
     start, memory = time.perf_counter(), []
     with ThreadPoolExecutor(clients) as threads:
-        each = threads.map(keep_asking, range(clients))
+        each = threads.map(run_client, range(clients))
         while time.perf_counter() < start + seconds:
             memory.append(process.memory_info().rss / 1e6)
             time.sleep(0.25)
@@ -126,7 +138,7 @@ def report_load(
         f"{outcomes.count('failed')} failed, {outcomes.count('different')} differ from alone\n"
         f"seconds of audio a second: {together:.0f}, which is {together / one_client:.2f} times "
         f"one client's {one_client:.0f}\n"
-        f"an answer of {median(spoken):.0f} s takes {spread(waits, '.2f')} s\n"
+        f"a response of {median(spoken):.0f} s takes {median_and_range(waits, '.2f')} s\n"
         f"memory in each fifth of the time: {', '.join(f'{m:.0f}' for m in fifths)} MB; "
         f"at most {max(memory):.0f}"
     )
@@ -134,22 +146,24 @@ def report_load(
 
 
 def refused(client: openai.OpenAI, name: str, text: str, status: int) -> bool:
+    """Time the refusal of a text, and return whether it has this HTTP status."""
     waits = []
     for _ in range(10):
         start = time.perf_counter()
         try:
-            fetch(client, Ask("whole", {"input": text}))
+            fetch(client, SpeechRequest("whole", {"input": text}))
         except openai.APIStatusError as error:
             waits.append(1000 * (time.perf_counter() - start))
             code, body = error.status_code, error.body
         else:
             print(f"{name}: not refused")
             return False
-    print(f"{name}: {code} in {spread(waits, '.0f')} ms: {body}")
+    print(f"{name}: {code} in {median_and_range(waits, '.0f')} ms: {body}")
     return code == status
 
 
-def report_refusals(client: openai.OpenAI, port: int, places: int) -> bool:
+def report_refusals(client: openai.OpenAI, port: int, capacity: int) -> bool:
+    """Return whether oversized requests, and one to a full server, are refused."""
     right = [
         refused(client, "a long text", "word " * 1000, 400),
         refused(client, "10 MB", "word " * 2_000_000, 413),
@@ -157,7 +171,7 @@ def report_refusals(client: openai.OpenAI, port: int, places: int) -> bool:
     ]
     long = json.dumps({"input": "This one takes a while to say. " * 130})
     with ExitStack() as connections:
-        for _ in range(places):
+        for _ in range(capacity):
             connection = connections.enter_context(closing(HTTPConnection("127.0.0.1", port)))
             connection.request(
                 "POST", "/v1/audio/speech", long, {"Content-Type": "application/json"}
@@ -172,16 +186,16 @@ def main() -> None:
     parser.add_argument("voice", nargs="?", default="starter")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--requests", type=int, default=90, help="how many differ")
+    parser.add_argument("--requests", type=int, default=90, help="the number of distinct requests")
     parser.add_argument("--threads", type=int, default=ServeConfig.threads)
     arguments = parser.parse_args()
-    places, asks = 2 * arguments.clients, requests(arguments.requests)
-    keys = f"max_requests={places}", f"threads={arguments.threads}"
+    capacity, workload = 2 * arguments.clients, make_workload(arguments.requests)
+    keys = f"max_requests={capacity}", f"threads={arguments.threads}"
     with server(arguments.voice, *keys) as (process, port):
         client = openai.OpenAI(base_url=f"http://127.0.0.1:{port}/v1", api_key="-", max_retries=0)
         passed = [
-            report_load(client, process, asks, arguments.clients, 60 * arguments.minutes),
-            report_refusals(client, port, places),
+            report_load(client, process, workload, arguments.clients, 60 * arguments.minutes),
+            report_refusals(client, port, capacity),
         ]
     sys.exit(not all(passed))
 

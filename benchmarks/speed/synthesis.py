@@ -1,16 +1,10 @@
-"""Text to mel beside ESPnet's FastSpeech2, and Griffin-Lim beside librosa's, on a CPU.
+"""The speed of text to mel beside ESPnet's FastSpeech2, and of Griffin-Lim beside librosa's.
 
 pip install --no-deps espnet typeguard
 python -m benchmarks.speed.synthesis RECORDING
 
-With LJ001-0001 and --rounds 21, on two Zen 3 cores:
-
-                                               Ours      Peer
-    Text to a mel of 480 frames, with base     159 ms    263 ms
-    A mel of 831 frames to audio               100 ms    2,837 ms
-    The same, librosa given a linear spectrum  96 ms     680 ms, or 7.2 (6.4 to 9.0) times as long
-
-Ours is timed at the 12 iterations that match the spectral error of librosa's 32. infer.py takes 48.
+Both races run on a CPU, with the two sides in turns. Griffin-Lim inverts the recording's mel, and
+ours gets the fewest iterations that match the spectral error of librosa's default 32.
 """
 
 import math
@@ -24,11 +18,16 @@ import numpy as np
 import torch
 
 from benchmarks.helpers import contenders
-from benchmarks.helpers.reporting import describe, parser_for, spread
-from benchmarks.helpers.timing import in_turns, ratios, seconds_a_call
+from benchmarks.helpers.model import mel_synthesizer
+from benchmarks.helpers.reporting import (
+    describe_machine,
+    median_and_range,
+    parser_for,
+    print_header,
+    print_row,
+)
+from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
 from fastspeech import audio
-from fastspeech.config import ModelConfig, preset
-from fastspeech.model import FastSpeech, Phones
 from fastspeech.text import SymbolTable, split_words, transcribe
 from fastspeech.vocoders import GriffinLim
 
@@ -41,30 +40,28 @@ _LIBROSA_ITERATIONS = 32  # its default
 
 
 def _race(name: str, ours: Callable[[], Any], theirs: Callable[[], Any], rounds: int) -> None:
-    timers = {"ours": partial(seconds_a_call, ours), "theirs": partial(seconds_a_call, theirs)}
-    own, peer = in_turns(timers, rounds).values()
-    cells = [spread([1e3 * taken for taken in times], ",.0f") for times in (own, peer)]
-    print(f"| {name} | {cells[0]} | {cells[1]} | {spread(ratios(peer, own), '.1f')} |")
+    timers = {"ours": partial(seconds_per_call, ours), "theirs": partial(seconds_per_call, theirs)}
+    own, peer = interleave(timers, rounds).values()
+    cells = [median_and_range([1e3 * taken for taken in times], ",.0f") for times in (own, peer)]
+    print_row(name, *cells, median_and_range(ratios(peer, own), ".1f"))
 
 
 @torch.inference_mode()
 def _text_to_mel(rounds: int) -> None:
-    """Untrained models, set to give every phone the same duration. Only ours reads the text."""
+    """Race untrained models that give every phone one duration. Only ours reads the text."""
 
     def phones() -> Any:
         return transcribe(split_words(SENTENCE, "en-us")[0], "en-us").phones
 
     table = SymbolTable(sorted({phone.symbol for phone in phones()}))
-    model = FastSpeech(ModelConfig(**preset("model", "base")), len(table), 1, _MEL.bands).freeze()
+    synthesize = mel_synthesizer(len(table), _FRAMES_A_PHONE)
     peer: Any = contenders.espnet_model().eval()
-    for layer in (model.duration.out, peer.duration_predictor.linear):
-        layer.weight.zero_()
-        layer.bias.fill_(math.log1p(_FRAMES_A_PHONE))
+    peer.duration_predictor.linear.weight.zero_()
+    peer.duration_predictor.linear.bias.fill_(math.log1p(_FRAMES_A_PHONE))
     symbols = torch.from_numpy(table.encode(phones())[:-1, 0]) + 1  # it appends an end symbol
 
     def ours() -> torch.Tensor:
-        given = Phones.of([torch.from_numpy(table.encode(phones()))], [0])
-        return model.infer(given, given.packing.mask.long())[0][0]
+        return synthesize(torch.from_numpy(table.encode(phones())))
 
     def theirs() -> torch.Tensor:
         return peer.inference(symbols)["feat_gen"]
@@ -75,7 +72,7 @@ def _text_to_mel(rounds: int) -> None:
 
 
 def _griffin_lim(recording: Path, rounds: int) -> None:
-    """The error is in the result's mel. Ours gets the fewest iterations that match librosa's."""
+    """Race the two at equal error, which is measured on the mel of the result."""
     filterbank = audio.mel_filterbank(_MEL)
 
     def mel_of(samples: np.ndarray) -> np.ndarray:
@@ -87,7 +84,7 @@ def _griffin_lim(recording: Path, rounds: int) -> None:
         wanted = np.exp(target)
         return float(np.linalg.norm(np.exp(mel_of(samples)) - wanted) / np.linalg.norm(wanted))
 
-    def unmix() -> np.ndarray:
+    def invert_mel() -> np.ndarray:
         options: Any = {"sr": _MEL.sample_rate, "n_fft": _MEL.fft_size, "fmax": _MEL.high_hz}
         return librosa.feature.inverse.mel_to_stft(np.exp(target.T), power=1, **options)
 
@@ -100,11 +97,11 @@ def _griffin_lim(recording: Path, rounds: int) -> None:
         vocoder = GriffinLim(_MEL, torch.from_numpy(filterbank), iterations)
         return vocoder(torch.from_numpy(target)).numpy()
 
-    magnitude = unmix()
+    magnitude = invert_mel()
     theirs = error(phases(magnitude))
     count = next(count for count in range(1, 200) if error(ours(count)) <= theirs)
     name = f"Griffin-Lim, {len(target)} frames, error {theirs:.3f} (ours in {count} iterations)"
-    _race(name, lambda: ours(count), lambda: phases(unmix()), rounds)
+    _race(name, lambda: ours(count), lambda: phases(invert_mel()), rounds)
     _race(
         "The same, with librosa given its spectrum",
         lambda: ours(count),
@@ -119,9 +116,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
     print(
-        f"{describe(torch.device('cpu'))}. Median (least to most) of {arguments.rounds} rounds:\n"
+        f"{describe_machine(torch.device('cpu'))}. Median (range) of {arguments.rounds} rounds:\n"
     )
-    print("| Job | Ours, ms | The peer's, ms | Times as fast |\n| --- | --- | --- | --- |")
+    print_header("Job", "Ours, ms", "The peer's, ms", "Times as fast")
     _text_to_mel(arguments.rounds)
     _griffin_lim(arguments.recording, arguments.rounds)
 

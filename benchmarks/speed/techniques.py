@@ -1,42 +1,40 @@
-"""What each technique adds to a CPU step of `base`: the step without it, beside the whole step.
+"""An ablation of a CPU training step of `base`: its time without each optimisation in turn.
 
 python -m benchmarks.speed.techniques LENGTHS.tsv
 
-The allocator's setting cannot be taken back within a process, so `train_step.py` measures that.
-
-Besides the rows in docs/performance.md: with Winograd's F(4,3) but no F(6,3) the step takes 1.10
-(1.07 to 1.15) times as long, and without fused AdamW 1.00 (0.99 to 1.02).
+The clips are drawn as in benchmarks.speed.train_step. That script also measures the allocator's
+setting, which cannot be undone within a process.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from unittest.mock import patch
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.helpers import contenders
-from benchmarks.helpers.reporting import describe, parser_for, spread
-from benchmarks.helpers.timing import in_turns, ratios, seconds_a_call
+from benchmarks.helpers.model import batch_maker, draw_clips, mel_trainer, step_flops
+from benchmarks.helpers.reporting import (
+    describe_machine,
+    median_and_range,
+    parser_for,
+    print_header,
+    print_row,
+)
+from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
 from fastspeech.engine.logging.profiling import product_rate
 from fastspeech.engine.trainer import Trainer
-from fastspeech.model import Batch, Example, FastSpeech
 from fastspeech.ops import native, reference, torch_fallback
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.native.matmul_backend import use_products
-from fastspeech.training.flops import FlopCount
 
-_WHOLE, _PADDED = "Nothing", "Packing (each clip padded to the longest)"
-
-
-def _padded(clips: Sequence[Example]) -> list[Example]:
-    longest = max(clips, key=lambda clip: len(clip.mel))
-    return [longest] * len(clips)
+_WHOLE = "Nothing"
+_PADDED = "Packing (each clip padded to the longest)"
 
 
 def _conv_then_dropout(conv: Callable[..., Tensor], *arguments: Any) -> Tensor:
@@ -80,29 +78,29 @@ def main() -> None:
     arguments = parser.parse_args()
 
     keep_freed_memory()
-    device, clips = torch.device("cpu"), contenders.draw_clips(arguments.lengths, 16, seed=1)
-    trainer, real = contenders.new_trainer("base", "fp32", device), Batch.of(clips)
-    variants, padded = _variants(trainer), Batch.of(_padded(clips))
+    device, clips = torch.device("cpu"), draw_clips(arguments.lengths, 16, seed=1)
+    trainer, real = mel_trainer("base", "fp32", device), batch_maker(clips)()
+    longest = max(clips, key=lambda clip: len(clip.mel))
+    variants, padded = _variants(trainer), batch_maker([longest] * len(clips))()
     trainer.step([padded])  # the largest first, so that no timed step pays for fresh memory
 
     def timed(name: str) -> float:
         with variants[name]():
-            return seconds_a_call(partial(trainer.step, [padded if name == _PADDED else real]))
+            return seconds_per_call(partial(trainer.step, [padded if name == _PADDED else real]))
 
     timers = {name: partial(timed, name) for name in variants}
     peak_rate = partial(product_rate, trainer.precision, device)
-    seconds = in_turns({"peak": peak_rate, **timers}, arguments.rounds)
+    seconds = interleave({"peak": peak_rate, **timers}, arguments.rounds)
     peaks = seconds.pop("peak")
-    count_flops = FlopCount(cast(FastSpeech, trainer.model), device, autocast=False)
-    whole, flops = seconds[_WHOLE], count_flops(real)
+    whole, flops = seconds[_WHOLE], step_flops(trainer, real)
     shares = [flops / taken / peak for taken, peak in zip(whole, peaks, strict=True)]
-    print(f"{describe(device)}. Median (least to most) of {arguments.rounds} rounds.")
-    print(f"Large products: {spread([peak / 1e9 for peak in peaks], '.0f')} GFLOP/s.")
-    print(f"The step's products reach {spread(shares, '.0%')} of that.\n")
-    print("| Without | Real frames a second | Times as long |\n| --- | --- | --- |")
+    print(f"{describe_machine(device)}. Median (range) of {arguments.rounds} rounds.")
+    print(f"Large products: {median_and_range([peak / 1e9 for peak in peaks], '.0f')} GFLOP/s.")
+    print(f"The step's products reach {median_and_range(shares, '.0%')} of that.\n")
+    print_header("Without", "Real frames a second", "Times as long")
     for name, times in seconds.items():
-        rates = spread([real.real_frames / taken for taken in times], ",.0f")
-        print(f"| {name} | {rates} | {spread(ratios(times, whole), '.2f')} |")
+        rates = median_and_range([real.real_frames / taken for taken in times], ",.0f")
+        print_row(name, rates, median_and_range(ratios(times, whole), ".2f"))
 
 
 if __name__ == "__main__":

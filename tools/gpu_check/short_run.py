@@ -1,12 +1,11 @@
-"""A short run of the real training loop on synthetic features: stopped, resumed, then spoken from.
+"""Train briefly on synthetic features, stop, resume, and speak with the voice.
 
 python -m tools.gpu_check.short_run OUT --device cuda --precision bf16_master
 
-It trains the default architecture, whose discriminator joins before the stop. It fails unless both
-learn, and unless the voice then speaks on the device as it does on the CPU.
+The model is the default architecture, and its discriminator joins before the stop. The check fails
+unless both learn, and unless the voice then speaks on the device as it does on the CPU.
 """
 
-import json
 import logging
 import os
 import signal
@@ -15,6 +14,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.helpers import synthetic
+from benchmarks.helpers.processes import read_metrics
 from benchmarks.helpers.reporting import parser_for
 from fastspeech import modes
 from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
@@ -22,7 +22,8 @@ from fastspeech.training import train
 from fastspeech.voice import VoiceFile
 from tools.gpu_check.speaking import compare_with_cpu
 
-_LOGGED_LINES, _STOPPED_AT = 10, 0.6  # so it resumes from trained weights, with a discriminator
+_LOGGED_LINES = 10
+_STOPPED_AT = 0.6  # so it resumes from trained weights, with a discriminator
 _MOST_LOSS_LEFT = 0.7  # of the first line's
 
 
@@ -71,14 +72,14 @@ def main() -> None:
         return
     compare_with_cpu(VoiceFile.load(run_dir), torch.device(config.device), [arguments.precision])
 
-    lines = [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
+    lines = read_metrics(run_dir)
     first, last = lines[0], lines[-1]
-    judged = [line["discriminator_loss"] for line in lines if "discriminator_loss" in line]
+    discriminator = [line["discriminator_loss"] for line in lines if "discriminator_loss" in line]
     summary = (
-        f"loss {first['loss']:.2f} to {last['loss']:.2f}, the discriminator's {judged[0]:.2f} to "
-        f"{judged[-1]:.2f}, {last['skipped_steps']} steps skipped"
+        f"loss {first['loss']:.2f} to {last['loss']:.2f}, the discriminator's "
+        f"{discriminator[0]:.2f} to {discriminator[-1]:.2f}, {last['skipped_steps']} steps skipped"
     )
-    learnt = last["loss"] < _MOST_LOSS_LEFT * first["loss"] and judged[-1] < judged[0]
+    learnt = last["loss"] < _MOST_LOSS_LEFT * first["loss"] and discriminator[-1] < discriminator[0]
     if last["step"] != steps or not learnt:
         raise SystemExit(f"It did not learn in {last['step']} steps: {summary}")
     # The best of the later half, since some of its lines hold a capture or a checkpoint.

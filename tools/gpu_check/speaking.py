@@ -1,8 +1,8 @@
-"""The starter voice on a device, in each precision mode, against the CPU in fp32.
+"""Compare the starter voice on a device, in each precision mode, with the CPU in fp32.
 
 python -m tools.gpu_check.speaking --device cuda
 
-It starts from made-up phones, so it needs no eSpeak NG.
+The input is random phones, so eSpeak NG is not needed.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from benchmarks.helpers.reporting import parser_for
+from benchmarks.helpers.reporting import parser_for, print_header, print_row
 from fastspeech import modes
 from fastspeech.config import STARTER
 from fastspeech.model import Phones
@@ -18,12 +18,16 @@ from fastspeech.vocoders import GriffinLim
 from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
 
-_CPU, _PHONES = torch.device("cpu"), (60, 7)
+_CPU = torch.device("cpu")
+_PHONES = (60, 7)  # in each sentence
 _MOST_ERROR = 0.05  # a mean, in nepers; another phone's envelope differs by about 1
 
 
 def _frames(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
-    """So fast a pace leaves each phone its least frames, whatever the rounding."""
+    """Return the model's output for random phones.
+
+    The pace is so fast that each phone gets its minimum duration, whatever the rounding.
+    """
     generator, precision = torch.Generator().manual_seed(0), modes.build(modes.named(mode))
     symbols = [torch.randint(len(voice.symbols), (n, 1), generator=generator) for n in _PHONES]
     phones = Phones.of([torch.nn.functional.pad(s, (0, 2)) for s in symbols], [0] * len(_PHONES))
@@ -46,11 +50,11 @@ def compare_with_cpu(
     mel = renderer.mel(renderer(expected))
     errors["the renderer"] = (renderer.mel(renderer(expected.to(device))).cpu() - mel).abs().mean()
     # Its phases may go another way on another device, so it is judged by how near it comes.
-    misses = [
+    residuals = [
         (renderer.mel(GriffinLim(voice.mel, voice.filterbank.to(d))(mel.to(d)).cpu()) - mel).abs()
         for d in (device, _CPU)
     ]
-    errors["Griffin-Lim"] = (misses[0].mean() - misses[1].mean()).abs()
+    errors["Griffin-Lim"] = (residuals[0].mean() - residuals[1].mean()).abs()
     if wrong := [
         f"{name} {error:.1e}" for name, error in errors.items() if not error <= _MOST_ERROR
     ]:
@@ -62,9 +66,9 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--device", type=torch.device, default="cuda")
     errors = compare_with_cpu(VoiceFile.load(STARTER), parser.parse_args().device, modes.names())
-    print("| Part | Mean error |\n| --- | --- |")
+    print_header("Part", "Mean error")
     for name, error in errors.items():
-        print(f"| {name} | {error:.1e} |")
+        print_row(name, f"{error:.1e}")
 
 
 if __name__ == "__main__":

@@ -33,19 +33,21 @@ def _documented(word: str, folder: Path) -> list[str]:
 
 def _check_speaking(buildah: Buildah, folder: Path) -> None:
     def docker_run(word: str, *more: str) -> str:
-        said = run(*buildah.run_command([*_documented(word, folder)[1:], *more]))
+        output = run(*buildah.run_command([*_documented(word, folder)[1:], *more]))
         buildah("rm", "--all")
-        quiet = not re.search(r"(?i)building|not writable|warning|traceback|references on", said)
-        require(quiet, f"{word} builds no kernel, and needs no fallback", said)
-        return said
+        quiet = not re.search(r"(?i)building|not writable|warning|traceback|references on", output)
+        require(quiet, f"{word} builds no kernel, and needs no fallback", output)
+        return output
 
-    said = docker_run("train", "precision=fp16_master", "train.max_steps=200")
-    require("kernels=native" in said, "it trains with the native kernels", said)
+    output = docker_run("train", "precision=fp16_master", "train.max_steps=200")
+    require("kernels=native" in output, "it trains with the native kernels", output)
     docker_run("infer")
     with wave.open(str(folder / "work/speech.wav")) as speech:
         require(speech.getnframes() > speech.getframerate() / 2, "the new voice speaks")
-    said = docker_run("gpu-check", "DEVICE=cpu", "ONLY=doctor small")
-    require("(prebuilt)" in said and "| ok |" in said, "gpu-check's dry run passes there", said)
+    output = docker_run("gpu-check", "DEVICE=cpu", "ONLY=doctor small")
+    require(
+        "(prebuilt)" in output and "| ok |" in output, "gpu-check's dry run passes there", output
+    )
     require((folder / "work/cache/features").is_dir(), "the cache is kept in the mounted folder")
     require(not list(folder.glob("work/**/*.so")), "no compiled library is in it")
 
@@ -58,11 +60,11 @@ def _check_serving(buildah: Buildah, folder: Path) -> None:
         command, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as server:
         try:
-            said = ""
+            output = ""
             for line in server.stderr or ():
-                if "Serving" in (said := said + line):
+                if "Serving" in (output := output + line):
                     break
-            require("Serving" in said and "Building" not in said, "the server starts", said)
+            require("Serving" in output and "Building" not in output, "the server starts", output)
             connection = HTTPConnection("127.0.0.1", 8000, timeout=60)
             headers = {"Content-Type": "application/json", "Authorization": f"Bearer {_KEY}"}
             connection.request("POST", "/v1/audio/speech", json.dumps({"input": "Hello."}), headers)
@@ -86,9 +88,9 @@ def main() -> None:
         print(f"Making a stand-in for {stand_in.base_name()}.", flush=True)
         stand_in.make(buildah)
         print("Building the Dockerfile.", flush=True)
-        said = buildah.build(_documented("build", folder)[1:], ROOT)
+        output = buildah.build(_documented("build", folder)[1:], ROOT)
         require(
-            re.search(r"Wrote \S+/cuda-", said), "the image builds, with the CUDA kernels", said
+            re.search(r"Wrote \S+/cuda-", output), "the image builds, with the CUDA kernels", output
         )
 
         copy_demo_corpus(folder / "my_recordings", 40)

@@ -1,4 +1,4 @@
-"""`docker build` and `docker run`, in buildah's words. It needs no daemon."""
+"""The equivalents of `docker build` and `docker run` in buildah, which needs no daemon."""
 
 import argparse
 from collections.abc import Sequence

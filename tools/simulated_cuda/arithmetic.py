@@ -1,4 +1,4 @@
-"""A GPU's types: its autocast, and products of halves that are summed in fp32."""
+"""A GPU's arithmetic: CUDA's autocast, and half-precision products that are summed in fp32."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Following every call of torch, to keep track of which tensors are on the device."""
+"""A hook on every call of torch, which tracks the tensors that are on the device."""
 
 from collections.abc import Callable
 from typing import Any
@@ -75,7 +75,7 @@ def _gives_gpu_tensor(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def _note_transfer(source: Any, to_gpu: bool, non_blocking: bool) -> None:
-    """Only a copy from pinned memory lets the host go on."""
+    """Note a wait for any copy between host and device, unless it is async from pinned memory."""
     if isinstance(source, Tensor) and on_gpu(source) != to_gpu:
         asynchronous = non_blocking and place_of(source) == "pinned"
         if not asynchronous:

@@ -38,7 +38,7 @@ class CUDAGraph(TorchDispatchMode):
 
 @contextmanager
 def graph(recorder: CUDAGraph, **_: object) -> Iterator[None]:
-    """As `torch.cuda.graph`, except that the operators also run while they are recorded."""
+    """Record as `torch.cuda.graph` does, except that the operators also run meanwhile."""
     outer, waiting.forbidden_by = waiting.forbidden_by, "a graph is being captured"
     try:
         with recorder:

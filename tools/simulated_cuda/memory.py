@@ -1,4 +1,4 @@
-"""Where a tensor is said to be. The label is on its storage, so that all its views share it."""
+"""Each tensor's simulated place. The label is on its storage, so all its views share it."""
 
 import os
 from typing import Any, Literal, TypeVar

@@ -15,7 +15,7 @@ _PROPERTIES = SimpleNamespace(name="Simulated H100", major=9, minor=0, total_mem
 
 
 class Stream:
-    """Everything runs at once, so there is never anything to wait for."""
+    """A stream whose work runs at once, so that there is never anything to wait for."""
 
     cuda_stream = 0
 

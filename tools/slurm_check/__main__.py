@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import shlex
@@ -8,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.helpers.processes import read_metrics
 from fastspeech.voice import VoiceFile
 from tools.host import ROOT, copy_demo_corpus, install_programs, require
 from tools.slurm_check import cluster
@@ -46,17 +46,13 @@ _CASES = [
 ]
 
 
-class Job(NamedTuple):
+class FinishedJob(NamedTuple):
     run_dir: Path
     restarts: int
     log: str
 
-    def metrics(self) -> list[dict[str, float]]:
-        lines = (self.run_dir / "metrics.jsonl").read_text().splitlines()
-        return [json.loads(line) for line in lines]
 
-
-def _submit(case: Case, folder: Path, steps: int, *limit: str) -> Job:
+def _submit(case: Case, folder: Path, steps: int, *limit: str) -> FinishedJob:
     resources = *case.resources, "--cpus-per-task=2", *limit
     keys = (
         "precision=fp16_master",
@@ -67,13 +63,13 @@ def _submit(case: Case, folder: Path, steps: int, *limit: str) -> Job:
     facts = cluster.run_job(*resources, script, *case.keys, *keys, folder=folder)
     log = Path(facts["StdOut"]).read_text()
     require(facts["JobState"] == "COMPLETED", f"job {facts['JobId']} completes {steps} steps", log)
-    return Job(folder / case.runs / facts["JobId"], int(facts["Restarts"]), log)
+    return FinishedJob(folder / case.runs / facts["JobId"], int(facts["Restarts"]), log)
 
 
 def _check(case: Case, folder: Path) -> None:
     print(f"\n{case.script}, with {case.processes} of the node's GPUs", flush=True)
     trial = _submit(case, folder, _TRIAL_STEPS)
-    rate = max(line["frames_per_second"] for line in trial.metrics())
+    rate = max(line["frames_per_second"] for line in read_metrics(trial.run_dir))
     steps = round(_SECONDS_OF_TRAINING * rate / (_BATCH_FRAMES * case.processes))
 
     whole = _submit(case, folder, steps)

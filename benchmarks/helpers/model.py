@@ -1,0 +1,134 @@
+"""Our model, its batches and its training task. No benchmark builds these anywhere else."""
+
+import csv
+import math
+import random
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple, NoReturn, cast
+
+import torch
+from torch import Tensor
+
+from fastspeech import modes
+from fastspeech.audio import MelSettings
+from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
+from fastspeech.corpus import PreparedCorpus
+from fastspeech.engine import Phase, Task
+from fastspeech.engine.trainer import Trainer
+from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech, Phones
+from fastspeech.training.batches import FixedBudget
+from fastspeech.training.dataset import new_voice
+from fastspeech.training.flops import FlopCount
+from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.task import FastSpeechTask, acoustic_phase
+
+SYMBOLS = 80
+MEL = MelSettings()
+
+# Run before train.py, this makes every operator use all of torch's threads.
+FIXED_THREADS = """
+from fastspeech.training.task import FastSpeechTask
+FastSpeechTask.short_steps = property(lambda _: False, lambda *_: None)
+"""
+
+
+class RandomClip(NamedTuple):
+    """The random features of one clip, which every contender batches in its own way."""
+
+    symbols: Tensor  # [phones]
+    durations: Tensor  # [phones]
+    prosody: Tensor  # [phones, 2]: pitch and energy
+    mel: Tensor  # [frames, bands]
+
+
+def draw_clips(lengths: Path, count: int, seed: int) -> list[RandomClip]:
+    """Return clips as long as `count` random rows of a table of `samples` and `phones`."""
+    with lengths.open(newline="") as file:
+        rows = random.Random(seed).sample(list(csv.DictReader(file, delimiter="\t")), count)
+    torch.manual_seed(seed)
+    clips = []
+    for row in rows:
+        frames, phones = int(row["samples"]) // MEL.hop, int(row["phones"])
+        symbols = torch.randint(1, SYMBOLS - 1, (phones,))
+        durations = (torch.arange(phones + 1) * frames // phones).diff()
+        prosody, mel = torch.randn(phones, 2), torch.randn(frames, MEL.bands)
+        clips.append(RandomClip(symbols, durations, prosody, mel))
+    return clips
+
+
+def batch_maker(clips: Sequence[RandomClip], fixed_shape: bool = False) -> Callable[[], Batch]:
+    """Return a function that collates the clips. A CUDA graph needs `fixed_shape`."""
+    examples = [
+        Example(torch.nn.functional.pad(c.symbols[:, None], (0, 2)), 0, *c[1:]) for c in clips
+    ]
+    if not fixed_shape:
+        return lambda: Batch.of(examples)
+    frames, phones = [len(c.mel) for c in clips], [len(c.symbols) for c in clips]
+    shape = FixedBudget.of(frames, phones, sum(frames)).shape
+    return lambda: Batch.of(examples, shape)
+
+
+def model_config(size: str, **changes: object) -> ModelConfig:
+    """Return the settings of `small` or `base`."""
+    return ModelConfig(**{**preset("model", size), **changes})
+
+
+def _mel_model(size: str, symbols: int = SYMBOLS) -> FastSpeech:
+    """Build an untrained model with mel output, as the peers have."""
+    return FastSpeech(model_config(size, output="mel"), symbols, 1, MEL.bands)
+
+
+class _StepOnlyTask(Task):
+    """The mel model's training phase, for batches that the caller makes."""
+
+    model: FastSpeech
+    half_layers = HALF_LAYERS
+
+    def __init__(self, size: str, device: torch.device) -> None:
+        self.model = _mel_model(size)
+        self._device = device
+
+    def phases(self) -> list[Phase]:
+        train = ScheduleConfig(
+            max_steps=100_000, learning_rate=1e-4, optimizer="adamw", averaging=0
+        )
+        return [acoustic_phase(self.model, train, self._device)]
+
+    def plan(self, epoch: int) -> NoReturn:
+        raise NotImplementedError
+
+    def batch(self, *_: object) -> NoReturn:
+        raise NotImplementedError
+
+
+def mel_trainer(size: str, precision: str, device: torch.device) -> Trainer:
+    """Return a trainer of the mel model with AdamW, for batches from `batch_maker`."""
+    trainer = Trainer(_StepOnlyTask(size, device), modes.build(modes.named(precision)), device)
+    if (scale := trainer.phases[0].optimizer.scale).dynamic:
+        scale.value.fill_(1024)  # so that no update is skipped
+    return trainer
+
+
+def step_flops(trainer: Trainer, batch: Batch) -> float:
+    """Count the floating-point operations in the matrix products of one fp32 step on a CPU."""
+    return FlopCount(cast(FastSpeech, trainer.model), torch.device("cpu"), autocast=False)(batch)
+
+
+def training_task(config: TrainConfig, corpus: PreparedCorpus, device: torch.device) -> Task:
+    """Return the task that train.py builds, with each `auto` setting resolved as on a CPU."""
+    config = choose_recipe(config, corpus, torch.device("cpu"))
+    return FastSpeechTask(config, corpus, new_voice(corpus, config.model), device)
+
+
+def mel_synthesizer(symbols: int, frames_per_phone: int) -> Callable[[Tensor], Tensor]:
+    """Return a function from `[phones, 3]` tokens to a mel, by an untrained `base`."""
+    model = _mel_model("base", symbols).freeze()
+    model.duration.out.weight.zero_()
+    model.duration.out.bias.fill_(math.log1p(frames_per_phone))
+
+    def synthesize(tokens: Tensor) -> Tensor:
+        phones = Phones.of([tokens], [0])
+        return model.infer_frames(phones, phones.packing.mask.long())[0][0]
+
+    return synthesize

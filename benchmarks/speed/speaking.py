@@ -1,0 +1,146 @@
+"""The speed, latency and memory of speaking with a voice on a CPU.
+
+pip install ".[onnx,demo-corpus]"    # for the races against Piper
+python -m benchmarks.speed.speaking starter
+python -m benchmarks.speed.speaking starter --parts memory --words 11000 110000 --suffix .mp3
+
+    piper        the voice against Piper's en_US-ljspeech-medium, in turns on ten sentences
+    exported     the same race, with the voice exported with format=piper and run by piper-tts
+    first_audio  the wait for a stream's first audio, for one long sentence and for a long text
+    cold_start   the time that infer.py takes beyond importing torch
+    memory       the peak memory of infer.py for a short text and a long one
+"""
+
+import json
+import random
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import soundfile
+import torch
+
+from benchmarks.helpers import speech
+from benchmarks.helpers.processes import ROOT, run_python
+from benchmarks.helpers.reporting import describe_machine, median_and_range, parser_for
+from benchmarks.helpers.timing import interleave, ratios
+from fastspeech import Voice
+
+_PARTS = ("piper", "exported", "first_audio", "cold_start", "memory")
+_INFER = ROOT / "infer.py"
+_RACED_SENTENCES = 10
+_FIFTY_WORDS = (
+    "The old grey stone house at the far end of the long narrow lane behind the village church "
+    "had stood empty for nearly twenty years before a young family from the busy city finally "
+    "bought it for a very small sum of money late in the cold wet autumn season."
+)
+
+
+def _prose(words: int) -> str:
+    """Return a text of this many words, from the bundled sentences in a seeded order."""
+    sentences = random.Random(0).choices(speech.read_sentences(), k=words)
+    return " ".join(" ".join(sentences).split()[:words])
+
+
+def _unpunctuated(text: str) -> str:
+    return " ".join(re.findall(r"[a-z']+", text.lower()))
+
+
+def _race_piper(name: str, ours: speech.Synthesizer, sentences: Sequence[str], rounds: int) -> None:
+    def times_real_time(synthesize: speech.Synthesizer) -> float:
+        start = time.perf_counter()
+        spoken = map(synthesize, sentences[:_RACED_SENTENCES])
+        return sum(len(audio) / rate for audio, rate in spoken) / (time.perf_counter() - start)
+
+    sides = {name: ours, "Piper": speech.piper_synthesizer()}
+    for synthesize in sides.values():
+        synthesize(sentences[0])  # warm-up
+    speeds = interleave({k: partial(times_real_time, v) for k, v in sides.items()}, rounds)
+    for side, figures in speeds.items():
+        print(f"{side}: {median_and_range(figures, '.1f')} times real time")
+    print(f"Times as fast as Piper: {median_and_range(ratios(*speeds.values()), '.1f')}")
+
+
+def _report_first_audio(voice: Voice, words: int, rounds: int) -> None:
+    texts = {
+        "a sentence of 50 words": _FIFTY_WORDS,
+        f"{words:,} words of prose": _prose(words),
+        "the same with no punctuation": _unpunctuated(_prose(words)),
+    }
+    for name, text in texts.items():
+        waits = []
+        for _ in range(rounds):
+            start = time.perf_counter()
+            first = next(voice.stream(text, speaker=voice.speakers[0]))
+            waits.append(1000 * (time.perf_counter() - start))
+        print(
+            f"First audio of {name} ({len(first.words)} words in it): "
+            f"{median_and_range(waits, '.0f')} ms; {waits[0]:.0f} ms the first time"
+        )
+
+
+def _report_cold_start(voice: Path, folder: Path, rounds: int) -> None:
+    infer = partial(run_python, _INFER, f"ckpt={voice}", f"out={folder}/cold.wav")
+    infer()  # builds the kernels
+    pairs = [(run_python("-c", "import torch").seconds, infer().seconds) for _ in range(rounds)]
+    print(
+        f"import torch: {median_and_range([least for least, _ in pairs], '.2f')} s; "
+        f"infer.py: {median_and_range([whole - least for least, whole in pairs], '.2f')} s more"
+    )
+
+
+def _peak_mebibytes(voice: Path, text: str, out: Path) -> float:
+    """Return infer.py's peak memory. Exit unless every word is spoken, in order, in the audio."""
+    (text_file := out.with_suffix(".txt")).write_text(text)
+    usage = run_python(_INFER, f"ckpt={voice}", f"text_file={text_file}", f"out={out}")
+    words = json.loads(out.with_suffix(".json").read_text(encoding="utf-8"))["words"]
+    seconds, peak = soundfile.info(out).duration, usage.peak_bytes / 2**20
+    times = [round(word[edge], 6) for word in words for edge in ("start", "end")]
+    if _unpunctuated(" ".join(word["text"] for word in words)) != _unpunctuated(text):
+        sys.exit("The words spoken are not the words written.")
+    if times != sorted(times) or not seconds - 1 < times[-1] <= seconds:
+        sys.exit("The words' times are out of order, or do not fit the audio.")
+    print(f"{len(words):,} words, all in order, {seconds / 60:.1f} min of audio: {peak:.0f} MiB")
+    return peak
+
+
+def _report_memory(voice: Path, counts: Sequence[int], out: Path) -> None:
+    short, long = (_peak_mebibytes(voice, _prose(count), out) for count in counts)
+    print(f"  {long / short:.2f} times the memory of {counts[0]:,}")
+    unbroken = _peak_mebibytes(voice, _unpunctuated(_prose(counts[0])), out)
+    print(f"  with no punctuation, {unbroken / short:.2f} times")
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    speech.add_voice_arguments(parser)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument(
+        "--words", type=int, nargs=2, default=(2000, 20_000), help="in the short and the long text"
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--suffix", default=".wav", help="the audio format in the memory part")
+    given = parser.parse_args()
+    voice, sentences = Voice.load(given.voice, device="cpu"), speech.read_sentences(given.sentences)
+
+    print(f"{describe_machine(torch.device('cpu'))}. Median (range) of {given.rounds} rounds.")
+    if "piper" in given.parts:
+        _race_piper("Ours", speech.our_synthesizer(voice), sentences, given.rounds)
+    if "exported" in given.parts:
+        exported = speech.piper_synthesizer(speech.export_to_piper(given.voice), speaker=0)
+        _race_piper("Ours, in Piper", exported, sentences, given.rounds)
+    if "first_audio" in given.parts:
+        _report_first_audio(voice, given.words[1], given.rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        if "cold_start" in given.parts:
+            _report_cold_start(given.voice, Path(folder), given.rounds)
+        if "memory" in given.parts:
+            _report_memory(given.voice, given.words, Path(folder, f"long{given.suffix}"))
+
+
+if __name__ == "__main__":
+    main()
