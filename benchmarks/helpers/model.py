@@ -1,4 +1,4 @@
-"""Our model, its batches and its training task. No benchmark builds these anywhere else."""
+"""Our model, its batches and its training task. The speed benchmarks build them here alone."""
 
 import csv
 import math

@@ -113,11 +113,8 @@ def report_load(
         while (began := time.perf_counter()) < start + seconds:
             index = rng.randrange(len(workload))
             try:
-                outcome = (
-                    "same"
-                    if response_digest(client, workload[index]) == alone[index]
-                    else "different"
-                )
+                same = response_digest(client, workload[index]) == alone[index]
+                outcome = "same" if same else "different"
             except Exception as error:
                 print(repr(error), file=sys.stderr)
                 outcome = "failed"

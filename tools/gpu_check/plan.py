@@ -12,19 +12,11 @@ from fastspeech import modes
 
 _MODES = modes.names()
 _SIZES = ("small", "base")
-CHECK_NAMES = [
-    "doctor",
-    "tests",
-    "commands",
-    "small",
-    *_MODES,
-    "synthesis",
-    "processes",
-    "compiled",
-]
-CHECK_NAMES += ["speed", "step", "kernels"]
+_UNTIMED = ("tests", "commands", "small", *_MODES, "synthesis", "processes", "compiled")
+CHECK_NAMES = ("doctor", *_UNTIMED, "speed", "step", "kernels")
 _COMMAND_DEPENDENCIES = ("av", "espeakng_loader", "hydra", "librosa")
-_GPU, _CPU = torch.device("cuda"), torch.device("cpu")
+_GPU = torch.device("cuda")
+_CPU = torch.device("cpu")
 _SIMULATED = ("-m", "tools.simulated_cuda")
 _TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2")
 _DRY_RUN_STEPS = 20
@@ -88,30 +80,18 @@ class CheckPlan:
         contenders = ["padded", half]
         if half == "bf16_master":
             contenders.append("bf16_master_compiled")
-        step = (
-            "-m",
-            "benchmarks.speed.train_step",
-            lengths,
-            *where,
-            "--clips",
-            clips,
-            "--contenders",
-        )
-        yield "step", Check(f"a step of the mel model{self._note}", (*step, *contenders))
+        step = "-m", "benchmarks.speed.train_step", lengths, *where, "--clips", clips
+        name = f"a step of the mel model{self._note}"
+        yield "step", Check(name, (*step, "--contenders", *contenders))
         types = ["float32"] if self._dry_run else ["float32", "float16"]
         layers = "-m", "benchmarks.speed.layers", *where, "--sizes", "base", "--rounds", 7
         yield "kernels", Check(f"the layers{self._note}", (*layers, "--dtypes", *types))
 
     def _short_run(self, name: str, size: str, mode: str) -> tuple[object, ...]:
-        brief = ("--steps", _DRY_RUN_STEPS, "--batch-frames", _DRY_RUN_FRAMES)
-        model = "--model", size, "--precision", mode
-        return (
-            "-m",
-            "tools.gpu_check.short_run",
-            self._folder / name,
-            *model,
-            *(brief if self._dry_run else ()),
-        )
+        options: list[object] = ["--model", size, "--precision", mode]
+        if self._dry_run:
+            options += ["--steps", _DRY_RUN_STEPS, "--batch-frames", _DRY_RUN_FRAMES]
+        return "-m", "tools.gpu_check.short_run", self._folder / name, *options
 
     def _training(self, size: str, mode: str) -> Check:
         skip_reason = None if self._dry_run else modes.build(modes.named(mode)).shortfall(_GPU)
@@ -123,11 +103,6 @@ class CheckPlan:
         keys = [f"model={size}", f"train.max_steps={_DRY_RUN_STEPS if self._dry_run else 100}"]
         if self._dry_run:
             keys.append(f"train.batch_frames={_DRY_RUN_FRAMES}")
-        run = (
-            *self._on_gpu,
-            "-m",
-            "tools.gpu_check.train_and_speak",
-            self._folder / f"demo-{size}",
-            *keys,
-        )
+        run_dir = self._folder / f"demo-{size}"
+        run = *self._on_gpu, "-m", "tools.gpu_check.train_and_speak", run_dir, *keys
         return Check(f"train.py and infer.py with {size}", run, missing and f"needs {missing}")
