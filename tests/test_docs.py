@@ -31,7 +31,7 @@ SECTION_KEY = re.compile(r"(?:data|train|model|precision)\.(?!(?:py|txt|onnx)\b)
 MODULE = re.compile(r"(?<![\w./])(?:benchmarks|tools)(?:\.\w+)+")
 SCRIPT = re.compile(r"(?<![\w./])(?:benchmarks|tools|data|tests)/[\w/]+\.(?:py|sh|tsv|txt)\b")
 DEFAULT_SERVER = "http://127.0.0.1:8000"
-SLOW_PAGES = {"configuration.md"}  # its example trains a voice
+SLOW_PAGES = {"configuration.md", "serving.md"}  # one trains a voice, and one starts a server
 
 
 def page_id(page):
