@@ -11,7 +11,7 @@ from fastspeech.errors import KernelError
 from fastspeech.ops import selfcheck
 from fastspeech.ops.native import compilers
 from fastspeech.ops.native.build import Build
-from fastspeech.ops.native.matmul_backend import fastest_products
+from fastspeech.ops.native.matmul_backend import fastest_matmul_backend
 from fastspeech.utils.capability import cpu_has_bf16_units
 
 
@@ -54,13 +54,13 @@ def _precision(device: torch.device) -> str:
     names = modes.names()
     lacks = {name: modes.build(modes.named(name)).shortfall(device) for name in names}
     usable = ", ".join(name for name in names if not lacks[name])
-    usual, large = (modes.fastest_safe(device, training)[0] for training in (False, True))
+    usual, large = (modes.auto_mode(device, training)[0] for training in (False, True))
     auto = usual if large == usual else f"{usual}, and {large} to train base"
     unusable = [f"not {name}: {why}" for name, why in lacks.items() if why]
     return "\n".join([f"{usable}; auto is {auto}", *unusable])
 
 
-def _table(results: list[selfcheck.Result]) -> str:
+def _table(results: list[selfcheck.KernelCheck]) -> str:
     """Tabulate each kernel's worst error in each dtype, as a share of the largest value."""
     rows = {
         "error in": {dtype: str(dtype).removeprefix("torch.") for dtype in selfcheck.TOLERANCES}
@@ -109,7 +109,8 @@ def examine() -> bool:
         _show("precision", _precision(device))
         if device.type == "cpu":
             _show(
-                "products", f"{fastest_products(False)}; under autocast, {fastest_products(True)}"
+                "products",
+                f"{fastest_matmul_backend(False)}; under autocast, {fastest_matmul_backend(True)}",
             )
         if not _check_kernels(device):
             failed.append(str(device))

@@ -28,7 +28,7 @@ def build(mode: PrecisionConfig) -> Precision:
     return Precision(getattr(torch, mode.weights), mode.loss_scale, autocast, mode.tf32)
 
 
-def fastest_safe(device: torch.device, large_training: bool = False) -> tuple[str, str]:
+def auto_mode(device: torch.device, large_training: bool = False) -> tuple[str, str]:
     """Return the name of the mode that `precision=auto` chooses on `device`, and the reason.
 
     Master modes spare autocast's casts of the weights, and bf16 cannot overflow as fp16 can. A
@@ -55,7 +55,7 @@ def choose(
     """
     mode, why = asked, ""
     if mode is None:
-        name, why = fastest_safe(device, large_training)
+        name, why = auto_mode(device, large_training)
         mode = named(name)
     if lacking := build(mode).shortfall(device):
         mode, why = named("fp32"), lacking

@@ -16,7 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from fastspeech import ops
 from fastspeech.common import files, user_data
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig
-from fastspeech.engine import capture
+from fastspeech.engine import acceleration
 from fastspeech.ops import backend
 from fastspeech.ops.native import compilers, library
 from fastspeech.training import train
@@ -195,7 +195,7 @@ def rendered_run(tmp_path_factory, configure, rendered_model):
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "fastspeech.training",
-    "fastspeech.engine.logging.logs",
+    "fastspeech.engine.logging.file_logger",
     "fastspeech.preparation.pipeline",
 ]
 _FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
@@ -295,4 +295,6 @@ def parse():
 @pytest.fixture
 def traced(monkeypatch):
     """As a CUDA graph does, a trace replays operators on the same tensors, and runs no Python."""
-    monkeypatch.setattr(capture, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)()))
+    monkeypatch.setattr(
+        acceleration, "capture", lambda run, _=None: torch.no_grad()(make_fx(run)())
+    )

@@ -16,8 +16,8 @@ import yaml
 from safetensors.torch import load_file
 
 from fastspeech import Voice
-from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.common.checkpoint_paths import list_checkpoints
+from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.training import train

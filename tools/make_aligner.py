@@ -24,7 +24,7 @@ from torch.nn import functional
 
 from benchmarks.helpers.reporting import parser_for
 from fastspeech.alignment import network
-from fastspeech.alignment.hmm import STATES_PER_PHONE, even_states, number_models
+from fastspeech.alignment.hmm import STATES_PER_PHONE, number_models, uniform_state_labels
 from fastspeech.alignment.network import REACH
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.text.phones import PAUSES
@@ -78,7 +78,9 @@ def _examples(corpora: Sequence[PreparedCorpus]) -> tuple[list[str], list[Labell
     sounds = sorted(s for s, count in uses.items() if count >= _FEWEST_USES and s not in PAUSES)
     models, examples = number_models([*sounds, *sorted(uses.keys() - {*sounds, *PAUSES})]), []
     for corpus, clip in clips:
-        states = even_states(corpus.phones(clip), corpus.measurements(clip)["duration"], models)
+        states = uniform_state_labels(
+            corpus.phones(clip), corpus.measurements(clip)["duration"], models
+        )
         states[states > STATES_PER_PHONE * len(sounds)] = _IGNORED
         examples.append((np.array(corpus.mel(clip)), states))
     return sounds, examples

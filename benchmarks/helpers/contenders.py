@@ -17,8 +17,8 @@ from benchmarks.helpers.model import (
 )
 from benchmarks.helpers.padded import PaddedFastSpeech, pad
 from fastspeech import modes, ops
-from fastspeech.engine.capture import accelerate
-from fastspeech.ops.native.matmul_backend import use_products
+from fastspeech.engine.acceleration import accelerate
+from fastspeech.ops.native.matmul_backend import use_matmul_backend
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def ours(
 ) -> Contender:
     """Build train.py's own step. On a CPU it includes collating, which a GPU overlaps."""
     if precision == "auto":
-        precision = modes.fastest_safe(device, large_training=model == "base")[0]
+        precision = modes.auto_mode(device, large_training=model == "base")[0]
     with ops.use_kernels(kernels):
         trainer, batch = mel_trainer(model, precision, device), None
         collate = batch_maker(clips, fixed_shape=device.type == "cuda")
@@ -54,7 +54,7 @@ def ours(
     def step() -> Tensor:
         nonlocal taken
         taken += 1
-        with ops.use_kernels(kernels), use_products(products):
+        with ops.use_kernels(kernels), use_matmul_backend(products):
             return trainer.step([batch or collate()])[0]["loss"]
 
     def check() -> None:

@@ -9,7 +9,7 @@ from fastspeech.audio.features.envelope import APERIODICITY_POINTS
 from fastspeech.common.arrays import Array
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.corpus.cache import prepared
-from fastspeech.corpus.cache.storage import ArrayWriter, Layout
+from fastspeech.corpus.cache.storage import ArrayLayout, ArrayWriter
 
 _SYMBOLS = 40
 # Ranges that make the clips about as long as LJSpeech's.
@@ -48,7 +48,7 @@ def write_corpus(folder: Path, count: int) -> PreparedCorpus:
     aperiodicity = np.full((len(mel), APERIODICITY_POINTS), 0.3)
     features = np.column_stack([random.normal(mel, 0.3), aperiodicity, pitch > 88, pitch])
     folder.mkdir(parents=True)
-    layouts: dict[str, Layout] = {}
+    layouts: dict[str, ArrayLayout] = {}
     with ArrayWriter(folder, layouts) as writer:
         writer.append(
             prepared.MEL, Array("frame", random.normal(mel, 0.3).astype(prepared.MEL_TYPE))

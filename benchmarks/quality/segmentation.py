@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks.helpers.processes import run_fastspeech
 from benchmarks.helpers.reporting import parser_for
 from fastspeech.evaluation import Errors, count_errors
-from fastspeech.segmentation.records import SEGMENTS, read_pieces
+from fastspeech.segmentation.cuts import SEGMENTS, read_cuts
 from fastspeech.text import split_words
 
 _TEXTS = {"script": "script.txt", "subtitles": "rough.srt", "none": None}
@@ -49,7 +49,7 @@ def score(folder: Path, out: Path, language: str) -> None:
     """Print how the clips in `out` compare with the truth."""
     truth = json.loads((folder / "truth.json").read_text())
     starts, ends = np.array([word[:2] for word in truth]).T
-    clips, found, wrong, errors = read_pieces(out / SEGMENTS), set(), 0, Errors()
+    clips, found, wrong, errors = read_cuts(out / SEGMENTS), set(), 0, Errors()
     for clip in clips:
         overlap = np.minimum(ends, clip.end or 0) - np.maximum(starts, clip.start or 0)
         inside = overlap > (ends - starts) / 2

@@ -26,12 +26,12 @@ from benchmarks.helpers.reporting import (
     print_row,
 )
 from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
-from fastspeech.engine.logging.profiling import product_rate
+from fastspeech.engine.logging.profiling import measure_peak_flops
 from fastspeech.engine.trainer import Trainer
 from fastspeech.ops import native, reference, torch_fallback
 from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import fused_conv, winograd
-from fastspeech.ops.native.matmul_backend import use_products
+from fastspeech.ops.native.matmul_backend import use_matmul_backend
 
 _WHOLE = "Nothing"
 _PADDED = "Packing (each clip padded to the longest)"
@@ -39,7 +39,7 @@ _PADDED = "Packing (each clip padded to the longest)"
 
 def _conv_then_dropout(conv: Callable[..., Tensor], *arguments: Any) -> Tensor:
     *layer, slope, p, _ = arguments
-    return functional.dropout(reference.rectified(conv(*layer, 1.0, 0.0, None), slope), p)
+    return functional.dropout(reference.leaky_relu(conv(*layer, 1.0, 0.0, None), slope), p)
 
 
 def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager[Any]]]:
@@ -63,7 +63,7 @@ def _variants(trainer: Trainer) -> dict[str, Callable[[], AbstractContextManager
         _WHOLE: nullcontext,
         _PADDED: nullcontext,
         "Winograd": lambda: patch.object(fused_conv, "conv", native.direct_conv),
-        "Our own products (products=torch)": partial(use_products, "torch"),
+        "Our own products (products=torch)": partial(use_matmul_backend, "torch"),
         "F(6,3), keeping F(4,3)": lambda: patch.object(winograd, "tile_for", lambda _: 4),
         "Fused dropout and LayerNorm": stock_dropout,
         "FusedGRU": lambda: patch.object(native, "gru", reference.gru),
@@ -89,7 +89,7 @@ def main() -> None:
             return seconds_per_call(partial(trainer.step, [padded if name == _PADDED else real]))
 
     timers = {name: partial(timed, name) for name in variants}
-    peak_rate = partial(product_rate, trainer.precision, device)
+    peak_rate = partial(measure_peak_flops, trainer.precision, device)
     seconds = interleave({"peak": peak_rate, **timers}, arguments.rounds)
     peaks = seconds.pop("peak")
     whole, flops = seconds[_WHOLE], step_flops(trainer, real)

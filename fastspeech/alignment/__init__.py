@@ -1,6 +1,6 @@
 """The built-in aligner: hidden Markov models of phones, which adapt to the corpus."""
 
-from fastspeech.alignment.aligner import Aligner, Alignment, Utterance
+from fastspeech.alignment.aligner import Aligner, Alignment, TranscribedMel
 from fastspeech.alignment.hmm import min_frames
 
-__all__ = ["Aligner", "Alignment", "Utterance", "min_frames"]
+__all__ = ["Aligner", "Alignment", "TranscribedMel", "min_frames"]

@@ -53,7 +53,7 @@ _OTHER_LANGUAGES = _Schedule(0.5, 1.0, (1,) * 8 + (2,) * 3 + (4,) * 3 + (8,) * 3
 
 
 @dataclass(frozen=True)
-class Utterance:
+class TranscribedMel:
     """A clip's log-mel and the phones of its transcript: the aligner's input."""
 
     mel: np.ndarray  # [frames, bands]
@@ -99,7 +99,9 @@ def _phone_durations(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels[starts][is_sound], np.diff(starts, append=len(labels))[is_sound]
 
 
-def _movable_boundaries(graph: StateGraph, present: np.ndarray, utterance: Utterance) -> np.ndarray:
+def _movable_boundaries(
+    graph: StateGraph, present: np.ndarray, utterance: TranscribedMel
+) -> np.ndarray:
     """Return the places in `present` of the sounds whose ends may move.
 
     An end stays where a pause follows, or where a TextGrid gives the boundary between two words.
@@ -117,7 +119,7 @@ def _renumber_models(graph: StateGraph) -> tuple[StateGraph, np.ndarray]:
     return replace(graph, model=numbers), models
 
 
-def decorrelation(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def lda_axes(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the linear discriminant axes, along which diagonal Gaussians fit the labels best."""
     sums = np.stack([np.bincount(labels, column) for column in features.T], axis=1)
     means = sums / np.maximum(np.bincount(labels), 1)[:, None]
@@ -130,7 +132,11 @@ class Aligner:
     """A forced aligner that is fitted to a sample of one corpus."""
 
     def __init__(
-        self, symbols: Iterable[str], language: str, sample: Sequence[Utterance], pool: Executor
+        self,
+        symbols: Iterable[str],
+        language: str,
+        sample: Sequence[TranscribedMel],
+        pool: Executor,
     ) -> None:
         """Fit models of `symbols` to `sample`. The result does not depend on the pool's size."""
         sounds = sorted(set(symbols) - set(PAUSES))
@@ -153,7 +159,7 @@ class Aligner:
         ):
             joined = np.concatenate(labels)
             if number in schedule.lda_passes:
-                self._axes = self._axes @ decorrelation(frames[:, : len(self._mean)], joined)
+                self._axes = self._axes @ lda_axes(frames[:, : len(self._mean)], joined)
                 frames = self._project(features)
                 mixtures = Mixtures.flat(len(self._states), len(self._mean))
             mixtures = mixtures.refit(frames, joined, components)
@@ -163,7 +169,7 @@ class Aligner:
                 labels = tuple(pool.map(self._label_frames, clips, graphs, models, network_scores))
         self._mean_log_durations = mean_log_durations(*_phone_durations(joined), len(self._states))
 
-    def align(self, utterance: Utterance) -> Alignment:
+    def align(self, utterance: TranscribedMel) -> Alignment:
         """Find the duration of each phone, and the pauses that the transcript does not mark."""
         graph = build_graph(utterance.phones, self._models, utterance.windows)
         network_scores = self._network_scores(utterance.mel)
@@ -208,7 +214,7 @@ class Aligner:
         return scores
 
     def _initial_alignment(
-        self, utterance: Utterance
+        self, utterance: TranscribedMel
     ) -> tuple[StateGraph, np.ndarray, np.ndarray, np.ndarray]:
         """Align a clip with the network alone.
 

@@ -26,7 +26,7 @@ def number_models(sounds: Sequence[str]) -> dict[str, int]:
     return {sound: 1 + STATES_PER_PHONE * index for index, sound in enumerate(sounds)}
 
 
-def even_states(
+def uniform_state_labels(
     phones: Sequence[Phone], durations: np.ndarray, models: Mapping[str, int]
 ) -> np.ndarray:
     """Return each frame's emission model, if a phone's states share its frames evenly."""

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors import safe_open
 
 from fastspeech.alignment.hmm import SILENCE, STATES_PER_PHONE
-from fastspeech.text.g2p.nearest import has_vowel, nearest
+from fastspeech.text.g2p.ipa_chart import has_vowel, nearest_phone
 
 WEIGHTS = Path(__file__).with_name("network.safetensors")
 INPUTS = 40
@@ -64,7 +64,7 @@ def states_of(sounds: Sequence[str]) -> np.ndarray:
     def first_state(sound: str) -> int:
         sound = sound.replace("g", "ɡ")
         return 1 + STATES_PER_PHONE * known.index(
-            sound if sound in known else nearest(sound, known)
+            sound if sound in known else nearest_phone(sound, known)
         )
 
     for sound in sounds:

@@ -43,7 +43,7 @@ class Hum:
         return total.astype(np.float32)
 
 
-def take_out_hum(audio: np.ndarray, rate: float) -> tuple[np.ndarray, Hum | None]:
+def remove_hum(audio: np.ndarray, rate: float) -> tuple[np.ndarray, Hum | None]:
     """Return the audio without its mains hum, and the hum, or None if there is none."""
     hum = _find_hum(audio, rate)
     return audio - hum.samples(len(audio), rate) if hum else audio, hum

@@ -46,7 +46,7 @@ def _is_above_noise(audio: np.ndarray, level: float, settings: MelSettings) -> n
     return decibels > threshold
 
 
-def sounding_frames(audio: np.ndarray, level: float, settings: MelSettings) -> np.ndarray:
+def non_silent_frames(audio: np.ndarray, level: float, settings: MelSettings) -> np.ndarray:
     """Return the indices of the frames that are not silent, without clicks at either end."""
     hiss = np.diff(audio, prepend=audio[:1])  # here a fricative stands out from a hum
     frames = np.flatnonzero(

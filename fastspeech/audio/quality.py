@@ -4,10 +4,10 @@ import numpy as np
 
 from fastspeech.audio.features.mel import MelSettings, magnitudes
 
-MOST_CLIPPED = 0.001  # of a clip's samples
-MOST_HUM = -33.0  # dB, relative to the speech
-MOST_NOISE = -27.0  # likewise
-LEAST_BANDWIDTH = 6000.0  # hertz: 16 kHz recordings pass, and 11 kHz ones do not
+MAX_CLIPPED_SHARE = 0.001  # of a clip's samples
+MAX_HUM_DB = -33.0  # dB, relative to the speech
+MAX_NOISE_DB = -27.0  # likewise
+MIN_BANDWIDTH_HZ = 6000.0  # hertz: 16 kHz recordings pass, and 11 kHz ones do not
 
 _NOISE_EDGES = (100, 400, 800, 1300, 2000, 3000, 4200, 5800, 8000)  # hertz
 _QUIETEST, _QUIET = 2, 15  # percent of the frames

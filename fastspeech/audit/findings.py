@@ -12,7 +12,7 @@ from statistics import median
 
 import numpy as np
 
-from fastspeech.audio.quality import LEAST_BANDWIDTH, MOST_CLIPPED, MOST_HUM, MOST_NOISE
+from fastspeech.audio.quality import MAX_CLIPPED_SHARE, MAX_HUM_DB, MAX_NOISE_DB, MIN_BANDWIDTH_HZ
 from fastspeech.audit.conditions import Conditions, measure_conditions
 from fastspeech.corpus import MISMATCH_LIMIT, PreparedClip, PreparedCorpus
 from fastspeech.text.phones import NO_WORD
@@ -128,17 +128,19 @@ def _absolute_faults(finding: Finding) -> Iterator[Flag]:
     if clip.mismatch > MISMATCH_LIMIT:
         detail = f"fits its transcript {clip.mismatch:.1f} times worse than usual"
         yield Flag("mismatch", detail, clip.mismatch / MISMATCH_LIMIT)
-    if clip.clipped > MOST_CLIPPED:
-        yield Flag("clipping", f"{clip.clipped:.1%} of its samples", clip.clipped / MOST_CLIPPED)
-    if clip.hum is not None and clip.hum > MOST_HUM:
+    if clip.clipped > MAX_CLIPPED_SHARE:
+        yield Flag(
+            "clipping", f"{clip.clipped:.1%} of its samples", clip.clipped / MAX_CLIPPED_SHARE
+        )
+    if clip.hum is not None and clip.hum > MAX_HUM_DB:
         detail = f"{clip.mains} Hz, {-clip.hum:.0f} dB below the speech"
-        yield Flag("hum", detail, 10 ** ((clip.hum - MOST_HUM) / 20))
-    if clip.noise is not None and clip.noise > MOST_NOISE:
+        yield Flag("hum", detail, 10 ** ((clip.hum - MAX_HUM_DB) / 20))
+    if clip.noise is not None and clip.noise > MAX_NOISE_DB:
         detail = f"{-clip.noise:.0f} dB below the speech"
-        yield Flag("noise", detail, 10 ** ((clip.noise - MOST_NOISE) / 20))
-    if clip.bandwidth and clip.bandwidth < LEAST_BANDWIDTH:
+        yield Flag("noise", detail, 10 ** ((clip.noise - MAX_NOISE_DB) / 20))
+    if clip.bandwidth and clip.bandwidth < MIN_BANDWIDTH_HZ:
         detail = f"nothing above {clip.bandwidth / 1000:.1f} kHz"
-        yield Flag("narrow band", detail, LEAST_BANDWIDTH / clip.bandwidth)
+        yield Flag("narrow band", detail, MIN_BANDWIDTH_HZ / clip.bandwidth)
     if clip.longest_silence > _MAX_INNER_SILENCE:
         detail = f"{clip.longest_silence:.1f} s inside it"
         yield Flag("long silence", detail, clip.longest_silence / _MAX_INNER_SILENCE)

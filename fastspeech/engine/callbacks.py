@@ -18,8 +18,8 @@ from fastspeech.engine.loader import Loader, Step
 from fastspeech.engine.logging.metrics import MetricsAccumulator, StepMetrics
 from fastspeech.engine.state import Stateful
 from fastspeech.engine.task import Batch, Media, Tensors, Validation
-from fastspeech.engine.threads import WorkerThread
 from fastspeech.engine.trainer import Trainer
+from fastspeech.engine.worker_thread import WorkerThread
 from fastspeech.errors import TrainingError
 from fastspeech.ops.record import map_tensors
 

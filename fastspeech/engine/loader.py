@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fastspeech.engine.task import Batch, Items, Task, Tensors
-from fastspeech.engine.threads import limit_to_one_core
+from fastspeech.engine.worker_thread import limit_to_one_core
 from fastspeech.ops.record import map_tensors
 from fastspeech.ops.tracing import named_range
 

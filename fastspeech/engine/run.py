@@ -13,10 +13,10 @@ from torch import Tensor
 from fastspeech.common import files
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine import run_dir as run_folder
+from fastspeech.engine.acceleration import accelerate
 from fastspeech.engine.callbacks import Logger, MetricsCallback, RankZeroCallbacks, state_parts
-from fastspeech.engine.capture import accelerate
 from fastspeech.engine.checkpointing import Checkpoint, Checkpoints
-from fastspeech.engine.cores import cpu_thread_limit
+from fastspeech.engine.cpu_threads import cpu_thread_limit
 from fastspeech.engine.distributed.group import Group
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.logging.profiling import profiling
@@ -216,7 +216,7 @@ class Run:
         settings: Mapping[str, Any],
         tracker: type[Tracker] | None,
     ) -> list[Logger]:
-        from fastspeech.engine.logging.logs import FileLogger
+        from fastspeech.engine.logging.file_logger import FileLogger
 
         loggers: list[Logger] = [FileLogger(self.dir, step)]
         if tracker:

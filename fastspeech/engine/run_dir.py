@@ -31,7 +31,7 @@ def agree_on_run_dir(group: Group) -> Path:
     """Return one default folder to all processes, though their clocks differ and they restart."""
     restarts = os.getenv("TORCHELASTIC_RESTART_COUNT", "0")
     proposal = f"{restarts} {default_run_dir()}"
-    named_at, _, name = group.first_named("run_dir", proposal).partition(" ")
+    named_at, _, name = group.first_proposal("run_dir", proposal).partition(" ")
     if named_at != "0" and "SLURM_JOB_ID" not in os.environ:
         raise ConfigError("torchrun has restarted this run. Give run_dir=, so that it can resume.")
     return Path(name)

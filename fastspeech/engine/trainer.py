@@ -15,7 +15,7 @@ from fastspeech.engine.state import OptimizerState, Stateful, Weights, masters_b
 from fastspeech.engine.task import Batch, Task, Tensors
 from fastspeech.ops import ZMDropout
 from fastspeech.ops.record import to_device
-from fastspeech.ops.seeds import drawn_together
+from fastspeech.ops.seeds import seed_pool
 from fastspeech.ops.tracing import named_range
 from fastspeech.utils import Precision
 from fastspeech.utils.master_weights import scaled_backward
@@ -27,7 +27,7 @@ class Passes(NamedTuple):
     Neither contains a collective, so one process may fall back to the eager forms alone.
     """
 
-    differentiate: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
+    forward_backward: Callable[[Batch, Tensors], tuple[Tensors, Tensors]]
     update: Callable[[], None]
     bucket_events: Sequence[Any] = ()  # recorded in a CUDA graph as each bucket becomes complete
 
@@ -66,7 +66,7 @@ class Trainer:
         self.phases = [phase for phase in self.all_phases if phase.start <= step]
         self.task.begin([phase.name for phase in self.phases])
         self.passes = [
-            Passes(partial(self.differentiate, phase), partial(self.update, phase))
+            Passes(partial(self.forward_backward, phase), partial(self.update, phase))
             for phase in self.phases
         ]
 
@@ -92,18 +92,18 @@ class Trainer:
                 else:
                     reducing = phase.accumulating(index > 0)
                 with reducing:
-                    found, outputs[index] = passes.differentiate(batch, outputs[index])
+                    found, outputs[index] = passes.forward_backward(batch, outputs[index])
                 losses.append(found)
             reported.append(self._reduce(phase.gradients, losses, group))
             passes.update()
         return reported
 
-    def differentiate(
+    def forward_backward(
         self, phase: PhaseState, batch: Batch, outputs: Tensors
     ) -> tuple[Tensors, Tensors]:
         """Run forward and backward into `phase.gradients`. Return the losses and the outputs."""
         batch, outputs = self._on_device(batch), dict(outputs)
-        seeds = drawn_together(self.device) if self._has_dropout else nullcontext()
+        seeds = seed_pool(self.device) if self._has_dropout else nullcontext()
         with named_range("forward", self.device), self.precision.forward(self.device), seeds:
             losses = phase.loss(batch, outputs)
         with named_range("backward", self.device), self.precision.arithmetic():

@@ -13,7 +13,7 @@ from typing import Any
 
 from fastspeech.common.extras import require_extra
 from fastspeech.text import CHARACTERS, split_words
-from fastspeech.text.cleaning import clean, plain
+from fastspeech.text.cleaning import clean, plain_punctuation
 from fastspeech.text.languages import family
 from fastspeech.text.normalization import chinese
 from fastspeech.text.normalization.numbers import in_words
@@ -36,7 +36,7 @@ def words(text: str, language: str = "en-us") -> list[str]:
 
     In a script that has no spaces, each character is a word.
     """
-    text = _in_one_script(plain(clean(text)), family(language))
+    text = _in_one_script(plain_punctuation(clean(text)), family(language))
     if language != CHARACTERS and not _SPELT_OUT.fullmatch(text):
         text = " ".join(_as_said(text, language))
     return _WORD.findall("".join(map(_spaced, _folded(text, family(language)))))

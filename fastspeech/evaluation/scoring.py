@@ -15,7 +15,7 @@ from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.evaluation.resynthesis import Resynthesiser
 from fastspeech.recognition.listener import Listener
 from fastspeech.synthesis import Voice
-from fastspeech.text.markup.formats import format_of
+from fastspeech.text.markup.parsing import detect_format
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class Scorer:
 
     def score(self, prompt: Prompt) -> PromptScores:
         speech = self.voice.speak(prompt.text, speaker=prompt.speaker)
-        reference = prompt.text if format_of(prompt.text) == "plain" else speech.spoken
+        reference = prompt.text if detect_format(prompt.text) == "plain" else speech.spoken
         spoken = TimedAudio(speech.audio, speech.phones, self.stored.mel, self.stored.filterbank)
         if prompt.clip is None or self.recordings is None:
             return PromptScores(

@@ -9,7 +9,7 @@ import torch
 
 from fastspeech import ops
 from fastspeech.export.network import Network
-from fastspeech.text.symbols import PLACES, STRESSES
+from fastspeech.text.symbols import STRESS_LEVELS, WORD_POSITIONS
 from fastspeech.voice import VoiceFile
 
 MEL_TOLERANCE = 1e-3
@@ -56,7 +56,9 @@ class Comparison:
     def run(self, phones: int, controls: GraphControls, seed: int = 0) -> Difference:
         """Compare them on this many random phones. The first is a sound, so there is a frame."""
         network, random = self._network, np.random.default_rng(seed)
-        tokens = random.integers([len(network.min_durations), STRESSES, PLACES], size=(phones, 3))
+        tokens = random.integers(
+            [len(network.min_durations), STRESS_LEVELS, WORD_POSITIONS], size=(phones, 3)
+        )
         tokens[0, 0] = network.min_durations.argmax()
         inputs = {"phones": tokens, **controls.inputs()}
         mel, durations = self._session.run(["mel", "durations"], inputs)

@@ -13,7 +13,7 @@ from fastspeech.export.check import MEL_TOLERANCE, Comparison, GraphControls
 from fastspeech.export.graph import check_finite
 from fastspeech.export.network import build_graph
 from fastspeech.export.saving import check_replaceable, save_graph
-from fastspeech.text.g2p.sounds import compounds
+from fastspeech.text.g2p.phonemes import compound_phonemes
 from fastspeech.text.phones import PAUSE, PAUSES, START
 from fastspeech.voice import VoiceFile
 
@@ -46,7 +46,7 @@ def write_onnx(voice: VoiceFile, path: Path) -> None:
 
 
 def _metadata(voice: VoiceFile) -> dict[str, str]:
-    splits = compounds(voice.language)
+    splits = compound_phonemes(voice.language)
     values = {
         "version": ONNX_VERSION,
         "language": voice.language,

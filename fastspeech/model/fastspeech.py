@@ -15,7 +15,7 @@ from fastspeech.model.losses import Losses, Spectra
 from fastspeech.model.speaker import SpeakerTable, select_stats
 from fastspeech.model.variance_adaptor import VarianceAdaptor, VariancePredictor
 from fastspeech.ops import PackedConv, Packing
-from fastspeech.text.symbols import PLACES, STRESSES
+from fastspeech.text.symbols import STRESS_LEVELS, WORD_POSITIONS
 
 # What the master-weight modes store in half. Norms, residual sums and losses stay in fp32.
 HALF_LAYERS = (SelfAttention, ConvFeedForward, VariancePredictor)
@@ -27,8 +27,8 @@ class Encoder(nn.Module):
     def __init__(self, config: ModelConfig, symbols: int) -> None:
         super().__init__()
         self.symbol = nn.Embedding(symbols, config.width)
-        self.stress = nn.Embedding(STRESSES, config.width)
-        self.place = nn.Embedding(PLACES, config.width)
+        self.stress = nn.Embedding(STRESS_LEVELS, config.width)
+        self.place = nn.Embedding(WORD_POSITIONS, config.width)
         for embedding in (self.stress, self.place):
             nn.init.zeros_(embedding.weight)
         self.stack = Stack(config, config.encoder_blocks)

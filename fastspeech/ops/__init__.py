@@ -1,7 +1,7 @@
 """Layers for packed rows. Each runs a native kernel or its plain PyTorch reference."""
 
 from fastspeech.ops.attention import packed_attention
-from fastspeech.ops.backend import kernels_in_force, use_kernels
+from fastspeech.ops.backend import active_kernels, use_kernels
 from fastspeech.ops.conv import PackedConv
 from fastspeech.ops.dropout import ZMDropout
 from fastspeech.ops.gates import (
@@ -23,8 +23,8 @@ __all__ = [
     "Packing",
     "Shape",
     "ZMDropout",
+    "active_kernels",
     "fused_layers",
-    "kernels_in_force",
     "packed_attention",
     "sigmoid_gradient",
     "sigmoid_gradient_mul",

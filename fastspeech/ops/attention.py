@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from fastspeech.ops import reference
 from fastspeech.ops.arithmetic import for_product
-from fastspeech.ops.matmul import has_native_products
+from fastspeech.ops.matmul import uses_native_matmul
 from fastspeech.ops.native.attention import attention
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Shape
@@ -42,7 +42,7 @@ def packed_attention(qkv: Tensor, packing: Packing) -> Tensor:
     `qkv` is `[rows, 3, heads, head_width]`, and the result `[rows, heads * head_width]`.
     """
     training = qkv.requires_grad and qkv.dtype != torch.float64 and not isinstance(packing, OneClip)
-    if training and has_native_products(qkv):
+    if training and uses_native_matmul(qkv):
         return attention(qkv, packing.spans).flatten(1).to(qkv.dtype)
     if packing.offsets is None:
         attend = reference.attention

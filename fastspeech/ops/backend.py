@@ -51,7 +51,7 @@ def kernels_for(x: torch.Tensor) -> ModuleType:
     return reference if x.is_cpu or _mode == "reference" else torch_fallback
 
 
-def kernels_in_force(device: torch.device) -> str:
+def active_kernels(device: torch.device) -> str:
     """Return "native" or "reference" for a device, after building and checking the kernels."""
     with_index = torch.empty(0, device=device).device
     return "native" if _is_native(_mode, with_index) else "reference"

@@ -10,11 +10,11 @@ from fastspeech.ops import native
 from fastspeech.ops.arithmetic import for_product, is_autocast, rounded
 from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.dropout import ZMDropout
-from fastspeech.ops.matmul import has_native_products
+from fastspeech.ops.matmul import uses_native_matmul
 from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.one_clip import OneClip
 from fastspeech.ops.packing import Packing, Rows
-from fastspeech.ops.reference import rectified
+from fastspeech.ops.reference import leaky_relu
 
 
 class PackedConv(nn.Module):
@@ -52,7 +52,7 @@ class PackedConv(nn.Module):
             raise ValueError("A convolution needs a separator between clips.")
         if isinstance(packing, OneClip):
             y = functional.conv1d(x.T[None], self.weight.permute(2, 1, 0), self.bias, padding=1)
-            return relu_then.after_relu(y[0].T) if relu_then else rectified(y[0].T, slope)
+            return relu_then.after_relu(y[0].T) if relu_then else leaky_relu(y[0].T, slope)
         layer, kernels = (self.weight, self.bias, packing.mask), kernels_for(x)
         autocast = is_autocast(x) and x.dtype != torch.float64
         x = x.to(torch.get_autocast_dtype(x.device.type)) if autocast else x
@@ -60,7 +60,7 @@ class PackedConv(nn.Module):
         activation = (0.0, *dropout) if relu_then else (slope, 0.0, None)
         frozen = None if x.requires_grad or kernels is not native else self._transformed
         fusable = x.dtype == torch.bfloat16 if autocast else x.dtype != torch.float64
-        if frozen is None and fusable and has_native_products(x):
+        if frozen is None and fusable and uses_native_matmul(x):
             return fused_conv.conv(x, *layer, *activation)
         if autocast or not x.is_cpu:  # tensor cores do best with one direct product of halves
             return kernels.direct_conv(x, *layer, *activation)
@@ -68,7 +68,7 @@ class PackedConv(nn.Module):
             y = (kernels.conv_relu_dropout if relu_then else kernels.conv)(x, *layer, *dropout)
         else:
             y = winograd.convolve(x, frozen, self.bias, packing.mask, *dropout)
-        return y if relu_then else rectified(y, slope)
+        return y if relu_then else leaky_relu(y, slope)
 
     def on_bands(
         self, x: Tensor, mask: Tensor, slope: float, shifts: Tensor | None = None

@@ -8,7 +8,7 @@ from fastspeech.ops.backend import kernels_for
 from fastspeech.ops.native import matmul_backend
 
 
-def has_native_products(x: Tensor) -> bool:
+def uses_native_matmul(x: Tensor) -> bool:
     """Return whether large products with `x` use the matmul in `csrc/`, given autocast."""
     return x.is_cpu and kernels_for(x) is native and matmul_backend.is_native(is_autocast(x))
 

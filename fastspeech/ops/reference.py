@@ -81,14 +81,14 @@ def conv(x: Tensor, weight: Tensor, bias: Tensor, mask: Tensor) -> Tensor:
     return rounded(torch.addmm(for_product(bias), windows, for_product(weight).flatten(0, 1)), x)
 
 
-def rectified(x: Tensor, slope: float) -> Tensor:
+def leaky_relu(x: Tensor, slope: float) -> Tensor:
     """Apply leaky ReLU, which is the identity for a slope of 1 and ReLU for a slope of 0."""
     return x if slope == 1 else functional.leaky_relu(x, slope) if slope else x.relu()
 
 
 def masked_bias_relu(x: Tensor, bias: Tensor, mask: Tensor, slope: float) -> Tensor:
     """Add a bias to `[rows, width]`, apply leaky ReLU, and zero the rows outside the mask."""
-    return torch.where(mask[:, None], rectified(widen(x) + bias, slope), 0).to(x.dtype)
+    return torch.where(mask[:, None], leaky_relu(widen(x) + bias, slope), 0).to(x.dtype)
 
 
 def direct_conv(
@@ -101,7 +101,7 @@ def direct_conv(
     seed: Tensor | None = None,
 ) -> Tensor:
     """Apply `conv`, leaky ReLU and dropout. Dropout needs a `slope` of 0, and a seed."""
-    y = rectified(conv(x, weight, bias, mask), slope)
+    y = leaky_relu(conv(x, weight, bias, mask), slope)
     return dropout(y, p, seed) if p and seed is not None else y
 
 

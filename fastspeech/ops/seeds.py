@@ -26,7 +26,7 @@ def _random(count: int, device: torch.device) -> Tensor:
 
 
 @contextmanager
-def drawn_together(device: torch.device) -> Iterator[None]:
+def seed_pool(device: torch.device) -> Iterator[None]:
     """Draw a pool of seeds with one `randint`, for the dropouts within this block."""
     outer = _pool.seeds, _pool.used
     _pool.seeds, _pool.used = _random(_POOL_SIZE, device), 0

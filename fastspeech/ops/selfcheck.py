@@ -15,7 +15,7 @@ from fastspeech.ops.native import fused_conv
 from fastspeech.ops.native.attention import attention
 from fastspeech.ops.native.matmul import matmul
 from fastspeech.ops.packing import Packing
-from fastspeech.utils.tf32 import borrow_tf32, cpu_products_are_exact
+from fastspeech.utils.tf32 import allow_tf32_exclusively, cpu_matmul_is_exact
 
 # Errors as a share of the largest value. For halves, these allow a few roundings.
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-12, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -25,7 +25,7 @@ _LENGTHS = (6, 1, 9)
 _GRU_WIDTHS = (23, 67, 131, 259)  # one for each of a GPU's three kernels, and one for gru_steps
 
 
-class Result(NamedTuple):
+class KernelCheck(NamedTuple):
     """One kernel's error in one dtype, as a share of the reference's largest value."""
 
     kernel: str
@@ -155,7 +155,7 @@ def _error(case: _Case, dtype: torch.dtype, device: torch.device) -> float:
     return float(torch.stack(errors).max())
 
 
-def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list[Result]:
+def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list[KernelCheck]:
     """Compare every native kernel with its reference, in each dtype.
 
     Raises `KernelError` if the kernels cannot be built or launched.
@@ -168,10 +168,12 @@ def compare_kernels(device: torch.device, dtypes: Iterable[torch.dtype]) -> list
         torch.autocast(device.type, enabled=False),
         torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved),
         torch.device("cpu"),
-        nullcontext() if device.type == "cpu" and cpu_products_are_exact() else borrow_tf32(False),
+        nullcontext()
+        if device.type == "cpu" and cpu_matmul_is_exact()
+        else allow_tf32_exclusively(False),
     ):
         return [
-            Result(case.kernel, dtype, _error(case, dtype, device))
+            KernelCheck(case.kernel, dtype, _error(case, dtype, device))
             for dtype in dtypes
             for case in _cases(device, dtype)
         ]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.ops.reference import bmm, conv, gate_, gru, layer_norm, masked_bias_relu, rectified
+from fastspeech.ops.reference import bmm, conv, gate_, gru, layer_norm, leaky_relu, masked_bias_relu
 
 __all__ = [
     "add_norm",
@@ -62,4 +62,4 @@ def direct_conv(
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
-    return functional.dropout(rectified(conv(x, weight, bias, mask), slope), p)
+    return functional.dropout(leaky_relu(conv(x, weight, bias, mask), slope), p)

@@ -12,10 +12,10 @@ import numpy as np
 from tqdm import tqdm
 
 from fastspeech import audio
-from fastspeech.alignment import Aligner, Alignment, Utterance
+from fastspeech.alignment import Aligner, Alignment, TranscribedMel
 from fastspeech.common.arrays import Array
 from fastspeech.corpus.cache import prepared
-from fastspeech.corpus.cache.storage import ArrayWriter, Layout
+from fastspeech.corpus.cache.storage import ArrayLayout, ArrayWriter
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.mismatch import mismatch_scores
 from fastspeech.preparation.features import ClipFeatures, ExtractionOptions, measure_clip
@@ -72,7 +72,7 @@ class Extraction:
         self._filterbank = audio.mel_filterbank(settings)
         self._measured: list[_MeasuredClip] = []
         self._timbres: dict[str, list[np.ndarray]] = defaultdict(list)  # by speaker
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, ArrayLayout] = {}
         self.skips: list[Skip] = []
 
     def measure(self, clips: Sequence[Clip], pool: Executor) -> None:
@@ -140,10 +140,12 @@ class Extraction:
             for speaker, timbres in self._timbres.items()
         }
 
-        def utterance(item: _MeasuredClip) -> Utterance:
+        def utterance(item: _MeasuredClip) -> TranscribedMel:
             path = self._layouts[prepared.MEL].path(self._folder, prepared.MEL)
             mel = _read(path, prepared.MEL_TYPE, self._settings.bands, item.clip)
-            return Utterance(mel - offsets[item.clip.speaker], item.transcript.phones, item.windows)
+            return TranscribedMel(
+                mel - offsets[item.clip.speaker], item.transcript.phones, item.windows
+            )
 
         sample = [utterance(item) for item in self._sample()]
         aligner = Aligner(symbols, self._options.language, sample, pool)

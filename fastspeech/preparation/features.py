@@ -12,7 +12,7 @@ from fastspeech.alignment.network import timbre
 from fastspeech.audio import levels
 from fastspeech.audio.features.envelope import analyse
 from fastspeech.audio.features.pitch import semitone_contour, track_pitch
-from fastspeech.audio.hum import take_out_hum
+from fastspeech.audio.hum import remove_hum
 from fastspeech.audio.quality import noise_and_bandwidth
 from fastspeech.common.arrays import Array
 from fastspeech.corpus.cache.prepared import FEATURES, MEL, MEL_TYPE, PreparedClip, PreparedCorpus
@@ -70,7 +70,7 @@ def measure_clip(
 
     samples = recording.samples
     level = levels.speech_level(samples, settings)
-    sounding = levels.sounding_frames(samples, level, settings)
+    sounding = levels.non_silent_frames(samples, level, settings)
     kept = range(len(samples) // settings.hop)
     if options.trim and len(sounding):
         heard = sounding if windows is None else np.append(sounding, windows)
@@ -80,7 +80,7 @@ def measure_clip(
     gain = levels.levelling_gain(samples, level) if options.level else 0.0
     samples = levels.amplify(samples, gain)
 
-    hum_free, hum = take_out_hum(samples, settings.sample_rate)
+    hum_free, hum = remove_hum(samples, settings.sample_rate)
     noise, bandwidth = noise_and_bandwidth(hum_free, level + gain, settings)
     hertz = track_pitch(hum_free, settings, hum_is_out=True)
     magnitude = audio.magnitudes(samples, settings)

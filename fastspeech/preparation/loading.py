@@ -9,7 +9,7 @@ from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.layouts.audio_index import AudioIndex
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.segmentation.corrections import has_speakers, with_corrections
-from fastspeech.segmentation.records import METADATA, Cut
+from fastspeech.segmentation.cuts import METADATA, Cut
 from fastspeech.segmentation.run import stored_split
 from fastspeech.segmentation.sources import Source, clip_names, find_sources
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from fastspeech.audio.quality import LEAST_BANDWIDTH, MOST_CLIPPED, MOST_HUM, MOST_NOISE
+from fastspeech.audio.quality import MAX_CLIPPED_SHARE, MAX_HUM_DB, MAX_NOISE_DB, MIN_BANDWIDTH_HZ
 from fastspeech.common.listing import first_few
 from fastspeech.corpus.cache.prepared import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import describe_skips
@@ -41,11 +41,13 @@ def report_clips(corpus: PreparedCorpus, source: str) -> None:
 def report_quality(corpus: PreparedCorpus) -> None:
     """Warn of each fault of the recordings that is common enough for the voice to learn it."""
     faults: dict[str, Callable[[PreparedClip], object]] = {
-        f"has nothing above {LEAST_BANDWIDTH / 1000:g} kHz, like a telephone's, so the voice will "
-        "be muffled": lambda clip: clip.bandwidth and clip.bandwidth < LEAST_BANDWIDTH,
-        "is clipped, so the voice will be harsh": lambda clip: clip.clipped > MOST_CLIPPED,
-        "has loud noise, which the voice will learn": lambda c: c.noise and c.noise > MOST_NOISE,
-        "has mains hum, which the voice will learn": lambda clip: clip.hum and clip.hum > MOST_HUM,
+        f"has nothing above {MIN_BANDWIDTH_HZ / 1000:g} kHz, like a telephone's, so the voice will "
+        "be muffled": lambda clip: clip.bandwidth and clip.bandwidth < MIN_BANDWIDTH_HZ,
+        "is clipped, so the voice will be harsh": lambda clip: clip.clipped > MAX_CLIPPED_SHARE,
+        "has loud noise, which the voice will learn": lambda c: c.noise and c.noise > MAX_NOISE_DB,
+        "has mains hum, which the voice will learn": lambda clip: (
+            clip.hum and clip.hum > MAX_HUM_DB
+        ),
     }
     whole = corpus.seconds or 1.0
     shares = {

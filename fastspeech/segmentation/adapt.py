@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 from tqdm import tqdm
 
-from fastspeech.alignment.aligner import decorrelation
+from fastspeech.alignment.aligner import lda_axes
 from fastspeech.alignment.gmm import Mixtures, expand, log_likelihoods
 from fastspeech.alignment.hmm import SILENCE, STATES_PER_PHONE
 from fastspeech.segmentation.bootstrap import synthetic_examples
@@ -48,7 +48,7 @@ class PhoneModels:
         self._axes = np.diag(1 / (features.std(axis=0) + 1e-3))
         if folds:
             self._axes = (
-                self._axes @ decorrelation(self._project(features), labels)[:, -_PROJECTED_SIZE:]
+                self._axes @ lda_axes(self._project(features), labels)[:, -_PROJECTED_SIZE:]
             )
             self._axes /= self._project(features).std(axis=0) + 1e-3
         else:

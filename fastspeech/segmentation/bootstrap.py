@@ -7,8 +7,8 @@ from concurrent.futures import Executor
 import numpy as np
 import soxr
 
-from fastspeech.alignment import Aligner, Utterance, min_frames
-from fastspeech.alignment.hmm import even_states, number_models
+from fastspeech.alignment import Aligner, TranscribedMel, min_frames
+from fastspeech.alignment.hmm import number_models, uniform_state_labels
 from fastspeech.errors import TextError
 from fastspeech.segmentation import espeak_synth
 from fastspeech.segmentation.features import (
@@ -49,7 +49,7 @@ def synthetic_examples(script: Script, texts: Iterable[range], pool: Executor) -
     aligner = Aligner(script.symbols, script.language, said, pool)
     examples, models = [], number_models(list(script.symbols))
     for utterance, found in zip(said, pool.map(aligner.align, said), strict=True):
-        labels = even_states(found.phones, found.durations, models)
+        labels = uniform_state_labels(found.phones, found.durations, models)
         examples.append(LabelledFrames(frame_features(utterance.mel), labels))
     return LabelledFrames.join(examples)
 
@@ -70,7 +70,7 @@ def _choose_sentences(script: Script, texts: Iterable[range]) -> list[range]:
     return chosen * (espeak_synth.VOICES if phones < _ENOUGH_PHONES / espeak_synth.VOICES else 1)
 
 
-def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> Utterance:
+def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> TranscribedMel:
     samples = np.pad(soxr.resample(samples, rate, MEL_SETTINGS.sample_rate), _MARGIN)
     samples += np.random.default_rng(0).normal(0, _NOISE, len(samples))
     mel = np.concatenate(list(spectra([samples])))
@@ -80,4 +80,4 @@ def _utterance(script: Script, words: range, samples: np.ndarray, rate: int) -> 
         for word in words
         for sound in script.sounds_of(range(word, word + 1))
     ]
-    return Utterance(normalise(mel, timbre(mel)), (Phone(START), *phones, Phone(PAUSE)))
+    return TranscribedMel(normalise(mel, timbre(mel)), (Phone(START), *phones, Phone(PAUSE)))

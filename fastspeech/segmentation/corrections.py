@@ -11,14 +11,7 @@ from fastspeech.common.listing import first_few
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, Clip
 from fastspeech.corpus.limits import MAX_METADATA_BYTES, read_text
 from fastspeech.errors import CorpusError
-from fastspeech.segmentation.records import (
-    LEFT_OUT,
-    METADATA,
-    SEGMENTS,
-    Cut,
-    edited_cuts,
-    read_pieces,
-)
+from fastspeech.segmentation.cuts import LEFT_OUT, METADATA, SEGMENTS, Cut, edited_cuts, read_cuts
 from fastspeech.text.decoding import numbered_lines
 
 log = logging.getLogger(__name__)
@@ -42,8 +35,8 @@ class EditedSplit:
         """Read the split in `folder`, if there is one, with the changes to its rows."""
         if not (folder / SEGMENTS).exists():
             return cls(folder)
-        clips = read_pieces(folder / SEGMENTS)
-        others = read_pieces(folder / LEFT_OUT) if (folder / LEFT_OUT).exists() else []
+        clips = read_cuts(folder / SEGMENTS)
+        others = read_cuts(folder / LEFT_OUT) if (folder / LEFT_OUT).exists() else []
         if not (folder / METADATA).exists():
             return cls(folder, clips + others)
         lines = numbered_lines(read_text(folder / METADATA, MAX_METADATA_BYTES, encoding))
@@ -143,7 +136,7 @@ def with_changes_elsewhere(
 
 def _recordings(segments: Path) -> set[str]:
     with suppress(CorpusError):  # a damaged split is made again when it is next used
-        return {cut.digest for cut in read_pieces(segments)}
+        return {cut.digest for cut in read_cuts(segments)}
     return set()
 
 

@@ -16,7 +16,7 @@ from fastspeech.corpus.formats.scripts import read_cues
 from fastspeech.errors import AudioError, ConfigError, CorpusError
 from fastspeech.segmentation import writing
 from fastspeech.segmentation.corrections import EditedSplit, with_changes_elsewhere
-from fastspeech.segmentation.records import LEFT_OUT, METADATA, SEGMENTS, Cut, read_pieces
+from fastspeech.segmentation.cuts import LEFT_OUT, METADATA, SEGMENTS, Cut, read_cuts
 from fastspeech.segmentation.sources import Source, find_sources
 from fastspeech.segmentation.splitter import find_cuts
 from fastspeech.segmentation.transcription import Transcriber
@@ -128,7 +128,7 @@ def _read_if_whole(folder: Path) -> list[Cut]:
     if not (folder / SEGMENTS).exists():
         return []
     with suppress(CorpusError, FileNotFoundError):
-        cuts = read_pieces(folder / SEGMENTS) + read_pieces(folder / LEFT_OUT)
+        cuts = read_cuts(folder / SEGMENTS) + read_cuts(folder / LEFT_OUT)
         if all((folder / name).exists() for name in (METADATA, *(p.file for p in cuts))):
             return cuts
     log.warning(f"The clips in {folder} are damaged; making them again.")

@@ -18,11 +18,11 @@ from fastspeech.text.cleaning import clean
 from fastspeech.text.g2p.heteronyms import tagger
 from fastspeech.text.g2p.tones import tone_of
 from fastspeech.text.languages import CHARACTERS, family
-from fastspeech.text.markup.formats import read_prose
 from fastspeech.text.markup.markdown import is_markdown
+from fastspeech.text.markup.parsing import read_prose
 from fastspeech.text.pauses import SENTENCE_ENDS
 from fastspeech.text.phones import NO_WORD
-from fastspeech.text.words import Reader
+from fastspeech.text.words import TextNormalizer
 
 UNSAYABLE = "<unsayable>"  # the sound of a word with no pronunciation
 
@@ -86,7 +86,7 @@ class Script:
         document = read_prose(
             text if marked else re.sub(r"\n\s*", "\n", text), self.language, marked
         )
-        return Reader(self.language, lambda unspoken: None).words(document)
+        return TextNormalizer(self.language, lambda unspoken: None).words(document)
 
     def _add_sentence(self, words: list[Word]) -> None:
         self._foreign.extend(foreign_names([word.text for word in words], self.language))

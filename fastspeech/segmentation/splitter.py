@@ -17,6 +17,7 @@ from fastspeech.corpus.formats.scripts import read_cues
 from fastspeech.corpus.layouts.hints import Hints
 from fastspeech.errors import AudioError, CorpusError
 from fastspeech.segmentation.adapt import adapt
+from fastspeech.segmentation.cuts import ENDS_EARLY, NOT_FOUND, UNUSABLE, Cut
 from fastspeech.segmentation.decode import decode
 from fastspeech.segmentation.features import (
     FRAME_RATE,
@@ -26,7 +27,6 @@ from fastspeech.segmentation.features import (
     speech_seconds,
 )
 from fastspeech.segmentation.phrases import Phrase, segment
-from fastspeech.segmentation.records import ENDS_EARLY, NOT_FOUND, UNUSABLE, Cut
 from fastspeech.segmentation.script import Script
 from fastspeech.segmentation.sources import Source
 from fastspeech.text import split_words

@@ -16,6 +16,7 @@ from tqdm import tqdm
 from fastspeech.audio import decoding
 from fastspeech.common import digests, ownership, user_data
 from fastspeech.config import DataConfig
+from fastspeech.segmentation.cuts import excerpts
 from fastspeech.segmentation.features import (
     FRAME_RATE,
     MEL_SETTINGS,
@@ -23,7 +24,6 @@ from fastspeech.segmentation.features import (
     spectra,
     speech_seconds,
 )
-from fastspeech.segmentation.records import excerpts
 from fastspeech.segmentation.sources import Source
 from fastspeech.text.languages import family
 

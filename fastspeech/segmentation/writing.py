@@ -11,7 +11,7 @@ from fastspeech import pages
 from fastspeech.common import files, ownership
 from fastspeech.errors import ConfigError
 from fastspeech.segmentation.corrections import EditedSplit, has_speakers, row_of
-from fastspeech.segmentation.records import (
+from fastspeech.segmentation.cuts import (
     ENDS_EARLY,
     LEFT_OUT,
     METADATA,
@@ -19,7 +19,7 @@ from fastspeech.segmentation.records import (
     SEGMENTS,
     UNUSABLE,
     Cut,
-    read_pieces,
+    read_cuts,
     write_audio,
     write_cuts,
 )
@@ -40,7 +40,7 @@ def require_free(folder: Path) -> None:
     if (folder / SEGMENTS).exists():
         lists.remove(folder / METADATA)
         # Another machine or an earlier release wrote them, if they parse and none is recorded.
-        if read_pieces(folder / SEGMENTS) and not any(map(ownership.is_ours, lists)):
+        if read_cuts(folder / SEGMENTS) and not any(map(ownership.is_ours, lists)):
             for path in filter(Path.exists, lists):
                 ownership.record(path)
     elif ownership.is_ours(folder / pages.REPORT_NAME):

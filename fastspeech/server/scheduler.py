@@ -18,7 +18,7 @@ from fastspeech.server.errors import RequestError, as_request_error
 from fastspeech.synthesis import Speech, Voice
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.text import Lexicon
-from fastspeech.text.markup.formats import read_document
+from fastspeech.text.markup.parsing import read_document
 
 log = logging.getLogger(__name__)
 

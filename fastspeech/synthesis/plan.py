@@ -12,7 +12,7 @@ from fastspeech.errors import ConfigError
 from fastspeech.model.interface import MAX_DURATION
 from fastspeech.synthesis.silences import RenderedSentence
 from fastspeech.synthesis.synthesiser import PredictedSentence
-from fastspeech.text.markup.ssml.values import MAX_BREAK_SECONDS
+from fastspeech.text.markup.ssml.attribute_values import MAX_BREAK_SECONDS
 from fastspeech.text.phones import NO_WORD
 
 _PITCH_LIMITS_HZ = (30, 1400)  # what the renderer can make

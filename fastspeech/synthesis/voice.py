@@ -24,8 +24,8 @@ from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import CHARACTERS, Lexicon, SymbolTable, Word, read_sentences, warm_up
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.decoding import as_lines
-from fastspeech.text.markup.formats import read_document
-from fastspeech.text.sentences import transcribe_in_pieces
+from fastspeech.text.markup.parsing import read_document
+from fastspeech.text.sentences import transcribe_in_chunks
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
@@ -179,7 +179,7 @@ class Voice:
                     symbols, pace = self._symbols.symbols, options.controls.pace
                     pieces = [
                         (own, phones, self._symbols.encode(phones))
-                        for own, phones in transcribe_in_pieces(words, self.language, symbols, pace)
+                        for own, phones in transcribe_in_chunks(words, self.language, symbols, pace)
                     ]
                 for piece in pieces:
                     yield Utterance(

@@ -46,6 +46,6 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.translate({ord(c): _cleaned(c) for c in set(text)}))
 
 
-def plain(text: str) -> str:
+def plain_punctuation(text: str) -> str:
     """Replace typographic punctuation with ASCII, keeping the text's length."""
     return text.translate(_PLAIN)

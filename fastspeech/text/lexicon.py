@@ -10,7 +10,7 @@ from pathlib import Path
 from fastspeech.common import files
 from fastspeech.config.code_pages import code_page
 from fastspeech.errors import TextError
-from fastspeech.text.cleaning import clean, plain
+from fastspeech.text.cleaning import clean, plain_punctuation
 from fastspeech.text.decoding import decode
 from fastspeech.text.document import Reading
 from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_phonemes
@@ -36,7 +36,7 @@ class Lexicon:
         for written, said in entries.items():
             if not (isinstance(written, str) and isinstance(said, str) and written.strip()):
                 raise TextError(f"The lexicon's entry {written!r} is not text for text. {_FORM}")
-            word, said = plain(clean(written)).strip(), clean(said).strip()
+            word, said = plain_punctuation(clean(written)).strip(), clean(said).strip()
             if len(said) > MAX_IPA_LENGTH:
                 limit = f"over {MAX_IPA_LENGTH} characters"
                 raise TextError(f"The lexicon's entry {written[:40]!r} has {limit}. Shorten it.")

@@ -7,7 +7,7 @@ from fastspeech.errors import TextError
 from fastspeech.text.g2p import diacritics
 from fastspeech.text.g2p.heteronyms.disambiguation import respellings
 from fastspeech.text.g2p.ipa import split_ipa
-from fastspeech.text.g2p.sounds import (
+from fastspeech.text.g2p.phonemes import (
     MAX_PHRASE_PHONEMES,
     MAX_WORD_PHONEMES,
     Phoneme,

@@ -13,7 +13,7 @@ from fastspeech.text.document import Document
 from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.phones import NO_WORD, Phone, transcribe
-from fastspeech.text.words import Reader, Word, best_split, split_sentences, split_words
+from fastspeech.text.words import TextNormalizer, Word, best_split, split_sentences, split_words
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def read_sentences(
         )
     unspoken: dict[str, None] = {}
     once = partial(notify, log, "ignored accent", logged=set())
-    reader = Reader(
+    reader = TextNormalizer(
         language, lambda text: unspoken.update(dict.fromkeys(text)), lexicon, alphabet, once
     )
     sentences = split_sentences(reader.words(document))
@@ -61,7 +61,7 @@ def read_sentences(
     return with_notices()
 
 
-def transcribe_in_pieces(
+def transcribe_in_chunks(
     words: list[Word], language: str, symbols: Collection[str], pace: float
 ) -> Iterator[tuple[list[Word], tuple[Phone, ...]]]:
     """Yield a sentence's words and phones, in chunks short enough to synthesise at once."""
@@ -72,7 +72,7 @@ def transcribe_in_pieces(
         return
     cut = best_split(words[: 1 + len(words) * 2 // 3])
     for half in (words[:cut], words[cut:]):
-        yield from transcribe_in_pieces(half, language, symbols, pace)
+        yield from transcribe_in_chunks(half, language, symbols, pace)
 
 
 def warm_up(language: str) -> None:

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fastspeech.common.notices import notify
-from fastspeech.text.g2p.nearest import nearest
-from fastspeech.text.g2p.tones import abridged
+from fastspeech.text.g2p.ipa_chart import nearest_phone
+from fastspeech.text.g2p.tones import truncate_tone
 from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, START, Phone
 
 log = logging.getLogger(__name__)
 
-STRESSES = 3  # none, primary and secondary
-PLACES = 4  # a phone's position in its word: inside, first, last, or both; a pause counts as inside
+STRESS_LEVELS = 3  # none, primary and secondary
+WORD_POSITIONS = (
+    4  # a phone's position in its word: inside, first, last, or both; a pause counts as inside
+)
 _PAUSE_SUBSTITUTES = {
     ",": (PAUSE, ".", "!", "?", START),
     PAUSE: (",", ".", "!", "?", START),
@@ -74,8 +76,8 @@ class SymbolTable:
 
     def _substitute(self, symbol: str) -> tuple[str, str]:
         """Return the known symbol to use for an unknown one, and a notice that says so."""
-        if abridged(symbol) in self._ids:
-            return abridged(symbol), (
+        if truncate_tone(symbol) in self._ids:
+            return truncate_tone(symbol), (
                 "This voice was trained with one symbol for several tones, and says them "
                 "alike. To tell them apart, train on from it with init_from."
             )
@@ -83,6 +85,6 @@ class SymbolTable:
             choices = _PAUSE_SUBSTITUTES.get(symbol, _END_SUBSTITUTES)
             substitute = next(s for s in choices if s in self._ids)
         else:
-            substitute = nearest(symbol, (s for s in self.symbols if s not in PAUSES))
+            substitute = nearest_phone(symbol, (s for s in self.symbols if s not in PAUSES))
         notice = f'This voice never met "{symbol}" in training; using "{substitute}" for it.'
         return substitute, notice

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 
 from fastspeech.text import writing_systems
 from fastspeech.text.alphabet import Alphabet
-from fastspeech.text.cleaning import clean, plain
+from fastspeech.text.cleaning import clean, plain_punctuation
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
 from fastspeech.text.g2p import diacritics
 from fastspeech.text.g2p.ipa import possessive, split_long_ipa
 from fastspeech.text.languages import CHARACTERS, family
 from fastspeech.text.lexicon import Lexicon
-from fastspeech.text.markup.formats import read_prose
 from fastspeech.text.markup.markdown import is_markdown
+from fastspeech.text.markup.parsing import read_prose
 from fastspeech.text.normalization import rules_for
 from fastspeech.text.pauses import SENTENCE_ENDS, ends_paragraph, pause_for
 
@@ -49,7 +49,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Reader:
+class TextNormalizer:
     """The text normaliser, which turns a document into words by its markup, a lexicon and rules."""
 
     language: str
@@ -60,7 +60,7 @@ class Reader:
 
     def words(self, document: Document) -> Iterator[Word]:
         """Yield the document's words, reading only one span ahead of the caller."""
-        text = plain(document.text)
+        text = plain_punctuation(document.text)
         spans = self._spans(document, text)
         span = next(spans, None)
         shown = 0  # the end of the text that earlier words hold as `written`
@@ -171,7 +171,7 @@ def split_words(text: str, language: str) -> tuple[list[Word], str]:
     """Return the words to say for plain text or Markdown, and the unspeakable characters."""
     unspoken: list[str] = []
     document = read_prose(text := clean(text), language, is_markdown(text))
-    words = list(Reader(language, unspoken.append).words(document))
+    words = list(TextNormalizer(language, unspoken.append).words(document))
     return words, "".join(dict.fromkeys("".join(unspoken)))
 
 

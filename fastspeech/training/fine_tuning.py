@@ -13,7 +13,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER
 from fastspeech.errors import TrainingError
 from fastspeech.text import PAUSES
-from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.ipa_chart import nearest_phone
 from fastspeech.training.resuming import difference
 from fastspeech.voice import VoiceFile
 from fastspeech.voice.locating import starter_file
@@ -88,7 +88,7 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     sounds = [symbol for symbol in old.symbols if symbol not in PAUSES]
     a_pause = np.mean([row for symbol, row in symbol_rows.items() if symbol in PAUSES], axis=0)
     anyone = old.weights[_SPEAKERS].mean(axis=0)
-    new_rows = [a_pause if s in PAUSES else symbol_rows[nearest(s, sounds)] for s in added]
+    new_rows = [a_pause if s in PAUSES else symbol_rows[nearest_phone(s, sounds)] for s in added]
     weights = {
         **old.weights,
         _SYMBOLS: np.stack([*symbol_rows.values(), *new_rows]),

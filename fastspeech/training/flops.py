@@ -8,14 +8,14 @@ from fastspeech.model.batch import Batch
 from fastspeech.model.blocks import SelfAttention
 from fastspeech.model.fastspeech import AcousticModel
 from fastspeech.ops.native import matmul_backend
-from fastspeech.ops.native.winograd import share_of_products
+from fastspeech.ops.native.winograd import multiplication_ratio
 
 
 class FlopCount:
     """Counts a step's arithmetic on real frames and phones, less what Winograd's method saves."""
 
     def __init__(self, model: AcousticModel, device: torch.device, autocast: bool) -> None:
-        native = device.type == "cpu" and ops.kernels_in_force(device) == "native"
+        native = device.type == "cpu" and ops.active_kernels(device) == "native"
         self._winograd = native and (not autocast or matmul_backend.is_native(autocast))
         self._in_bf16 = autocast
         on_frames = nn.ModuleList([model.decoder, model.head])
@@ -34,6 +34,6 @@ class FlopCount:
         for packing, (matrices, taps, heads) in zip(
             (batch.frames.packing, batch.phones), self._sizes, strict=True
         ):
-            share = share_of_products(packing.rows, self._in_bf16) if self._winograd else 1
+            share = multiplication_ratio(packing.rows, self._in_bf16) if self._winograd else 1
             products += sum(n * (matrices + share * taps + 2 * n * heads) for n in packing.sizes)
         return 2 * 3 * products  # a multiplication and a sum, once forward and twice backward

@@ -13,7 +13,7 @@ from fastspeech.config.settings import from_values, keys, values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import ConfigError
 from fastspeech.model.heads import HEADS
-from fastspeech.ops.native.matmul_backend import fastest_products
+from fastspeech.ops.native.matmul_backend import fastest_matmul_backend
 from fastspeech.voice.architectures import DEFAULT_OUTPUT
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,10 @@ def choose_recipe(
 
     auto("device", device.type)
     precision = modes.choose(config.precision, device, large_training=not small)
-    auto("products", fastest_products(bool(precision.autocast), kernels and device.type == "cpu"))
+    auto(
+        "products",
+        fastest_matmul_backend(bool(precision.autocast), kernels and device.type == "cpu"),
+    )
     chosen |= {
         "precision": precision,
         "data.language": corpus.language,

@@ -18,7 +18,7 @@ from fastspeech.model.inference import predict
 from fastspeech.model.interface import Sentence
 from fastspeech.model.loading import load_model
 from fastspeech.text import PAUSES, SymbolTable
-from fastspeech.text.g2p.tones import abridged
+from fastspeech.text.g2p.tones import truncate_tone
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def synthesise_replay(
     longest = max(clip.frames for clip in corpus.clips)
     tensors: dict[str, Tensor] = {}
     for index, (clip, (old_number, new_number)) in enumerate(zip(clips, cycle(absent))):
-        phones = [p for p in corpus.phones(clip) if {p.symbol, abridged(p.symbol)} & known]
+        phones = [p for p in corpus.phones(clip) if {p.symbol, truncate_tone(p.symbol)} & known]
         is_sound = torch.tensor([phone.symbol not in PAUSES for phone in phones]).long()
         if is_sound.any():
             fields = _synthesise(model, old_symbols.encode(phones), is_sound, old_number, longest)

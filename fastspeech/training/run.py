@@ -20,7 +20,7 @@ from fastspeech.errors import TrainingError
 from fastspeech.model.initialisation import new_voice
 from fastspeech.model.loading import empty_model
 from fastspeech.ops.backend import build_in_background
-from fastspeech.ops.native.matmul_backend import use_products
+from fastspeech.ops.native.matmul_backend import use_matmul_backend
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.replay import synthesise_replay
@@ -66,7 +66,7 @@ def train(
 
     with ops.use_kernels(asked.kernels):
         prepared = corpus or _prepare(asked, device)
-        kernels = ops.kernels_in_force(device)  # built now, while no process waits on an exchange
+        kernels = ops.active_kernels(device)  # built now, while no process waits on an exchange
         with run.on(device):
             corpus_identity.require_one(group, prepared)
             facts, step = corpus_identity.facts(prepared, asked.data), run.step
@@ -82,7 +82,7 @@ def train(
 
             record = as_record(config, asked, run) | {"corpus": facts}
             config = _with_usable_products(config, asked, device)
-            with use_products(config.products), _advice_on_memory(config, prepared, device):
+            with use_matmul_backend(config.products), _advice_on_memory(config, prepared, device):
                 task = _task(run, config, prepared, tuned)
                 del tuned  # its weights
                 _announce(config, task, run)

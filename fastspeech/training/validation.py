@@ -130,7 +130,7 @@ class SpokenScores:
         if path := train.mos_sentences:
             measure = partial(opinion_score, predictor=MosPredictor())
             self._measures["mos"] = "opinion score", [*read_lines(path, language).values()], measure
-        ops.kernels_in_force(torch.device("cpu"))  # now, so that a failure comes before training
+        ops.active_kernels(torch.device("cpu"))  # now, so that a failure comes before training
 
     def __call__(self, artifact: TensorFile, stopping: Event) -> dict[str, float]:
         def until_stopped(sentences: list[str]) -> Iterator[str]:

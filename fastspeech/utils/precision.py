@@ -12,7 +12,7 @@ from fastspeech.utils.autocast import CapabilityAutocast
 from fastspeech.utils.capability import HALF_TYPES, check_half_type, shortfall
 from fastspeech.utils.casting import Model, build_in_half, cast_model_to_half
 from fastspeech.utils.master_weights import MasterWeightOptimizer, backward
-from fastspeech.utils.tf32 import allow_tf32, borrow_tf32
+from fastspeech.utils.tf32 import allow_tf32, allow_tf32_exclusively
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Precision:
         On a CPU it changes no process-wide setting. On a GPU it sets TF32, so threads take turns.
         """
         with (
-            borrow_tf32(self.tf32) if device.type == "cuda" else nullcontext(),
+            allow_tf32_exclusively(self.tf32) if device.type == "cuda" else nullcontext(),
             CapabilityAutocast(bool(self.autocast), self.autocast, device),
             torch.inference_mode(),
         ):

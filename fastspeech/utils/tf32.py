@@ -44,12 +44,12 @@ def allow_tf32(allowed: bool) -> Iterator[None]:
 
 
 @contextmanager
-def borrow_tf32(allowed: bool) -> Iterator[None]:
+def allow_tf32_exclusively(allowed: bool) -> Iterator[None]:
     """Do as `allow_tf32` under a lock, or two threads would restore each other's setting."""
     with _lock, allow_tf32(allowed):
         yield
 
 
-def cpu_products_are_exact() -> bool:
+def cpu_matmul_is_exact() -> bool:
     """Return false if the process lets a CPU round the inputs of fp32 matmuls to TF32 or bf16."""
     return _read_legacy(torch.get_float32_matmul_precision, "") == "highest"

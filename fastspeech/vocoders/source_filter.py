@@ -14,7 +14,7 @@ from torch.nn import functional
 from fastspeech.audio.features.envelope import (
     APERIODICITY_POINTS,
     ENVELOPE_POINTS,
-    spreading,
+    mel_interpolation_matrix,
 )
 from fastspeech.audio.features.mel import MEL_FLOOR, MelSettings
 from fastspeech.ops.arithmetic import without_autocast
@@ -63,7 +63,7 @@ class _Tables(NamedTuple):
 @cache
 def _tables(settings: MelSettings, device: torch.device) -> _Tables:
     size, hop = settings.fft_size, settings.hop
-    amplitude = spreading(ENVELOPE_POINTS, settings)
+    amplitude = mel_interpolation_matrix(ENVELOPE_POINTS, settings)
     # Minimum phase is linear in the log amplitude: it folds the cepstrum onto positive time.
     folding = np.concatenate([[1], np.full(size // 2 - 1, 2), [1], np.zeros(size // 2 - 1)])
     from_centre = (np.arange(2 * hop) + 0.5) / hop - 1
@@ -72,7 +72,7 @@ def _tables(settings: MelSettings, device: torch.device) -> _Tables:
         amplitude,
         np.fft.rfft(np.fft.irfft(amplitude) * folding).imag,
         -2 * np.pi * _DELAY_SECONDS * (hertz + _DELAYED_HZ * np.expm1(-hertz / _DELAYED_HZ)),
-        spreading(APERIODICITY_POINTS, settings),
+        mel_interpolation_matrix(APERIODICITY_POINTS, settings),
         np.sin(np.pi / 2 * (0.5 + (0.5 - np.abs(from_centre)) / _FADE_SHARE).clip(0, 1)) ** 2,
         np.hanning(size + 1)[:-1],
         np.random.RandomState(0).randn(_NOISE_FRAMES, hop),  # NumPy never changes this stream

@@ -7,7 +7,7 @@ import soundfile
 from praatio import textgrid
 
 from fastspeech import Voice
-from fastspeech.alignment import Aligner, Utterance, min_frames
+from fastspeech.alignment import Aligner, TranscribedMel, min_frames
 from fastspeech.alignment.durations import refine_boundaries
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
@@ -40,7 +40,7 @@ def test_one_clip_alone_gets_its_boundaries_and_its_unwritten_pause(speech, tmp_
 
 def test_a_clip_that_barely_holds_its_phones_gives_each_two_frames(speech):
     phones = transcribe(split_words(TEXT, "en-us")[0], "en-us").phones
-    utterance = Utterance(speech.mel.T[: min_frames(phones)], phones)
+    utterance = TranscribedMel(speech.mel.T[: min_frames(phones)], phones)
     with ThreadPoolExecutor(1) as pool:
         found = Aligner({p.symbol for p in phones}, "en-us", [utterance], pool).align(utterance)
     assert found.durations.tolist() == [0, *[2] * (len(phones) - 2), 0]

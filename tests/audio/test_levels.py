@@ -18,7 +18,7 @@ def hiss(seconds, decibels):
 
 
 def sound_span(audio):
-    frames = levels.sounding_frames(audio, levels.speech_level(audio, SETTINGS), SETTINGS)
+    frames = levels.non_silent_frames(audio, levels.speech_level(audio, SETTINGS), SETTINGS)
     return np.array([frames[0], frames[-1] + 1]) * SETTINGS.frame_seconds
 
 

@@ -4,7 +4,7 @@ import soxr
 
 from fastspeech import audio
 from fastspeech.audio.features.pitch import track_pitch
-from fastspeech.audio.hum import take_out_hum
+from fastspeech.audio.hum import remove_hum
 from fastspeech.audio.levels import speech_level
 from fastspeech.audio.quality import noise_and_bandwidth
 from fastspeech.common import files
@@ -30,7 +30,7 @@ def tones(hertz, weights, count):
 @pytest.mark.parametrize("weights", [[1], [0.3, 1, 0.3, 0.3], 1 / np.arange(1, 20)], ids=len)
 def test_hum_is_measured_and_leaves_the_speakers_pitch(speech, hertz, weights):
     humming = speech + 0.01 * tones(hertz, weights, len(speech))
-    _, hum = take_out_hum(humming, RATE)
+    _, hum = remove_hum(humming, RATE)
     assert (hum.mains, 10 * np.log10(hum.power)) == (round(hertz), pytest.approx(-40, abs=1))
 
     clean = track_pitch(speech, SETTINGS)

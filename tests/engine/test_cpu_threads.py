@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fastspeech.common import cpus
-from fastspeech.engine import cores
+from fastspeech.engine import cpu_threads
 
 CPU = torch.device("cpu")
 
@@ -25,7 +25,7 @@ def machine(monkeypatch):
         lambda percpu: [times(now["busy"] / 4, 0)] * 4 + [times(now["time"], 0)],
     )
     monkeypatch.setattr(cpus.os, "sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
-    monkeypatch.setattr(cores, "choose_threads", chosen.append)
+    monkeypatch.setattr(cpu_threads, "choose_threads", chosen.append)
 
     def after_a_second(governor, others):
         own = min(chosen[-1], 4 - others)
@@ -37,7 +37,10 @@ def machine(monkeypatch):
 
 
 def test_the_kernels_give_way_to_other_programs_and_come_back(machine, caplog):
-    governor, loads = cores.ThreadGovernor(4), [0.1, 0.1, 3, 0, 0.8, 0.8, 3.9, 3.9, *[1] * 30, 0]
+    governor, loads = (
+        cpu_threads.ThreadGovernor(4),
+        [0.1, 0.1, 3, 0, 0.8, 0.8, 3.9, 3.9, *[1] * 30, 0],
+    )
     with caplog.at_level(logging.INFO):
         found = [machine(governor, others) for others in loads]
     assert found == [4, 4, 4, 4, 4, 3, 3, 1, *[3] * 30, 4]
@@ -45,7 +48,7 @@ def test_the_kernels_give_way_to_other_programs_and_come_back(machine, caplog):
 
 
 def test_an_idle_machine_gives_no_more_than_the_quota(machine):
-    assert machine(cores.ThreadGovernor(2), 0) == 2
+    assert machine(cpu_threads.ThreadGovernor(2), 0) == 2
 
 
 @pytest.mark.parametrize(
@@ -57,9 +60,9 @@ def test_a_run_keeps_within_its_quota_and_puts_the_threads_back(
     counts, chosen = [64], []
     monkeypatch.setattr(torch, "get_num_threads", lambda: counts[-1])
     monkeypatch.setattr(torch, "set_num_threads", counts.append)
-    monkeypatch.setattr(cores, "choose_threads", chosen.append)
-    monkeypatch.setattr(cores, "usable_cores", lambda: 3)
-    with caplog.at_level(logging.INFO), cores.cpu_thread_limit(CPU, short_steps):
+    monkeypatch.setattr(cpu_threads, "choose_threads", chosen.append)
+    monkeypatch.setattr(cpu_threads, "usable_cores", lambda: 3)
+    with caplog.at_level(logging.INFO), cpu_threads.cpu_thread_limit(CPU, short_steps):
         assert (counts[-1], chosen) == (of_torch, of_kernels)
     assert counts[-1] == 64 and chosen[1:] == ([None] if short_steps else [])
     assert "Using 3 of torch's 64 threads" in caplog.text

@@ -29,7 +29,7 @@ class ThreeLayers:
         self.gradients = self.optimizer.flat_gradients()
         self.grad_sync = grad_sync.GradSync(self.optimizer.flat_buffers(), Doubling(self.log))
 
-    def differentiate(self, first=0):
+    def forward_backward(self, first=0):
         x = self.x
         for layer in self.model[first:]:
             x = layer(x)
@@ -47,19 +47,19 @@ def setup(request, monkeypatch):
 
 @pytest.mark.parametrize("accumulated", [False, True])
 def test_a_layers_gradients_leave_before_the_layer_below_has_any(setup, accumulated):
-    alone = setup.differentiate()
+    alone = setup.forward_backward()
     assert setup.log == ["layer"] * 3
     with setup.grad_sync.overlapped(accumulated):
-        setup.differentiate()
+        setup.forward_backward()
     assert setup.log[3:] == ["layer", "sent"] * 3
     assert torch.equal(setup.gradients, (4 if accumulated else 2) * alone)
 
 
 def test_a_layer_that_is_not_used_is_sent_as_zeros(setup):
-    expected = 2 * setup.differentiate(first=1)
-    setup.differentiate()
+    expected = 2 * setup.forward_backward(first=1)
+    setup.forward_backward()
     with setup.grad_sync.overlapped(False):
-        setup.differentiate(first=1)
+        setup.forward_backward(first=1)
     assert torch.equal(setup.gradients, expected) and setup.log.count("sent") == 3
 
 
@@ -84,7 +84,7 @@ def test_after_a_graph_each_bucket_waits_only_for_its_own_event(setup, monkeypat
     bucket_events = []
     for _ in range(2):  # a capture warms up first
         setup.log.clear()
-        alone = setup.grad_sync.recording_events(bucket_events)(setup.differentiate)()
+        alone = setup.grad_sync.recording_events(bucket_events)(setup.forward_backward)()
     assert setup.log == [entry for event in bucket_events for entry in ("layer", event)]
     setup.log.clear()
     with setup.grad_sync.overlapped(False, bucket_events):

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file
 
 from fastspeech import modes
-from fastspeech.engine import Loop, Phase, Run, capture
+from fastspeech.engine import Loop, Phase, Run, acceleration
 from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.trainer import Trainer
@@ -112,7 +112,7 @@ def test_recorded_phases_pass_their_outputs_on_for_each_batch(toy, traced):
         trainer = Trainer(task := toy.ToyGan(), HALF, CPU)
         loader = Loader(task, seed=0, accumulate=2)
         if graph:
-            assert capture.accelerate(trainer, loader.peek(2), False, True) == "CUDA graphs"
+            assert acceleration.accelerate(trainer, loader.peek(2), False, True) == "CUDA graphs"
         steps = loader.steps(CPU)
         for step in (next(steps) for _ in range(8)):
             trainer.step(step.batches, step.seeds)

@@ -6,7 +6,7 @@ import pytest
 # In a process of its own, with two threads whatever the machine has.
 COUNT = """
 import os, threading, torch
-from fastspeech.engine.threads import WorkerThread
+from fastspeech.engine.worker_thread import WorkerThread
 torch.set_num_threads(2)
 
 def work():

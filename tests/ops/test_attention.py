@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from fastspeech.ops import Packing, Shape, attention, packed_attention, reference
 from fastspeech.ops.native.attention import attention as native_attention
-from fastspeech.ops.native.matmul_backend import use_products
+from fastspeech.ops.native.matmul_backend import use_matmul_backend
 
 SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
 
@@ -15,7 +15,7 @@ SIZES, SHAPE = [37, 1, 20], Shape(rows=200, clips=6, longest=40)
 @pytest.fixture(autouse=True)
 def torchs_attention():
     """Make `packed_attention` choose as on a GPU. The CPU kernel's tests call it directly."""
-    with use_products("torch"):
+    with use_matmul_backend("torch"):
         yield
 
 

@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 def test_native_kernels_are_the_default_and_loading_them_draws_no_random_number(unloaded):
     state = torch.get_rng_state()
     with torch.inference_mode():
-        assert ops.kernels_in_force(CPU) == "native"
+        assert ops.active_kernels(CPU) == "native"
     assert torch.equal(torch.get_rng_state(), state)
 
 
@@ -29,7 +29,7 @@ def test_no_compiler_falls_back_with_one_notice_or_fails(unloaded, monkeypatch, 
         assert ops.ZMDropout(0.5)(torch.ones(100)).max() == 2
     assert caplog.text.count("No C++ compiler") == 1
     with ops.use_kernels("native"), pytest.raises(KernelError, match="kernels=reference"):
-        ops.kernels_in_force(CPU)
+        ops.active_kernels(CPU)
 
 
 def test_a_gpu_with_no_nvcc_gets_torchs_dropout_and_is_told_what_it_lacks(
@@ -58,7 +58,7 @@ def test_the_torch_fallback_trains_the_model_without_drawing_our_masks(monkeypat
 def test_a_failed_build_shows_the_compilers_error(edit_source):
     edit_source("common.h", "#pragma once", "#error planted fault")
     with ops.use_kernels("native"), pytest.raises(KernelError, match="planted fault"):
-        ops.kernels_in_force(CPU)
+        ops.active_kernels(CPU)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_kernels_built_without_openmp_match_their_references(unloaded, monkeypat
     script.write_text(f'case "$*" in *"-fopenmp "*) {refusal};; esac; exec c++ "$@"')
     monkeypatch.setenv("CXX", f"sh {script}")
     with ops.use_kernels("native"):
-        assert ops.kernels_in_force(CPU) == "native"
+        assert ops.active_kernels(CPU) == "native"
     assert b"GOMP_parallel" not in build.Build.of(CPU).cached.read_bytes()
 
 
@@ -113,14 +113,14 @@ def test_a_build_in_the_background_keeps_its_error_for_the_first_use(monkeypatch
 
 def test_a_wrong_kernel_is_caught_on_loading(edit_source, caplog):
     edit_source("cpu/winograd.cpp", "plane(at - 1, count - 1)", "plane(at - 1, count - 2)")
-    assert ops.kernels_in_force(CPU) == "reference"
+    assert ops.active_kernels(CPU) == "reference"
     assert "conv F(4,3) kernel differs from its reference" in caplog.text
 
 
 @pytest.mark.parametrize("chosen", [build.Build("baseline"), build.Build.of(CPU)])
 def test_every_half_is_widened_and_rounded_as_torch_does(unloaded, monkeypatch, chosen):
     monkeypatch.setattr(library, "load", lambda _: ctypes.CDLL(str(chosen.path())))
-    assert ops.kernels_in_force(CPU) == "native"
+    assert ops.active_kernels(CPU) == "native"
     for dtype in (torch.float16, torch.bfloat16):
         x = torch.arange(-(2**15), 2**15).short().view(dtype)
         for scale in (1.0, 1.5, 0.3, 1e-3):

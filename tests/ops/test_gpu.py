@@ -12,7 +12,7 @@ pytestmark = pytest.mark.gpu
 @pytest.fixture(autouse=True)
 def native_kernels():
     with ops.use_kernels("native"):
-        ops.kernels_in_force(torch.device("cuda"))
+        ops.active_kernels(torch.device("cuda"))
         yield
 
 

@@ -60,10 +60,10 @@ def test_no_result_depends_on_the_number_of_threads(conv_case, norm_case, differ
     ],
 )
 def test_a_layer_uses_the_selected_backend(monkeypatch, backend, autocast, kernel):
-    ops.kernels_in_force(torch.device("cpu"))
+    ops.active_kernels(torch.device("cpu"))
     names, run = [], library.run
     monkeypatch.setattr(library, "run", lambda *given: names.append(given[1]) or run(*given))
-    with matmul_backend.use_products(backend), torch.autocast("cpu", enabled=autocast):
+    with matmul_backend.use_matmul_backend(backend), torch.autocast("cpu", enabled=autocast):
         PackedConv(8, 16)(torch.randn(10, 8), Packing.of([9]), ZMDropout(0.1))
     assert names[-1] == kernel
 
@@ -81,7 +81,9 @@ def test_a_layer_uses_the_selected_backend(monkeypatch, backend, autocast, kerne
 def test_the_default_backend_follows_from_the_processor(monkeypatch, level, amx, expected):
     monkeypatch.setattr(matmul_backend, "_vector_level", lambda: level)
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: amx)
-    assert [matmul_backend.fastest_products(autocast) for autocast in (False, True)] == expected
+    assert [
+        matmul_backend.fastest_matmul_backend(autocast) for autocast in (False, True)
+    ] == expected
 
 
 @pytest.mark.parametrize(("rows", "outputs"), [(9, 1), (9, 5), (3000, 1), (3000, 96)])

@@ -163,7 +163,7 @@ def test_a_compiled_pass_draws_nothing_itself_and_has_the_eager_masks(device):
     found = []
     for run, seed in ((both, 1), (compiled, 1), (compiled, 2)):
         torch.manual_seed(seed)
-        with seeds.drawn_together(torch.empty(0, device=device).device):
+        with seeds.seed_pool(torch.empty(0, device=device).device):
             found.append(run(torch.ones(1000, device=device)))
     assert set(found[0].tolist()) == {0, 2, 4, 6}
     assert torch.equal(found[0], found[1]) and not torch.equal(found[1], found[2])

@@ -13,7 +13,7 @@ from fastspeech.audio.decoding import blocks
 from fastspeech.cli import main
 from fastspeech.common import files
 from fastspeech.segmentation import run
-from fastspeech.segmentation.records import read_pieces
+from fastspeech.segmentation.cuts import read_cuts
 
 RATE = 16_000
 INTRODUCTION, UNREAD, UNWRITTEN, RETAKEN, MISREAD = 0, 7, 12, 17, 22
@@ -80,7 +80,7 @@ def split_folder(reading, tmp_path_factory):
 def known_cuts(split_folder, monkeypatch):
     """Matching gives what it gave for `split_folder`, and takes no time. Lists its calls."""
     cuts = [
-        p for name in ("segments", "left_out") for p in read_pieces(split_folder / f"{name}.jsonl")
+        p for name in ("segments", "left_out") for p in read_cuts(split_folder / f"{name}.jsonl")
     ]
     calls = []
 

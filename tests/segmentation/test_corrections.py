@@ -14,7 +14,7 @@ from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation import prepare
 from fastspeech.preparation.loading import read_clips
 from fastspeech.segmentation import run
-from fastspeech.segmentation.records import read_pieces
+from fastspeech.segmentation.cuts import read_cuts
 from fastspeech.segmentation.run import split
 from fastspeech.segmentation.sources import find_sources
 
@@ -53,7 +53,7 @@ def texts_of(config):
 
 
 def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
-    removed = read_pieces(out / "segments.jsonl")[2].text
+    removed = read_cuts(out / "segments.jsonl")[2].text
     texts = correct(out)
     (out / "metadata.csv").write_text("mine|Added.|Added.\n" + (out / "metadata.csv").read_text())
     assert [clip.text for clip in prepare(DataConfig(path=out)).sources.values()] == texts
@@ -61,7 +61,7 @@ def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
         assert [clip.text for clip in split(DataConfig(path=reading.audio), out)] == texts
     assert (out / "metadata.csv").read_text().endswith("mine|Added.|Added.\n")
     assert len(list(out.glob("wavs/*"))) == len(texts)
-    gone = [p.text for p in read_pieces(out / "left_out.jsonl") if p.reason == "removed by you"]
+    gone = [p.text for p in read_cuts(out / "left_out.jsonl") if p.reason == "removed by you"]
     assert gone == [removed]
 
     soundfile.write(tmp_path / "other.wav", reading.tune(1), 16_000)
@@ -70,7 +70,7 @@ def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
 
 
 def test_a_row_for_a_part_that_was_left_out_brings_that_part_back(config, out):
-    part = next(p for p in read_pieces(out / "left_out.jsonl") if p.reason == "read again later")
+    part = next(p for p in read_cuts(out / "left_out.jsonl") if p.reason == "read again later")
     correct(out)  # which gives the parts that are left out other numbers
     with (out / "metadata.csv").open("a") as file:
         file.write(f"\n{part.id}|Back again.|Back again.")
@@ -81,7 +81,7 @@ def test_a_row_for_a_part_that_was_left_out_brings_that_part_back(config, out):
 
 def test_edited_audio_stays_with_its_text_and_is_named(config, out, caplog):
     caplog.set_level("INFO", "fastspeech")
-    clip = read_pieces(out / "segments.jsonl")[5]
+    clip = read_cuts(out / "segments.jsonl")[5]
     edited, texts = quieten(out / clip.file), correct(out)
     for _ in range(2):
         clips = split(config, out)
@@ -91,7 +91,7 @@ def test_edited_audio_stays_with_its_text_and_is_named(config, out, caplog):
 
 
 def test_the_edited_audio_of_a_removed_row_is_not_lost(config, out):
-    clip = read_pieces(out / "segments.jsonl")[2]
+    clip = read_cuts(out / "segments.jsonl")[2]
     edited, texts = quieten(out / clip.file), correct(out)
     for _ in range(2):
         assert [own.text for own in split(config, out)] == texts

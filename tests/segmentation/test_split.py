@@ -15,8 +15,8 @@ from fastspeech.errors import CorpusError, FastSpeechError
 from fastspeech.preparation import prepare
 from fastspeech.preparation.loading import read_clips
 from fastspeech.recognition import listener
+from fastspeech.segmentation.cuts import read_cuts
 from fastspeech.segmentation.features import spectra, speech_seconds
-from fastspeech.segmentation.records import read_pieces
 from fastspeech.segmentation.run import split
 from fastspeech.text.g2p import espeak
 
@@ -41,7 +41,7 @@ def assert_right(clips, spans, least=0.85):
 
 
 def test_what_was_read_and_written_becomes_clips(reading, split_folder):
-    clips = read_pieces(split_folder / "segments.jsonl")
+    clips = read_cuts(split_folder / "segments.jsonl")
     assert_right(
         [clip for clip in clips if clip.text[:15] not in reading.written[20][:15]], reading.spans
     )
@@ -61,12 +61,12 @@ def test_a_clip_holds_the_samples_between_its_times(reading, split_folder):
 
 
 def test_the_rest_is_reported_and_every_part_can_be_heard(reading, split_folder):
-    left_out = read_pieces(split_folder / "left_out.jsonl")
+    left_out = read_cuts(split_folder / "left_out.jsonl")
     texts = {(cut.reason, cut.text) for cut in left_out}
     assert ("not found in the recording", reading.unread) in texts
     assert ("read again later", reading.written[15]) in texts
     assert (left_out[0].reason, left_out[0].start) == ("not in the text", 0)
-    cuts = [p for p in left_out + read_pieces(split_folder / "segments.jsonl") if p.file]
+    cuts = [p for p in left_out + read_cuts(split_folder / "segments.jsonl") if p.file]
     unaccounted = np.abs(reading.samples)
     for cut in cuts:
         unaccounted[round(cut.start * RATE) : round(cut.end * RATE)] = 0
@@ -80,7 +80,7 @@ def test_a_script_as_people_save_it_gives_the_same_clips(reading, split_folder, 
     text = "The Kettle\n" + reading.script.read_text().replace("\n", "\n\n")
     (tmp_path / "saved.txt").write_text(text, "utf-16", newline="\r\n")
     clips = split(DataConfig(path=reading.audio, script=tmp_path / "saved.txt"), tmp_path / "out")
-    clean = read_pieces(split_folder / "segments.jsonl")
+    clean = read_cuts(split_folder / "segments.jsonl")
     assert [clip.text for clip in clips] == [clip.text for clip in clean]
     assert [(c.start, c.end) for c in clips] == [(c.start, c.end) for c in clean]
 
@@ -283,7 +283,7 @@ def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_pa
 
 def test_the_stored_version_is_read_and_a_later_one_is_refused(tmp_path):
     stored = Path(__file__).with_name("stored") / "segments.jsonl"
-    first, second = read_pieces(stored)
+    first, second = read_cuts(stored)
     assert (first.file, first.start, first.end, first.text) == (
         "wavs/talk-0001.wav",
         4.5,
@@ -293,4 +293,4 @@ def test_the_stored_version_is_read_and_a_later_one_is_refused(tmp_path):
     assert second.corrected
     (tmp_path / "later").write_text(stored.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(CorpusError, match="later release"):
-        read_pieces(tmp_path / "later")
+        read_cuts(tmp_path / "later")

@@ -1,7 +1,7 @@
 """Short ways from a text to its words and phones."""
 
 from fastspeech.text import read_sentences, split_words, transcribe
-from fastspeech.text.markup.formats import read_document
+from fastspeech.text.markup.parsing import read_document
 
 
 def sentences(text, language="en-us", text_format="auto"):

@@ -6,7 +6,7 @@ import pytest
 
 from fastspeech.common import files
 from fastspeech.text import phones, split_words, transcribe
-from fastspeech.text.g2p.sounds import phrase_phonemes
+from fastspeech.text.g2p.phonemes import phrase_phonemes
 from fastspeech.text.g2p.word_boundaries import split_at_word_boundaries
 
 from .helpers import by_word

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.text.markup.formats import format_of
+from fastspeech.text.markup.parsing import detect_format
 
 from .helpers import spoken
 
@@ -37,7 +37,7 @@ from .helpers import spoken
     ],
 )
 def test_markdown_is_read_as_it_is_shown(text, expected):
-    assert format_of(text) == "markdown"
+    assert detect_format(text) == "markdown"
     assert spoken(text) == expected
     assert spoken(text.replace("\n", "\r\n"), text_format="markdown") == expected
 
@@ -69,7 +69,7 @@ def test_markdown_is_read_as_it_is_shown(text, expected):
     ],
 )
 def test_plain_text_is_mended_where_it_was_copied(text, expected):
-    assert format_of(text) == "plain"
+    assert detect_format(text) == "plain"
     assert spoken(text) == expected
 
 
@@ -92,7 +92,7 @@ def test_the_format_can_be_chosen():
     assert spoken("1. Red\n2. Green", text_format="plain") == "one, Red. two, Green."
     with pytest.raises(TextError, match="SSML"):
         spoken("Wait&nbsp;here", text_format="ssml")
-    assert format_of('* a <break time="1s"/>\n* b') == "ssml"
+    assert detect_format('* a <break time="1s"/>\n* b') == "ssml"
 
 
 def test_no_word_of_any_markdown_is_lost():

@@ -9,7 +9,7 @@ from fastspeech.text import Lexicon, read_sentences, split_words, transcribe
 from fastspeech.text.document import Document
 from fastspeech.text.g2p.heteronyms import tagger
 from fastspeech.text.g2p.heteronyms.disambiguation import senses
-from fastspeech.text.g2p.sounds import word_phonemes
+from fastspeech.text.g2p.phonemes import word_phonemes
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 

@@ -6,7 +6,7 @@ import pytest
 from fastspeech.errors import TextError
 from fastspeech.text import check_language, split_sentences, split_words
 from fastspeech.text.g2p import espeak
-from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.ipa_chart import nearest_phone
 
 from .helpers import symbols
 
@@ -84,7 +84,7 @@ def test_chinese_has_a_word_for_each_character_and_keeps_its_tones():
     words, _ = split_words("妈麻，马骂。", "cmn")
     assert [word.text + word.pause for word in words] == ["妈", "麻,", "马", "骂."]
     assert len({symbols(word.text, "cmn")[1] for word in words}) == 4
-    assert nearest("ɑ2", ["ɑ5", "ɒ2"]) == "ɒ2"
+    assert nearest_phone("ɑ2", ["ɑ5", "ɒ2"]) == "ɒ2"
 
 
 @pytest.mark.parametrize(

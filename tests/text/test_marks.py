@@ -8,8 +8,8 @@ import pytest
 from fastspeech import Voice
 from fastspeech.text import split_words, transcribe
 from fastspeech.text.g2p import espeak
-from fastspeech.text.g2p.nearest import nearest
-from fastspeech.text.g2p.tones import abridged
+from fastspeech.text.g2p.ipa_chart import nearest_phone
+from fastspeech.text.g2p.tones import truncate_tone
 from fastspeech.text.languages import family
 
 # Syllables that differ only in their tones, for each of eSpeak NG's voices that has tones.
@@ -131,9 +131,9 @@ def test_a_released_mandarin_voice_speaks_as_it_did_with_one_notice(caplog):
 
 
 def test_a_whole_tone_starts_from_its_released_symbol():
-    assert " ".join(map(abridged, ("ɑ51", "ɑ35", "ɑ214", "aɜ", "ɜː"))) == "ɑ5 ɑɜ ɑ2 aɜ ɜː"
-    assert nearest("ɑ35", ["ɑ5", "ɑ2", "ɑɜ"]) == "ɑɜ"
-    assert nearest("ɑ51", ["ɑ55", "ɒ51"]) == "ɒ51"
+    assert " ".join(map(truncate_tone, ("ɑ51", "ɑ35", "ɑ214", "aɜ", "ɜː"))) == "ɑ5 ɑɜ ɑ2 aɜ ɜː"
+    assert nearest_phone("ɑ35", ["ɑ5", "ɑ2", "ɑɜ"]) == "ɑɜ"
+    assert nearest_phone("ɑ51", ["ɑ55", "ɒ51"]) == "ɒ51"
 
 
 def test_mandarin_has_the_syllables_that_espeak_ng_lacks():

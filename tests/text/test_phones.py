@@ -2,7 +2,7 @@ import pytest
 
 from fastspeech.errors import TextError
 from fastspeech.text import Phone, SymbolTable, split_words, timings, transcribe
-from fastspeech.text.g2p.nearest import nearest
+from fastspeech.text.g2p.ipa_chart import nearest_phone
 
 from .helpers import by_word
 
@@ -43,7 +43,7 @@ def test_an_unknown_language_is_an_error():
     ("unknown", "expected"), [("ʒ", "ʃ"), ("x", "h"), ("ɔɪ", "aɪ"), ("ɑ̃", "ɑː"), ("dʒ", "tʃ")]
 )
 def test_the_nearest_sound_stands_in(unknown, expected):
-    assert nearest(unknown, ["p", "m", "h", "ʃ", "tʃ", "iː", "aɪ", "ɑː", "uː"]) == expected
+    assert nearest_phone(unknown, ["p", "m", "h", "ʃ", "tʃ", "iː", "aɪ", "ɑː", "uː"]) == expected
 
 
 def test_an_unheard_sound_is_replaced_with_one_notice(caplog):

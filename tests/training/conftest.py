@@ -73,7 +73,7 @@ class Runs:
 def runs(configure, start_processes):
     config = configure(None)
     prepare(config.data)
-    ops.kernels_in_force(torch.device("cpu"))
+    ops.active_kernels(torch.device("cpu"))
     return Runs(config, start_processes)
 
 

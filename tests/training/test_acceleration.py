@@ -12,8 +12,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from fastspeech.engine import capture, loader
-from fastspeech.engine.capture import accelerate
+from fastspeech.engine import acceleration, loader
+from fastspeech.engine.acceleration import accelerate
 from fastspeech.errors import TrainingError
 from fastspeech.training import train
 
@@ -68,7 +68,7 @@ def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeyp
     trainer, batch = setting.trainer(mode, META), setting.batches[0].to(META)
     with OneDevice() as seen:
         assert step(trainer, batch).is_meta
-    assert {"_fused_adamw_", "add_norm_backward", "rectify", "gather"} <= set(seen.operators)
+    assert {"_fused_adamw_", "add_norm_backward", "bias_relu", "gather"} <= set(seen.operators)
     assert [seen.operators[name] for name in ("gru", "gru_backward", "randint")] == [1, 1, 1]
     assert ("_varlen_attn_backward" in seen.operators) == (mode != "fp32")
 
@@ -114,7 +114,7 @@ def test_a_wrong_or_failed_graph_is_announced_and_leaves_no_trace(
         setting.curve(setting.trainer("fp16_master")),
         setting.trainer("fp16_master"),
     )
-    monkeypatch.setattr(capture, "capture", record)
+    monkeypatch.setattr(acceleration, "capture", record)
     assert accelerate(trainer, setting.batches[:2], False, True) == "eager"
     assert "without CUDA graphs" in caplog.text and why in caplog.text
     assert torch.equal(setting.curve(trainer), expected)

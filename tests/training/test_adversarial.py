@@ -11,7 +11,7 @@ import torch
 from fastspeech import Voice, modes
 from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.config import DataConfig
-from fastspeech.engine import capture
+from fastspeech.engine import acceleration
 from fastspeech.engine.loader import Loader
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
@@ -80,7 +80,7 @@ def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch):
 def test_both_phases_can_be_recorded_and_replayed(setting, traced):
     eager, trainer = setting.trainer("fp16_master"), setting.trainer("fp16_master")
     batches = Loader(trainer.task, seed=1).peek(5)
-    assert capture.accelerate(trainer, batches[:2], compile=False, graph=True) == "CUDA graphs"
+    assert acceleration.accelerate(trainer, batches[:2], compile=False, graph=True) == "CUDA graphs"
     found, expected = ([t.step([b], [7]) for b in batches] for t in (trainer, eager))
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
     assert len(found[0]) == 2
@@ -101,7 +101,7 @@ def test_neither_phase_waits_for_the_device(setting, monkeypatch):
     trainer, outputs = setting.trainer("bf16_master", torch.device("meta")), {}
     batch = Loader(trainer.task, seed=1).peek(1)[0]
     for passes in trainer.passes:
-        losses, outputs = passes.differentiate(batch, outputs)
+        losses, outputs = passes.forward_backward(batch, outputs)
         assert losses["loss"].is_meta
 
 

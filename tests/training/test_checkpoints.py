@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.engine import checkpointing
 from fastspeech.engine.checkpointing import Checkpoints
-from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.errors import NewerFormatError, TrainingError, UnreadableError
 from fastspeech.training import train
 from fastspeech.training.task import FastSpeechTask

@@ -8,9 +8,9 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fastspeech import Voice, modes
+from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.config import DataConfig, TrainConfig
 from fastspeech.engine.run_dir import claim
-from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 

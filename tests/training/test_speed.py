@@ -8,7 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from fastspeech import ops
-from fastspeech.engine import cores
+from fastspeech.engine import cpu_threads
 from fastspeech.engine.optim.muon import MuonAdamW
 from fastspeech.model import Batch
 from fastspeech.ops.native import matmul_backend
@@ -28,7 +28,7 @@ def test_the_count_of_flops_agrees_with_torchs(make_setting):
     ):
         trainer = make_setting().trainer()
         batch = trainer.task.data.batch([0])
-        trainer.differentiate(trainer.phases[0], batch, {})
+        trainer.forward_backward(trainer.phases[0], batch, {})
         assert 0.98 < trainer.task.work([batch], [[0]])["flops"] / counter.get_total_flops() < 1.02
 
 
@@ -65,7 +65,7 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
         optimizer = MuonAdamW([{"params": [weight], "muon": True}], lr=0.1, weight_decay=0.2)
         for step, weight.grad in enumerate(gradients):
             optimizer.found_inf = torch.tensor(float(step == 1))
-            with matmul_backend.use_products(route):
+            with matmul_backend.use_matmul_backend(route):
                 optimizer.step()
         ends.append([weight.detach() - start, optimizer.state[weight]["exp_avg"]])
     for ours, plain in zip(*ends, strict=True):
@@ -75,10 +75,10 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
 def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
     configure, runs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(recipe, "fastest_products", lambda *_: "torch")
+    monkeypatch.setattr(recipe, "fastest_matmul_backend", lambda *_: "torch")
     whole = train(configure(tmp_path / "whole")).run_dir
     train(configure(tmp_path / "resumed", {"max_minutes": 0}))
-    monkeypatch.setattr(recipe, "fastest_products", lambda *_: "native")
+    monkeypatch.setattr(recipe, "fastest_matmul_backend", lambda *_: "native")
     runs.assert_same_voice(whole, train(configure(tmp_path / "resumed")).run_dir)
     other = train(configure(tmp_path / "other")).run_dir
     with pytest.raises(AssertionError):
@@ -115,7 +115,9 @@ def test_the_machines_load_changes_no_weight(
 ):
     model, counts = replace(rendered_model, width=64, attention=True), cycle([1, 3, 2])
     steady = train(configure(tmp_path / "steady", model=model, products="native")).run_dir
-    monkeypatch.setattr(cores.ThreadGovernor, "__call__", lambda _: choose_threads(next(counts)))
+    monkeypatch.setattr(
+        cpu_threads.ThreadGovernor, "__call__", lambda _: choose_threads(next(counts))
+    )
     runs.assert_same_voice(
         steady, train(configure(tmp_path / "shaken", model=model, products="native")).run_dir
     )

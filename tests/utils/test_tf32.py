@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from fastspeech.utils.tf32 import borrow_tf32
+from fastspeech.utils.tf32 import allow_tf32_exclusively
 
 SCRIPT = """
 import torch
@@ -44,7 +44,7 @@ def test_either_kind_of_switch_is_overridden_and_restored(setting):
 
 def test_threads_that_borrow_the_switch_see_their_own_setting_and_put_back_the_first():
     def borrow(allowed):
-        with borrow_tf32(allowed):
+        with allow_tf32_exclusively(allowed):
             time.sleep(0.002)
             return torch.backends.cuda.matmul.allow_tf32
 

@@ -5,8 +5,8 @@ import pytest
 import safetensors.torch
 import torch
 
-from fastspeech.common.tensor_file import TensorFile
 from fastspeech.common.checkpoint_paths import list_checkpoints
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.errors import NewerFormatError, VoiceError
 from fastspeech.voice import VoiceFile, file
 

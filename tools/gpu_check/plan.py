@@ -36,7 +36,7 @@ class CheckPlan:
 
     def __init__(self, dry_run: bool, folder: Path) -> None:
         self._dry_run, self._folder = dry_run, folder
-        self._half = "bf16_master" if dry_run else modes.fastest_safe(_GPU)[0]
+        self._half = "bf16_master" if dry_run else modes.auto_mode(_GPU)[0]
         self._on_gpu = _SIMULATED if dry_run else ()
         # For what the simulation lacks: torch.compile, child processes and the CUDA sources.
         self._real_device, self._note = (_CPU, ", on the CPU") if dry_run else (_GPU, "")

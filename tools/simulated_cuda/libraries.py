@@ -32,5 +32,5 @@ def install() -> None:
     for_cpu = Build.of(torch.device("cpu"))
     Build.of = lambda device: for_cpu  # type: ignore[method-assign]
     attention.varlen_attn = attention.varlen_attn and _varlen_attn
-    profiling._PRODUCT_SIZES["cuda"] = profiling._PRODUCT_SIZES["cpu"]
+    profiling._MATMUL_SIZES["cuda"] = profiling._MATMUL_SIZES["cpu"]
     vars(torch)["compile"] = _compile

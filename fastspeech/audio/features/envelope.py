@@ -17,7 +17,7 @@ _RECOVERY = -0.15  # Morise's q1, which restores the peaks that smoothing lowere
 
 
 @cache
-def spreading(points: int, settings: MelSettings) -> np.ndarray:
+def mel_interpolation_matrix(points: int, settings: MelSettings) -> np.ndarray:
     """Return the `[points, bins]` matrix that interpolates mel-spaced points to FFT bins."""
     mels = np.log1p(np.fft.rfftfreq(settings.fft_size, 1 / settings.sample_rate) / 700)
     place = mels / mels[-1] * (points - 1)
@@ -26,7 +26,7 @@ def spreading(points: int, settings: MelSettings) -> np.ndarray:
 
 def _pool(values: np.ndarray, points: int, settings: MelSettings) -> np.ndarray:
     """Average `[frames, bins]` values about each of `points` mel-spaced points."""
-    weights = spreading(points, settings)
+    weights = mel_interpolation_matrix(points, settings)
     return values @ (weights / weights.sum(axis=1, keepdims=True)).T
 
 
@@ -100,7 +100,7 @@ def _coherence(early: np.ndarray, late: np.ndarray, settings: MelSettings) -> np
     cross, first, second = early * late.conj(), _power(early), _power(late)
     # Whitened, so that a strong formant does not speak for the bands beside it.
     level = _pool(first + second, _WHITENING_POINTS, settings)
-    weights = 1 / (level @ spreading(_WHITENING_POINTS, settings) + 1e-14)
+    weights = 1 / (level @ mel_interpolation_matrix(_WHITENING_POINTS, settings) + 1e-14)
     real, imaginary, first, second = (
         _pool(part * weights, APERIODICITY_POINTS, settings)
         for part in (cross.real, cross.imag, first, second)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fastspeech.audio.features.mel import MelSettings
-from fastspeech.audio.hum import take_out_hum
+from fastspeech.audio.hum import remove_hum
 
 LOW_HZ, HIGH_HZ = 55.0, 700.0
 _HOP = 96  # samples a frame at the tracker's own rate, which is about 8 kHz
@@ -31,7 +31,7 @@ def track_pitch(audio: np.ndarray, settings: MelSettings, hum_is_out: bool = Fal
     Mains hum is removed first, unless `hum_is_out` says that the caller has done so.
     """
     if not hum_is_out:  # hum is more periodic than any voice
-        audio, _ = take_out_hum(audio, settings.sample_rate)
+        audio, _ = remove_hum(audio, settings.sample_rate)
     frames, rate = len(audio) // settings.hop, _HOP / settings.frame_seconds
     lags = np.arange(int(rate / HIGH_HZ) - 1, int(rate / LOW_HZ) + 3)
     windows = np.maximum(_WINDOW_SECONDS * rate, _WINDOW_PERIODS * lags).astype(np.int64)

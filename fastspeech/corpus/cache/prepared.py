@@ -13,7 +13,7 @@ import numpy as np
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
 from fastspeech.common.arrays import Array
-from fastspeech.corpus.cache.storage import Layout
+from fastspeech.corpus.cache.storage import ArrayLayout
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER, Clip, Skip
 from fastspeech.text import Phone, Timing, timings
 
@@ -88,7 +88,7 @@ def write_index(
     symbols: Sequence[str],
     clips: Sequence[PreparedClip],
     skips: Sequence[Skip],
-    layouts: Mapping[str, Layout],
+    layouts: Mapping[str, ArrayLayout],
 ) -> None:
     """Write the index from which `PreparedCorpus` opens `folder`."""
     stored_as = {"alignment_cost": _COST_KEY}
@@ -126,7 +126,9 @@ class PreparedCorpus:
         self.filterbank: np.ndarray = np.load(folder / FILTERBANK_FILE)
         self.sources: dict[str, Clip] = {}  # each clip's row, by id; `prepare` fills it
         self.boundaries: str | None = None  # a digest of the TextGrids used; `prepare` fills it
-        self._layouts = {name: Layout.from_json(plain) for name, plain in index["arrays"].items()}
+        self._layouts = {
+            name: ArrayLayout.from_json(plain) for name, plain in index["arrays"].items()
+        }
         self._maps = {
             name: layout.mapped(folder, name, self._rows(name, self.clips[-1]).stop)
             for name, layout in self._layouts.items()

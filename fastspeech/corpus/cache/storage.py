@@ -16,7 +16,7 @@ _BLOCK = 1 << 22  # bytes
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayLayout:
     """The axis, type and row shape of one stored array."""
 
     axis: Axis
@@ -48,14 +48,14 @@ class ArrayWriter(ExitStack):
     Each array keeps the type and the shape of row that its first clip has.
     """
 
-    def __init__(self, folder: Path, layouts: dict[str, Layout]) -> None:
+    def __init__(self, folder: Path, layouts: dict[str, ArrayLayout]) -> None:
         """Write to `folder`, and add the layout of each new array to `layouts`."""
         super().__init__()
         self._folder, self._layouts = folder, layouts
         self._files: dict[str, IO[bytes]] = {}
 
     def append(self, name: str, array: Array[np.ndarray]) -> None:
-        layout = Layout(array.axis, array.values.dtype, array.values.shape[1:])
+        layout = ArrayLayout(array.axis, array.values.dtype, array.values.shape[1:])
         if self._layouts.setdefault(name, layout) != layout:
             raise ValueError(f"{name} was {self._layouts[name]}, and is now {layout}.")
         if name not in self._files:

@@ -68,7 +68,7 @@ class Group:
             )
         return torch.device("cuda", index) if device.index is None else device
 
-    def first_named(self, key: str, proposal: str) -> str:
+    def first_proposal(self, key: str, proposal: str) -> str:
         """Return the first `proposal` that any process made for `key`, even before a restart."""
         if self.size == 1:
             return proposal

@@ -9,7 +9,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fastspeech.engine.loader import Step
-from fastspeech.engine.logging.profiling import product_rate
+from fastspeech.engine.logging.profiling import measure_peak_flops
 from fastspeech.engine.task import Tensors
 from fastspeech.engine.trainer import Trainer
 
@@ -42,7 +42,7 @@ class MetricsAccumulator:
 
     def __init__(self, trainer: Trainer, step: int, max_steps: int) -> None:
         self._trainer = trainer
-        self._peak_flops = product_rate(trainer.precision, trainer.device)
+        self._peak_flops = measure_peak_flops(trainer.precision, trainer.device)
         self._bar = tqdm(desc="Training", initial=step, total=max_steps, unit="step", mininterval=1)
         self._losses = defaultdict[str, list[Tensor]](list)
         self._work = Counter[str]()

@@ -16,14 +16,14 @@ log = logging.getLogger(__name__)
 
 _SKIPPED_STEPS = 3
 _TRACED_STEPS = 5
-_PRODUCT_SIZES = {"cpu": 1024, "cuda": 8192}
+_MATMUL_SIZES = {"cpu": 1024, "cuda": 8192}
 _MATMUL_REPEATS = 6
 _MATMUL_SECONDS = 2.0
 
 
-def product_rate(precision: Precision, device: torch.device) -> float:
+def measure_peak_flops(precision: Precision, device: torch.device) -> float:
     """Measure the device's peak FLOPs a second, on a large matrix product in the run's dtype."""
-    size, synchronize = _PRODUCT_SIZES[device.type], getattr(torch, device.type).synchronize
+    size, synchronize = _MATMUL_SIZES[device.type], getattr(torch, device.type).synchronize
     dtype = precision.autocast or (torch.float32 if device.type == "cpu" else precision.weights)
     generator = torch.Generator(device).manual_seed(0)  # a GPU multiplies zeros faster
     x = torch.randn(1, size, size, dtype=dtype, device=device, generator=generator)

@@ -14,7 +14,7 @@ from typing import Any, Self
 from fastspeech.common.extras import is_installed, needs_extra
 from fastspeech.engine.logging.metrics import StepMetrics
 from fastspeech.engine.task import Audio, Media
-from fastspeech.engine.threads import WorkerThread
+from fastspeech.engine.worker_thread import WorkerThread
 from fastspeech.errors import ConfigError
 
 log = logging.getLogger(__name__)

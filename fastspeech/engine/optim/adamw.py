@@ -15,7 +15,7 @@ def adamw(
 ) -> torch.optim.AdamW:
     """Return AdamW, fused where possible, which uses Muon for groups that have `"muon": True`."""
     # torch's fused AdamW is a native kernel on every device; its plain loop is the reference.
-    fused = device.type == "cuda" or ops.kernels_in_force(device) == "native"
+    fused = device.type == "cuda" or ops.active_kernels(device) == "native"
     kind = MuonAdamW if any(group.get("muon") for group in groups) else torch.optim.AdamW
     return kind(groups, foreach=False, fused=fused, **options)
 

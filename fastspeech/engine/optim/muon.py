@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastspeech.ops.matmul import has_native_products
+from fastspeech.ops.matmul import uses_native_matmul
 from fastspeech.ops.native import muon
 from fastspeech.utils.tf32 import allow_tf32
 
@@ -69,7 +69,7 @@ class MuonAdamW(torch.optim.AdamW):
         # Zero on an overflow. Multiplying by it skips the update without waiting for the device.
         applied = 1 - vars(self).get("found_inf", 0.0)
         gradients = [weight.grad for weight in weights]
-        if all(map(muon.suits, [*weights, *gradients])) and has_native_products(weights[0]):
+        if all(map(muon.supports, [*weights, *gradients])) and uses_native_matmul(weights[0]):
             parts = rate * _ADAMW_UPDATE_RMS, rate * decay, applied
             factors = torch.stack([torch.as_tensor(part, dtype=torch.float64) for part in parts])
             momenta = [self.state[weight]["exp_avg"] for weight in weights]

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 from fastspeech.text import PAUSES
 from fastspeech.text.g2p import espeak
-from fastspeech.text.g2p.nearest import LIGATURES, has_vowel, nearest
-from fastspeech.text.g2p.sounds import compounds
-from fastspeech.text.g2p.tones import abridged, tone_of
+from fastspeech.text.g2p.ipa_chart import LIGATURES, has_vowel, nearest_phone
+from fastspeech.text.g2p.phonemes import compound_phonemes
+from fastspeech.text.g2p.tones import tone_of, truncate_tone
 from fastspeech.text.pauses import SENTENCE_ENDS
 
 PAD, BOS, EOS, SPACE = "_", "^", "$", " "
@@ -39,7 +39,7 @@ def espeak_voice(language: str) -> str:
 
 def spelled(symbol: str) -> str:
     """Return the code points that Piper writes for one of our symbols."""
-    return unicodedata.normalize("NFD", abridged(symbol))
+    return unicodedata.normalize("NFD", truncate_tone(symbol))
 
 
 def spellings(symbols: Iterable[str], language: str) -> Spellings:
@@ -49,9 +49,9 @@ def spellings(symbols: Iterable[str], language: str) -> Spellings:
     """
     sounds = [symbol for symbol in symbols if symbol not in PAUSES]
     phonemes = {name: [_LOOKALIKES.get(name, name)] for name in (*_unheard(sounds), *sounds)}
-    phonemes |= {name: parts.split() for name, parts in compounds(language).items()}
+    phonemes |= {name: parts.split() for name, parts in compound_phonemes(language).items()}
     table = {
-        spelling: [part if part in sounds else nearest(part, sounds) for part in parts]
+        spelling: [part if part in sounds else nearest_phone(part, sounds) for part in parts]
         for name, parts in phonemes.items()
         for spelling in (name, spelled(name))
     }

@@ -13,7 +13,7 @@ from fastspeech.ops.native.bias_relu import bias_relu
 from fastspeech.ops.native.dropout import relu_dropout
 from fastspeech.ops.native.library import call, optional, require
 from fastspeech.ops.native.operators import backward_of, operator
-from fastspeech.ops.reference import rectified
+from fastspeech.ops.reference import leaky_relu
 
 
 def _spread_result(x: Tensor, *_: object) -> Tensor:
@@ -74,4 +74,4 @@ def direct_conv(
     else:
         y = _spread(rows, mask, False) @ weight.flatten(0, 1)
         return rounded(bias_relu(y, bias.to(y.dtype), slope, p, seed), x)
-    return rounded(relu_dropout(y, p, seed) if p else rectified(y, slope), x)
+    return rounded(relu_dropout(y, p, seed) if p else leaky_relu(y, slope), x)

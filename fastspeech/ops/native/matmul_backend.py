@@ -21,7 +21,7 @@ _backend = "auto"
 
 
 @contextmanager
-def use_products(backend: str) -> Iterator[None]:
+def use_matmul_backend(backend: str) -> Iterator[None]:
     """Select the backend for every thread, within this block: `native`, `torch` or `auto`."""
     global _backend
     if backend not in PRODUCTS:
@@ -34,7 +34,7 @@ def use_products(backend: str) -> Iterator[None]:
 
 
 @constant_when_compiled
-def fastest_products(autocast: bool, loaded: bool = False) -> str:
+def fastest_matmul_backend(autocast: bool, loaded: bool = False) -> str:
     """Return the faster backend for this processor: "native" or "torch".
 
     With AMX, and on Arm, torch reaches matrix units that our kernels do not use. With `loaded`, the
@@ -50,7 +50,9 @@ def fastest_products(autocast: bool, loaded: bool = False) -> str:
 
 def is_native(autocast: bool) -> bool:
     """Return whether the selected backend is the native one."""
-    return (fastest_products(autocast, loaded=True) if _backend == "auto" else _backend) == "native"
+    return (
+        fastest_matmul_backend(autocast, loaded=True) if _backend == "auto" else _backend
+    ) == "native"
 
 
 @cache

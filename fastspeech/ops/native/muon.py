@@ -31,7 +31,7 @@ def muon_(
     """
     rate, decay, taken = factors.tolist()
     triples = list(zip(weights, momenta, gradients, strict=True))
-    if not all(suits(x) and x.shape == triple[0].shape for triple in triples for x in triple):
+    if not all(supports(x) and x.shape == triple[0].shape for triple in triples for x in triple):
         raise ValueError(
             "Each weight, momentum and gradient must be contiguous fp32 matrices alike."
         )
@@ -44,6 +44,6 @@ def muon_(
         torch.autograd.graph.increment_version([*weights, *momenta])
 
 
-def suits(x: Tensor) -> bool:
+def supports(x: Tensor) -> bool:
     """Return whether `muon_` accepts `x` as a weight, a momentum or a gradient."""
     return x.is_cpu and x.dtype == torch.float32 and x.dim() > 1 and x.is_contiguous()

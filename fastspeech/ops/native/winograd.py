@@ -22,7 +22,7 @@ def tile_for(rows: int) -> int:
     return 6 if rows >= _MIN_ROWS_FOR_F63 else 4
 
 
-def share_of_products(rows: int, in_bf16: bool = False) -> float:
+def multiplication_ratio(rows: int, in_bf16: bool = False) -> float:
     """Return Winograd's multiplications as a fraction of a direct convolution's."""
     tile = 4 if in_bf16 else tile_for(rows)
     return (tile + 2) / (3 * tile)

@@ -40,7 +40,7 @@ class TorchBackend:
         self._model = model.to(device).freeze()
         filterbank = torch.from_numpy(stored.filterbank).to(device)
         self._vocoder = inference.choose_vocoder(vocoder, model.head, filterbank)
-        ops.kernels_in_force(device)  # built now, so that the first sentence does not wait
+        ops.active_kernels(device)  # built now, so that the first sentence does not wait
 
     def predict(self, sentences: Sequence[Sentence]) -> list[Prediction]:
         with self._precision.inference(self._device):

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import Phoneme, word_phonemes
+from fastspeech.text.g2p.ipa_chart import has_vowel
+from fastspeech.text.g2p.phonemes import Phoneme, word_phonemes
 from fastspeech.text.g2p.tones import TONE_MARKS
 from fastspeech.text.languages import CHARACTERS, family
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from fastspeech.text.g2p.nearest import is_vowel
+from fastspeech.text.g2p.ipa_chart import is_vowel
 
 MAX_IPA_LENGTH = 1000
 # Up to 100 characters, ending at a space if it can, and never between a letter and its marks.

@@ -14,7 +14,7 @@ def tone_of(symbol: str) -> str:
     return found[0] if found else ""
 
 
-def abridged(symbol: str) -> str:
+def truncate_tone(symbol: str) -> str:
     """Cut a symbol's tone to its first digit, as eSpeak NG's IPA does: "ɑ51" becomes "ɑ5".
 
     Some released voices were trained on such symbols.

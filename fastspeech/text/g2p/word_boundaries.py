@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import Phoneme
+from fastspeech.text.g2p.ipa_chart import has_vowel
+from fastspeech.text.g2p.phonemes import Phoneme
 
 _KINDS = ("<consonant>", "<vowel>")
 _GAP = "<gap>"

@@ -2,8 +2,8 @@
 
 import re
 
-from fastspeech.text.g2p.nearest import has_vowel
-from fastspeech.text.g2p.sounds import word_phonemes
+from fastspeech.text.g2p.ipa_chart import has_vowel
+from fastspeech.text.g2p.phonemes import word_phonemes
 from fastspeech.text.normalization.rule import END, Match, Rules
 
 RULES = Rules()

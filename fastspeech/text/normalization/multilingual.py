@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from fastspeech.text.document import Dot
 from fastspeech.text.g2p import espeak
-from fastspeech.text.g2p.sounds import word_phonemes
+from fastspeech.text.g2p.phonemes import word_phonemes
 from fastspeech.text.languages import family
 from fastspeech.text.normalization import cldr
 from fastspeech.text.normalization.agreement import agreeing

@@ -13,7 +13,7 @@ from fastspeech.text.cleaning import clean
 from fastspeech.text.document import BREAK, EDGE, SENTENCE, Document, Reading, Style
 from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_phonemes
 from fastspeech.text.markup.plain_text import dehyphenate
-from fastspeech.text.markup.ssml import values
+from fastspeech.text.markup.ssml import attribute_values
 from fastspeech.text.markup.ssml.say_as import say_as
 
 log = logging.getLogger(__name__)
@@ -127,14 +127,16 @@ class _Parser:
             raise ValueError(f'<{name}> needs {_SUBSTITUTING[name]}="..."')
 
         if name == "prosody":
-            style = values.prosody(style, attributes, self._speaker_pitch(style.speaker))
+            style = attribute_values.prosody(style, attributes, self._speaker_pitch(style.speaker))
         elif name == "emphasis":
-            style = values.emphasis(style, attributes.get("level", "moderate"))
+            style = attribute_values.emphasis(style, attributes.get("level", "moderate"))
         elif name == "voice" and "name" in attributes:
             style = replace(style, speaker=attributes["name"])
             self._speaker_pitch(style.speaker)
         elif name == "break":
-            self._document.breaks[self._length] = seconds = values.break_seconds(attributes)
+            self._document.breaks[self._length] = seconds = attribute_values.break_seconds(
+                attributes
+            )
             self._silence += seconds
             if self._silence > 3600 * _MAX_SILENT_HOURS:
                 limit = f"{_MAX_SILENT_HOURS} hours, the most for one text"

@@ -105,7 +105,7 @@ def _compiled_passes(trainer: Trainer) -> list[Passes]:
     for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
         compiled_phase = copy.copy(phase)
         compiled_phase.loss = compile_loss(phase.loss, phase.grad_sync)
-        faster.append(Passes(partial(trainer.differentiate, compiled_phase), passes.update))
+        faster.append(Passes(partial(trainer.forward_backward, compiled_phase), passes.update))
     return faster
 
 
@@ -115,23 +115,23 @@ def _graphed_passes(trainer: Trainer, batch: Batch) -> list[Passes]:
     with _state_restored(trainer):
         for phase, passes in zip(trainer.phases, trainer.passes, strict=True):
             bucket_events: list[Any] = []
-            recorded = _with_bucket_events(passes.differentiate, phase.grad_sync, bucket_events)
-            differentiate = _capture_with_inputs(recorded, (batch, outputs), trainer.device)
-            _, outputs = differentiate(batch, outputs)
+            recorded = _with_bucket_events(passes.forward_backward, phase.grad_sync, bucket_events)
+            forward_backward = _capture_with_inputs(recorded, (batch, outputs), trainer.device)
+            _, outputs = forward_backward(batch, outputs)
             update = capture(passes.update, phase.optimizer)
-            faster.append(Passes(differentiate, update, bucket_events))
+            faster.append(Passes(forward_backward, update, bucket_events))
     return faster
 
 
 def _with_bucket_events(
-    differentiate: Callable[..., Output], grad_sync: GradSync | None, bucket_events: list[Any]
+    forward_backward: Callable[..., Output], grad_sync: GradSync | None, bucket_events: list[Any]
 ) -> Callable[..., Output]:
-    """Wrap `differentiate` to fill `bucket_events`, where gradient sync can overlap a graph."""
+    """Wrap `forward_backward` to fill `bucket_events`, where gradient sync can overlap a graph."""
     if grad_sync and not grad_sync.can_overlap_with_graph():
         log.warning("Gradients are summed after the graph, since overlapping needs torch 2.8.")
     elif grad_sync:
-        return grad_sync.recording_events(bucket_events)(differentiate)
-    return differentiate
+        return grad_sync.recording_events(bucket_events)(forward_backward)
+    return forward_backward
 
 
 def _capture_with_inputs(

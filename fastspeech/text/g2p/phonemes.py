@@ -30,14 +30,14 @@ _ENGLISH_PARTS = {
 }
 
 
-def compounds(language: str) -> Mapping[str, str]:
+def compound_phonemes(language: str) -> Mapping[str, str]:
     """Return the eSpeak NG phonemes that are replaced, each with its parts between spaces."""
     return _ENGLISH_PARTS if family(language) == "en" else {}
 
 
 def phrase_phonemes(phrase: str, language: str) -> list[list[Phoneme]]:
     """Return a phrase's phonemes in eSpeak NG's groups: a part of a word, a word, or several."""
-    parts = compounds(language)
+    parts = compound_phonemes(language)
     groups = []
     for group in espeak.pronounce(phrase, language):
         phonemes: list[Phoneme] = []

@@ -9,7 +9,7 @@ from fastspeech.text.markup import footnotes, markdown, plain_text
 from fastspeech.text.markup.ssml.parser import SpeakerPitch, is_ssml, parse_ssml
 
 
-def format_of(text: str) -> str:
+def detect_format(text: str) -> str:
     """Detect whether a text is "plain", "markdown" or "ssml".
 
     HTML tags, and any tags within Markdown's code, do not make it SSML.
@@ -37,7 +37,7 @@ def read_document(
 ) -> Document:
     """Clean a text and parse it as `text_format`, or as the format detected for "auto"."""
     text = clean(text)
-    chosen = format_of(text) if text_format == "auto" else text_format
+    chosen = detect_format(text) if text_format == "auto" else text_format
     if chosen != "ssml":
         return read_prose(text, language, chosen == "markdown")
     try:

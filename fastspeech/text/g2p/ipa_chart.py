@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
-from fastspeech.text.g2p.tones import abridged, tone_of
+from fastspeech.text.g2p.tones import tone_of, truncate_tone
 
 # The IPA chart. Vowels: rows from close to open, columns from front to back, unrounded then
 # rounded. Consonants: a row for each manner, columns from the lips to the glottis, voiceless then
@@ -58,7 +58,7 @@ def _points(symbol: str) -> list[tuple[float, ...]]:
     return [_POINTS[letter] for letter in letters if letter in _POINTS] or [_POINTS["ə"]]
 
 
-def nearest(symbol: str, known: Iterable[str]) -> str:
+def nearest_phone(symbol: str, known: Iterable[str]) -> str:
     """Return the `known` symbol that sounds most like `symbol`.
 
     Phones are compared by how they start and end, which also places diphthongs.
@@ -70,8 +70,8 @@ def nearest(symbol: str, known: Iterable[str]) -> str:
         total = math.dist(wanted[0], points[0]) + math.dist(wanted[-1], points[-1])
         if ("ː" in symbol) != ("ː" in other):
             total += _LENGTH_PENALTY
-        if tone_of(other) not in (tone_of(symbol), tone_of(abridged(symbol))):
+        if tone_of(other) not in (tone_of(symbol), tone_of(truncate_tone(symbol))):
             total += _TONE_PENALTY
         return total
 
-    return min(known, key=lambda other: (distance(other), other != abridged(symbol)))
+    return min(known, key=lambda other: (distance(other), other != truncate_tone(symbol)))

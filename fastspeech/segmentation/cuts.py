@@ -62,7 +62,7 @@ def write_cuts(path: Path, cuts: Iterable[Cut]) -> None:
     write_text(path, (json_line(vars(cut)) for cut in cuts))
 
 
-def read_pieces(path: Path) -> list[Cut]:
+def read_cuts(path: Path) -> list[Cut]:
     """Read segments.jsonl or left_out.jsonl. Raises `CorpusError` if it is damaged or too new."""
     remedy = "Set out to a new folder."
     try:
