@@ -2,5 +2,6 @@
 # Build the kernels into this Python environment, for machines with no compiler.
 # Example: python -m fastspeech build cuda=true
 
-# Keys
-cuda: auto  # true or false; auto builds for GPUs if there is an nvcc. No GPU is needed
+# Build
+cuda: auto  # Also build the CUDA kernels, which needs nvcc but no GPU; auto does so if nvcc is
+            # found.

@@ -14,17 +14,23 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from fastspeech import ops
+from fastspeech.audio import MelSettings
 from fastspeech.common import files, user_data
 from fastspeech.config import DataConfig, ModelConfig, ScheduleConfig, TrainConfig
 from fastspeech.engine import acceleration
+from fastspeech.model.loading import build_model
 from fastspeech.ops import backend
 from fastspeech.ops.native import compilers, library
+from fastspeech.text import PAUSES
 from fastspeech.training import train
 from fastspeech.utils import capability
 from fastspeech.utils.tf32 import allow_tf32
+from fastspeech.voice import SpeakerInfo, VoiceFile
 
 ROOT = Path(__file__).parent.parent
-TINY = ModelConfig("tiny", 32, 1, 1, 2, 8, 48, 8, 0.1)
+# The architecture that users get, and the other head with the attention that it gets.
+TINY = ModelConfig("tiny", 32, 1, 1, 2, 8, 48, 8, 0.1, output="source_filter", attention=False)
+TINY_MEL = replace(TINY, output="mel", attention=True)
 
 
 def pytest_collection_modifyitems(items):
@@ -180,15 +186,32 @@ def run(tmp_path_factory, configure):
 
 
 @pytest.fixture(scope="session")
-def rendered_model():
-    return replace(TINY, output="source_filter", attention=False)
+def mel_model():
+    return TINY_MEL
 
 
 @pytest.fixture(scope="session")
-def rendered_run(tmp_path_factory, configure, rendered_model):
-    """As `run`, in the default architecture."""
-    schedule = {"max_steps": 120, "log_every": 10, "learning_rate": 0.01}
-    return train(configure(tmp_path_factory.mktemp("run"), schedule, model=rendered_model)).run_dir
+def mel_run(tmp_path_factory, configure):
+    """As `run`, with the mel head."""
+    schedule = {"max_steps": 150, "log_every": 10, "learning_rate": 0.01}
+    return train(configure(tmp_path_factory.mktemp("run"), schedule, model=TINY_MEL)).run_dir
+
+
+@pytest.fixture(scope="session")
+def make_random_voice():
+    """A maker of voices with three unlike speakers, and with no weight at zero or one."""
+    speakers = tuple(SpeakerInfo(name, 90, 2 + i, 20, 9 - i) for i, name in enumerate("abc"))
+    symbols, filters = (*PAUSES, *"aeiptks"), torch.ones(80, 513).numpy()
+
+    def make(model, noise=0.1):
+        torch.manual_seed(0)
+        voice = VoiceFile(model, MelSettings(), "en-us", symbols, speakers, filters, {})
+        weights = build_model(voice).state_dict().items()
+        return replace(
+            voice, weights={k: (w + noise * torch.randn_like(w)).numpy() for k, w in weights}
+        )
+
+    return make
 
 
 # Forked from a server that has imported all this, a process starts in a tenth of the time.
@@ -196,7 +219,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "fastspeech.training",
     "fastspeech.engine.logging.file_logger",
-    "fastspeech.preparation.pipeline",
+    "fastspeech.preparation",
 ]
 _FORKS.set_forkserver_preload([*_PRELOADED, "torch._dynamo", "hydra"])
 _SET_UP = """

@@ -18,7 +18,7 @@ import torch
 import yaml
 from packaging.requirements import Requirement
 
-from fastspeech.audio import read_audio
+from fastspeech.audio import read_recording
 
 ROOT = Path(__file__).parent.parent
 HAS_NVCC = bool(shutil.which("nvcc"))
@@ -65,7 +65,7 @@ def run(command, **options):
 def join_clips(corpus, path):
     """Write the clips as one long recording, with its script beside it."""
     rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()]
-    clips = [read_audio(corpus / "wavs" / f"{row[0]}.ogg", 16_000) for row in rows]
+    clips = [read_recording(corpus / "wavs" / f"{row[0]}.ogg", 16_000).samples for row in rows]
     soundfile.write(path, np.concatenate([np.pad(clip, 4000) for clip in clips]), 16_000)
     path.with_suffix(".txt").write_text(" ".join(row[1] for row in rows))
 
@@ -128,7 +128,7 @@ def test_the_install_keeps_torch_and_its_commands_need_no_compiler_or_home(tmp_p
 @pytest.mark.slow
 def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
     needs = (
-        "filelock matplotlib numpy pytest pyyaml safetensors tensorboard tqdm"
+        "filelock numpy pillow pytest pyyaml safetensors tensorboard tqdm"
         " joblib psutil"  # only on a CPU
     )
     python = environment_with(tmp_path / "env", "torch", *needs.split()) / "python"

@@ -34,17 +34,17 @@ def test_each_library_is_given_a_cache_that_it_can_write(tmp_path):
 import json, os
 from fastspeech.cli import main
 main(["infer", "--cfg", "job"])
-import matplotlib, numba
+import numba
 from huggingface_hub import constants
 from torch._inductor.runtime.runtime_utils import cache_dir
-places = [matplotlib.get_cachedir(), numba.config.CACHE_DIR, cache_dir()]
+places = [numba.config.CACHE_DIR, cache_dir()]
 places += [constants.HF_HUB_CACHE, constants.HF_XET_CACHE, os.environ["TRITON_CACHE_DIR"]]
 print(json.dumps(places))
 """
     result = python(code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
     places = [Path(place) for place in json.loads(result.stdout.splitlines()[-1])]
     assert all(place.is_relative_to(tmp_path) and place.is_dir() for place in places)
-    assert len(set(places)) == 6 and not result.stderr
+    assert len(set(places)) == 5 and not result.stderr
 
 
 def test_librosa_is_imported_from_a_read_only_install_with_no_home(tmp_path):
@@ -53,8 +53,8 @@ import numba.core.caching as caching
 def refuse(self): raise OSError("Read-only file system")
 in_tree = getattr(caching, "InTreeCacheLocator", None) or caching._InTreeCacheLocator
 in_tree.ensure_cache_path = refuse
-from fastspeech.audio import MelSettings, mel
-assert mel.mel_filterbank(MelSettings()).shape == (80, 513)
+from fastspeech.audio import MelSettings, mel_filterbank
+assert mel_filterbank(MelSettings()).shape == (80, 513)
 """
     python(code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
 

@@ -23,8 +23,8 @@ _DEBIAN = "bookworm"
 _PYTHON = "3.11"
 _SYSTEM = "python3,libstdc++6,libgomp1,libc++-dev,libc++abi-dev"
 _TORCH = "torch==2.9.1"  # later wheels for Arm bring gigabytes of CUDA with them
-_LIBRARIES = "numpy filelock joblib matplotlib psutil pytest pyyaml safetensors tensorboard tqdm"
-_KERNELS = "attention conv direct_conv dropout gates gru norm products"
+_LIBRARIES = "numpy filelock joblib pillow psutil pytest pyyaml safetensors tensorboard tqdm"
+_KERNELS = "attention bias_relu direct_conv dropout fused_conv gates gru matmul norm winograd"
 _LIKE_APPLES = """#!/bin/sh
 for word; do
     [ "$word" != -fopenmp ] || {{ echo "clang: error: unsupported option '-fopenmp'"; exit 1; }}

@@ -7,21 +7,28 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fastspeech import modes
 from fastspeech.audio import MelSettings
+from fastspeech.common.arrays import Array
 from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Phase, Task
 from fastspeech.engine.trainer import Trainer
-from fastspeech.model import HALF_LAYERS, Batch, Example, FastSpeech, Phones
+from fastspeech.model.batch import Batch, Example
+from fastspeech.model.fastspeech import HALF_LAYERS, AcousticModel
+from fastspeech.model.inference import neutral_controls, predict, render
+from fastspeech.model.initialisation import new_voice
+from fastspeech.model.interface import Sentence
+from fastspeech.model.loading import build_model
 from fastspeech.training.batches import FixedBudget
-from fastspeech.training.dataset import new_voice
 from fastspeech.training.flops import FlopCount
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask, acoustic_phase
+from fastspeech.voice import SpeakerInfo, VoiceFile
 
 SYMBOLS = 80
 MEL = MelSettings()
@@ -60,7 +67,14 @@ def draw_clips(lengths: Path, count: int, seed: int) -> list[RandomClip]:
 def batch_maker(clips: Sequence[RandomClip], fixed_shape: bool = False) -> Callable[[], Batch]:
     """Return a function that collates the clips. A CUDA graph needs `fixed_shape`."""
     examples = [
-        Example(torch.nn.functional.pad(c.symbols[:, None], (0, 2)), 0, *c[1:]) for c in clips
+        Example(
+            np.pad(symbols[:, None], [(0, 0), (0, 2)]),
+            0,
+            durations,
+            prosody,
+            {"mel": Array("frame", mel)},
+        )
+        for symbols, durations, prosody, mel in (map(Tensor.numpy, clip) for clip in clips)
     ]
     if not fixed_shape:
         return lambda: Batch.of(examples)
@@ -74,15 +88,17 @@ def model_config(size: str, **changes: object) -> ModelConfig:
     return ModelConfig(**{**preset("model", size), **changes})
 
 
-def _mel_model(size: str, symbols: int = SYMBOLS) -> FastSpeech:
+def _mel_model(size: str, symbols: int = SYMBOLS) -> AcousticModel:
     """Build an untrained model with mel output, as the peers have."""
-    return FastSpeech(model_config(size, output="mel"), symbols, 1, MEL.bands)
+    config, speaker = model_config(size, output="mel", attention=True), SpeakerInfo("", 90, 3, 0, 1)
+    filterbank = np.zeros((MEL.bands, MEL.fft_size // 2 + 1), np.float32)
+    return build_model(VoiceFile(config, MEL, "en-us", ("",) * symbols, (speaker,), filterbank, {}))
 
 
 class _StepOnlyTask(Task):
     """The mel model's training phase, for batches that the caller makes."""
 
-    model: FastSpeech
+    model: AcousticModel
     half_layers = HALF_LAYERS
 
     def __init__(self, size: str, device: torch.device) -> None:
@@ -91,7 +107,7 @@ class _StepOnlyTask(Task):
 
     def phases(self) -> list[Phase]:
         train = ScheduleConfig(
-            max_steps=100_000, learning_rate=1e-4, optimizer="adamw", averaging=0
+            max_steps=100_000, learning_rate=1e-4, optimizer="adamw", averaging=0, detail_weight=0
         )
         return [acoustic_phase(self.model, train, self._device)]
 
@@ -112,7 +128,7 @@ def mel_trainer(size: str, precision: str, device: torch.device) -> Trainer:
 
 def step_flops(trainer: Trainer, batch: Batch) -> float:
     """Count the floating-point operations in the matrix products of one fp32 step on a CPU."""
-    return FlopCount(cast(FastSpeech, trainer.model), torch.device("cpu"), autocast=False)(batch)
+    return FlopCount(cast(AcousticModel, trainer.model), torch.device("cpu"), autocast=False)(batch)
 
 
 def training_task(config: TrainConfig, corpus: PreparedCorpus, device: torch.device) -> Task:
@@ -124,11 +140,14 @@ def training_task(config: TrainConfig, corpus: PreparedCorpus, device: torch.dev
 def mel_synthesizer(symbols: int, frames_per_phone: int) -> Callable[[Tensor], Tensor]:
     """Return a function from `[phones, 3]` tokens to a mel, by an untrained `base`."""
     model = _mel_model("base", symbols).freeze()
-    model.duration.out.weight.zero_()
-    model.duration.out.bias.fill_(math.log1p(frames_per_phone))
+    model.requires_grad_(False).variance_adaptor.duration.out.weight.zero_()
+    model.variance_adaptor.duration.out.bias.fill_(math.log1p(frames_per_phone))
+    speaker = model.speakers(torch.tensor([0]))
 
+    @torch.inference_mode()
     def synthesize(tokens: Tensor) -> Tensor:
-        phones = Phones.of([tokens], [0])
-        return model.infer_frames(phones, phones.packing.mask.long())[0][0]
+        sentence = Sentence(tokens, torch.ones_like(tokens[:, 0]), speaker, torch.ones(1))
+        prediction = predict(model, [sentence])[0]._replace(silence=None)
+        return render(model, [prediction], [neutral_controls(prediction)])[0].mel
 
     return synthesize

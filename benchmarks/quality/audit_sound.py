@@ -91,7 +91,7 @@ def main() -> None:
     pitches = []
     with tempfile.TemporaryDirectory() as folder:
         for clip, fault in faults.items():
-            samples = audio.read_audio(clip.audio, _RATE)
+            samples = audio.read_recording(clip.audio, _RATE).samples
             degraded = _FAULTS[fault][1](samples)
             audio.write_wav(path := Path(folder, f"{clip.id}.wav"), degraded, _RATE)
             clips[clips.index(clip)] = replace(clip, audio=path)

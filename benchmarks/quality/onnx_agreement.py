@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.helpers.reporting import parser_for
-from fastspeech.export.check import MEL_TOLERANCE, Comparison, Settings
+from fastspeech.export.check import MEL_TOLERANCE, Comparison, GraphControls
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.voice import VoiceFile
 
@@ -23,12 +23,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_onnx(voice, path := Path(scratch) / "voice.onnx")
         comparison = Comparison(voice, path)
-    changed = Settings(len(voice.speakers) - 1, pace=1.3, pitch=-3, pitch_range=1.5, energy=4)
+    changed = GraphControls(len(voice.speakers) - 1, pace=1.3, pitch=-3, pitch_range=1.5, energy=4)
     worst = 0.0
     print("phones  controls  largest mel error  frames moved")
     for phones in (1, 20, 500):
-        for name, settings in (("none", Settings()), ("all", changed)):
-            runs = [comparison.run(phones, settings, seed) for seed in range(arguments.seeds)]
+        for name, controls in (("none", GraphControls()), ("all", changed)):
+            runs = [comparison.run(phones, controls, seed) for seed in range(arguments.seeds)]
             error, moved = max(run.mel for run in runs), sum(run.moved for run in runs)
             print(f"{phones:6}  {name:8}  {error:17.1e}  {moved:12}")
             worst = max(worst, error)

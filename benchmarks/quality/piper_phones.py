@@ -15,9 +15,9 @@ from piper.phonemize_espeak import EspeakPhonemizer
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.helpers.reporting import parser_for
+from fastspeech.common.languages import family
 from fastspeech.export.piper.phonemes import espeak_voice, spelled
 from fastspeech.text.g2p import espeak
-from fastspeech.text.languages import family
 
 _UNHEARD = re.compile("[ˈˌʲ ]|(?<=[b-df-hj-np-tv-xzŋɡɕɧʂ])ː")
 _WORDS = 150

@@ -46,7 +46,7 @@ _TRACKERS = {
 
 def _resynthesize(path: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return the resynthesised audio and its true `[frames]` pitch, for each median pitch."""
-    samples = audio.read_audio(path, _RATE).astype(np.float64)
+    samples = audio.read_recording(path, _RATE).samples.astype(np.float64)
     hertz, times = pyworld.harvest(samples, _RATE, frame_period=_STEP_MS)
     envelope = pyworld.cheaptrick(samples, hertz, times, _RATE)
     aperiodicity = pyworld.d4c(samples, hertz, times, _RATE)

@@ -78,7 +78,7 @@ def _griffin_lim(recording: Path, rounds: int) -> None:
     def mel_of(samples: np.ndarray) -> np.ndarray:
         return audio.log_mel(audio.magnitudes(samples, _MEL), filterbank)
 
-    target = mel_of(audio.read_audio(recording, _MEL.sample_rate))
+    target = mel_of(audio.read_recording(recording, _MEL.sample_rate).samples)
 
     def error(samples: np.ndarray) -> float:
         wanted = np.exp(target)

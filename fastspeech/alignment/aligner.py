@@ -26,7 +26,7 @@ from fastspeech.alignment.hmm import (
     number_models,
 )
 from fastspeech.alignment.viterbi import best_path
-from fastspeech.text.languages import family
+from fastspeech.common.languages import family
 from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, Phone
 
 _CEPSTRA = 13

@@ -1,6 +1,6 @@
 """A small pretrained network that scores each frame as the states of phones.
 
-It learnt English (data/make_aligner.py). A sound of another language takes the scores of the
+It learnt English (tools/make_aligner.py). A sound of another language takes the scores of the
 nearest English one, which is close enough to start from.
 """
 

@@ -6,7 +6,6 @@ from fastspeech.audio.io import (
     Recording,
     Segment,
     check_header,
-    read_audio,
     read_recording,
     write_wav,
 )
@@ -21,7 +20,6 @@ __all__ = [
     "log_mel",
     "magnitudes",
     "mel_filterbank",
-    "read_audio",
     "read_recording",
     "write_wav",
 ]

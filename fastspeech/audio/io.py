@@ -66,11 +66,6 @@ def _check_length(path: Path, segment: Segment | None, frames: int, rate: int) -
         raise AudioError("too short", f"{frames} samples; the least is {MIN_SECONDS} s")
 
 
-def read_audio(path: str | Path, sample_rate: int) -> np.ndarray:
-    """Return `[samples]` of mono float32 at `sample_rate`, as `read_recording` reads them."""
-    return read_recording(path, sample_rate).samples
-
-
 def read_recording(path: str | Path, sample_rate: int, segment: Segment | None = None) -> Recording:
     """Read a clip, or a segment of a longer file, as mono float32 at `sample_rate`.
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastspeech.common.languages import family
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.errors import TextError
 from fastspeech.text import PAUSES, Word, transcribe
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 
 RARE = 10  # occurrences
 # eSpeak NG has no list of the sounds that a language uses, so they are found by saying things.

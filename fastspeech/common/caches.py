@@ -31,11 +31,9 @@ def move_unwritable_caches() -> None:
 def _usual_folders() -> dict[str, Path]:
     """Return the folder that each cache would be in, by the variable that moves it."""
     home, cache = files.home(), files.user_cache()
-    config = _named_by("XDG_CONFIG_HOME", home / ".config")
     hugging_face = _named_by("HF_HOME", cache / "huggingface")  # it stays, since it has the token
     return {
         "NUMBA_CACHE_DIR": cache / "numba",
-        "MPLCONFIGDIR": config / "matplotlib" if _may_write(cache) else cache,
         "TRITON_CACHE_DIR": _named_by("TRITON_HOME", home) / ".triton",
         "TORCHINDUCTOR_CACHE_DIR": cache,  # its own choice needs the name of the user's account
         "PYTORCH_KERNEL_CACHE_PATH": cache / "torch",

@@ -77,7 +77,10 @@ class BuildConfig(Settings):
     """
 
     cuda: bool | Auto = setting(
-        None, "true or false; auto builds for GPUs if there is an nvcc. No GPU is needed", auto=True
+        None,
+        "Also build the CUDA kernels, which needs nvcc but no GPU; auto does so if nvcc is found.",
+        auto=True,
+        topic="Build",
     )
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastspeech.config.code_pages import code_page
+from fastspeech.common.languages import code_page
 from fastspeech.config.common import out_key
 from fastspeech.config.settings import Settings, setting
 from fastspeech.errors import ConfigError

@@ -12,9 +12,9 @@ from functools import cache
 from typing import Any
 
 from fastspeech.common.extras import require_extra
+from fastspeech.common.languages import family
 from fastspeech.text import CHARACTERS, split_words
 from fastspeech.text.cleaning import clean, plain_punctuation
-from fastspeech.text.languages import family
 from fastspeech.text.normalization import chinese
 from fastspeech.text.normalization.numbers import in_words
 

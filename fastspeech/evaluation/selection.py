@@ -3,6 +3,7 @@
 import logging
 import zlib
 
+from fastspeech.common.languages import family
 from fastspeech.common.listing import first_few
 from fastspeech.config import EvaluateConfig
 from fastspeech.corpus import PreparedCorpus
@@ -11,7 +12,6 @@ from fastspeech.errors import ConfigError, TextError
 from fastspeech.evaluation.scoring import Prompt
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
 from fastspeech.synthesis.speakers import short_name
-from fastspeech.text.languages import family
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)

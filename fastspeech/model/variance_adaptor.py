@@ -9,7 +9,6 @@ from fastspeech.model.losses import Losses, masked_mean
 from fastspeech.ops import FusedGRU, Linear, Packing, ZMDropout
 from fastspeech.ops.arithmetic import widen
 from fastspeech.ops.gru import run_together
-from fastspeech.ops.one_clip import OneClip
 
 _LOSS_WEIGHT = 0.1
 
@@ -47,11 +46,7 @@ class VarianceAdaptor(nn.Module):
         # The three run as one, in the launches that one of them would take.
         weights = torch.cat([each.out.weight for each in predictors])
         biases = torch.cat([each.out.bias for each in predictors])
-        grus, encoded = [each.gru for each in predictors], encoded.to(weights.dtype)
-        if isinstance(phones, OneClip):
-            states = torch.stack([gru.forward_packed(encoded, phones)[0] for gru in grus], dim=1)
-        else:
-            states = run_together(grus, encoded, phones)
+        states = run_together([each.gru for each in predictors], encoded.to(weights.dtype), phones)
         predicted = (widen(self.dropout.out_of_place(states)) * weights).sum(dim=2) + biases
         return predicted[:, 0], predicted[:, 1:]
 

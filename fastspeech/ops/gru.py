@@ -158,6 +158,8 @@ def run_together(layers: Sequence[FusedGRU], x: Tensor, packing: Packing) -> Ten
     """
     if any(gru.num_layers != 1 or not gru.bidirectional for gru in layers):
         raise ValueError("Only bidirectional GRUs of one layer can run together.")
+    if isinstance(packing, OneClip):
+        return torch.stack([gru.forward_packed(x, packing)[0] for gru in layers], dim=1)
     initial = x.new_zeros((2 * len(layers), packing.starts.shape[0], layers[0].hidden_size))
     with without_autocast(x):
         states = kernels_for(x).gru(x, _stacked_weights(layers, 0), initial, packing.spans)

@@ -13,10 +13,10 @@ import torch
 from fastspeech.common import files, notices
 from fastspeech.common.caches import move_unwritable_caches
 from fastspeech.common.extras import needs_extra
+from fastspeech.common.languages import family
 from fastspeech.errors import ConfigError, FastSpeechError
 from fastspeech.recognition.rng import PrivateGenerator
 from fastspeech.text import CHARACTERS
-from fastspeech.text.languages import family
 
 log = logging.getLogger(__name__)
 

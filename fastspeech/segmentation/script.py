@@ -11,13 +11,14 @@ from operator import itemgetter
 
 import numpy as np
 
+from fastspeech.common.languages import family
 from fastspeech.corpus.formats.cue import Cue
 from fastspeech.errors import TextError
 from fastspeech.text import Word, split_sentences, transcribe
 from fastspeech.text.cleaning import clean
 from fastspeech.text.g2p.heteronyms import tagger
 from fastspeech.text.g2p.tones import tone_of
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.markup.markdown import is_markdown
 from fastspeech.text.markup.parsing import read_prose
 from fastspeech.text.pauses import SENTENCE_ENDS

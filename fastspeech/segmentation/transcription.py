@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from fastspeech.audio import decoding
 from fastspeech.common import digests, ownership, user_data
+from fastspeech.common.languages import family
 from fastspeech.config import DataConfig
 from fastspeech.segmentation.cuts import excerpts
 from fastspeech.segmentation.features import (
@@ -25,7 +26,6 @@ from fastspeech.segmentation.features import (
     speech_seconds,
 )
 from fastspeech.segmentation.sources import Source
-from fastspeech.text.languages import family
 
 if TYPE_CHECKING:
     from fastspeech.recognition.listener import Listener

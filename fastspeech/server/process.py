@@ -10,8 +10,7 @@ import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from fastspeech.config.serving import KEY_VARIABLE, NO_KEY, ServeConfig
 from fastspeech.errors import ConfigError
+from fastspeech.synthesis import backends
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ def _serve(config: ServeConfig, listener: socket.socket) -> None:
     made_key = None if config.api_key or is_loopback(host) else secrets.token_urlsafe(24)
     key = made_key or config.api_key
     config = replace(config, api_key=None if str(key).lower() == NO_KEY else key)
-    with _torch_settings(config.threads, config.kernels), Scheduler(config) as scheduler:
+    with backends.runtime(config.kernels, config.threads), Scheduler(config) as scheduler:
         app = create_app(scheduler, is_loopback(host))
         server = Server(app, scheduler.stopping.set, callback_notify=_collect, timeout_notify=1)
         _announce(config, host, port, made_key)
@@ -122,22 +122,6 @@ def _serve(config: ServeConfig, listener: socket.socket) -> None:
             server.run([listener])
         finally:
             gc.unfreeze()
-
-
-@contextmanager
-def _torch_settings(threads: int, kernels: str) -> Iterator[None]:
-    """Set torch's threads and the choice of kernels for a block. The server uses no other torch."""
-    import torch
-
-    from fastspeech import ops
-
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with ops.use_kernels(kernels):
-            yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def _share_one_heap() -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from fastspeech.config.code_pages import WESTERN, code_page
+from fastspeech.common.languages import WESTERN, code_page
 from fastspeech.errors import TextError
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")

@@ -1,7 +1,6 @@
 """Language codes: the values of `data.language`."""
 
 import unicodedata
-from functools import cache
 
 from fastspeech.errors import TextError
 from fastspeech.text.g2p import espeak
@@ -16,12 +15,6 @@ def check_language(language: str) -> None:
             f"eSpeak NG lists {language}, but this build has no dictionary for it. "
             f"Set data.language={CHARACTERS}."
         )
-
-
-@cache
-def family(language: str) -> str:
-    """Return a language code without its region: `pt` for `pt-br`."""
-    return language.lower().replace("_", "-").partition("-")[0]
 
 
 def letters(word: str) -> list[str]:

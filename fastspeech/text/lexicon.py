@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fastspeech.common import files
-from fastspeech.config.code_pages import code_page
+from fastspeech.common.languages import code_page
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean, plain_punctuation
 from fastspeech.text.decoding import decode

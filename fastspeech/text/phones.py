@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from fastspeech.common.languages import family
 from fastspeech.errors import TextError
 from fastspeech.text.g2p import diacritics
 from fastspeech.text.g2p.heteronyms.disambiguation import respellings
@@ -15,7 +16,7 @@ from fastspeech.text.g2p.phonemes import (
     word_phonemes,
 )
 from fastspeech.text.g2p.word_boundaries import split_at_word_boundaries
-from fastspeech.text.languages import CHARACTERS, family, letters
+from fastspeech.text.languages import CHARACTERS, letters
 from fastspeech.text.words import MAX_WORD_LENGTH, Word
 
 START = "<start>"  # the silence before the first word

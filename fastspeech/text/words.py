@@ -6,13 +6,14 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from fastspeech.common.languages import family
 from fastspeech.text import writing_systems
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.cleaning import clean, plain_punctuation
 from fastspeech.text.document import EDGE, WITHOUT_MARKS, Document, Reading, Style
 from fastspeech.text.g2p import diacritics
 from fastspeech.text.g2p.ipa import possessive, split_long_ipa
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.lexicon import Lexicon
 from fastspeech.text.markup.markdown import is_markdown
 from fastspeech.text.markup.parsing import read_prose

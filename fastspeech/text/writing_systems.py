@@ -4,8 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from fastspeech.common.languages import family
 from fastspeech.text.g2p import diacritics, espeak
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 
 _SPOKEN_SIGNS = "#%&+=@/°§×÷½¼¾‰"
 _SILENT_SIGNS = "`´^~|<>"

@@ -14,6 +14,8 @@ def augment(
     examples: list[Example], train: ScheduleConfig, random: np.random.Generator
 ) -> list[Example]:
     """Apply the augmentations that `train` asks for to the examples of a batch."""
+    if not (train.shuffle_words or train.energy_noise):
+        return examples
     examples = [
         shuffle_words(example, random) if random.random() < train.shuffle_words else example
         for example in examples

@@ -66,7 +66,7 @@ def train(
 
     with ops.use_kernels(asked.kernels):
         prepared = corpus or _prepare(asked, device)
-        kernels = ops.active_kernels(device)  # built now, while no process waits on an exchange
+        kernels = ops.active_kernels(device)  # built now, while no process waits for another
         with run.on(device):
             corpus_identity.require_one(group, prepared)
             facts, step = corpus_identity.facts(prepared, asked.data), run.step

@@ -68,7 +68,7 @@ class Validator:
         means: dict[str, float] = defaultdict(float)
         for batch in map(data.batch, self._batches):
             losses, spectra = acoustic_losses(model, batch.to(device), self._detail_weight)
-            distance = model.head.distance(losses, spectra, batch.frames.packing.mask)
+            distance = model.head.distance(losses.terms, spectra, batch.frames.packing.mask)
             for name, loss in (by_metric_name(losses) | {"distance": distance}).items():
                 means[name] += float(loss) * batch.real_frames / sum(data.lengths)
 

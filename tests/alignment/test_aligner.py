@@ -101,13 +101,13 @@ def test_a_corrected_textgrid_is_kept_and_an_uncorrected_one_is_renewed(corpus, 
 
 
 @pytest.mark.parametrize(("alone", "least"), [(False, 0.94), (True, 0.9)])
-def test_word_boundaries_are_within_50_ms_of_mfas(shared, tmp_path, monkeypatch, alone, least):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    from alignment import boundary_errors
+def test_word_boundaries_are_within_50_ms_of_mfas(shared, monkeypatch, alone, least):
+    monkeypatch.syspath_prepend(BENCHMARKS.parent)
+    from benchmarks.quality.alignment import boundary_errors
 
     clips = read_corpus(shared / "ljspeech")[0]
     groups = [[clip] for clip in clips[1::4]] if alone else [clips]
-    errors = [boundary_errors(own, shared / "ljspeech-alignments", tmp_path) for own in groups]
+    errors = [boundary_errors(own, shared / "ljspeech-alignments") for own in groups]
     assert np.mean(np.concatenate(errors) <= 0.05) >= least
 
 

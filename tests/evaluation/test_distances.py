@@ -3,7 +3,7 @@ import pytest
 import scipy.signal
 
 from fastspeech.audio import MelSettings
-from fastspeech.evaluation.distances import Sound, _cepstra, compare, warp
+from fastspeech.evaluation.distances import TimedAudio, _cepstra, compare, warp
 from fastspeech.text import Timing
 from fastspeech.voice import VoiceFile
 
@@ -12,7 +12,7 @@ SETTINGS = MelSettings()
 
 @pytest.fixture(scope="module")
 def vowels(run):
-    filterbank = VoiceFile.load(run).filterbank.numpy()
+    filterbank = VoiceFile.load(run).filterbank
 
     def make(hertz=150.0, seconds=0.3, formants=(500, 2000), gain=0.1):
         time = np.arange(int(seconds * SETTINGS.sample_rate)) / SETTINGS.sample_rate
@@ -20,7 +20,7 @@ def vowels(run):
         filters = [scipy.signal.iirpeak(f, 2, SETTINGS.sample_rate) for f in formants]
         audio = gain * np.concatenate([scipy.signal.lfilter(*f, buzz) for f in filters])
         phones = [Timing(name, i * seconds, (i + 1) * seconds) for i, name in enumerate("ai")]
-        return Sound(audio.astype(np.float32), phones, SETTINGS, filterbank)
+        return TimedAudio(audio.astype(np.float32), phones, SETTINGS, filterbank)
 
     return make
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from fastspeech import evaluation
 from fastspeech.cli import main
-from fastspeech.cli.commands.evaluate import _trained_on
 from fastspeech.config import EvaluateConfig
 from fastspeech.errors import ConfigError
 from fastspeech.evaluation import mos, report, scoring, selection
+from fastspeech.evaluation.run import was_trained_on
 from fastspeech.preparation import clip_audio, prepare
 from fastspeech.training.dataset import split
 from fastspeech.voice import VoiceFile
@@ -30,7 +29,7 @@ class StandIn:
 
 @pytest.fixture
 def evaluate(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluation, "Listener", StandIn)
+    monkeypatch.setattr("fastspeech.evaluation.run.Listener", StandIn)
     monkeypatch.setattr(mos, "MosPredictor", StandIn)
     out = tmp_path / "out"
 
@@ -85,8 +84,9 @@ def test_the_bundled_sentences_are_the_default(evaluate):
     assert "1 of the 50 bundled" in scores["selection"] and scores["voice"]["wer"] is None
 
 
-def test_recordings_are_scored_beside_the_voice(evaluate, data):
-    scores, page = evaluate(f"data.path={data.path}", "clips=2")
+@pytest.mark.parametrize("vocoder", ["auto", "griffin_lim"])
+def test_recordings_are_scored_beside_the_voice(evaluate, data, vocoder):
+    scores, page = evaluate(f"data.path={data.path}", "clips=2", f"vocoder={vocoder}")
     [held] = split(prepare(data))[1]
     assert [s["id"] for s in scores["sentences"] if s["trained_on"] is False] == [held.id]
     assert "trained on the other 1" in scores["selection"] and scores["held_out"]["count"] == 1
@@ -109,7 +109,7 @@ def test_another_corpus_may_have_been_trained_on(run, data):
     config = EvaluateConfig(ckpt=run, out=run, data=data)
     corpus.content, corpus.clips = "another", corpus.clips[1:]
     for ckpt in (run, run / "checkpoints/gone.safetensors"):
-        assert not _trained_on(ckpt, stored, corpus)
+        assert not was_trained_on(ckpt, stored, corpus)
     sentences, words = selection.choose_clips(config, stored, corpus, is_own=False)
     assert {s.trained_on for s in sentences} == {None} and "may have trained" in words
 
@@ -125,7 +125,7 @@ def test_each_clip_is_read_by_its_own_speaker(run):
 
 
 def test_the_page_keeps_the_worst_and_says_what_it_leaves_out(evaluate, monkeypatch):
-    monkeypatch.setattr(scoring, "MOST_SHOWN", 1)
+    monkeypatch.setattr(scoring, "MAX_SHOWN", 1)
     monkeypatch.setitem(report.LIMITS, "listed", 1)
     scores, page = evaluate(lines="Good b morning.\nNo.\nGood morning.")
     assert page.count("<article>") == 1 and "1. <bdi>No.</bdi>" in page
@@ -164,8 +164,8 @@ def test_an_audit_is_not_written_over(evaluate, tmp_path):
     assert (tmp_path / "out/report.html").read_text() == "An audit"
 
 
-def test_the_opinion_score_is_of_the_voice_and_of_the_recordings(evaluate, rendered_run, data):
-    scores, page = evaluate(f"ckpt={rendered_run}", f"data.path={data.path}", "clips=2")
+def test_the_opinion_score_is_of_the_voice_and_of_the_recordings(evaluate, data):
+    scores, page = evaluate(f"data.path={data.path}", "clips=2")
     corpus = prepare(data)
     clips = [clip for clip in corpus.clips if clip.id in [s["id"] for s in scores["sentences"]]]
     expected = sum(1 + clip_audio(corpus, clip).std() for clip in clips) / 2
@@ -176,6 +176,6 @@ def test_the_opinion_score_is_of_the_voice_and_of_the_recordings(evaluate, rende
 
 
 def test_with_no_judge_there_is_a_notice_and_no_score(evaluate, monkeypatch, capsys):
-    monkeypatch.setattr(mos, "has_mos_predictor", lambda: False)
+    monkeypatch.setattr(mos, "is_installed", lambda _: False)
     assert evaluate(lines="Good morning.")[0]["voice"]["mos"] is None
-    assert ".[mos]" in capsys.readouterr().err
+    assert "needs the mos extra" in capsys.readouterr().err

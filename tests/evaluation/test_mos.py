@@ -15,12 +15,12 @@ def test_the_judge_prefers_clean_speech_and_leaves_the_process_alone(capsys):
     judge = mos.MosPredictor()
     assert torch.get_rng_state().equal(before) and "torchaudio" not in sys.modules
     assert not capsys.readouterr().out
-    clean = audio.read_audio(files.bundled("data/demo/wavs/demo-001.ogg"), 22_050)
+    clean = audio.read_recording(files.bundled("data/demo/wavs/demo-001.ogg"), 22_050).samples
     noisy = clean + np.random.default_rng(0).normal(0, clean.std(), len(clean)).astype(np.float32)
     assert 5 > judge.score(clean / 100, 22_050) > 3.5 > 2.5 > judge.score(noisy, 22_050) > 1
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(mos, "has_mos_predictor", lambda: False)
-    with pytest.raises(ConfigError, match=r"\[mos\]"):
+    monkeypatch.setitem(sys.modules, "distillmos", None)
+    with pytest.raises(ConfigError, match=r"mos extra.*pip install distillmos"):
         mos.MosPredictor()

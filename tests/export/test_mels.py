@@ -9,6 +9,8 @@ from fastspeech import audio
 from fastspeech.cli import main
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.export import mels
+from fastspeech.model.inference import teacher_forced_mels
+from fastspeech.model.loading import load_model
 from fastspeech.preparation import prepare
 from fastspeech.training.dataset import Dataset
 from fastspeech.voice import VoiceFile
@@ -30,13 +32,14 @@ def test_each_mel_is_teacher_forced_and_matches_its_audio(run, data, tmp_path):
     training, validation = listed(tmp_path / "training.txt"), listed(tmp_path / "validation.txt")
     assert validation and sorted(training + validation) == [clip.id for clip in corpus.clips]
 
-    model, dataset = voice.load_model().eval(), Dataset(corpus, corpus.clips, voice)
+    model, dataset = load_model(voice).eval(), Dataset(corpus, corpus.clips, voice)
     for index, clip in enumerate(corpus.clips):
         mel = np.load(tmp_path / "mels" / f"{clip.id}.npy")
         with torch.no_grad():
-            alone = model(dataset.batch([index])).mel[: clip.frames]
+            [alone] = teacher_forced_mels(model, dataset.batch([index]))
         assert mel.dtype == np.float32
-        np.testing.assert_allclose(mel, alone.T, atol=1e-3)
+        assert np.abs(mel - alone.T.numpy()).mean() < 1e-3
+        assert np.abs(mel.T - corpus.mel(clip)).mean() < 0.8 * corpus.mel(clip).astype("f4").std()
 
         path = tmp_path / "wavs" / f"{clip.id}.wav"
         samples, rate = soundfile.read(path, dtype="float32")

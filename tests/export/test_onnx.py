@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 import shutil
@@ -14,26 +13,27 @@ import torch
 from fastspeech import Voice
 from fastspeech.cli import main
 from fastspeech.common import files
-from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.errors import VoiceError
-from fastspeech.export.check import Comparison, Settings
+from fastspeech.export.check import Comparison, GraphControls
 from fastspeech.export.graph import Port, trace
-from fastspeech.export.network import CONTROLS
+from fastspeech.export.network import Network
 from fastspeech.export.onnx_file import write_onnx
-from fastspeech.model import Controls, FastSpeech, Phones
 from fastspeech.model.blocks import ConvFeedForward, Stack
-from fastspeech.model.controls import traceable_ends, whole_frames
+from fastspeech.model.fastspeech import Decoder
+from fastspeech.model.variance_adaptor import VarianceAdaptor
 from fastspeech.ops import FusedGRU, Packing
 from fastspeech.ops.one_clip import OneClip
+from fastspeech.synthesis.voice import Options
+from fastspeech.text import SymbolTable, split_words, transcribe
 from fastspeech.voice import VoiceFile
 
 # The tracer warns where it makes a constant of something that another sentence would change.
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 
 CHANGED = [
-    Settings(speaker=1, pace=0.5, pitch=4),
-    Settings(speaker=2, pace=1.3, pitch=-2.5, pitch_range=0, energy=6),
-    Settings(pace=4, pitch_range=1.8, energy=-95),
+    GraphControls(speaker=1, pace=0.5, pitch=4),
+    GraphControls(speaker=2, pace=1.3, pitch=-2.5, pitch_range=0, energy=6),
+    GraphControls(pace=4, pitch_range=1.8, energy=-95),
 ]
 
 
@@ -50,7 +50,7 @@ def comparison(random_voice, exported):
 
 
 @pytest.mark.parametrize("phones", [1, 20, 500])
-@pytest.mark.parametrize("settings", [Settings(), *CHANGED])
+@pytest.mark.parametrize("settings", [GraphControls(), *CHANGED])
 def test_onnx_runtime_matches_pytorch(comparison, phones, settings):
     difference = comparison.run(phones, settings)
     assert difference.mel < 1e-3
@@ -59,34 +59,37 @@ def test_onnx_runtime_matches_pytorch(comparison, phones, settings):
 
 def test_durations_match_at_any_pace(comparison):
     for seed, pace in enumerate(np.geomspace(0.25, 4, 15)):
-        assert comparison.run(2 + seed % 9, Settings(pace=pace), seed).moved == 0
-
-
-def test_durations_without_a_loop_are_those_with_one():
-    torch.manual_seed(0)
-    for seed, pace in enumerate(torch.logspace(-2, 2, 200, base=2)):
-        least = torch.cat([torch.ones(1), torch.rand(seed % 40) < 0.8]).long()
-        wanted = (3 * torch.randn(len(least), dtype=torch.float64) + 2).clamp(min=0)
-        expected = whole_frames(wanted, least, float(pace)).cumsum(0)
-        assert traceable_ends(wanted, least, pace[None]).equal(expected)
+        assert comparison.run(2 + seed % 9, GraphControls(pace=pace), seed).moved == 0
 
 
 def test_mels_are_compared_on_the_same_durations(comparison, monkeypatch):
-    def slower(*arguments, original=FastSpeech._predict):
+    def slower(*arguments, original=VarianceAdaptor.predict):
         log_durations, prosody = original(*arguments)
         return log_durations + 0.2, prosody
 
-    monkeypatch.setattr(FastSpeech, "_predict", slower)
+    monkeypatch.setattr(VarianceAdaptor, "predict", slower)
     difference = comparison.run(20, CHANGED[1])
     assert difference.moved > 0 and difference.mel < 1e-3
 
 
-def test_the_export_knows_every_control():
-    """A new one needs an input in export/network.py, or a line in docs/export.md."""
-    assert {field.name for field in fields(SynthesisOptions)} == set(CONTROLS)
-    assert {field.name for field in fields(Controls)} == {"rate", "pitch", "pitch_range", "energy"}
-    arguments = set(inspect.signature(FastSpeech.infer).parameters)
-    assert arguments == {"self", "phones", "least", "pace", "controls", "speakers"}
+def test_the_graph_has_an_input_for_every_option(exported):
+    """A new option needs an input in export/network.py, or a reason here to have none."""
+    inputs = {each.name for each in onnx.load(exported).graph.input}
+    of_the_front_end = {"lexicon", "text_format"}
+    assert inputs - {"phones"} == set(Options.__annotations__) - of_the_front_end
+
+
+@pytest.mark.parametrize("name", [field.name for field in fields(GraphControls)])
+def test_each_input_reaches_the_mel_as_its_option_does(name, random_voice, exported):
+    voice, session = Voice(random_voice, "cpu"), onnxruntime.InferenceSession(exported)
+    phones = transcribe(split_words("Keep it.", "en-us")[0], "en-us").phones
+    tokens, mels = SymbolTable(random_voice.symbols).encode(phones), []
+    for controls in (GraphControls(), GraphControls(**{name: 2})):
+        options = asdict(controls) | {"speaker": voice.speakers[controls.speaker]}
+        expected = voice.speak("Keep it.", **options).mel
+        mels += session.run(["mel"], {"phones": tokens, **controls.inputs()})
+        np.testing.assert_allclose(mels[-1], expected[:, np.ptp(expected, axis=0) > 0], atol=1e-3)
+    assert mels[0].shape != mels[1].shape or np.abs(mels[0] - mels[1]).max() > 0.01
 
 
 def test_the_file_has_the_interface_of_version_1(exported, random_voice):
@@ -102,7 +105,7 @@ def test_the_file_has_the_interface_of_version_1(exported, random_voice):
     ]
     assert described(model.graph.output) == ["%durations[INT64, phones]", "%mel[FLOAT, 80xframes]"]
     assert described(model.graph.value_info) == [
-        f"%encoded[FLOAT, phonesx{random_voice.model.width}]",
+        f"%encoded[FLOAT, phonesx{random_voice.model.width + 86}]",
         "%frame_phones[INT64, frames]",
     ]
     assert all(value.doc_string for value in (*model.graph.input, *model.graph.output))
@@ -117,8 +120,8 @@ def test_the_metadata_describes_the_inputs(exported, random_voice):
     assert metadata["symbols"] == list(random_voice.symbols)
     assert metadata["speakers"] == ["a", "b", "c"]
     assert metadata["mel"] == asdict(random_voice.mel)
-    assert len(metadata["stresses"]) == len(random_voice.weights["stress.weight"])
-    assert len(metadata["places"]) == len(random_voice.weights["place.weight"])
+    assert len(metadata["stresses"]) == len(random_voice.weights["encoder.stress.weight"])
+    assert len(metadata["places"]) == len(random_voice.weights["encoder.place.weight"])
     kinds = {node.op_type for node in model.graph.node}
     assert {"GRU", "Conv"} <= kinds and not kinds & {"Loop", "If", "NonZero"}
     assert {node.domain for node in model.graph.node} == {""}
@@ -132,11 +135,11 @@ def documented(monkeypatch, tmp_path):
     return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
 
 
-def test_the_documented_example_says_what_the_voice_says(run, documented):
-    assert main(["export", f"ckpt={run}", "out=voice.onnx"]) == 0
+def test_the_documented_example_says_what_the_voice_says(mel_run, documented):
+    assert main(["export", f"ckpt={mel_run}", "out=voice.onnx"]) == 0
     exec(documented[0], example := {})
     controls = {name: float(value[0]) for name, value in example["controls"].items()}
-    speech = Voice.load(run, device="cpu", precision="fp32").speak(example["text"], **controls)
+    speech = Voice.load(mel_run, device="cpu", precision="fp32").speak(example["text"], **controls)
     spoken = np.ptp(speech.mel, axis=0) > 0  # a voice adds silence at each end
     np.testing.assert_allclose(example["mel"], speech.mel[:, spoken], atol=1e-3)
 
@@ -160,16 +163,16 @@ def test_a_change_to_the_model_reaches_the_file(random_voice, exported, tmp_path
 
     monkeypatch.setattr(ConvFeedForward, "forward", changed)
     write_onnx(random_voice, path := tmp_path / "voice.onnx")
-    assert Comparison(random_voice, path).run(20, Settings()).mel < 1e-3
-    assert Comparison(random_voice, exported).run(20, Settings()).mel > 1e-3
+    assert Comparison(random_voice, path).run(20, GraphControls()).mel < 1e-3
+    assert Comparison(random_voice, exported).run(20, GraphControls()).mel > 1e-3
 
 
-def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(tiny_model):
+def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(mel_model):
     class Renderer(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.stack = Stack(tiny_model, 1)
-            self.gru = FusedGRU(tiny_model.width, 8, num_layers=2)
+            self.stack = Stack(mel_model, 1)
+            self.gru = FusedGRU(mel_model.width, 8, num_layers=2)
             self.samples = torch.nn.ConvTranspose1d(8, 1, 8, stride=4, padding=2)
 
         def forward(self, x, packing=None):
@@ -178,7 +181,7 @@ def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(tiny_model
             return self.samples(states.T[None]).flatten()
 
     torch.manual_seed(0)
-    renderer, width = Renderer().eval(), tiny_model.width
+    renderer, width = Renderer().eval(), mel_model.width
     inputs = {Port("x", ("frames", width)): torch.randn(7, width)}
     graph = trace(renderer, inputs, [Port("audio", ("samples",))])
     session = onnxruntime.InferenceSession(graph.SerializeToString())
@@ -188,17 +191,17 @@ def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(tiny_model
         np.testing.assert_allclose(session.run(None, {"x": x.numpy()})[0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("part", ["_decode", "_predict"])
+@pytest.mark.parametrize(("part", "method"), [(Decoder, "forward"), (VarianceAdaptor, "predict")])
 def test_a_model_that_the_graph_does_not_follow_is_refused(
-    random_voice, exported, tmp_path, monkeypatch, part
+    random_voice, exported, tmp_path, monkeypatch, part, method
 ):
-    def changed(*arguments, original=getattr(FastSpeech, part)):  # noqa: B008
+    def changed(*arguments, original=getattr(part, method)):  # noqa: B008
         result = original(*arguments)
         if torch.jit.is_tracing():
             return result
-        return result + 0.002 if part == "_decode" else (result[0] + 0.05, result[1])
+        return result + 0.002 if part is Decoder else (result[0] + 0.05, result[1])
 
-    monkeypatch.setattr(FastSpeech, part, changed)
+    monkeypatch.setattr(part, method, changed)
     shutil.copy(exported, path := tmp_path / "voice.onnx")
     with pytest.raises(VoiceError, match="differs from PyTorch"):
         write_onnx(random_voice, path)
@@ -206,7 +209,7 @@ def test_a_model_that_the_graph_does_not_follow_is_refused(
 
 
 def test_a_diverged_voice_is_refused(random_voice, tmp_path):
-    weights = {**random_voice.weights, "mel_mean": torch.full((80,), torch.nan)}
+    weights = {**random_voice.weights, "speakers.frame_mean": np.full((3, 80), np.nan, np.float32)}
     with pytest.raises(VoiceError, match="NaN"):
         write_onnx(replace(random_voice, weights=weights), tmp_path / "voice.onnx")
 
@@ -239,8 +242,8 @@ def test_wrong_keys_are_refused_before_the_voice_is_read(arguments, message, cap
 
 
 @pytest.fixture(scope="module")
-def with_renderer(rendered_run, tmp_path_factory):
-    voice, path = VoiceFile.load(rendered_run), tmp_path_factory.mktemp("onnx") / "voice.onnx"
+def with_renderer(run, tmp_path_factory):
+    voice, path = VoiceFile.load(run), tmp_path_factory.mktemp("onnx") / "voice.onnx"
     write_onnx(voice, path)
     return voice, path
 
@@ -254,19 +257,17 @@ def test_the_docs_give_the_outputs_in_their_order(with_renderer):
 @pytest.mark.parametrize("phones", [1, 300])
 def test_a_graph_with_a_renderer_matches_pytorch(with_renderer, phones):
     comparison = Comparison(*with_renderer)
-    for settings in (Settings(), replace(CHANGED[1], speaker=0)):
+    for settings in (GraphControls(), replace(CHANGED[1], speaker=0)):
         difference = comparison.run(phones, settings)
         assert difference.mel < 1e-3 and difference.moved == 0
 
 
 def test_its_audio_is_pytorchs_and_it_can_be_cut_in_two(with_renderer, documented):
     voice, path = with_renderer
-    model, codes = voice.load_model().eval(), torch.tensor([[0, 0, 0], [9, 1, 1], [12, 0, 2]])
-    inputs = {"phones": codes.numpy(), **Settings().inputs()}
+    inputs = {"phones": np.array([[0, 0, 0], [9, 1, 1], [12, 0, 2]]), **GraphControls().inputs()}
     durations, mel, audio = onnxruntime.InferenceSession(path).run(None, inputs)
-    phones = Phones.of([codes], [0])
-    [(frames, _)] = model.infer_frames(phones, phones.packing.pack([torch.tensor(durations)]), 1e9)
-    expected = model.renderer(frames).numpy()
+    with torch.no_grad():
+        expected = Network(voice)(*map(torch.from_numpy, inputs.values()))[2].numpy()
     np.testing.assert_allclose(audio, expected, atol=1e-3 * np.abs(expected).max())
     assert not {node.op_type for node in onnx.load(path).graph.node} & {"Loop", "If", "NonZero"}
 

@@ -22,13 +22,15 @@ from fastspeech.audio.features.mel import mel_filterbank
 from fastspeech.cli import main
 from fastspeech.errors import ConfigError, VoiceError
 from fastspeech.export.onnx_file import write_onnx
-from fastspeech.export.piper import speaking, write_piper, writing
-from fastspeech.export.piper.fourier import ProductRenderer
+from fastspeech.export.piper import sentence, write_piper
+from fastspeech.export.piper.files import READ_OTHERWISE
 from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spellings
-from fastspeech.export.piper.reading import Reader
+from fastspeech.export.piper.tokenizer import Tokenizer
+from fastspeech.model.loading import build_model
+from fastspeech.ops.tracing import exporting
 from fastspeech.text import PAUSES, SymbolTable, split_words, transcribe
 from fastspeech.text.g2p import espeak
-from fastspeech.vocoders.source_filter import FEATURES, Renderer
+from fastspeech.vocoders.source_filter import CHANNELS, Renderer
 from fastspeech.voice import VoiceFile
 
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
@@ -69,7 +71,7 @@ def from_phonemes(piper, phonemes):
 
 def assert_alike(audio, expected, voice):
     assert len(audio) == len(expected)
-    mel = Renderer(voice.mel, voice.filterbank).mel
+    mel = Renderer(voice.mel, torch.from_numpy(voice.filterbank)).mel
     one, other = (mel(torch.tensor(each, dtype=torch.float32)) for each in (audio, expected))
     assert (one - other).abs().mean() < 0.01
 
@@ -108,8 +110,8 @@ def test_sherpa_onnx_says_the_same_however_it_groups_sentences(exported, piper, 
 def read(symbols, language, phonemes):
     table = spellings(symbols, language)
     ids = {point: [index] for point, index in phoneme_ids(table).items()}
-    reader = Reader(SymbolTable(symbols), table)
-    return reader(torch.tensor(phonemes_to_ids(list(phonemes), ids)))[0].tolist()
+    tokenizer = Tokenizer(SymbolTable(symbols), table)
+    return tokenizer(torch.tensor(phonemes_to_ids(list(phonemes), ids)))[0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ def read(symbols, language, phonemes):
         ("vi", "Xin chào các bạn."),
     ],
 )
-def test_pipers_phonemes_become_our_codes(language, text):
+def test_pipers_phonemes_become_our_tokens(language, text):
     words, _ = split_words(text if text[-1] in "?!." else text + ".", language)
     phones = transcribe(words, language).phones
     symbols = sorted({*PAUSES, *(phone.symbol for phone in phones)})
@@ -190,14 +192,13 @@ def test_a_sentence_that_runs_on_is_said_in_parts(piper):
         assert len(thrice) == pytest.approx(3 * len(once), rel=0.01)
 
 
-def test_one_speaker_with_attention_at_another_rate(starter, rendered_model, tmp_path):
-    mel, sizes = MelSettings.at(16_000), replace(rendered_model, attention=True)
-    filters = torch.from_numpy(mel_filterbank(mel))
-    voice = replace(
-        starter, model=sizes, mel=mel, filterbank=filters, speakers=starter.speakers[:1]
-    )
-    weights = voice.new_model().state_dict() | {"usual": starter.weights["usual"][:1]}
-    weights["duration.out.bias"].fill_(1.5)
+def test_one_speaker_with_attention_at_another_rate(starter, tiny_model, tmp_path):
+    mel, sizes = MelSettings.at(16_000), replace(tiny_model, attention=True)
+    changes = {"mel": mel, "filterbank": mel_filterbank(mel), "speakers": starter.speakers[:1]}
+    voice = replace(starter, model=sizes, **changes)
+    weights = {name: each.numpy() for name, each in build_model(voice).state_dict().items()}
+    weights["speakers.frame_mean"] = starter.weights["speakers.frame_mean"][:1]
+    weights["variance_adaptor.duration.out.bias"].fill(1.5)
     replace(voice, weights=weights).save(tmp_path / "voice.safetensors")
     assert main(["export", f"ckpt={tmp_path}", "format=piper", f"out={tmp_path}/V.onnx"]) == 0
     piper = PiperVoice.load(tmp_path / "V.onnx")
@@ -207,14 +208,15 @@ def test_one_speaker_with_attention_at_another_rate(starter, rendered_model, tmp
 
 @pytest.mark.parametrize("rate", [16_000, 22_050, 30_000, 44_100, 48_000])
 def test_the_products_render_what_the_fft_does(rate):
-    mel, rows = MelSettings.at(rate), torch.rand(9, FEATURES)
+    mel, rows = MelSettings.at(rate), torch.rand(9, CHANNELS)
     rows[:, -1] += 90
     expected = Renderer(mel, None)(rows)
-    torch.testing.assert_close(ProductRenderer(mel, None)(rows), expected, atol=1e-4, rtol=0)
+    with exporting():
+        torch.testing.assert_close(Renderer(mel, None)(rows), expected, atol=1e-4, rtol=0)
 
 
 def test_a_graph_that_strays_from_the_voice_is_refused(starter, tmp_path, monkeypatch):
-    monkeypatch.setattr(speaking, "CEILING", 0.1)
+    monkeypatch.setattr(sentence, "CEILING", 0.1)
     with pytest.raises(VoiceError, match="differs from the voice's"):
         write_piper(starter, tmp_path / "V.onnx")
     assert not any(tmp_path.iterdir())
@@ -222,7 +224,7 @@ def test_a_graph_that_strays_from_the_voice_is_refused(starter, tmp_path, monkey
 
 def test_a_voice_that_piper_cannot_run_gets_the_reason(starter, random_voice, tmp_path):
     tonal = replace(starter, language="cmn", symbols=(*starter.symbols[:-2], "a55", "a51"))
-    diverged = {**starter.weights, "sharpening": torch.full((2,), torch.nan)}
+    diverged = {**starter.weights, "head.sharpening": np.full(2, np.nan, np.float32)}
     for voice, reason in (
         (random_voice, "only a mel.*without model.output=mel"),
         (replace(starter, language="characters"), "reads letters.*format=onnx"),
@@ -240,11 +242,11 @@ def test_a_ligature_between_brackets_is_said(piper):
 
 
 def test_just_the_languages_that_piper_reads_otherwise_are_refused():
-    script = Path(__file__).parents[2] / "benchmarks/piper_phones.py"
-    lines = subprocess.check_output([sys.executable, script], text=True).splitlines()
+    command = [sys.executable, "-m", "benchmarks.quality.piper_phones"]
+    lines = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2]).splitlines()
     shares = {name: float(share.rstrip("%")) for name, share in map(str.split, lines)}
     unlike = {name.partition("-")[0] for name, share in shares.items() if share > 3}
-    assert len(shares) > 100 and unlike == set(writing.READ_OTHERWISE)
+    assert len(shares) > 100 and unlike == set(READ_OTHERWISE)
 
 
 def contents(folder):

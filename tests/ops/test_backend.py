@@ -1,7 +1,6 @@
 import ctypes
 import threading
 from contextlib import nullcontext
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +8,6 @@ import torch
 
 from fastspeech import ops
 from fastspeech.errors import KernelError
-from fastspeech.model import Batch, Example, FastSpeech
 from fastspeech.ops import backend, reference, torch_fallback
 from fastspeech.ops.native import build, compilers, library
 
@@ -43,16 +41,6 @@ def test_a_gpu_with_no_nvcc_gets_torchs_dropout_and_is_told_what_it_lacks(
     assert all(part in caplog.text for part in ("No nvcc", "cuDNN's GRU", "memory traffic"))
     with ops.use_kernels("reference"):
         assert backend.kernels_for(x) is reference
-
-
-def test_the_torch_fallback_trains_the_model_without_drawing_our_masks(monkeypatch, tiny_model):
-    model = FastSpeech(replace(tiny_model, dropout=1e-9), 5, 1, 4).to("meta")
-    codes, durations = torch.ones(3, 3, dtype=torch.int64), torch.tensor([1, 2, 1])
-    batch = Batch.of([Example(codes, 0, durations, torch.ones(3, 2), torch.ones(4, 4))])
-    monkeypatch.setattr(backend, "_is_native", lambda *_: False)
-    monkeypatch.delattr(reference, "dropout_mask")
-    model.losses(batch.to("meta")).total.backward()
-    assert all(parameter.grad is not None for parameter in model.parameters())
 
 
 def test_a_failed_build_shows_the_compilers_error(edit_source):

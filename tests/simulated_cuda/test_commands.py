@@ -180,15 +180,15 @@ def test_evaluate_scores_a_voice_and_its_recordings(command, data, recogniser, t
     assert scores["mos"] > 3.5 and scores["wer"] > 0.9 and 0 < scores["mcd_db"] < 20
 
 
-def test_export_writes_the_mels_of_a_corpus(command, data, rendered_run, tmp_path):
-    command("export", f"ckpt={rendered_run}", "format=mels", data, f"out={tmp_path}/mels")
+def test_export_writes_the_mels_of_a_corpus(command, data, run, tmp_path):
+    command("export", f"ckpt={run}", "format=mels", data, f"out={tmp_path}/mels")
     mels = [np.load(path) for path in (tmp_path / "mels").rglob("*.npy")]
     assert len(mels) == 12 and all(np.isfinite(mel).all() and len(mel) == 80 for mel in mels)
 
 
 @pytest.mark.parametrize("format", ["onnx", "piper"])
-def test_export_writes_a_graph_where_there_is_a_gpu(start, rendered_run, tmp_path, format):
-    start("export", f"ckpt={rendered_run}", f"format={format}", f"out={tmp_path}/a.onnx").finish()
+def test_export_writes_a_graph_where_there_is_a_gpu(start, run, tmp_path, format):
+    start("export", f"ckpt={run}", f"format={format}", f"out={tmp_path}/a.onnx").finish()
     assert (tmp_path / "a.onnx").stat().st_size > 100_000
 
 

@@ -6,6 +6,7 @@ import pytest
 from fastspeech import Voice
 from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.errors import ConfigError
+from fastspeech.synthesis.backends.torch import TorchBackend
 
 TEXT = "We were all alone in the early morning, and nobody knew. Then we ran."
 MARKED = f'<break time="12s"/><prosody rate="80%" pitch="+2st">Well</prosody>, {TEXT}'
@@ -33,7 +34,7 @@ def measured(speech):
     return np.array(rows)
 
 
-@pytest.mark.parametrize("name", ["voice", "starter"])
+@pytest.mark.parametrize("name", ["mel_voice", "starter"])
 def test_an_unedited_plan_gives_the_samples_of_speak(name, request):
     voice, options = request.getfixturevalue(name), {"pace": 1.2, "pitch": -1, "energy": -3}
     speech, plan = voice.speak(MARKED, **options), voice.plan(MARKED, **options)
@@ -46,6 +47,14 @@ def test_an_unedited_plan_gives_the_samples_of_speak(name, request):
         (phone.text, pytest.approx(phone.end - phone.start)) for phone in speech.phones
     ]
     assert all(50 < phone.pitch < 500 for phone in sounds)
+
+
+def test_a_plan_is_rendered_from_its_own_prediction_and_may_be_again(voice, monkeypatch):
+    plan = voice.plan(TEXT)
+    plan.words[1].phones[0].duration *= 2
+    plan.words[2].phones[0].pitch *= 1.2
+    monkeypatch.delattr(TorchBackend, "predict")
+    np.testing.assert_array_equal(voice.render(plan).audio, voice.render(plan).audio)
 
 
 def test_an_edit_changes_its_word_as_asked_and_no_other(starter):

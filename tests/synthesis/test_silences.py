@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 
 from fastspeech.errors import TextError
-from fastspeech.synthesis import rendering
+from fastspeech.synthesis import silences
 
 TEXT = "{}We paid $4 {} to go, {} today{}".format(
     *(f'<break time="{s}s"/>' for s in (11, 20, 2, 12))
 )
 
 
-def test_a_long_break_gives_what_it_would_if_it_were_held_whole(voice, monkeypatch):
-    speech, parts = voice.speak(TEXT), list(voice.stream(TEXT))
+def test_a_long_break_gives_what_it_would_if_it_were_held_whole(each_head, monkeypatch):
+    speech, parts = each_head.speak(TEXT), list(each_head.stream(TEXT))
     assert max(part.seconds for part in parts) < 10
     assert [part.spoken for part in parts if part.words] == [
         "We paid four dollars",
         "to go, today.",
     ]
-    monkeypatch.setattr(rendering, "_LONGEST_HELD", 100)
-    whole = voice.speak(TEXT)
+    monkeypatch.setattr(silences, "_LONG_BREAK_SECONDS", 100)
+    whole = each_head.speak(TEXT)
     np.testing.assert_array_equal(speech.audio, whole.audio)
     np.testing.assert_array_equal(speech.mel, whole.mel)
     assert speech.spoken == whole.spoken

@@ -3,14 +3,14 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import matplotlib.image
 import numpy as np
 import pytest
 import soundfile
 import torch
+from PIL import Image
 
 from fastspeech import Speech, Voice
-from fastspeech.audio import read_audio, write_wav
+from fastspeech.audio import read_recording, write_wav
 from fastspeech.errors import ConfigError, TextError, VoiceError
 from fastspeech.ops import backend
 from fastspeech.text import PAUSES
@@ -26,7 +26,7 @@ def test_speech_is_saved_with_its_mel_timings_and_picture(voice, tmp_path):
     assert rate == speech.sample_rate == 22_050
     np.testing.assert_allclose(samples, speech.audio, atol=1e-4)
     assert np.load(tmp_path / "new/a.npy").shape == (80, len(samples) / 256)
-    assert matplotlib.image.imread(tmp_path / "new/a.png").std() > 0.1
+    assert np.std(Image.open(tmp_path / "new/a.png")) > 25
     record = json.loads((tmp_path / "new/a.json").read_text())
     assert record["spoken"] == TEXT
     assert [word["text"] for word in record["words"]] == [w.strip(",.!") for w in TEXT.split()]
@@ -61,9 +61,9 @@ def test_pace_scales_the_length_and_loses_no_phone(voice, pace):
 @pytest.mark.parametrize(
     ("mode", "limit"), [("fp16_master", 0.05), ("bf16_master", 0.2), ("bf16_amp", 0.2)]
 )
-def test_half_precision_sounds_the_same(voice, run, hardware, mode, limit):
+def test_half_precision_sounds_the_same(mel_voice, mel_run, hardware, mode, limit):
     hardware("cpu+bf16")
-    exact, half = voice.speak("A"), Voice.load(run, precision=mode).speak("A")
+    exact, half = mel_voice.speak("A"), Voice.load(mel_run, precision=mode).speak("A")
     assert half.mel.dtype == np.float32
     assert 0 < np.abs(half.mel - exact.mel).max() < limit
 
@@ -76,7 +76,7 @@ def test_a_mode_that_the_device_lacks_speaks_in_fp32(voice, run, hardware, caplo
     np.testing.assert_array_equal(spoken.mel, voice.speak("A").mel)
 
 
-@pytest.mark.parametrize("weight", ["duration.out.bias", "mel.bias"])
+@pytest.mark.parametrize("weight", ["variance_adaptor.duration.out.bias", "head.projection.bias"])
 def test_a_voice_that_gives_nan_says_so(run, tmp_path, weight):
     stored = VoiceFile.load(run)
     broken = {**stored.weights, weight: stored.weights[weight] * np.nan}
@@ -112,20 +112,20 @@ def test_a_stream_reads_no_further_than_it_speaks(voice, caplog):
     assert "😀" not in caplog.text
 
 
-def test_a_long_first_sentence_streams_with_the_same_mel(voice):
+def test_a_long_first_sentence_streams_with_the_same_mel(mel_voice):
     text = "we walk the dog " * 11
-    [part], whole = voice.stream(text), voice.speak(text)
+    [part], whole = mel_voice.stream(text), mel_voice.speak(text)
     np.testing.assert_array_equal(part.mel, whole.mel)
     assert part.seconds > 6 and np.std(part.audio) == pytest.approx(np.std(whole.audio), rel=0.1)
 
 
-def test_a_line_is_the_same_alone_and_in_a_batch(voice, monkeypatch):
+def test_a_line_is_the_same_alone_and_in_a_batch(mel_voice, monkeypatch):
     monkeypatch.setattr("fastspeech.synthesis.synthesiser.BATCH_PHONES", 30)
     lines = ["A dog.", "...", TEXT, "Go <emphasis>home</emphasis>"]
-    results = list(voice.speak_lines(lines, pace=1.2))
+    results = list(mel_voice.speak_lines(lines, pace=1.2))
     assert isinstance(results.pop(1), TextError)
     for line, result in zip([lines[0], *lines[2:]], results, strict=True):
-        np.testing.assert_allclose(result.mel, voice.speak(line, pace=1.2).mel, atol=1e-4)
+        np.testing.assert_allclose(result.mel, mel_voice.speak(line, pace=1.2).mel, atol=1e-4)
 
 
 def test_a_voice_of_characters_says_what_it_does_with_others(run, tmp_path, caplog):
@@ -188,7 +188,7 @@ def test_strings_are_paths_and_a_tilde_is_home(run, tmp_path, monkeypatch):
     voice = Voice.load("~/voice")
     voice.speak_to_file("Hi.", "~/a.wav")
     voice.speak("Hi.").save("~/b.wav")
-    write_wav("~/c.wav", read_audio("~/a.wav", 8000), 8000)
+    write_wav("~/c.wav", read_recording("~/a.wav", 8000).samples, 8000)
     assert sorted(path.name for path in home.glob("*.wav")) == ["a.wav", "b.wav", "c.wav"]
     assert list(tmp_path.iterdir()) == [home]
 

@@ -68,13 +68,12 @@ def test_the_readings_of_each_word_sound_different(language):
 
 
 def test_nine_in_ten_unseen_sentences_are_read_right(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    from heteronyms import misread
+    monkeypatch.syspath_prepend(BENCHMARKS.parent)
+    from benchmarks.quality.heteronyms import UNSEEN, misread
 
-    path = BENCHMARKS / "heteronyms_unseen.tsv"
-    wrong, count = misread(path)
+    wrong, count = misread(UNSEEN)
     assert count >= 150 and len(wrong) <= 0.1 * count
-    rows = list(csv.reader(path.open(encoding="utf-8"), delimiter="\t"))[1:]
+    rows = list(csv.reader(UNSEEN.open(encoding="utf-8"), delimiter="\t"))[1:]
     for word, reading, _ in rows:  # so a fixed reading scores one half
         assert 2 * sum(r[:2] == [word, reading] for r in rows) == sum(r[0] == word for r in rows)
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from fastspeech import Voice
+from fastspeech.common.languages import family
 from fastspeech.text import split_words, transcribe
 from fastspeech.text.g2p import espeak
 from fastspeech.text.g2p.ipa_chart import nearest_phone
 from fastspeech.text.g2p.tones import truncate_tone
-from fastspeech.text.languages import family
 
 # Syllables that differ only in their tones, for each of eSpeak NG's voices that has tones.
 TONES = {

@@ -8,8 +8,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from fastspeech import modes, ops
 from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.trainer import Trainer
+from fastspeech.model.initialisation import new_voice
 from fastspeech.preparation import prepare
-from fastspeech.training.dataset import new_voice
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile

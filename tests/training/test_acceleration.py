@@ -4,6 +4,7 @@ import json
 import threading
 from collections import Counter
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from importlib import import_module
 from unittest.mock import MagicMock
 
@@ -21,8 +22,10 @@ CPU, META = torch.device("cpu"), torch.device("meta")
 
 
 @pytest.fixture
-def setting(make_setting):
-    setting = make_setting(batch_frames=1100, shuffle_words=0, compile=True)  # so of one shape
+def setting(make_setting, tiny_model):
+    """With attention, as `base` has, and batches of one shape."""
+    model = replace(tiny_model, attention=True)
+    setting = make_setting(model, batch_frames=1100, shuffle_words=0, energy_noise=0, compile=True)
     setting.loader = loader.Loader(setting.task(), seed=1)
     setting.batches = setting.loader.peek(20)
     setting.curve = lambda trainer: torch.stack([step(trainer, b) for b in setting.batches])
@@ -149,7 +152,7 @@ def test_prefetched_batches_are_pinned_by_a_thread_and_keep_their_order(setting,
     ahead = loader.prefetched(setting.loader.steps(CPU), torch.device("cuda:0"))
     for number, expected in enumerate(setting.batches, 1):
         made = next(ahead)
-        assert made.number == number and torch.equal(made.batches[0].mel, expected.mel)
+        assert made.number == number and torch.equal(made.batches[0].tokens, expected.tokens)
     ahead.close()
     [thread] = threads
     assert thread is not threading.current_thread() and not thread.is_alive()

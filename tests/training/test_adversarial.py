@@ -21,21 +21,16 @@ CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def rendered(configure, rendered_model):
-    return lambda *arguments, **keys: configure(*arguments, **{"model": rendered_model, **keys})
-
-
-@pytest.fixture
-def setting(make_setting, rendered_model):
+def setting(make_setting, tiny_model):
     yield make_setting(
-        rendered_model, adversarial_from=0, shuffle_words=0, energy_noise=0, compile=True
+        tiny_model, adversarial_from=0, shuffle_words=0, energy_noise=0, compile=True
     )
     torch.compiler.reset()
 
 
 @pytest.mark.parametrize("mode", modes.names())
 def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
-    rendered, runs, tmp_path, monkeypatch, mode
+    configure, runs, tmp_path, monkeypatch, mode
 ):
     for module in ("autocast", "precision"):
         monkeypatch.setattr(f"fastspeech.utils.{module}.shortfall", lambda *_: None)
@@ -43,9 +38,9 @@ def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
     precision = modes.named(mode)
     precision = replace(precision, loss_scale=256.0 if "fp16" in mode else precision.loss_scale)
     schedule = {"max_steps": 4, "log_every": 1, "adversarial_from": 2}
-    train(rendered(tmp_path / "whole", schedule, precision=precision))
+    train(configure(tmp_path / "whole", schedule, precision=precision))
     for _ in range(4):
-        train(rendered(tmp_path / "cut", schedule | {"max_minutes": 0}, precision=precision))
+        train(configure(tmp_path / "cut", schedule | {"max_minutes": 0}, precision=precision))
     runs.assert_same_voice(tmp_path / "whole", tmp_path / "cut")
     whole, cut = (runs.latest(tmp_path / name).state for name in ("whole", "cut"))
     torch.testing.assert_close(whole, cut, rtol=0, atol=0)
@@ -55,14 +50,6 @@ def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
     assert whole["discriminator.optimizer"]["applied_steps"] == 2
     assert lines[-1]["discriminator_skipped_steps"] == 0
     assert not any("discriminator" in name for name in VoiceFile.load(tmp_path / "cut").weights)
-
-
-def test_two_processes_take_the_steps_of_one_that_accumulates(runs, tmp_path):
-    keys = "model.output=source_filter", "train.max_steps=4"
-    alone = runs.start(tmp_path / "one", *keys, "train.accumulate=2")
-    runs.start(tmp_path / "two", *keys, processes=2).finish()
-    runs.assert_same_voice(alone.finish().run_dir, tmp_path / "two")
-    assert "discriminator_loss" in runs.lines(tmp_path / "two")[-1]
 
 
 def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch):
@@ -106,12 +93,12 @@ def test_neither_phase_waits_for_the_device(setting, monkeypatch):
 
 
 def test_the_discriminator_learns_and_its_verdict_reaches_the_model(
-    rendered_run, runs, make_setting, rendered_model
+    run, runs, make_setting, tiny_model
 ):
-    judged = [line for line in runs.lines(rendered_run) if "discriminator_loss" in line]
+    judged = [line for line in runs.lines(run) if "discriminator_loss" in line]
     assert judged[-1]["discriminator_loss"] < 0.7 * judged[0]["discriminator_loss"]
     gradients = []
-    setting = make_setting(rendered_model, adversarial_from=1)
+    setting = make_setting(tiny_model, adversarial_from=1)
     for step in (0, 1):
         trainer = setting.trainer()
         trainer.begin(step)
@@ -121,15 +108,15 @@ def test_the_discriminator_learns_and_its_verdict_reaches_the_model(
 
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])
-def test_a_voice_has_the_sample_rate_that_it_was_given(rendered, tmp_path, rate):
-    config = rendered(tmp_path / "run", {"max_steps": 2})
+def test_a_voice_has_the_sample_rate_that_it_was_given(configure, tmp_path, rate):
+    config = configure(tmp_path / "run", {"max_steps": 2})
     train(replace(config, data=replace(config.data, sample_rate=rate)))
     for vocoder in ("auto", "griffin_lim"):
         speech = Voice.load(tmp_path / "run", device="cpu", vocoder=vocoder).speak("Hello.")
         assert speech.sample_rate == rate
         assert speech.mel.shape == (80, len(speech.audio) / speech.settings.hop)
     with pytest.raises(TrainingError, match=f"speaks at {rate} Hz. Leave out data.sample_rate"):
-        train(rendered(tmp_path / "tuned", init_from=tmp_path / "run"), given=["data.sample_rate"])
+        train(configure(tmp_path / "tuned", init_from=tmp_path / "run"), given=["data.sample_rate"])
 
 
 @pytest.mark.parametrize("rate", [8000, 96_000])
@@ -138,18 +125,21 @@ def test_a_sample_rate_out_of_range_is_refused(rate):
         DataConfig(sample_rate=rate)
 
 
-def test_fine_tuning_keeps_and_rehearses_the_old_speaker(rendered, rendered_run, corpus, tmp_path):
+def test_fine_tuning_keeps_and_replays_the_old_speaker(configure, run, corpus, tmp_path):
     listing = corpus / "metadata.csv"
     rows = [row.split("|") for row in listing.read_text().splitlines()]
     listing.write_text("".join(f"{row[0]}|ann|{row[1]}\n" for row in rows))
-    keys = {"data": DataConfig(path=corpus), "init_from": rendered_run, "model": None}
-    train(rendered(tmp_path / "run", {"max_steps": 3, "max_minutes": 0}, **keys))
-    assert train(rendered(tmp_path / "run", {"max_steps": 3}, **keys)).finished
-    old, new = VoiceFile.load(rendered_run), VoiceFile.load(tmp_path / "run")
+    keys = {"data": DataConfig(path=corpus), "init_from": run, "model": None}
+    train(configure(tmp_path / "run", {"max_steps": 3, "max_minutes": 0}, **keys))
+    assert train(configure(tmp_path / "run", {"max_steps": 3}, **keys)).finished
+    old, new = VoiceFile.load(run), VoiceFile.load(tmp_path / "run")
     assert [speaker.name for speaker in new.speakers] == ["ann", "default"]
-    assert new.weights["usual"][1].equal(old.weights["usual"][0])
+    assert (
+        new.weights["speakers.frame_mean"][1].tolist()
+        == old.weights["speakers.frame_mean"][0].tolist()
+    )
     pitches = []
-    for run_dir in (rendered_run, tmp_path / "run"):
+    for run_dir in (run, tmp_path / "run"):
         speech = Voice.load(run_dir, device="cpu").speak("We were all away.", speaker="default")
         hertz = track_pitch(speech.audio, speech.settings)
         pitches.append(12 * np.log2(np.median(hertz[hertz > 0])))
@@ -176,16 +166,18 @@ def test_attention_is_true_false_or_auto(parse):
         parse("train", "model.attention=2")
 
 
-def test_a_run_keeps_its_output_unless_another_is_asked_for(configure, tiny_model, run, tmp_path):
-    as_a_preset, other = (replace(tiny_model, output=name) for name in ("auto", "source_filter"))
-    assert train(configure(run, {"max_steps": 150}, model=as_a_preset)).finished
-    train(configure(tmp_path / "tuned", {"max_steps": 1}, model=as_a_preset, init_from=run))
+def test_a_run_keeps_its_output_unless_another_is_asked_for(
+    configure, mel_model, mel_run, tmp_path
+):
+    as_a_preset, other = (replace(mel_model, output=name) for name in ("auto", "source_filter"))
+    assert train(configure(mel_run, {"max_steps": 150}, model=as_a_preset)).finished
+    train(configure(tmp_path / "tuned", {"max_steps": 1}, model=as_a_preset, init_from=mel_run))
     assert VoiceFile.load(tmp_path / "tuned").model.output == "mel"
-    for keys in ({"run_dir": run}, {"run_dir": tmp_path / "new", "init_from": run}):
+    for keys in ({"run_dir": mel_run}, {"run_dir": tmp_path / "new", "init_from": mel_run}):
         with pytest.raises(TrainingError, match=r"model\.output=mel, not source_filter"):
             train(configure(model=other, **keys))
 
 
-def test_a_mel_model_refuses_a_discriminator(make_setting):
+def test_a_mel_model_refuses_a_discriminator(make_setting, mel_model):
     with pytest.raises(ConfigError, match="no discriminator"):
-        make_setting(adversarial_weight=0.1)
+        make_setting(mel_model, adversarial_weight=0.1)

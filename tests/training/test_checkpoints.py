@@ -13,6 +13,7 @@ from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.engine import checkpointing
 from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.errors import NewerFormatError, TrainingError, UnreadableError
+from fastspeech.model.loading import load_model
 from fastspeech.training import train
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
@@ -103,7 +104,7 @@ def test_a_checkpoint_holds_no_weight_twice(configure, tmp_path, averaging, copi
     train(configure(tmp_path, {"max_steps": 1, "optimizer": "adamw", "averaging": averaging}))
     stored = load_file(list_checkpoints(tmp_path)[0])
     assert (
-        sum(name.endswith("encoder.norm.weight") and t.dim() for name, t in stored.items())
+        sum(name.endswith("encoder.stack.norm.weight") and t.dim() for name, t in stored.items())
         == copies
     )
 
@@ -148,9 +149,9 @@ def test_training_goes_on_while_a_copy_is_written(
 
     before_each_step(watch)
     monkeypatch.setattr(Checkpoints, "save", slow)
-    train(configure(tmp_path, {"max_steps": 8, "checkpoint_every": 4}))
+    train(configure(tmp_path, {"max_steps": 8, "checkpoint_every": 4, "adversarial_weight": 0}))
     written = VoiceFile.load(list_checkpoints(tmp_path)[0]).weights
-    torch.testing.assert_close(written, at_four, rtol=0, atol=0)
+    torch.testing.assert_close(written, {k: v.numpy() for k, v in at_four.items()}, rtol=0, atol=0)
 
 
 def test_a_disk_that_fills_costs_one_interval_at_most(runs, tmp_path):
@@ -171,7 +172,7 @@ Checkpoints.save = save
     assert job.exit_codes() == [1]
     assert "Free some space" in job.log and "Resume with" in job.log and "Traceback" not in job.log
     assert latest_checkpoint(job.run_dir).step == 8 and not list(tmp_path.rglob("*.partial"))
-    VoiceFile.load(job.run_dir).load_model()
+    load_model(VoiceFile.load(job.run_dir))
     runs.start(job.run_dir, *keys).finish()
     runs.assert_same_voice(unbroken.run_dir, job.run_dir)
     runs.assert_each_step_logged_once(job.run_dir, 20)

@@ -6,9 +6,9 @@ import torch
 from fastspeech import Voice
 from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
 from fastspeech.errors import TrainingError, VoiceError
+from fastspeech.model.initialisation import new_voice
 from fastspeech.preparation import prepare
 from fastspeech.training import fine_tuning, train
-from fastspeech.training.dataset import new_voice
 from fastspeech.utils import Precision
 from fastspeech.voice import VoiceFile
 
@@ -34,15 +34,17 @@ def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, r
     ).all()
 
 
-def test_an_absent_speaker_is_rehearsed_and_a_resumed_run_needs_no_init_from(
+def test_an_absent_speaker_is_replayed_and_a_resumed_run_needs_no_init_from(
     configure, run, recordings, runs, tmp_path, before_each_step
 ):
     config = configure(tmp_path / "unbroken", data=recordings, model=None, init_from=run)
     heard = set()
-    before_each_step(lambda _, batches: heard.update(batches[0].phones.speakers.tolist()))
+    before_each_step(lambda _, batches: heard.update(batches[0].speakers.tolist()))
     train(config)
     assert heard == {0, 1}
-    assert runs.lines(config.run_dir)[0]["mel_loss"] < 0.8 * runs.lines(run)[0]["mel_loss"]
+    assert (
+        runs.lines(config.run_dir)[0]["envelope_loss"] < 0.8 * runs.lines(run)[0]["envelope_loss"]
+    )
 
     broken = replace(config, run_dir=tmp_path / "broken")
     assert not train(replace(broken, train=replace(config.train, max_minutes=0))).finished

@@ -33,7 +33,7 @@ def after_each_step(monkeypatch, action):
 def test_underflow_is_shown_for_each_layer_and_cured_by_the_loss_scale(
     configure, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("fastspeech.model.acoustic._PROSODY_WEIGHT", 1e-4)  # tiny gradients
+    monkeypatch.setattr("fastspeech.model.variance_adaptor._LOSS_WEIGHT", 1e-4)  # tiny gradients
     worst = {}
     for scale in (1.0, "dynamic"):
         run_dir = tmp_path / str(scale)
@@ -41,7 +41,9 @@ def test_underflow_is_shown_for_each_layer_and_cured_by_the_loss_scale(
         train(configure(run_dir, schedule, precision=replace(HALF, loss_scale=scale)))
         board = EventAccumulator(str(run_dir)).Reload()
         tags = [tag for tag in board.Tags()["scalars"] if tag.startswith("underflow/")]
-        assert {"underflow/pitch.gru", "underflow/decoder.blocks.0.attention.qkv"} <= set(tags)
+        assert {"variance_adaptor.pitch.gru", "decoder.stack.blocks.0.feed_forward.expand"} <= {
+            tag.removeprefix("underflow/") for tag in tags
+        }
         worst[scale] = max(board.Scalars(tag)[-1].value for tag in tags)
         assert last_line(run_dir)["underflow"] == pytest.approx(worst[scale])
     assert worst[1.0] > 0.01 and worst[1.0] > 3 * worst["dynamic"]
@@ -58,22 +60,26 @@ def test_a_loss_that_stays_nan_stops_the_run(configure, tmp_path):
 def test_broken_weights_never_replace_a_good_checkpoint(configure, tmp_path, monkeypatch, step):
     def damage(trainer):
         if trainer.phases[0].optimizer.applied_steps == step:
-            weight = trainer.model.decoder.blocks[0].feed_forward.expand.weight
+            weight = trainer.model.decoder.stack.blocks[0].feed_forward.expand.weight
             for tensor in (weight, trainer.phases[0].optimizer.master(weight)):
                 tensor.data.fill_(60_000).index_fill_(1, torch.arange(16), 0)
 
     after_each_step(monkeypatch, damage)
-    with pytest.raises(TrainingError, match=r"output of decoder\.blocks\.0\.feed_forward\.expand"):
+    with pytest.raises(
+        TrainingError, match=r"output of decoder\.stack\.blocks\.0\.feed_forward\.expand"
+    ):
         train(configure(tmp_path, {"checkpoint_every": 4}, precision=replace(HALF, loss_scale=8.0)))
     assert [path.stem[-1] for path in list_checkpoints(tmp_path)] == ["4"]
-    assert all(weight.abs().max() < 100 for weight in VoiceFile.load(tmp_path).weights.values())
+    assert all(abs(weight).max() < 100 for weight in VoiceFile.load(tmp_path).weights.values())
 
 
 def test_a_collapsed_loss_scale_stops_the_run(configure, tmp_path, monkeypatch):
     def spoil_gradient(trainer):
-        trainer.model.pitch.out.bias.register_hook(lambda grad: grad * torch.inf)
+        trainer.model.variance_adaptor.pitch.out.bias.register_hook(lambda grad: grad * torch.inf)
 
     after_each_step(monkeypatch, spoil_gradient)
-    with pytest.raises(TrainingError, match=r"collapsed to 1 .*gradient of pitch\.out\.bias"):
+    with pytest.raises(
+        TrainingError, match=r"collapsed to 1 .*gradient of variance_adaptor\.pitch\.out\.bias"
+    ):
         train(configure(tmp_path, {"max_steps": 80}, precision=HALF))
     assert last_line(tmp_path)["skipped_steps"] >= 16

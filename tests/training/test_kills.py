@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from fastspeech.model.loading import load_model
 from fastspeech.voice import VoiceFile
 
 KILLS = int(os.getenv("FASTSPEECH_KILLS", "2"))
@@ -51,7 +52,7 @@ def test_a_run_killed_at_random_ends_as_an_unbroken_one(runs, tmp_path, mode, pr
         assert processes == 1 or "Lost contact with another process" in job.log
         cut_short += writing()
         if (run_dir / "voice.safetensors").exists():
-            VoiceFile.load(run_dir).load_model()
+            load_model(VoiceFile.load(run_dir))
 
     assert "Resuming" in runs.start(run_dir, *keys, processes=processes).finish().log
     runs.assert_same_voice(tmp_path / "unbroken", run_dir)

@@ -4,16 +4,17 @@ import json
 
 import pytest
 
-# Each block's backward pass ends in its norm's kernel. There the process waits for every exchange
+# Each block's backward pass ends in its norm's kernel. There the process waits for every all-reduce
 # that has begun, so the log shows that those could finish before the pass went on.
 _WATCHING = """
 import atexit, json
-from fastspeech.engine import distributed, exchange, trainer
+from fastspeech.engine import trainer
+from fastspeech.engine.distributed import grad_sync, group
 from fastspeech.ops.native import library
 
-exchange.BUCKET_BYTES = 4 * 2 * 3 * 32 * 48  # a block's two convolutions
+grad_sync.BUCKET_BYTES = 4 * 2 * 3 * 32 * 48  # a block's two convolutions
 events, waits = [], []
-run, start, step = library.run, distributed.Group.start_all_reduce, trainer.Trainer.step
+run, start, step = library.run, group.Group.start_all_reduce, trainer.Trainer.step
 
 def run_noted(device, name, arguments):
     if name == "add_norm_backward":
@@ -23,9 +24,9 @@ def run_noted(device, name, arguments):
         events.append("norm")
     return run(device, name, arguments)
 
-def start_noted(group, tensor):
+def start_noted(processes, tensor):
     events.append("sent")
-    waits.append(start(group, tensor))
+    waits.append(start(processes, tensor))
     return waits[-1]
 
 def step_noted(*arguments):
@@ -34,15 +35,19 @@ def step_noted(*arguments):
     log.with_suffix(f".{rank}.json").write_text(json.dumps(events))
     return losses
 
-library.run, distributed.Group.start_all_reduce = run_noted, start_noted
+library.run, group.Group.start_all_reduce = run_noted, start_noted
 trainer.Trainer.step = step_noted
 """
 
 
 @pytest.mark.parametrize("compile", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_blocks_gradients_are_summed_before_the_blocks_below_are_done(runs, tmp_path, compile):
-    keys = "model.output=source_filter", "model.attention=false", "model.decoder_blocks=2"
-    keys += "train.max_steps=2", "train.adversarial_from=2", f"train.compile={compile}"
+    keys = (
+        "model.decoder_blocks=2",
+        "train.max_steps=2",
+        "train.adversarial_from=2",
+        f"train.compile={compile}",
+    )
     job = runs.start(tmp_path / "run", *keys, processes=2, before=_WATCHING).finish()
     assert ("Step: torch.compile." in job.log) == compile and "without" not in job.log, job.log
     for rank in range(2):

@@ -22,7 +22,7 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize("mode", modes.names())
 def test_accumulation_gives_the_update_of_the_joined_batch(make_setting, monkeypatch, mode, fixed):
     monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)
-    setting = make_setting(shuffle_words=0, compile=fixed)
+    setting = make_setting(shuffle_words=0, energy_noise=0, compile=fixed)
     setting.voice = replace(setting.voice, model=replace(setting.voice.model, dropout=0))
     joined, summed = (setting.trainer(mode) for _ in range(2))
     step = next(Loader(summed.task, seed=1, accumulate=3).steps(CPU))
@@ -55,6 +55,7 @@ def test_two_processes_take_the_steps_of_one_that_accumulates(runs, tmp_path, mo
     resumed = runs.start(tmp_path / "two", *keys).finish()  # on one process
     assert "train.accumulate=2" in resumed.log
     runs.assert_same_voice(alone.finish().run_dir, resumed.run_dir)
+    assert "discriminator_loss" in runs.lines(resumed.run_dir)[-1]
     assert runs.lines(alone.run_dir)[0]["loss"] == runs.lines(resumed.run_dir)[0]["loss"]
 
 
@@ -78,7 +79,7 @@ def step(self, batches, *more, step=Trainer.step):
     return losses
 Trainer.step = step
 """
-    keys = "precision=fp16_master", "train.max_steps=5"
+    keys = "precision=fp16_master", "train.max_steps=5", "train.adversarial_weight=0"
     runs.start(tmp_path / "run", *keys, processes=2, before=spy).finish()
     states = {(r, s): load_file(tmp_path / f"{r}-{s}") for r in (0, 1) for s in range(1, 6)}
     for step in range(1, 6):
@@ -86,7 +87,10 @@ Trainer.step = step
     before, skipped, after = (states[0, step] for step in (2, 3, 4))
     assert skipped["loss_scale"] == before["loss_scale"] / 2
     assert skipped["applied_steps"] == before["applied_steps"] == after["applied_steps"] - 1
-    assert skipped["mel.weight"].equal(before["mel.weight"]) and after["lr"] == skipped["lr"]
+    assert (
+        skipped["head.projection.weight"].equal(before["head.projection.weight"])
+        and after["lr"] == skipped["lr"]
+    )
 
 
 def test_the_rendezvous_outwaits_a_slow_process_but_not_a_dead_one():

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
+from fastspeech.common.arrays import Array
 from fastspeech.engine.optim.muon import MuonAdamW, orthogonalised
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
-from fastspeech.preparation import prepare
 from fastspeech.training import train, validation
-from fastspeech.training.augmentation import shuffled
-from fastspeech.training.dataset import Dataset, new_voice
+from fastspeech.training.augmentation import shuffle_words
+from fastspeech.training.losses import acoustic_losses
 from fastspeech.voice import VoiceFile
 
 
@@ -51,32 +51,32 @@ def test_a_run_keeps_its_optimizer(configure, tmp_path):
     assert train(configure(tmp_path, {"max_steps": 2})).finished
 
 
-def test_shuffled_words_keep_their_phones_and_frames(configure, tiny_model):
-    corpus = prepare(configure(None).data)
-    data, moved = Dataset(corpus, corpus.clips, new_voice(corpus, tiny_model)), 0
+def test_shuffled_words_keep_their_phones_and_frames(make_setting):
+    data, moved = make_setting().task().data, 0
     for seed in range(24):
-        clip = data.example(seed % 12)
-        numbers = torch.arange(len(clip.codes))
-        clip = replace(clip, prosody=numbers, mel=numbers.repeat_interleave(clip.durations))
-        result = shuffled(clip, np.random.default_rng(seed))
+        clip = data.example(seed % 11)
+        numbers = np.arange(len(clip.tokens))
+        targets = {"phone": Array("frame", numbers.repeat(clip.durations))}
+        result = shuffle_words(
+            replace(clip, prosody=numbers, targets=targets), np.random.default_rng(seed)
+        )
         order = result.prosody
-        assert order.sort().values.equal(numbers) and (order[0], order[-1]) == (0, numbers[-1])
-        assert result.codes.equal(clip.codes[order])
-        assert result.mel.equal(order.repeat_interleave(result.durations))
-        assert (result.codes[1:, 2][order.diff() != 1] % 2 == 1).all()  # only where a word opens
-        moved += not order.equal(numbers)
+        assert sorted(order) == list(numbers) and (order[0], order[-1]) == (0, numbers[-1])
+        assert np.array_equal(result.tokens, clip.tokens[order])
+        assert np.array_equal(result.targets["phone"].values, order.repeat(result.durations))
+        assert (result.tokens[1:, 2][np.diff(order) != 1] % 2 == 1).all()  # only where a word opens
+        moved += not np.array_equal(order, numbers)
     assert moved >= 6
 
 
-def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(configure, tiny_model):
-    corpus = prepare(configure(None).data)
-    voice = new_voice(corpus, tiny_model)
-    model, batch = voice.load_model().eval(), Dataset(corpus, corpus.clips, voice).batch([0, 1])
-    model.detail_weight, predicted = 2.0, model(batch).mel.detach()
+def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(make_setting, mel_model):
+    task = make_setting(mel_model).task()
+    model, batch = task.acoustic.eval().requires_grad_(False), task.data.batch([0, 1])
+    predicted = model.losses(batch)[1].predicted
 
-    def detail(misses):
-        losses = model.losses(replace(batch, mel=predicted + misses))
-        return float((losses.total - losses.mel - 0.1 * sum(losses[2:])).detach())
+    def detail(residuals):
+        changed = replace(batch, targets={"mel": predicted + residuals})
+        return float(acoustic_losses(model, changed, 2.0)[0].total - model.losses(changed)[0].total)
 
     assert detail(5.0 * batch.frames.packing.clip[:, None]) == pytest.approx(0, abs=1e-4)
     assert detail(0.25 * (torch.arange(80) % 2)) == pytest.approx(2 * 0.25, rel=0.01)
@@ -88,13 +88,15 @@ def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, monkeypa
 
     def watched(trainer, *given):
         losses = step(trainer, *given)
-        seen.append(trainer.weights.state_dict()["mel.weight"].clone())
+        seen.append(trainer.weights.state_dict()["head.projection.weight"].clone())
         return losses
 
     monkeypatch.setattr(Trainer, "step", watched)
     train(configure(tmp_path, {"max_steps": 4, "averaging": 0.5}))
     expected = (seen[0] + seen[1]) / 8 + seen[2] / 4 + seen[3] / 2
-    torch.testing.assert_close(VoiceFile.load(tmp_path).weights["mel.weight"], expected)
+    torch.testing.assert_close(
+        VoiceFile.load(tmp_path).weights["head.projection.weight"], expected.numpy()
+    )
 
 
 def test_a_run_can_log_its_word_error_rate_and_opinion_score(
@@ -120,10 +122,10 @@ def test_a_run_can_log_its_word_error_rate_and_opinion_score(
 
 
 @pytest.mark.parametrize("deviation", [0, 0.3])
-def test_noise_reaches_the_energy_alone(make_setting, rendered_model, deviation):
-    task = make_setting(rendered_model, shuffle_words=0, energy_noise=deviation).task()
+def test_noise_reaches_the_energy_alone(make_setting, tiny_model, deviation):
+    task = make_setting(tiny_model, shuffle_words=0, energy_noise=deviation).task()
     items = [*range(8)]
     noisy, clean = task.batch(items, np.random.default_rng(0), [items]), task.data.batch(items)
-    pitch, energy = (noisy.prosody - clean.prosody)[clean.phones.packing.mask].unbind(1)
+    pitch, energy = (noisy.prosody - clean.prosody)[clean.phones.mask].unbind(1)
     assert not pitch.any()
     assert float(energy.std()) == pytest.approx(deviation, rel=0.15)

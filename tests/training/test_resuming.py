@@ -29,7 +29,7 @@ def stopped(configure, corpus, tmp_path):
 
 
 def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
-    corpus, configure, rendered_model, runs, tmp_path, monkeypatch, parse
+    corpus, configure, tiny_model, runs, tmp_path, monkeypatch, parse
 ):
     class Deaf:
         def __init__(self, language):
@@ -43,7 +43,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
     (tmp_path / "lines.txt").write_text("Hello.")
     write_textgrids(prepare(DataConfig(path=corpus)), "grids")
     at_its_rate = DataConfig(path=corpus, sample_rate=24_000)
-    train(configure(tmp_path / "old", {"max_steps": 1}, data=at_its_rate, model=rendered_model))
+    train(configure(tmp_path / "old", {"max_steps": 1}, data=at_its_rate, model=tiny_model))
     model = " ".join(key for key in runs.keys if key.startswith("model"))
     arguments = f"""
         data.path=corpus data.layout=ljspeech data.language=en-gb data.cache_dir=cache

@@ -15,16 +15,16 @@ from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 
 
-def test_a_run_learns_and_records_it(run, runs):
+def test_a_run_learns_and_records_it(run, mel_run, runs):
     lines = runs.lines(run)
     assert [line["step"] for line in lines] == list(range(10, 151, 10))
     assert all({"loss", "lr", "loss_scale", "frames_per_second"} <= set(line) for line in lines)
-    first, last = (  # less the detail loss, most of which is noise that no model can learn
-        line["mel_loss"] + 0.1 * sum(line[f"{k}_loss"] for k in ("duration", "pitch", "energy"))
-        for line in (lines[0], lines[-1])
-    )
-    assert last < 0.6 * first and lines[-1]["loss"] - last < lines[0]["loss"] - first
-    assert lines[-1]["val_mel_loss"] < 0.8 * lines[0]["mel_loss"]
+    for name in ("envelope", "voicing", "contour", "duration", "energy"):
+        assert lines[-1][f"{name}_loss"] < 0.7 * lines[0][f"{name}_loss"]
+    assert lines[-1]["val_envelope_loss"] < 0.8 * lines[0]["envelope_loss"]
+    mel = runs.lines(mel_run)
+    assert mel[-1]["mel_loss"] < 0.6 * mel[0]["mel_loss"]
+    assert mel[-1]["val_mel_loss"] < 0.8 * mel[0]["mel_loss"]
     assert [path.stem[-3:] for path in list_checkpoints(run)] == ["090", "120", "150"]
     config = yaml.safe_load((run / "config.yaml").read_text())
     assert (config["precision"]["name"], config["train"]["max_steps"]) == ("fp32", 150)

@@ -10,7 +10,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from fastspeech import ops
 from fastspeech.engine import cpu_threads
 from fastspeech.engine.optim.muon import MuonAdamW
-from fastspeech.model import Batch
 from fastspeech.ops.native import matmul_backend
 from fastspeech.ops.native.threads import choose_threads
 from fastspeech.preparation import prepare
@@ -20,40 +19,34 @@ from fastspeech.training.batches import FixedBudget
 from fastspeech.training.dataset import split
 
 
-def test_the_count_of_flops_agrees_with_torchs(make_setting):
+def test_the_count_of_flops_agrees_with_torchs(make_setting, mel_model):
     with (
         ops.use_kernels("reference"),
         sdpa_kernel(SDPBackend.MATH),
         FlopCounterMode(display=False) as counter,
     ):
-        trainer = make_setting().trainer()
+        trainer = make_setting(mel_model).trainer()
         batch = trainer.task.data.batch([0])
         trainer.forward_backward(trainer.phases[0], batch, {})
         assert 0.98 < trainer.task.work([batch], [[0]])["flops"] / counter.get_total_flops() < 1.02
 
 
 @pytest.mark.parametrize("fixed", [False, True])
-def test_a_batch_straight_from_the_corpus_is_that_of_its_examples(
-    make_setting, rendered_model, fixed
-):
-    setting = make_setting(rendered_model)
-    data, clips = setting.task().data, [4, 0, 7]
+def test_a_batch_holds_its_clips_and_only_the_targets_of_its_head(make_setting, fixed):
+    setting = make_setting()
+    corpus, data, indices = setting.corpus, setting.task().data, [4, 0, 7]
     shape = FixedBudget.of(data.lengths, data.phone_counts, 4000).shape if fixed else None
-    examples = [data.example(clip) for clip in clips]
-    found, expected = data.batch(clips, shape), Batch.of(examples, shape)
-    torch.testing.assert_close([*found.tensors()], [*expected.tensors()], rtol=0, atol=0)
-    heard = sum(int(each.durations.count_nonzero()) for each in examples)
-    assert data.counts(clips).tolist() == [
-        found.real_frames,
-        sum(found.phones.packing.sizes),
-        heard,
-    ]
-    symbols = SymbolTable(setting.voice.symbols)
-    training, _ = split(setting.corpus)
-    for clip, example in zip(clips, examples, strict=True):
-        assert (
-            example.codes.tolist() == symbols.encode(setting.corpus.phones(training[clip])).tolist()
-        )
+    batch, symbols = data.batch(indices, shape), SymbolTable(setting.voice.symbols)
+    assert list(batch.targets) == ["features"]
+    assert data.counts(indices).tolist() == [int(count) for count in batch.counts()]
+    found = (
+        batch.phones.unpack(batch.tokens),
+        batch.frames.packing.unpack(batch.targets["features"]),
+    )
+    for index, tokens, features in zip(indices, *found, strict=True):
+        clip = split(corpus)[0][index]
+        assert tokens.tolist() == symbols.encode(corpus.phones(clip)).tolist()
+        assert features.tolist() == corpus.array("features", clip).values.tolist()
 
 
 @pytest.mark.parametrize("shape", [(3, 20, 70), (3, 70, 20), (33, 33), (100, 7), (150, 170)])
@@ -110,10 +103,8 @@ def test_kernels_with_one_thread_leave_the_products_to_torch(
     assert yaml.safe_load((run / "config.yaml").read_text())["products"] == "torch"
 
 
-def test_the_machines_load_changes_no_weight(
-    configure, runs, tmp_path, monkeypatch, rendered_model
-):
-    model, counts = replace(rendered_model, width=64, attention=True), cycle([1, 3, 2])
+def test_the_machines_load_changes_no_weight(configure, runs, tmp_path, monkeypatch, tiny_model):
+    model, counts = replace(tiny_model, width=64, attention=True), cycle([1, 3, 2])
     steady = train(configure(tmp_path / "steady", model=model, products="native")).run_dir
     monkeypatch.setattr(
         cpu_threads.ThreadGovernor, "__call__", lambda _: choose_threads(next(counts))

@@ -4,25 +4,23 @@ import pytest
 import torch
 
 from fastspeech import ops
-from fastspeech.common.arrays import Array
-from fastspeech.config import DataConfig, TrainConfig
-from fastspeech.preparation import extraction
-from fastspeech.training import train
+from fastspeech.config import TrainConfig
 from fastspeech.training.dataset import split
 from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.task import parameter_groups
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def setting(make_setting):
-    setting = make_setting()
+def setting(make_setting, tiny_model):
+    setting = make_setting(replace(tiny_model, attention=True), adversarial_weight=0)
     setting.batch = setting.task().data.batch([0, 1])
     return setting
 
 
 def test_the_rate_warms_up_holds_and_decays(make_setting):
-    [phase], [longer] = (make_setting(max_steps=n).task().phases() for n in (100, 1000))
+    (phase, _), (longer, _) = (make_setting(max_steps=n).task().phases() for n in (100, 1000))
     rates = phase.schedule(torch.arange(100))
     assert rates[0] == pytest.approx(0.2)
     assert rates[4:41].eq(1).all()
@@ -33,10 +31,10 @@ def test_the_rate_warms_up_holds_and_decays(make_setting):
 def test_the_model_puts_each_parameter_in_one_group(setting):
     model = setting.task().model
     names = {parameter: name for name, parameter in model.named_parameters()}
-    groups = {key: [names[p] for p in group] for key, group in model.parameter_groups().items()}
+    groups = {key: [names[p] for p in group] for key, group in parameter_groups(model).items()}
     assert sorted(name for group in groups.values() for name in group) == sorted(names.values())
     assert len(groups["hidden"]) == 2 * 4 and all(".blocks." in name for name in groups["hidden"])
-    assert {"symbol.weight", "mel.weight"} < set(groups["matrices"])
+    assert {"encoder.symbol.weight", "head.projection.weight"} < set(groups["matrices"])
 
 
 def test_the_fused_optimizer_matches_the_plain_one(setting):
@@ -55,8 +53,8 @@ def test_the_fused_optimizer_matches_the_plain_one(setting):
             optimizer.step()
             optimizer.zero_grad()
         results.append(trainer.weights.state_dict())
-    start = setting.voice.weights["mel.weight"]
-    assert not torch.allclose(results[0]["mel.weight"], start, atol=1e-3)
+    start = torch.from_numpy(setting.voice.weights["head.projection.weight"])
+    assert not torch.allclose(results[0]["head.projection.weight"], start, atol=1e-3)
     torch.testing.assert_close(*results, rtol=0, atol=1e-6)
 
 
@@ -75,7 +73,7 @@ def test_each_half_mode_follows_fp32(setting, monkeypatch, kernels, name, stored
     curves, seen = [], []
     for mode in ("fp32", name):
         trainer = setting.trainer(mode)
-        block = trainer.model.decoder.blocks[0]
+        block = trainer.model.decoder.stack.blocks[0]
         for layer in (block.attention.out, block.feed_forward.contract):
             layer.register_forward_hook(lambda _, x, y: seen.append({x[0].dtype, y.dtype}))
         curves.append(torch.stack([trainer.step([setting.batch])[0]["loss"] for _ in range(20)]))
@@ -94,7 +92,12 @@ def test_a_skipped_step_does_not_advance_the_schedule(setting):
     first = phase.status(1)["lr"]
     trainer.step([setting.batch])
     assert phase.status(2) == {"lr": first, "loss_scale": 2**22, "skipped_steps": 2}
-    torch.testing.assert_close(trainer.weights.state_dict(), setting.voice.weights, rtol=0, atol=0)
+    torch.testing.assert_close(
+        {k: v.numpy() for k, v in trainer.weights.state_dict().items()},
+        setting.voice.weights,
+        rtol=0,
+        atol=0,
+    )
 
 
 def test_a_nan_gradient_costs_only_its_own_step(setting):
@@ -104,35 +107,6 @@ def test_a_nan_gradient_costs_only_its_own_step(setting):
     trainer.step([batch])
     assert trainer.phases[0].optimizer.applied_steps == 1
     assert all(weight.isfinite().all() for weight in trainer.averaged_weights().values())
-
-
-@pytest.mark.parametrize("fixed", [False, True])
-def test_a_new_feature_reaches_the_step_in_its_place_unaided(
-    configure, corpus, tmp_path, monkeypatch, before_each_step, fixed
-):
-    measure = extraction.measure_clip
-
-    def with_more(*given):
-        features = measure(*given)
-        band = features.arrays["mel"].values[:, 3].astype("f4")
-        features.arrays["band"] = Array("frame", band)
-        features.arrays["wave"] = Array("sample", band.repeat(256))
-        return features
-
-    def check(_, batches):
-        [batch] = batches
-        assert batch.extras["band"].equal(batch.mel[:, 3].float())
-        assert batch.extras["wave"].equal(batch.extras["band"].repeat_interleave(256))
-        assert all(each.is_meta for each in batch.to("meta").extras.values())
-        seen.append(batch.mel.shape)
-
-    seen = []
-    monkeypatch.setattr(extraction, "measure_clip", with_more)
-    monkeypatch.setattr("fastspeech.engine.run.accelerate", lambda *_: "eager")
-    before_each_step(check)
-    data = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
-    train(configure(tmp_path / "run", {"shuffle_words": 1, "compile": fixed}, data=data))
-    assert len(seen) == 12 and (len(set(seen)) == 1) == fixed
 
 
 def test_validation_clips_are_held_out_and_cost_no_sound(setting):

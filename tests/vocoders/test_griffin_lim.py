@@ -10,7 +10,9 @@ SETTINGS = audio.MelSettings()
 
 def test_the_audio_has_the_mel_that_it_was_made_from():
     filters = audio.mel_filterbank(SETTINGS)
-    recording = audio.read_audio(files.bundled("data/demo") / "wavs/demo-001.ogg", 22_050)
+    recording = audio.read_recording(
+        files.bundled("data/demo") / "wavs/demo-001.ogg", 22_050
+    ).samples
     mel = audio.log_mel(audio.magnitudes(recording, SETTINGS), filters)
     vocoder = GriffinLim(SETTINGS, torch.from_numpy(filters))
 

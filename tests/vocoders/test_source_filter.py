@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from fastspeech import audio
-from fastspeech.audio.features.envelope import analyse
+from fastspeech.audio.features.envelope import SILENT_ENVELOPE, analyse
 from fastspeech.audio.features.pitch import semitone_contour, track_pitch
 from fastspeech.vocoders import source_filter as rendering
-from fastspeech.vocoders.source_filter import Features, Renderer, louder, with_silence
+from fastspeech.vocoders.source_filter import FrameFeatures, Renderer
 
 RATES = [16_000, 22_050, 24_000, 44_100, 48_000]
 
@@ -24,7 +24,7 @@ def vowel(frames=90, hertz=(130.0, 180.0), noise=0.0, rate=22_050):
     bumps = sum(1.5 * (-(((points - at) / 5) ** 2)).exp() for at in (20, 42))
     pitch = torch.linspace(*(12 * np.log2(end) for end in hertz), frames)[:, None]
     envelope = (bumps - 2 - 0.03 * points).expand(frames, -1)
-    return Features(envelope, torch.full((frames, 8), noise), torch.ones(frames, 1), pitch)
+    return FrameFeatures(envelope, torch.full((frames, 8), noise), torch.ones(frames, 1), pitch)
 
 
 @pytest.mark.parametrize("rate", RATES)
@@ -58,7 +58,8 @@ def test_a_flat_envelope_is_the_audios_level_whatever_the_voicing(voicing):
 
 
 def test_a_sound_lies_at_its_own_frames():
-    rows = with_silence(vowel(1, noise=1.0).joined(), 5, 4)
+    rows = vowel(10, noise=1.0).joined()
+    rows[torch.arange(10) != 5, :80] = SILENT_ENVELOPE
     energy = renderer_at()(rows).view(10, -1).square().sum(dim=1)
     assert energy[5] > 0.85 * energy.sum()
 
@@ -79,11 +80,6 @@ def test_its_mel_is_the_corpuss_away_from_the_ends():
     np.testing.assert_allclose(renderer.mel(samples)[2:-2], expected[2:-2], atol=1e-3)
 
 
-def test_decibels_are_exact():
-    renderer, rows = renderer_at(), vowel().joined()
-    torch.testing.assert_close(renderer(louder(rows, -20.0)), renderer(rows) / 10)
-
-
 def test_gradients_through_it_can_find_an_envelope(device):
     renderer, true = renderer_at(), vowel(12, noise=0.2)
     with torch.inference_mode():  # what it keeps from here must serve autograd too
@@ -95,7 +91,7 @@ def test_gradients_through_it_can_find_an_envelope(device):
         optimizer.zero_grad()
         losses.append((renderer.mel(renderer(rows)) - target).abs().mean())
         losses[-1].backward()
-        assert all(part.isfinite().all() and part.any() for part in Features.of(rows.grad))
+        assert all(part.isfinite().all() and part.any() for part in FrameFeatures.of(rows.grad))
         rows.grad[:, 80:] = 0
         optimizer.step()
     assert losses[-1] < 0.2 * losses[0]

@@ -5,9 +5,11 @@ import pytest
 import safetensors.torch
 import torch
 
+from fastspeech import Voice
 from fastspeech.common.checkpoint_paths import list_checkpoints
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.errors import NewerFormatError, VoiceError
+from fastspeech.model.loading import load_model
 from fastspeech.voice import VoiceFile, file
 
 
@@ -52,10 +54,10 @@ def altered(run, path, section, **changes):
     return path
 
 
-def test_a_voice_names_its_architecture_from_a_closed_list(run, tmp_path):
+def test_a_voice_names_its_architecture_from_a_closed_list(run, mel_run, tmp_path):
     stored = TensorFile.load(run / "voice.safetensors").documents["fastspeech.voice"]
-    assert stored["architecture"] == "fastspeech-mel"
-    assert VoiceFile.load("starter").architecture == "fastspeech-source-filter"
+    assert stored["architecture"] == "fastspeech-source-filter"
+    assert VoiceFile.load(mel_run).architecture == "fastspeech-mel"
     with pytest.raises(NewerFormatError, match=r"architecture 'os\.system'.*Upgrade"):
         VoiceFile.load(altered(run, tmp_path / "voice", None, architecture="os.system"))
 
@@ -67,11 +69,12 @@ def test_a_voice_names_its_architecture_from_a_closed_list(run, tmp_path):
         ("model", "decoder_blocks", 2),
         ("model", "width", 2**20),
         ("model", "conv_width", 10**30),
-        ("model", "heads", 1.5),
+        ("model", "conv_width", 48.5),
         ("model", "width", "32"),
         ("mel", "fft_size", 2**34),
         ("mel", "bands", 10**9),
         ("mel", "hop", 0),
+        ("mel", "hop", 255),
         ("mel", "sample_rate", 10**12),
         (None, "speakers", []),
     ],
@@ -86,13 +89,13 @@ def test_sizes_are_checked_against_the_tensors_before_anything_is_built(
         ),
         pytest.raises(VoiceError, match="settings"),
     ):
-        VoiceFile.load(path)
+        Voice.load(path)
     assert all(built) and len(built) < 1000
 
 
 def test_a_model_has_weights_of_its_own(run):
     voice = VoiceFile.load(run)
-    torch.nn.init.zeros_(voice.load_model().mel.weight)
-    assert voice.weights["mel.weight"].any()
+    torch.nn.init.zeros_(load_model(voice).head.projection.weight)
+    assert voice.weights["head.projection.weight"].any()
     with pytest.raises(VoiceError, match="do not fit"):
-        replace(voice, symbols=voice.symbols[1:]).load_model()
+        load_model(replace(voice, symbols=voice.symbols[1:]))

@@ -7,13 +7,16 @@ The input is random phones, so eSpeak NG is not needed.
 
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from benchmarks.helpers.reporting import parser_for, print_header, print_row
 from fastspeech import modes
 from fastspeech.config import STARTER
-from fastspeech.model import Phones
+from fastspeech.model.interface import Controls, Sentence
+from fastspeech.synthesis.backends.torch import TorchBackend
+from fastspeech.synthesis.speakers import blend
 from fastspeech.vocoders import GriffinLim
 from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
@@ -23,35 +26,38 @@ _PHONES = (60, 7)  # in each sentence
 _MOST_ERROR = 0.05  # a mean, in nepers; another phone's envelope differs by about 1
 
 
-def _frames(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
-    """Return the model's output for random phones.
+def _mel(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
+    """Return the mel that the voice gives for random phones.
 
     The pace is so fast that each phone gets its minimum duration, whatever the rounding.
     """
-    generator, precision = torch.Generator().manual_seed(0), modes.build(modes.named(mode))
-    symbols = [torch.randint(len(voice.symbols), (n, 1), generator=generator) for n in _PHONES]
-    phones = Phones.of([torch.nn.functional.pad(s, (0, 2)) for s in symbols], [0] * len(_PHONES))
-    model = voice.load_model(precision).to(device).freeze()
-    with precision.inference(device):
-        said = model.infer_frames(phones.to(device), 6 * phones.packing.mask, pace=1000)
-    return torch.cat([frames for frames, _ in said]).cpu()
+    backend, random = TorchBackend(voice, device, mode, "auto"), np.random.default_rng(0)
+    speaker, pace = blend(backend.speakers, [0]), np.array([1000.0])
+    sentences, controls = [], []
+    for count in _PHONES:
+        tokens = random.integers([len(voice.symbols), 1, 1], size=(count, 3))
+        sentences.append(Sentence(tokens, np.full(count, 6), speaker, pace))
+        # A flat pitch keeps the pulses in place, whatever the rounding.
+        zeros = np.zeros(count, np.float32)
+        controls.append(Controls(pitch=zeros, pitch_range=zeros, energy=zeros, breaks={}))
+    renderings = backend.render(backend.predict(sentences), controls)
+    return torch.from_numpy(np.concatenate([each.mel for each in renderings]))
 
 
 def compare_with_cpu(
     voice: VoiceFile, device: torch.device, names: Iterable[str]
 ) -> dict[str, float]:
     """Return each part's mean error on `device`, in these modes. Exit if one is too large."""
-    renderer, expected = Renderer(voice.mel, voice.filterbank), _frames(voice, "fp32", _CPU)
+    mel, filterbank = _mel(voice, "fp32", _CPU), torch.from_numpy(voice.filterbank)
     errors = {
-        f"the model in {mode}": (_frames(voice, mode, device) - expected).abs().mean()
+        f"the model and renderer in {mode}": (_mel(voice, mode, device) - mel).abs().mean()
         for mode in names
         if not modes.build(modes.named(mode)).shortfall(device)
     }
-    mel = renderer.mel(renderer(expected))
-    errors["the renderer"] = (renderer.mel(renderer(expected.to(device))).cpu() - mel).abs().mean()
     # Its phases may go another way on another device, so it is judged by how near it comes.
+    mel_of = Renderer(voice.mel, filterbank).mel
     residuals = [
-        (renderer.mel(GriffinLim(voice.mel, voice.filterbank.to(d))(mel.to(d)).cpu()) - mel).abs()
+        (mel_of(GriffinLim(voice.mel, filterbank.to(d))(mel.to(d)).cpu()) - mel).abs()
         for d in (device, _CPU)
     ]
     errors["Griffin-Lim"] = (residuals[0].mean() - residuals[1].mean()).abs()

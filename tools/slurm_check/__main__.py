@@ -83,7 +83,9 @@ def _check(case: Case, folder: Path) -> None:
     require(0 < len(saved) <= cut.restarts, "it saves and is requeued at its limit", cut.log)
     require([*dict.fromkeys(resumed)] == saved, f"it resumes from step {', '.join(saved)}", cut.log)
     first, second = (VoiceFile.load(job.run_dir).weights for job in (whole, cut))
-    same = first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
+    same = first.keys() == second.keys() and all(
+        (first[name] == second[name]).all() for name in first
+    )
     require(same, "its weights are, bit for bit, those of the uninterrupted job", cut.log)
 
 

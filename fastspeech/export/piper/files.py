@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnx
 
+from fastspeech.common.languages import family
 from fastspeech.errors import VoiceError
 from fastspeech.export.graph import check_finite
 from fastspeech.export.piper.check import check_graph
@@ -15,7 +16,6 @@ from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled,
 from fastspeech.export.saving import PIPER_SETTINGS, TOKENS, check_replaceable, save_graph
 from fastspeech.model.loading import empty_model
 from fastspeech.text import CHARACTERS
-from fastspeech.text.languages import family
 from fastspeech.voice import VoiceFile
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,11 @@
 """What a head must offer. Everything that depends on the kind of frame is behind this class."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from fastspeech.audio import MelSettings
@@ -48,9 +50,9 @@ class Head(nn.Module, ABC):
     ) -> tuple[Losses, Spectra]:
         """Return its losses over `count` frames, and the spectra that further losses compare."""
 
-    @abstractmethod
-    def distance(self, losses: Losses, spectra: Spectra, mask: Tensor) -> Tensor:
-        """Return the figure by which checkpoints are compared on held-out clips."""
+    def distance(self, terms: Mapping[str, Tensor], spectra: Spectra, mask: Tensor) -> Tensor:
+        """Return the figure that ranks checkpoints: by default, the first of its loss terms."""
+        return next(iter(terms.values()))
 
     @abstractmethod
     def as_targets(self, raw: Tensor, stats: SpeakerStats) -> dict[str, Tensor]:
@@ -62,15 +64,19 @@ class Head(nn.Module, ABC):
 
     # Inference
 
-    @abstractmethod
     def control_pitch(
         self, prosody: Tensor, stats: SpeakerStats, controls: Controls
     ) -> tuple[Tensor, SpeakerStats]:
-        """Apply the pitch controls, to the prosody or to the statistics. All have a row a phone."""
+        """Apply the pitch controls, to the prosody or to the statistics. All have a row a phone.
 
-    @abstractmethod
+        By default it changes the pitch that the decoder is given, which is followed only roughly.
+        """
+        pitch = prosody[:, 0] * controls.pitch_range + controls.pitch / stats.pitch_deviation[:, 0]
+        return torch.stack([pitch, prosody[:, 1]], dim=1), stats
+
     def frames(self, raw: Tensor, stats: SpeakerStats) -> Tensor:
         """Turn the raw output into frames. `stats` has a row for each."""
+        return raw + stats.frame_mean
 
     def pitch(self, frames: Tensor, phone_pitch: Tensor) -> Tensor:
         """Return the `[frames]` pitch in semitones. `phone_pitch` is that of each frame's phone."""

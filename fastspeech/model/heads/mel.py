@@ -8,7 +8,7 @@ from fastspeech.audio.features.mel import MEL_PER_DECIBEL, SILENT_MEL
 from fastspeech.corpus.cache.prepared import MEL
 from fastspeech.model.batch import Batch
 from fastspeech.model.heads.base import Head
-from fastspeech.model.interface import Controls, SpeakerStats
+from fastspeech.model.interface import SpeakerStats
 from fastspeech.model.losses import Losses, Spectra, masked_mean
 from fastspeech.ops import Linear
 
@@ -39,21 +39,8 @@ class MelHead(Head):
         loss = masked_mean(errors, batch.frames.packing.mask, count)
         return Losses(loss, {"mel": loss}), spectra
 
-    def distance(self, losses: Losses, spectra: Spectra, mask: Tensor) -> Tensor:
-        return losses.terms["mel"]
-
     def as_targets(self, raw: Tensor, stats: SpeakerStats) -> dict[str, Tensor]:
         return {MEL: self.frames(raw, stats)}
-
-    def control_pitch(
-        self, prosody: Tensor, stats: SpeakerStats, controls: Controls
-    ) -> tuple[Tensor, SpeakerStats]:
-        """Change the pitch that the decoder is given, which a mel follows only roughly."""
-        pitch = prosody[:, 0] * controls.pitch_range + controls.pitch / stats.pitch_deviation[:, 0]
-        return torch.stack([pitch, prosody[:, 1]], dim=1), stats
-
-    def frames(self, raw: Tensor, stats: SpeakerStats) -> Tensor:
-        return raw + stats.frame_mean
 
     def amplify(self, frames: Tensor, decibels: Tensor) -> Tensor:
         amplified = (frames + decibels * MEL_PER_DECIBEL).clamp(min=SILENT_MEL)

@@ -4,6 +4,8 @@ Its constants were chosen by the predicted opinion score and a recogniser's erro
 sentences than those reported. Nothing is trained on either.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -82,10 +84,10 @@ class SourceFilterHead(Head):
         total = sum(_LOSS_WEIGHTS[name] * term for name, term in terms.items())
         return Losses(total, terms), envelopes  # type: ignore[arg-type]
 
-    def distance(self, losses: Losses, spectra: Spectra, mask: Tensor) -> Tensor:
+    def distance(self, terms: Mapping[str, Tensor], spectra: Spectra, mask: Tensor) -> Tensor:
         """Add the envelope's blur to its error, since a discriminator trades between them."""
         predicted, true = (rows.float().cpu()[mask.cpu()].numpy() for rows in spectra)
-        return losses.terms["envelope"] + _BLUR_WEIGHT * _blur(predicted, true)
+        return terms["envelope"] + _BLUR_WEIGHT * _blur(predicted, true)
 
     def as_targets(self, raw: Tensor, stats: SpeakerStats) -> dict[str, Tensor]:
         return {FEATURES: _denormalised(raw, stats).joined()}

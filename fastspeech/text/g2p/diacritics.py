@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from fastspeech.common.languages import family
 from fastspeech.text.g2p.ipa_chart import has_vowel
 from fastspeech.text.g2p.phonemes import Phoneme, word_phonemes
 from fastspeech.text.g2p.tones import TONE_MARKS
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 
 _ACUTE = "\u0301"
 _GRAVE = "\u0300"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from fastspeech.common.languages import family
 from fastspeech.text.g2p import espeak
-from fastspeech.text.languages import family
 
 Phoneme = tuple[str, int]  # a symbol and its stress: 0 none, 1 primary, 2 secondary
 

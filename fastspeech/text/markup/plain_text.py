@@ -4,10 +4,10 @@ import html.entities
 import re
 from itertools import pairwise
 
+from fastspeech.common.languages import family
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import SENTENCE
 from fastspeech.text.g2p.heteronyms import tagger
-from fastspeech.text.languages import family
 
 _ENTITY = re.compile(r"&(?:amp;)*(?:[A-Za-z]\w{1,31}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});")
 _BROKEN = re.compile(r"(?<![\w-])([\w-]*[^\W\d_])[-‐¬] *\n *(?=([^\W\d_]+)(-(?! *\n))?)")

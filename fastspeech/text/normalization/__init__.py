@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.common.languages import family
+from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.normalization import (
     abbreviations,
     chinese,

@@ -7,7 +7,7 @@ that is listed here, as the CLDR gives it. The CLDR has no genders for currencie
 
 import re
 
-from fastspeech.text.languages import family
+from fastspeech.common.languages import family
 from fastspeech.text.normalization import cldr
 
 _SHORT_TIMES = "minute second millisecond"

@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
-from fastspeech.text.languages import family
+from fastspeech.common.languages import family
 from fastspeech.text.normalization.rule import table
 from fastspeech.text.writing_systems import can_say
 

@@ -7,10 +7,10 @@ import datetime
 import re
 from decimal import Decimal
 
+from fastspeech.common.languages import family
 from fastspeech.text.document import Dot
 from fastspeech.text.g2p import espeak
 from fastspeech.text.g2p.phonemes import word_phonemes
-from fastspeech.text.languages import family
 from fastspeech.text.normalization import cldr
 from fastspeech.text.normalization.agreement import agreeing
 from fastspeech.text.normalization.headings import PADDED_NUMBER, is_heading_number

@@ -2,7 +2,7 @@
 
 import re
 
-from fastspeech.text.languages import family
+from fastspeech.common.languages import family
 
 MAX_DIGITS = 15  # nobody follows quadrillions by ear, so longer numbers go digit by digit
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

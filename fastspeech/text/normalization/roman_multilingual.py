@@ -2,8 +2,8 @@
 
 import re
 
+from fastspeech.common.languages import family
 from fastspeech.text.document import Dot
-from fastspeech.text.languages import family
 from fastspeech.text.normalization.headings import HEADING
 from fastspeech.text.normalization.monarchs import MONARCHS, QUEENS
 from fastspeech.text.normalization.multilingual import ordinal

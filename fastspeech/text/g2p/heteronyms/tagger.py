@@ -1,7 +1,8 @@
 """A part-of-speech tagger for English, which judges a word by the words around it.
 
 One GRU reads up to the word, and another back to it. Neither sees the word itself, so what they
-learned from all nouns and verbs serves the rarest heteronym. data/make_tagger.py trains them.
+learned from all nouns and verbs serves the rarest heteronym. tools/make_tagger.py trains
+them.
 """
 
 from collections.abc import Mapping, Sequence

@@ -2,8 +2,9 @@
 
 import re
 
+from fastspeech.common.languages import family
 from fastspeech.text.document import Reading
-from fastspeech.text.languages import CHARACTERS, family
+from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.normalization import dates, electronic, identifiers, multilingual, numbers
 
 _SPELLED = ("characters", "spell-out", "verbatim", "letters")

@@ -1,4 +1,6 @@
-"""The code page in which Windows saves each language's text, when it is not told to use Unicode."""
+"""What a language code implies: its family, and the code page in which Windows saves its text."""
+
+from functools import cache
 
 WESTERN = "cp1252"
 _LANGUAGES = {
@@ -19,7 +21,13 @@ _LANGUAGES = {
 }
 
 
+@cache
+def family(language: str) -> str:
+    """Return a language code without its region: `pt` for `pt-br`."""
+    return language.lower().replace("_", "-").partition("-")[0]
+
+
 def code_page(language: str) -> str:
     """Return the Python name of a language's Windows code page, such as `cp1250` for `pl`."""
-    code = language.lower().replace("_", "-").partition("-")[0]
+    code = family(language)
     return next((page for page, codes in _LANGUAGES.items() if code in codes.split()), WESTERN)

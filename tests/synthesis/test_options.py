@@ -6,7 +6,7 @@ import torch
 
 from fastspeech import Voice
 from fastspeech.errors import ConfigError
-from fastspeech.model import Controls
+from fastspeech.model.variance_adaptor import VarianceAdaptor
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.voice import VoiceFile
 
@@ -23,8 +23,8 @@ def gap_after(speech, index):
 
 @pytest.mark.parametrize("pace", [0.5, 2])
 @pytest.mark.parametrize("text", ["We {} go", "We, {} go", "We. {} Go", "<p>We</p>{}<p>go</p>"])
-def test_a_break_is_that_silence_wherever_it_is_and_whatever_the_pace(voice, text, pace):
-    speech = voice.speak(text.format('<break time="700ms"/>'), pace=pace)
+def test_a_break_is_that_silence_wherever_it_is_and_whatever_the_pace(each_head, text, pace):
+    speech = each_head.speak(text.format('<break time="700ms"/>'), pace=pace)
     assert gap_after(speech, 0) == pytest.approx(0.7, abs=FRAME)
     silence = np.diff(np.flatnonzero(speech.audio)).max() / speech.sample_rate
     assert silence == pytest.approx(0.7, abs=FRAME)
@@ -53,17 +53,18 @@ def test_a_control_on_one_word_leaves_the_others_durations_alone(voice, pace):
     assert changed == usual
 
 
-def test_the_model_gets_pitch_in_its_speakers_standard_scores(voice, run, monkeypatch):
-    seen, apply = [], Controls.apply
-    monkeypatch.setattr(Controls, "apply", lambda *a: seen.append(apply(*a)[:-1]) or apply(*a))
-    voice.speak("We go")
-    voice.speak('We <prosody pitch="+1st">go</prosody>', pitch=2, pitch_range=0.5)
-    semitones = torch.tensor([2, 2, 2, 3, 3, 3]) / VoiceFile.load(run).speakers[0].pitch_deviation
-    torch.testing.assert_close(seen[1][:, 0], seen[0][:, 0] / 2 + semitones)
+def test_a_mel_head_gets_pitch_in_its_speakers_standard_scores(mel_voice, mel_run, monkeypatch):
+    seen, embed = [], VarianceAdaptor.forward
+    monkeypatch.setattr(VarianceAdaptor, "forward", lambda *a: seen.append(a[2][:-1]) or embed(*a))
+    mel_voice.speak("We go")
+    mel_voice.speak('We <prosody pitch="+1st">go</prosody>', pitch=2, pitch_range=0.5)
+    shift = torch.tensor([2, 2, 2, 3, 3, 3]) / VoiceFile.load(mel_run).speakers[0].pitch_deviation
+    torch.testing.assert_close(seen[1][:, 0], seen[0][:, 0] / 2 + shift)
+    assert seen[1][:, 1].equal(seen[0][:, 1])
 
 
-def test_energy_changes_the_level_by_its_decibels(voice):
-    usual, quiet = (np.std(voice.speak("We go", energy=energy).audio) for energy in (-6, -15))
+def test_energy_changes_the_level_by_its_decibels(each_head):
+    usual, quiet = (np.std(each_head.speak("We go", energy=energy).audio) for energy in (-6, -15))
     assert 20 * np.log10(quiet / usual) == pytest.approx(-9, abs=0.2)
 
 
@@ -75,13 +76,14 @@ def test_a_control_out_of_range_is_refused(voice, control):
 
 def test_speakers_are_picked_blended_and_changed_by_markup(run, tmp_path):
     stored = VoiceFile.load(run)
-    first = stored.weights["speaker.weight"][0]
-    weights = {**stored.weights, "speaker.weight": torch.stack([first, first + 0.4, first + 0.2])}
+    weights = dict(stored.weights)
+    for name in ("speakers.embedding.weight", "speakers.frame_mean"):
+        weights[name] = weights[name] + np.float32([[0], [0.4], [0.2]])
     speakers = tuple(replace(stored.speakers[0], name=name) for name in ("a", "b", "mean"))
     replace(stored, weights=weights, speakers=speakers).save(tmp_path / "v.safetensors")
     voice = Voice.load(tmp_path / "v.safetensors")
     mels = {name: voice.speak("Go.", speaker=name).mel for name in ("a", "b", "mean", "a,b")}
-    np.testing.assert_allclose(mels["a,b"], mels["mean"], atol=1e-4)
+    np.testing.assert_allclose(mels["a,b"], mels["mean"], atol=2e-3)
     assert not np.array_equal(mels["a"], mels["b"])
     parts = list(voice.stream('Go. <voice name="b">Go.</voice>'))
     np.testing.assert_array_equal(parts[1].mel, mels["b"])

@@ -1,0 +1,89 @@
+# The settings of a fastspeech run, with every auto value fixed.
+version: 2
+data:
+  path: null
+  layout: auto
+  language: en-us
+  cache_dir: null
+  trim: true
+  level: true
+  alignments: null
+  url: null
+  sha256: null
+  sample_rate: 22050
+  encoding: null
+  audio_column: null
+  text_column: null
+  speaker_column: null
+  script: null
+  transcribe: false
+  recogniser: auto
+model:
+  name: tiny
+  width: 8
+  encoder_blocks: 1
+  decoder_blocks: 1
+  heads: 1
+  head_width: 4
+  conv_width: 8
+  predictor_width: 2
+  dropout: 0.1
+  output: source_filter
+  attention: false
+precision:
+  name: fp16_master
+  weights: float16
+  loss_scale: dynamic
+  autocast: null
+  tf32: false
+train:
+  max_steps: 100
+  max_minutes: null
+  batch_frames: 700
+  learning_rate: 0.02
+  weight_decay: 0.1
+  clip_norm: 1.0
+  checkpoint_every: 100
+  log_every: 1
+  compile: false
+  cuda_graph: true
+  profile: false
+  accumulate: 1
+  optimizer: muon
+  shuffle_words: 0.9
+  detail_weight: 1.0
+  averaging: 0.15
+  wer_sentences: null
+  mos_sentences: null
+  energy_noise: 0.3
+  adversarial_weight: 0.15
+  adversarial_from: 50
+kernels: native
+device: cpu
+seed: 1
+run_dir: run
+init_from: null
+logger: tensorboard
+products: native
+processes: 1
+auto:
+- data.layout
+- data.recogniser
+- train.checkpoint_every
+- train.compile
+- train.accumulate
+- train.optimizer
+- train.shuffle_words
+- train.detail_weight
+- train.averaging
+- train.energy_noise
+- train.adversarial_weight
+- train.adversarial_from
+- products
+corpus:
+  digest: 6c1f7980474e4ba1b7630efe
+  alignments: false
+  clips: 12
+  speakers: 1
+  words: 123
+  seconds: 39.29

@@ -1,0 +1,90 @@
+# The settings of a fastspeech run, with every auto value fixed.
+version: 3
+run_dir: run
+init_from: null
+model:
+  name: tiny
+  width: 8
+  encoder_blocks: 1
+  decoder_blocks: 1
+  heads: 1
+  head_width: 4
+  conv_width: 8
+  predictor_width: 2
+  dropout: 0.1
+  output: source_filter
+  attention: false
+seed: 1
+data:
+  path: null
+  language: en-us
+  url: null
+  sha256: null
+  cache_dir: null
+  layout: auto
+  encoding: null
+  audio_column: null
+  text_column: null
+  speaker_column: null
+  alignments: null
+  sample_rate: 22050
+  trim: true
+  level: true
+  script: null
+  transcribe: false
+  recogniser: auto
+train:
+  max_steps: 100
+  max_minutes: null
+  batch_frames: 700
+  accumulate: 1
+  optimizer: muon
+  learning_rate: 0.02
+  weight_decay: 0.1
+  clip_norm: 1.0
+  averaging: 0.15
+  detail_weight: 1.0
+  adversarial_weight: 0.15
+  adversarial_from: 50
+  shuffle_words: 0.9
+  energy_noise: 0.3
+  checkpoint_every: 100
+  log_every: 1
+  wer_sentences: null
+  mos_sentences: null
+  compile: false
+  cuda_graph: true
+  profile: false
+logger: tensorboard
+device: cpu
+precision:
+  name: fp16_master
+  weights: float16
+  loss_scale: dynamic
+  autocast: null
+  tf32: false
+kernels: native
+products: native
+processes: 1
+auto:
+- data.layout
+- data.recogniser
+- train.accumulate
+- train.optimizer
+- train.averaging
+- train.detail_weight
+- train.adversarial_weight
+- train.adversarial_from
+- train.shuffle_words
+- train.energy_noise
+- train.checkpoint_every
+- train.compile
+- products
+corpus:
+  digest: 6c1f7980474e4ba1b7630efe
+  alignments: false
+  boundaries: null
+  clips: 12
+  speakers: 1
+  words: 123
+  seconds: 39.29
