@@ -34,7 +34,8 @@ TINY_MEL = replace(TINY, output="mel", attention=True)
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))  # or they hold up the end
+    """Start with the files that are slow throughout, or they would hold up the end."""
+    items.sort(key=lambda item: not item.parent.get_closest_marker("slow"))
 
 
 def pytest_runtest_setup(item):

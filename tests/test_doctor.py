@@ -20,6 +20,7 @@ def test_a_sound_machine_passes(capsys):
     assert "all match" in report and "WRONG" not in report
 
 
+@pytest.mark.slow
 def test_a_mismatch_is_named_and_fails(edit_source, capsys):
     edit_source("gates.h", "return tanh_gradient(a, b * c)", "return tanh_gradient(a, b + c)")
     assert main(["doctor"]) == 1

@@ -20,6 +20,8 @@ from packaging.requirements import Requirement
 
 from fastspeech.audio import read_recording
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 HAS_NVCC = bool(shutil.which("nvcc"))
 
@@ -94,7 +96,6 @@ def test_the_dockerfile_passes_hadolint():
     assert run([hadolint, ROOT / "Dockerfile"]) == ""
 
 
-@pytest.mark.slow
 def test_the_install_keeps_torch_and_its_commands_need_no_compiler_or_home(tmp_path, corpus):
     programs = environment_with(tmp_path / "env", "torch", "pip", "onnx", "onnxruntime")
     source = build_context(tmp_path / "source")
@@ -125,7 +126,6 @@ def test_the_install_keeps_torch_and_its_commands_need_no_compiler_or_home(tmp_p
     check_serving(**bare)
 
 
-@pytest.mark.slow
 def test_gpu_check_needs_no_audio_library_espeak_or_hydra(tmp_path):
     needs = (
         "filelock numpy pillow pytest pyyaml safetensors tensorboard tqdm"

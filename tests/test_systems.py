@@ -29,6 +29,7 @@ def environment(monkeypatch, tmp_path):
     return own
 
 
+@pytest.mark.slow
 def test_each_library_is_given_a_cache_that_it_can_write(tmp_path):
     code = """
 import json, os
@@ -114,6 +115,7 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_speaking_needs_nothing_that_only_unix_has(tmp_path):
     no_compiler = os.environ | {"CXX": "none", "FASTSPEECH_CACHE": str(tmp_path)}
     keys = "infer", "text=Hello there.", f"out={tmp_path}/a.mp3"

@@ -16,6 +16,8 @@ from fastspeech.corpus.layouts import read_corpus
 from fastspeech.preparation import prepare
 from fastspeech.text import split_words, transcribe
 
+pytestmark = pytest.mark.slow
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 TEXT = "The old fisherman carried his heavy basket down to the harbour before the sun rose."
 

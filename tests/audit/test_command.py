@@ -253,6 +253,7 @@ def test_the_report_of_an_evaluation_is_not_written_over(tmp_path, capsys):
     assert (tmp_path / "report.html").read_text() == "Scores"
 
 
+@pytest.mark.slow
 def test_it_imports_neither_torch_nor_matplotlib(faulty, audited, tmp_path):
     script = "import sys; sys.modules.update(torch=None, matplotlib=None)"
     script += "; import fastspeech.__main__"

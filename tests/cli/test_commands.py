@@ -36,6 +36,7 @@ def test_two_commands_turn_recordings_into_speech(corpus, tmp_path):
     assert record["spoken"] == "Hello, world! It's five o'clock, café number one."
 
 
+@pytest.mark.slow
 def test_text_comes_from_a_file_standard_input_or_the_sample(run, tmp_path, monkeypatch):
     (tmp_path / "in.txt").write_text("From a file.", encoding="utf-16")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"From a pipe.")))
@@ -165,6 +166,7 @@ def test_a_mistake_gets_a_short_error_with_the_remedy(
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "unwanted"),
     [

@@ -145,6 +145,7 @@ def test_no_private_module_of_hydra_is_used():
     assert not [path for path in sources if "hydra._internal" in path.read_text(encoding="utf-8")]
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_and_speaks(corpus, capsys):
     keys = f"data.path={corpus}", "train.max_steps=2", "train.batch_frames=700"
     assert main(["train", "-m", *keys, "seed=1,2", "run_dir=runs/seed-${seed}"]) == 0

@@ -81,6 +81,7 @@ def test_its_steps_are_those_of_a_plain_loop(toy):
     assert (ours.critic[0].weight - toy.ToyGan().critic[0].weight).abs().max() > 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
 def test_it_resumes_to_the_same_bits_in_every_mode(toy, tmp_path, monkeypatch, mode):
     monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)

@@ -62,6 +62,7 @@ def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, logged,
     assert list(run_dir.glob("wandb/*/files/media/audio/*.wav")) and list(run_dir.glob("events.*"))
 
 
+@pytest.mark.slow
 def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, logged, tmp_path):
     mlflow = pytest.importorskip("mlflow")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="mlflow"))
@@ -75,6 +76,7 @@ def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, logged, 
     assert run.data.params["model.width"] == "32" and run.info.status == "FINISHED"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["MLFLOW_EXPERIMENT_ID", "MLFLOW_RUN_ID"])
 def test_mlflows_own_variables_choose_the_place(configure, tmp_path, monkeypatch, variable):
     client = pytest.importorskip("mlflow").MlflowClient()

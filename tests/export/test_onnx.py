@@ -248,6 +248,7 @@ def with_renderer(run, tmp_path_factory):
     return voice, path
 
 
+@pytest.mark.slow
 def test_the_docs_give_the_outputs_in_their_order(with_renderer):
     page = (files.bundled("docs") / "export.md").read_text(encoding="utf-8")
     documented = re.findall(r"`(\w+)` \(", re.findall("The outputs, in order.*", page)[0])

@@ -241,6 +241,7 @@ def test_a_ligature_between_brackets_is_said(piper):
     assert np.array_equal(said(piper, "[[ bɹˈɪʤ ]]"), said(piper, "[[ bɹˈɪdʒ ]]"))
 
 
+@pytest.mark.slow
 def test_just_the_languages_that_piper_reads_otherwise_are_refused():
     command = [sys.executable, "-m", "benchmarks.quality.piper_phones"]
     lines = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2]).splitlines()

@@ -99,12 +99,14 @@ def test_a_build_in_the_background_keeps_its_error_for_the_first_use(monkeypatch
     assert len(builders) == builds and threading.current_thread() not in builders
 
 
+@pytest.mark.slow
 def test_a_wrong_kernel_is_caught_on_loading(edit_source, caplog):
     edit_source("cpu/winograd.cpp", "plane(at - 1, count - 1)", "plane(at - 1, count - 2)")
     assert ops.active_kernels(CPU) == "reference"
     assert "conv F(4,3) kernel differs from its reference" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen", [build.Build("baseline"), build.Build.of(CPU)])
 def test_every_half_is_widened_and_rounded_as_torch_does(unloaded, monkeypatch, chosen):
     monkeypatch.setattr(library, "load", lambda _: ctypes.CDLL(str(chosen.path())))

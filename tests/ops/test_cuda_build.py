@@ -13,6 +13,8 @@ from fastspeech.errors import KernelError
 from fastspeech.ops.native import compilers, library
 from fastspeech.ops.native.build import Build
 
+pytestmark = pytest.mark.slow
+
 GPU = torch.device("cuda", 1)
 
 
@@ -50,7 +52,6 @@ def streams(monkeypatch):
     return guarded
 
 
-@pytest.mark.slow
 def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(built):
     output = built[1]
     compiled = re.findall(r"Compiling entry function '(\w+)' for 'sm_(\d+)'", output)
@@ -62,7 +63,6 @@ def test_every_kernel_compiles_for_every_architecture_with_no_warning_or_spill(b
     assert "warning" not in output.lower()
 
 
-@pytest.mark.slow
 def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built):
     assert "cudart" not in subprocess.check_output(["ldd", built[0]], text=True)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", built[0]], text=True)
@@ -71,7 +71,6 @@ def test_the_library_needs_no_cuda_runtime_and_exports_only_its_interface(built)
     assert {line.split()[-1] for line in symbols.splitlines()} == {f"fs_{name}" for name in names}
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU to fail on")
 def test_a_failed_launch_gives_cudas_own_words(built, streams, monkeypatch):
     monkeypatch.setattr(library, "load", lambda _: ctypes.CDLL(str(built[0])))

@@ -39,6 +39,7 @@ def results(model, device, run=None):
     return y.float(), torch.autograd.grad(y.sum(), list(model.parameters()))
 
 
+@pytest.mark.slow
 def test_every_operator_passes_opcheck(device):
     def random(*shape, grad=True):
         return torch.randn(shape, device=device, requires_grad=grad)
@@ -113,6 +114,7 @@ def test_the_layers_run_under_autocast(kernels, device, half):
     torch.testing.assert_close(found, results(model, device), rtol=0.05, atol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
 def test_the_layers_compile_whole_even_on_their_first_use(device, compiler):
     backend._choose.cache_clear()

@@ -52,6 +52,7 @@ def texts_of(config):
     return [clip.text for clip in read_clips(config.path, config)[0]]
 
 
+@pytest.mark.slow
 def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
     removed = read_cuts(out / "segments.jsonl")[2].text
     texts = correct(out)

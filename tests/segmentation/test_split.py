@@ -127,6 +127,7 @@ def read_aloud(path, texts, language):
     return spans
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["ru", "characters"])
 def test_another_alphabet_is_matched_with_or_without_its_language(tmp_path, language):
     who = ["Мама", "Старый рыбак", "Наша соседка", "Молодой учитель", "Бабушка"]
@@ -160,6 +161,7 @@ def test_foreign_names_that_are_said_in_their_own_way_lose_few_sentences(tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_the_wrong_script_is_named_and_nothing_is_written(reading, tmp_path):
     (tmp_path / "other.txt").write_text(reading.other_text)
     with pytest.raises(CorpusError, match=r"speech in chapter 1\.m4a does not match other\.txt"):
@@ -167,6 +169,7 @@ def test_the_wrong_script_is_named_and_nothing_is_written(reading, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["silence", "noise", "music"])
 def test_a_file_with_no_speech_is_named(reading, tmp_path, kind):
     noise = np.random.default_rng(0).normal(0, 0.05, 8 * RATE)
@@ -221,6 +224,7 @@ def test_out_may_not_be_the_recordings_folder(reading, capsys):
     assert capsys.readouterr().err.count("never written to") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_data")
 def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp_path, monkeypatch):
     calls, (first, *others) = [], reading.spans

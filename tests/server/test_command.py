@@ -26,6 +26,7 @@ import fastspeech.__main__
 """
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_request_finish_refuses_the_rest_and_exits_with_0():
     def ask(text, **fields):
         connection = HTTPConnection("127.0.0.1", port, timeout=60)

@@ -9,7 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 BROWSER = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
-pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome on the PATH"),
+]
 expect.set_options(timeout=30_000)
 
 

@@ -15,6 +15,8 @@ from fastspeech import Voice
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 from fastspeech.voice import VoiceFile
 
+pytestmark = pytest.mark.slow
+
 _COMMAND = """
 from fastspeech.cli import main
 from tools.simulated_cuda import dispatch

@@ -105,6 +105,7 @@ def test_lines_that_are_gone_lose_their_files(infer, tmp_path, capsys):
     assert "kept as yours: 0004.srt, 2024.wav" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_sigterm_leaves_nothing_behind(run, tmp_path):
     command = [sys.executable, "-m", "fastspeech", "infer", f"ckpt={run}", f"out={tmp_path}/a.mp3"]
     with subprocess.Popen([*command, "text=" + "We walk the dog. " * 5000]) as process:

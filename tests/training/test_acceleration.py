@@ -76,6 +76,7 @@ def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeyp
     assert ("_varlen_attn_backward" in seen.operators) == (mode != "fp32")
 
 
+@pytest.mark.slow
 def test_it_compiles_once_as_one_graph_and_gives_the_eager_losses(setting):
     expected = setting.curve(setting.trainer("fp16_master"))
     trainer, counters = setting.trainer("fp16_master"), torch._dynamo.utils.counters
@@ -85,6 +86,7 @@ def test_it_compiles_once_as_one_graph_and_gives_the_eager_losses(setting):
     assert counters["stats"]["unique_graphs"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["fp32", "fp16_master"])
 def test_a_recorded_step_trains_as_the_eager_one_does_through_overflows(setting, traced, mode):
     eager, trainer = setting.trainer(mode), setting.trainer(mode)

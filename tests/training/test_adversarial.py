@@ -28,6 +28,7 @@ def setting(make_setting, tiny_model):
     torch.compiler.reset()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
 def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
     configure, runs, tmp_path, monkeypatch, mode
@@ -73,6 +74,7 @@ def test_both_phases_can_be_recorded_and_replayed(setting, traced):
     assert len(found[0]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", "meta"])  # which takes a GPU's branches
 def test_both_phases_compile_whole(setting, monkeypatch, device):
     monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", id)

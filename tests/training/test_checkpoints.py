@@ -154,6 +154,7 @@ def test_training_goes_on_while_a_copy_is_written(
     torch.testing.assert_close(written, {k: v.numpy() for k, v in at_four.items()}, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_costs_one_interval_at_most(runs, tmp_path):
     """After the second checkpoint, the system refuses to let a file grow."""
     fill = """
@@ -189,6 +190,7 @@ def test_running_out_of_memory_says_what_to_try(
         train(configure(tmp_path, {"batch_frames": frames}))
 
 
+@pytest.mark.slow
 def test_the_best_checkpoint_is_not_an_early_one_with_a_lower_loss(configure, tmp_path):
     schedule = {"max_steps": 300, "checkpoint_every": 60, "adversarial_from": 150}
     train(configure(tmp_path, schedule, model=None))

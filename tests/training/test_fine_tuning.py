@@ -70,6 +70,7 @@ def test_the_language_and_rate_are_those_of_init_from_unless_given(configure, tm
     assert VoiceFile.load(outcome.run_dir).language == "en-us"
 
 
+@pytest.mark.slow
 def test_unnamed_recordings_join_the_starter_as_me_and_stay_so(configure, run, tmp_path):
     def speakers(name, steps=2, **changes):
         config = configure(tmp_path / name, {"max_steps": steps}, model=None, **changes)

@@ -13,6 +13,8 @@ import pytest
 from fastspeech.model.loading import load_model
 from fastspeech.voice import VoiceFile
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.getenv("FASTSPEECH_KILLS", "2"))
 CASES = [("fp32", 1), ("fp16_master", 2)] + [("fp16_master", 1), ("fp32", 2)] * (KILLS > 2)
 TRAIN = Path(__file__).parents[2] / "train.py"
@@ -97,7 +99,6 @@ def test_a_second_ctrl_c_does_not_wait_for_the_disk(runs, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
-@pytest.mark.slow
 def test_torchrun_restarts_a_run_and_passes_on_a_signal(runs, tmp_path, monkeypatch):
     monkeypatch.delenv("SLURM_JOB_ID", raising=False)
     keys = [*ENDLESS, "train.checkpoint_every=5", "precision=fp16_master"]

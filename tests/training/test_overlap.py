@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 # Each block's backward pass ends in its norm's kernel. There the process waits for every all-reduce
 # that has begun, so the log shows that those could finish before the pass went on.
 _WATCHING = """
@@ -40,7 +42,7 @@ trainer.Trainer.step = step_noted
 """
 
 
-@pytest.mark.parametrize("compile", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("compile", [False, True])
 def test_a_blocks_gradients_are_summed_before_the_blocks_below_are_done(runs, tmp_path, compile):
     keys = (
         "model.decoder_blocks=2",

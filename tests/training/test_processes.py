@@ -46,6 +46,7 @@ def test_accumulation_gives_the_update_of_the_joined_batch(make_setting, monkeyp
     assert states[0]["applied_steps"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["fp32", "bf16_master"])
 def test_two_processes_take_the_steps_of_one_that_accumulates(runs, tmp_path, mode):
     keys = f"precision={mode}", "train.max_steps=6"
@@ -93,6 +94,7 @@ Trainer.step = step
     )
 
 
+@pytest.mark.slow
 def test_the_rendezvous_outwaits_a_slow_process_but_not_a_dead_one():
     store = torch.distributed.HashStore()
     store.set("asks/1", "a token from before a restart")

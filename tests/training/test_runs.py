@@ -38,6 +38,7 @@ def test_tensorboard_has_numbers_pictures_and_sound(run):
     assert set(tags["audio"]) == {"validation/synthesised", "validation/true"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
 def test_every_mode_trains_validates_saves_resumes_and_speaks(
     configure, tmp_path, monkeypatch, runs, before_each_step, mode

@@ -65,6 +65,7 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
         assert (ours - plain).norm() < 2e-3 * plain.norm()
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
     configure, runs, tmp_path, monkeypatch
 ):

@@ -58,6 +58,7 @@ def test_the_fused_optimizer_matches_the_plain_one(setting):
     torch.testing.assert_close(*results, rtol=0, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "stored", "computed"),
     [

@@ -26,6 +26,7 @@ if "medium" in {setting!r}:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(torch.__version__ < "2.9", reason="needs the newer switches")
 @pytest.mark.parametrize(
     "setting",

@@ -149,10 +149,6 @@ class PreparedCorpus:
         ]
         return renamed
 
-    @property
-    def array_names(self) -> list[str]:
-        return list(self._layouts)
-
     def array(self, name: str, clip: PreparedClip) -> Array[np.ndarray]:
         """Return a clip's rows of the stored array `name`."""
         return Array(self._layouts[name].axis, self._maps[name][self._rows(name, clip)])
