@@ -55,9 +55,8 @@ class PromptScores:
     reference: str  # what should be heard
     voice: AudioScores
     vocoded: AudioScores | None  # the recording, through the same vocoder
-    sounds: dict[str, TimedAudio] = field(
-        default_factory=dict
-    )  # by caption; only the worst keep them
+    # By caption. Only the worst keep them.
+    sounds: dict[str, TimedAudio] = field(default_factory=dict)
 
     @property
     def badness(self) -> tuple[float, ...]:
@@ -126,8 +125,6 @@ class Scorer:
         return AudioScores(heard, errors, distances, sound.hertz[sound.hertz > 0], self._mos(sound))
 
     def _mos(self, sound: TimedAudio) -> float | None:
-        return (
-            self.predictor.score(sound.audio, sound.settings.sample_rate)
-            if self.predictor
-            else None
-        )
+        if not self.predictor:
+            return None
+        return self.predictor.score(sound.audio, sound.settings.sample_rate)
