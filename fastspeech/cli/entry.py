@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from fastspeech.cli.application import launch
 from fastspeech.cli.console import exit_code_of
 from fastspeech.cli.help import help_text, usage, version
 from fastspeech.common import files, user_data
@@ -29,7 +30,10 @@ def _dispatch(argv: Sequence[str]) -> int:
         return 0
     move_unwritable_caches()
     user_data.move_out_of(files.cache_root())
-    return import_module(f"fastspeech.cli.commands.{name}").main(arguments)
+    command = import_module(f"fastspeech.cli.commands.{name}")
+    if hasattr(command, "main"):
+        return command.main(arguments)
+    return launch(name, command.run, arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

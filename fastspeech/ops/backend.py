@@ -9,7 +9,7 @@ from types import ModuleType
 
 import torch
 
-from fastspeech.config import KERNELS
+from fastspeech.config.common import KERNELS
 from fastspeech.errors import KernelError
 from fastspeech.ops import native, reference, selfcheck, torch_fallback
 from fastspeech.ops.native.build import Build

@@ -7,20 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fastspeech.ops.reference import bmm, conv, gate_, gru, layer_norm, leaky_relu, masked_bias_relu
-
-__all__ = [
-    "add_norm",
-    "bmm",
-    "direct_conv",
-    "dropout",
-    "dropout_",
-    "dropout_add",
-    "gate_",
-    "gru",
-    "masked_bias_relu",
-    "relu_dropout",
-]
+from fastspeech.ops import reference
+from fastspeech.ops.reference import bmm, gate_, gru, masked_bias_relu  # noqa: F401
 
 
 def dropout(x: Tensor, p: float, seed: Tensor) -> Tensor:
@@ -50,7 +38,7 @@ def add_norm(
     dtype: torch.dtype,
 ) -> tuple[Tensor, Tensor]:
     total = residual if x is None else dropout_add(x, residual, p, seed)
-    return total, layer_norm(total, weight, bias, eps, dtype)
+    return total, reference.layer_norm(total, weight, bias, eps, dtype)
 
 
 def direct_conv(
@@ -62,4 +50,4 @@ def direct_conv(
     p: float = 0.0,
     seed: Tensor | None = None,
 ) -> Tensor:
-    return functional.dropout(leaky_relu(conv(x, weight, bias, mask), slope), p)
+    return functional.dropout(reference.direct_conv(x, weight, bias, mask, slope), p)

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastspeech.audio import MAX_SECONDS, decoding
+from fastspeech.audio import decoding
+from fastspeech.audio.io import MAX_SECONDS
 from fastspeech.common.listing import first_few
 from fastspeech.config import DataConfig
 from fastspeech.corpus.layouts import lists

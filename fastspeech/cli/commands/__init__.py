@@ -1,1 +1,4 @@
-"""One module for each command. Each `main` checks the arguments before any slow import."""
+"""One module for each command, whose `run(job)` checks its settings before any slow import.
+
+A command that must see its arguments before Hydra does has `main(arguments)` instead.
+"""

@@ -1,20 +1,15 @@
 """The `align` command, which writes a TextGrid for each clip of a corpus."""
 
 import logging
-from collections.abc import Sequence
 
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.cli.outputs import check_writable
-from fastspeech.config import AlignConfig
+from fastspeech.config.data import AlignConfig
 
 log = logging.getLogger(__name__)
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("align", _run, arguments)
-
-
-def _run(job: Job[AlignConfig]) -> int:
+def run(job: Job[AlignConfig]) -> int:
     config = job.config
     check_writable(config.out)  # it may be the corpus: TextGrids are often kept beside their audio
     from fastspeech.corpus.formats.textgrid import write_textgrids

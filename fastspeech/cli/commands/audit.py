@@ -1,17 +1,11 @@
 """The `audit` command, which reports the problems of a corpus."""
 
-from collections.abc import Sequence
-
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.cli.outputs import check_folder, check_report
-from fastspeech.config import AuditConfig
+from fastspeech.config.data import AuditConfig
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("audit", _run, arguments)
-
-
-def _run(job: Job[AuditConfig]) -> int:
+def run(job: Job[AuditConfig]) -> int:
     config = job.config
     check_folder(config.out, config.data)
     check_report(config.out, "clips.jsonl")

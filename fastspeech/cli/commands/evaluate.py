@@ -1,20 +1,15 @@
 """The `evaluate` command."""
 
 import logging
-from collections.abc import Sequence
 
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.cli.outputs import check_folder, check_report
 from fastspeech.config import EvaluateConfig
 
 log = logging.getLogger(__name__)
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("evaluate", _run, arguments)
-
-
-def _run(job: Job[EvaluateConfig]) -> int:
+def run(job: Job[EvaluateConfig]) -> int:
     config = job.config
     check_folder(config.out, config.data)
     check_report(config.out, "scores.json")

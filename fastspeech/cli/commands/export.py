@@ -1,21 +1,16 @@
 """The `export` command."""
 
 import logging
-from collections.abc import Sequence
 
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.cli.outputs import check_folder, check_writable
 from fastspeech.common.extras import require_extra
-from fastspeech.config import ExportConfig
+from fastspeech.config.export import ExportConfig
 
 log = logging.getLogger(__name__)
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("export", _run, arguments)
-
-
-def _run(job: Job[ExportConfig]) -> int:
+def run(job: Job[ExportConfig]) -> int:
     config = job.config
     {"onnx": _onnx, "mels": _mels, "piper": _piper}[config.format](config)
     return 0

@@ -2,13 +2,13 @@
 
 import logging
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.common import files
 from fastspeech.common.listing import first_few
 from fastspeech.config.synthesis import InferConfig, check_output
@@ -100,11 +100,7 @@ def _stream(voice: "Voice", text: str, config: InferConfig, controls: dict[str, 
     return 0
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("infer", _run, arguments)
-
-
-def _run(job: Job[InferConfig]) -> int:
+def run(job: Job[InferConfig]) -> int:
     config = job.config
     if config.to_standard_output:
         if sys.stdout.isatty():

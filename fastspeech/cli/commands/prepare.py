@@ -1,16 +1,10 @@
 """The `prepare` command, which fills the feature cache ahead of training."""
 
-from collections.abc import Sequence
-
-from fastspeech.cli.application import Job, launch
-from fastspeech.config import PrepareConfig
+from fastspeech.cli.application import Job
+from fastspeech.config.data import PrepareConfig
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("prepare", _run, arguments)
-
-
-def _run(job: Job[PrepareConfig]) -> int:
+def run(job: Job[PrepareConfig]) -> int:
     from fastspeech.preparation import prepare
 
     prepare(job.config.data)

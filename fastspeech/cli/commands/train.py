@@ -5,10 +5,9 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from fastspeech.cli.application import Job, launch
+from fastspeech.cli.application import Job
 from fastspeech.config import TrainConfig
 from fastspeech.errors import TrainingError
 
@@ -34,11 +33,7 @@ def _launched(command: str) -> str:
     return f"torchrun {where} --nproc-per-node={each} {program}"
 
 
-def main(arguments: Sequence[str]) -> int:
-    return launch("train", _run, arguments)
-
-
-def _run(job: Job[TrainConfig]) -> int:
+def run(job: Job[TrainConfig]) -> int:
     config = job.config
     if config.data.path:
         from fastspeech.corpus.layouts.metadata import find_metadata

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from fastspeech.audio import MelSettings, check_header, read_recording
+from fastspeech.audio import MelSettings, read_recording
+from fastspeech.audio.io import check_header
 from fastspeech.common import files
 from fastspeech.common.digests import digest, file_digest
 from fastspeech.corpus.clips import Clip, Skip

@@ -5,7 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from fastspeech.audio import MAX_SECONDS, Segment, decoding
+from fastspeech.audio import Segment, decoding
+from fastspeech.audio.io import MAX_SECONDS
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.formats.labels import Label, parse_labels
 from fastspeech.errors import AudioError

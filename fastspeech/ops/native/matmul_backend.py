@@ -10,7 +10,7 @@ from functools import cache
 
 import torch
 
-from fastspeech.config import PRODUCTS
+from fastspeech.config.common import PRODUCTS
 from fastspeech.ops.native.build import Build
 from fastspeech.ops.native.library import load
 from fastspeech.ops.tracing import constant_when_compiled
