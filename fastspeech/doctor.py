@@ -108,10 +108,8 @@ def examine() -> bool:
         _show("hardware", _hardware(device))
         _show("precision", _precision(device))
         if device.type == "cpu":
-            _show(
-                "products",
-                f"{fastest_matmul_backend(False)}; under autocast, {fastest_matmul_backend(True)}",
-            )
+            usual, autocast = fastest_matmul_backend(False), fastest_matmul_backend(True)
+            _show("products", f"{usual}; under autocast, {autocast}")
         if not _check_kernels(device):
             failed.append(str(device))
     if failed:

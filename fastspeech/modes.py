@@ -18,12 +18,10 @@ def names() -> list[str]:
 
 
 def named(name: str) -> PrecisionConfig:
-    """Return the settings of the mode called `name`."""
     return PrecisionConfig(**preset("precision", name))
 
 
 def build(mode: PrecisionConfig) -> Precision:
-    """Return the `Precision` object that applies a mode's settings."""
     autocast = getattr(torch, mode.autocast) if mode.autocast else None
     return Precision(getattr(torch, mode.weights), mode.loss_scale, autocast, mode.tf32)
 

@@ -108,9 +108,8 @@ def _movable_boundaries(
     """
     words = np.array([graph.phones[index].word for index in present])
     between_sounds = (words[:-1] != NO_WORD) & (words[1:] != NO_WORD)
-    return np.flatnonzero(
-        between_sounds & ((words[:-1] == words[1:]) | (utterance.windows is None))
-    )
+    unfixed = (words[:-1] == words[1:]) | (utterance.windows is None)
+    return np.flatnonzero(between_sounds & unfixed)
 
 
 def _renumber_models(graph: StateGraph) -> tuple[StateGraph, np.ndarray]:
@@ -154,9 +153,8 @@ class Aligner:
         graphs, models, network_scores, labels = zip(
             *pool.map(self._initial_alignment, sample), strict=True
         )
-        for number, components in enumerate(
-            tqdm(schedule.components, "Fitting aligner", unit="pass")
-        ):
+        passes = tqdm(schedule.components, "Fitting aligner", unit="pass")
+        for number, components in enumerate(passes):
             joined = np.concatenate(labels)
             if number in schedule.lda_passes:
                 self._axes = self._axes @ lda_axes(frames[:, : len(self._mean)], joined)
@@ -192,14 +190,11 @@ class Aligner:
         kept.append(len(durations) - 1)
 
         cost_scores = scores if self._cost_uses_mixtures else _NETWORK_SCALE * network_scores
-        cost = _path_cost(
-            graph, cost_scores, path if self._cost_uses_mixtures else best_path(graph, cost_scores)
-        )
+        cost_path = path if self._cost_uses_mixtures else best_path(graph, cost_scores)
+        cost = _path_cost(graph, cost_scores, cost_path)
         reversed_graph = build_graph(_reversed(utterance.phones), self._models)
-        doubt = cost / (
-            _path_cost(reversed_graph, cost_scores, best_path(reversed_graph, cost_scores))
-            + _PRIOR_COST
-        )
+        reversed_path = best_path(reversed_graph, cost_scores)
+        doubt = cost / (_path_cost(reversed_graph, cost_scores, reversed_path) + _PRIOR_COST)
         phones = tuple(graph.phones[i] for i in kept)
         return Alignment(phones, durations[kept], cost / len(path), doubt)
 
@@ -223,12 +218,8 @@ class Aligner:
         graph = build_graph(utterance.phones, self._models, utterance.windows)
         graph, models = _renumber_models(graph)
         network_scores = self._network_scores(utterance.mel).take(models, axis=1)
-        return (
-            graph,
-            models,
-            network_scores,
-            models[graph.model[best_path(graph, _NETWORK_SCALE * network_scores)]],
-        )
+        path = best_path(graph, _NETWORK_SCALE * network_scores)
+        return graph, models, network_scores, models[graph.model[path]]
 
     def _project(self, features: np.ndarray) -> np.ndarray:
         return expand((features - self._mean) @ self._axes)

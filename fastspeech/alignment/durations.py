@@ -19,10 +19,8 @@ _MAX_PAIR_FRAMES = 64  # two phones that last longer together are left alone
 def mean_log_durations(first_models: np.ndarray, durations: np.ndarray, models: int) -> np.ndarray:
     """Return each phone's mean log duration, indexed by the phone's first emission model."""
     logs = np.log(durations)
-    totals, counts = (
-        np.bincount(first_models, logs, models),
-        np.bincount(first_models, minlength=models),
-    )
+    totals = np.bincount(first_models, logs, models)
+    counts = np.bincount(first_models, minlength=models)
     return (totals + _PRIOR_COUNT * logs.mean()) / (counts + _PRIOR_COUNT)
 
 
@@ -52,13 +50,10 @@ def refine_boundaries(
             for s in states
         ]
         left_frames, right_frames = step + 1, np.maximum(end - start - step - 1, 1)
-        total = _best_totals(forwards) + np.take_along_axis(
-            _best_totals(backwards[::-1]), right_frames - 1, 1
-        )
-        total -= _DURATION_WEIGHT * (np.log(left_frames) - means[first_models[left, None]]) ** 2
-        total -= (
-            _DURATION_WEIGHT * (np.log(right_frames) - means[first_models[left + 1, None]]) ** 2
-        )
+        right_totals = np.take_along_axis(_best_totals(backwards[::-1]), right_frames - 1, 1)
+        total = _best_totals(forwards) + right_totals
+        for frames, phones in ((left_frames, left), (right_frames, left + 1)):
+            total -= _DURATION_WEIGHT * (np.log(frames) - means[first_models[phones, None]]) ** 2
         total[(left_frames < _MIN_FRAMES) | (right_frames < _MIN_FRAMES)] = -np.inf
         edges[left + 1] = edges[left] + left_frames[total.argmax(axis=1)]
     return np.diff(edges)

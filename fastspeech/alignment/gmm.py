@@ -42,15 +42,13 @@ class Mixtures:
         form = self.linear_form()
         sums = np.zeros((components, models, frames.shape[1]))
         order = np.argsort(labels, kind="stable")
-        for model, rows in enumerate(
-            np.split(order, np.bincount(labels, minlength=models).cumsum())
-        ):
+        ends = np.bincount(labels, minlength=models).cumsum()
+        for model, rows in enumerate(np.split(order, ends)):
             if len(rows):
                 assigned = frames[rows]
                 wanted = min(components, max(1, len(rows) // _FRAMES_PER_COMPONENT))
-                chosen = _split_largest(
-                    (assigned @ form[:, model].T).argmax(axis=1), assigned[:, :features], wanted
-                )
+                likeliest = (assigned @ form[:, model].T).argmax(axis=1)
+                chosen = _split_largest(likeliest, assigned[:, :features], wanted)
                 sums[:, model] = np.eye(components, dtype=np.float32)[chosen].T @ assigned
 
         counts = sums[..., -1:]

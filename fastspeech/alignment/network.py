@@ -63,9 +63,8 @@ def states_of(sounds: Sequence[str]) -> np.ndarray:
 
     def first_state(sound: str) -> int:
         sound = sound.replace("g", "ɡ")
-        return 1 + STATES_PER_PHONE * known.index(
-            sound if sound in known else nearest_phone(sound, known)
-        )
+        nearest = sound if sound in known else nearest_phone(sound, known)
+        return 1 + STATES_PER_PHONE * known.index(nearest)
 
     for sound in sounds:
         # A letter of the language `characters` is taken to sound as its Latin spelling does.

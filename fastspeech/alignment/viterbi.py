@@ -5,9 +5,8 @@ import numpy as np
 
 from fastspeech.alignment.hmm import StateGraph
 
-_OUTSIDE_WINDOW_COST = (
-    1e4  # a frame outside its word's window: paid only if the phones cannot fit in it
-)
+# Of a frame outside its word's window, which is paid only if the phones cannot fit in it.
+_OUTSIDE_WINDOW_COST = 1e4
 _STAY, _ADVANCE, _JUMP = 0, 1, 2
 
 

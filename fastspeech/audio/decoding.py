@@ -55,9 +55,7 @@ _BLOCK = 1 << 16  # samples
 _STATES_LENGTH = ("aiff", "ape", "au", "caf", "mov", "wv")  # FFmpeg never overestimates these
 # An excerpt that was copied out of such a file keeps the header or the timestamps of the whole.
 _MEASURED_BY_PACKETS = ("flac", "ogg")
-_PREROLL_SECONDS = (
-    1.0  # seconds decoded before a start: a lossy codec needs the frames that went before
-)
+_PREROLL_SECONDS = 1.0  # decoded before a start: a lossy codec needs the frames that went before
 _TIMING_FRAMES = 15  # whose median timestamp tells where a seek landed
 _SLACK_SECONDS = 0.15  # seconds by which a header may overstate: it can count the encoder's padding
 _GLITCH_SECONDS = 0.06  # that may be undecodable
@@ -290,9 +288,8 @@ def _frames_before(
     # An encoder's delay is dropped from the first frame, so that frame's time is the origin.
     origin = next((frame.time or 0.0 for frame in frames), 0.0)
     with suppress(av.FFmpegError):
-        _container(stream).seek(
-            int((origin + start - _PREROLL_SECONDS) / stream.time_base), stream=stream
-        )
+        ticks = int((origin + start - _PREROLL_SECONDS) / stream.time_base)
+        _container(stream).seek(ticks, stream=stream)
         frames = _decode(stream, path, after_seek=True)
         if first := list(islice(frames, _TIMING_FRAMES)):
             # A Vorbis frame is given a wrong time where the length of the frames changes.
@@ -317,9 +314,8 @@ def _decode(stream: "AudioStream", path: Path, after_seek: bool = False) -> Iter
     import av
 
     tick, seconds, lost, intact = float(stream.time_base or 0), 0.0, 0.0, True
-    tolerance = max(
-        _GLITCH_SECONDS, _GLITCH_SHARE * (_container(stream).duration or 0) / av.time_base
-    )
+    duration = _container(stream).duration or 0
+    tolerance = max(_GLITCH_SECONDS, _GLITCH_SHARE * duration / av.time_base)
     try:
         for packet in _container(stream).demux(stream):
             seconds = seconds if packet.pts is None else packet.pts * tick

@@ -37,9 +37,8 @@ class Hum:
         centres = _frame_times(len(self.amplitudes))
         total = np.zeros(count)
         for hertz, amplitudes in zip(self.hertz, self.amplitudes.T, strict=True):
-            total += (
-                np.interp(times, centres, amplitudes) * np.exp(2j * np.pi * hertz * times)
-            ).real
+            tone = np.interp(times, centres, amplitudes) * np.exp(2j * np.pi * hertz * times)
+            total += tone.real
         return total.astype(np.float32)
 
 
@@ -84,10 +83,9 @@ def _fit_hum(spectra: np.ndarray, mains: int) -> Hum | None:
     steady = np.array(steadiness)[:, best]
     if steady[:_LOW_TONES].max() < _SURE_STEADINESS:
         return None
-    hertz = orders[steady > _LIKELY_STEADINESS] * (mains + _DRIFTS[best])
-    amplitudes = tones[:, steady > _LIKELY_STEADINESS] * np.exp(
-        -2j * np.pi * np.outer(times, hertz)
-    )
+    likely = steady > _LIKELY_STEADINESS
+    hertz = orders[likely] * (mains + _DRIFTS[best])
+    amplitudes = tones[:, likely] * np.exp(-2j * np.pi * np.outer(times, hertz))
     return Hum(mains, hertz, _robust_mean(amplitudes))
 
 

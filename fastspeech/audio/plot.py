@@ -85,12 +85,8 @@ def save_spectrogram(
         for y, label in [(_WORDS_HEIGHT + _MEL_HEIGHT / 2, "mel"), *ticks]:
             draw.text((_LEFT_MARGIN - 6, row * _ROW_HEIGHT + y), label, _INK, _font(), "rm")
         for second in range(math.ceil(left / _PIXELS_PER_SECOND), right // _PIXELS_PER_SECOND + 1):
-            _draw_tick(
-                draw,
-                _LEFT_MARGIN + second * _PIXELS_PER_SECOND - left,
-                (row + 1) * _ROW_HEIGHT - _AXIS_HEIGHT,
-                second,
-            )
+            x = _LEFT_MARGIN + second * _PIXELS_PER_SECOND - left
+            _draw_tick(draw, x, (row + 1) * _ROW_HEIGHT - _AXIS_HEIGHT, second)
     if cut:
         note = f"The first {seconds:.0f} of {whole_seconds:.0f} seconds. The .json has every word."
         draw.text((_LEFT_MARGIN, rows * _ROW_HEIGHT), note, _INK, _font())
@@ -100,11 +96,8 @@ def save_spectrogram(
 def _word_edge(words: Labels, x: int) -> int:
     """Return the start of the word nearest to pixel `x`, or `x` if none is within a second."""
     starts = (round(start * _PIXELS_PER_SECOND) for _, start, _ in words)
-    return min(
-        (edge for edge in starts if abs(edge - x) < _PIXELS_PER_SECOND),
-        key=lambda e: abs(e - x),
-        default=x,
-    )
+    near = (edge for edge in starts if abs(edge - x) < _PIXELS_PER_SECOND)
+    return min(near, key=lambda edge: abs(edge - x), default=x)
 
 
 def _draw_tick(draw: ImageDraw.ImageDraw, x: float, y: float, second: int) -> None:
@@ -160,11 +153,8 @@ def _draw_pitch(
     middle, span = (lowest + highest) / 2, max(1.2 * (highest - lowest), 1.0)
 
     def height(octaves: np.ndarray) -> np.ndarray:
-        return (
-            _WORDS_HEIGHT
-            + _MEL_HEIGHT
-            + _PITCH_HEIGHT * (0.5 - np.clip((octaves - middle) / span, -0.48, 0.48))
-        )
+        depth = 0.5 - np.clip((octaves - middle) / span, -0.48, 0.48)
+        return _WORDS_HEIGHT + _MEL_HEIGHT + _PITCH_HEIGHT * depth
 
     draw, grid = ImageDraw.Draw(strip), np.round(2 ** (middle + span * np.array([-0.3, 0, 0.3])))
     ticks = [(float(y), f"{hz:.0f} Hz") for y, hz in zip(height(np.log2(grid)), grid, strict=True)]

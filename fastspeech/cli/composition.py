@@ -96,7 +96,6 @@ class Composer:
 
 
 def given_keys(overrides: Sequence[str]) -> set[str]:
-    """Return the keys that these `key=value` overrides set."""
     return {override.partition("=")[0].lstrip("+") for override in overrides}
 
 

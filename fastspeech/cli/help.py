@@ -18,7 +18,6 @@ _FLAGS = {
 
 
 def usage() -> str:
-    """Return the list of commands."""
     summaries = {name: description(schema)[0] for name, schema in SCHEMAS.items()}
     lines = ["Usage: fastspeech COMMAND [key=value ...] [--help]", "", *table(summaries, "  ")]
     return "\n".join(lines)

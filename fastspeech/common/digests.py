@@ -6,7 +6,6 @@ from pathlib import Path
 
 
 def file_digest(path: Path) -> str:
-    """Return the digest of the file's contents."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -16,6 +16,5 @@ def needs_extra(purpose: str, extra: str, *packages: str) -> str:
 
 
 def require_extra(purpose: str, extra: str, *packages: str) -> None:
-    """Raise `ConfigError` unless the extra's `packages` are installed."""
     if not is_installed(*packages):
         raise ConfigError(needs_extra(purpose, extra, *packages))

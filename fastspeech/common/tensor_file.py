@@ -15,8 +15,6 @@ from fastspeech.errors import DamagedFileError, NewerFormatError, UnreadableErro
 
 Tensor = Any  # NumPy's, or torch's in a file that the engine handles
 
-_DOCUMENT_PREFIX = "fastspeech."
-
 
 @dataclass(frozen=True)
 class TensorFile:
@@ -64,7 +62,7 @@ class TensorFile:
             with safetensors.safe_open(path, framework) as file:
                 header = (file.metadata() or {}).items()
                 documents = {
-                    k: json.loads(text) for k, text in header if k.startswith(_DOCUMENT_PREFIX)
+                    k: json.loads(text) for k, text in header if k.startswith("fastspeech.")
                 }
                 if not all(isinstance(each["version"], int) for each in documents.values()):
                     raise ValueError("a version is not a number")

@@ -35,7 +35,6 @@ _EXPERIMENT = Key(
     default=None,
 )
 _NOTICE = "# Written by `make conf`, from the declarations in fastspeech/config."
-_COLUMNS = 100
 
 
 def description(schema: type[Settings]) -> list[str]:
@@ -58,7 +57,6 @@ def by_topic(listed: Iterable[Key]) -> dict[str, list[Key]]:
 
 
 def written_default(key: Key) -> str:
-    """Return a key's default as YAML writes it."""
     if key.default is None:
         return "auto" if key.auto else "null"
     return str(key.default).lower()
@@ -79,7 +77,7 @@ def table(rows: Mapping[str, str], indent: str, width: int = 0, marker: str = ""
     for name, text in rows.items():
         lines += textwrap.wrap(
             text,
-            _COLUMNS,
+            width=100,
             initial_indent=f"{indent}{name:{width}}{marker}",
             subsequent_indent=" " * (len(indent) + width) + marker,
             break_on_hyphens=False,

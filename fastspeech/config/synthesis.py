@@ -44,7 +44,6 @@ class SynthesisOptions:
 
 
 def check_text_format(name: str) -> None:
-    """Raise `ConfigError` unless `name` is one of `TEXT_FORMATS`."""
     one_of(TEXT_FORMATS, "text_format", name)
 
 
@@ -163,7 +162,6 @@ class InferConfig(Settings):
 
     @property
     def format(self) -> str:
-        """The audio format to write."""
         if not (self.lines or self.to_standard_output):
             return format_of(self.out)
         return "wav" if self.audio_format == "auto" else self.audio_format

@@ -116,7 +116,7 @@ class Checkpoints:
         It checks that version's checksum itself, and leaves `None` for it.
         """
         self.artifact_path, self._best = run_dir / artifact_name, run_dir / CHECKPOINTS / BEST_NAME
-        self._run_dir, self._migrate = run_dir, migrate
+        self._run_dir, self._migrate = run_dir, migrate or (lambda file: None)
 
     def paths(self) -> list[Path]:
         """Return the checkpoints' paths: the best, then the others from oldest to newest."""
@@ -147,7 +147,8 @@ class Checkpoints:
         file = TensorFile.load(path)
         file.require(_KEY, CHECKPOINT_VERSION, path)
         try:
-            checksum = self._migrated(file).documents[_KEY]["crc32"]
+            self._migrate(file)
+            checksum = file.documents[_KEY]["crc32"]
             if checksum is not None and checksum != _checksum(file):
                 raise ValueError("its checksum differs")
             return Checkpoint.from_file(file)
@@ -185,15 +186,11 @@ class Checkpoints:
         try:
             file = TensorFile.load(path, lambda _: False)
             file.require(_KEY, CHECKPOINT_VERSION, path)
-            about = self._migrated(file).documents[_KEY]
+            self._migrate(file)
+            about = file.documents[_KEY]
             return {key: about[key] for key in ("step", "settings", "validation_loss")}
         except (DamagedFileError, KeyError, TypeError, ValueError):
             return None
-
-    def _migrated(self, file: TensorFile) -> TensorFile:
-        if self._migrate:
-            self._migrate(file)
-        return file
 
     def _follow_up(self, checkpoint: Checkpoint) -> None:
         path = checkpoint_path(self._run_dir, checkpoint.step)

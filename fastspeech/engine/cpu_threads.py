@@ -36,9 +36,7 @@ class ThreadGovernor:
             return
         before, self._usage = self._usage, Usage.now()
         earlier, self._free = self._free, self._usage.free_since(before)
-        free = max(
-            earlier, self._free
-        )  # one busy sample may be a burst, or a pause of this process
+        free = max(earlier, self._free)  # one busy sample may be a burst, or our own pause
         self.threads = min(max(int(free + _SHARING_TOLERANCE), 1), self._max_threads)
         choose_threads(self.threads)
         if self.threads == self._max_threads:

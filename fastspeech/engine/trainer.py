@@ -150,7 +150,6 @@ class Trainer:
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Put the model in eval mode for the block."""
         self.model.eval()
         try:
             yield

@@ -17,12 +17,10 @@ def widen(x: Tensor) -> Tensor:
 
 
 def is_autocast(x: Tensor) -> bool:
-    """Return whether autocast is on for the device of `x`."""
     return not x.is_meta and torch.is_autocast_enabled(x.device.type)
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
-    """Return a context that turns autocast off for the device of `x`."""
     return torch.autocast(x.device.type, enabled=False) if is_autocast(x) else nullcontext()
 
 

@@ -24,7 +24,6 @@ class Record:
             yield from tensors_in(part)
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        """Return a copy with `change` applied to every tensor."""
         return replace(self, **map_tensors(change, self._parts()))
 
     def to(self, device: torch.device | str) -> Self:

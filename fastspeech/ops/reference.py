@@ -42,7 +42,6 @@ def dropout_add(x: Tensor, residual: Tensor, p: float, seed: Tensor) -> Tensor:
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
-    """Return the LayerNorm of `x` over its last dimension, as `dtype`."""
     return functional.layer_norm(x, weight.shape, weight, bias, eps).to(dtype)
 
 

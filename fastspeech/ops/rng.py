@@ -15,9 +15,8 @@ def threshold_and_scale(p: float) -> tuple[int, float]:
     An element whose random number is below the threshold is dropped. The scale preserves the mean.
     """
     threshold = round(p * _RANDOM_RANGE)
-    return threshold, _RANDOM_RANGE / (
-        _RANDOM_RANGE - threshold
-    ) if threshold < _RANDOM_RANGE else 0.0
+    kept = _RANDOM_RANGE - threshold
+    return threshold, _RANDOM_RANGE / kept if kept > 0 else 0.0
 
 
 def philox(seed: Tensor, counters: Tensor) -> Tensor:

@@ -27,9 +27,8 @@ class Spans(NamedTuple):
         starts, lengths = self.starts, self.lengths
         if {(x.shape, x.dtype) for x in (starts, lengths)} != {((starts.numel(),), torch.int64)}:
             raise ValueError("starts and lengths must be [clips] of torch.int64.")
-        for start, length in (
-            zip(starts.tolist(), lengths.tolist(), strict=True) if starts.is_cpu else ()
-        ):
+        on_host = zip(starts.tolist(), lengths.tolist(), strict=True) if starts.is_cpu else ()
+        for start, length in on_host:
             if not (0 <= start <= start + length <= rows and length <= self.longest):
                 raise ValueError(f"A clip lies outside the {rows} rows, or exceeds {self.longest}.")
         return Spans(starts.contiguous(), lengths.contiguous(), self.longest)

@@ -41,7 +41,6 @@ def write_text(path: str | Path, parts: Iterable[str]) -> None:
 
 
 def json_line(row: dict[str, Any]) -> str:
-    """Return `row` as one line of JSON Lines."""
     return json.dumps(row, ensure_ascii=False).translate(_LINE_BREAKS) + "\n"
 
 

@@ -94,9 +94,7 @@ class Listener:
         inputs = self._processor(batch, sampling_rate=self._rate, return_tensors="pt", **options)
         inputs, tokenizer = inputs.to(self._device), self._processor.tokenizer
         if not self._is_whisper:
-            with (
-                PrivateGenerator()
-            ):  # wav2vec2 draws a number for each layer, even when not training
+            with PrivateGenerator():  # wav2vec2 draws a number for each layer, even in eval mode
                 logits = self._model(**inputs).logits
             return [str(tokenizer.decode(row.argmax(dim=-1))) for row in logits]
         max_tokens = self._model.config.max_target_positions - _PROMPT_TOKENS

@@ -47,9 +47,8 @@ class PhoneModels:
         self._mean = features.mean(axis=0)
         self._axes = np.diag(1 / (features.std(axis=0) + 1e-3))
         if folds:
-            self._axes = (
-                self._axes @ lda_axes(self._project(features), labels)[:, -_PROJECTED_SIZE:]
-            )
+            best_axes = lda_axes(self._project(features), labels)[:, -_PROJECTED_SIZE:]
+            self._axes = self._axes @ best_axes
             self._axes /= self._project(features).std(axis=0) + 1e-3
         else:
             self._axes = self._axes[:, _SYNTHETIC_FEATURES]
@@ -71,11 +70,9 @@ class PhoneModels:
         scores = log_likelihoods(expand(self._project(features)), form)
         scores -= scores.max(axis=1, keepdims=True)
         sounding = scores[scores[:, SILENCE] < 0][::4]
-        unit = (
-            -np.percentile(sounding, 100 - _RIVAL_PERCENTILE, axis=1).mean()
-            if len(sounding)
-            else 1.0
-        )
+        unit = 1.0
+        if len(sounding):
+            unit = -np.percentile(sounding, 100 - _RIVAL_PERCENTILE, axis=1).mean()
         return np.maximum(scores / np.float32(unit / 2 + 1e-6), np.float32(-_MAX_FRAME_LOSS))
 
     def _project(self, features: np.ndarray) -> np.ndarray:
@@ -89,10 +86,8 @@ def _mapped_to_reader(
 
     A linear map is fitted to the sounds that both have, and gives a guess at the others.
     """
-    (reader_means, reader_counts), (synthetic_means, synthetic_counts) = (
-        _means(reader, models),
-        _means(synthetic, models),
-    )
+    reader_means, reader_counts = _means(reader, models)
+    synthetic_means, synthetic_counts = _means(synthetic, models)
     weights = np.sqrt(
         reader_counts / (reader_counts + 20) * synthetic_counts / (synthetic_counts + 2)
     )[:, None]
@@ -167,9 +162,8 @@ def adapt(
     speech = np.concatenate(
         [store.features(s)[store.levels(s) >= QUIET_DB] for s in sample(_PASSES[0].frames)]
     )
-    synthetic = synthetic_examples(script, filter(None, dict.fromkeys(words)), pool).spread_like(
-        speech
-    )
+    texts = filter(None, dict.fromkeys(words))
+    synthetic = synthetic_examples(script, texts, pool).spread_like(speech)
     models = PhoneModels(count := 1 + STATES_PER_PHONE * len(script.symbols), synthetic)
     synthetic = LabelledFrames(
         synthetic.features[::_SYNTHETIC_STEP], synthetic.labels[::_SYNTHETIC_STEP]

@@ -40,11 +40,8 @@ def synthetic_examples(script: Script, texts: Iterable[range], pool: Executor) -
         spoken, language = list(map(anyascii, spoken)), _PHONETIC_LANGUAGE
     sounds, rate = espeak_synth.say(spoken, language)
     said = [_utterance(script, *pair, rate) for pair in zip(chosen, sounds, strict=True)]
-    if not (
-        said := [
-            utterance for utterance in said if len(utterance.mel) > min_frames(utterance.phones)
-        ]
-    ):
+    said = [utterance for utterance in said if len(utterance.mel) > min_frames(utterance.phones)]
+    if not said:
         raise TextError(f"eSpeak NG cannot say the script in {language}. Check data.language.")
     aligner = Aligner(script.symbols, script.language, said, pool)
     examples, models = [], number_models(list(script.symbols))

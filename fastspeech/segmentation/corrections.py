@@ -200,8 +200,7 @@ def with_corrections(clips: list[Clip], metadata: Path, encoding: str | None) ->
     """
     if metadata.name == METADATA:
         with suppress(CorpusError):  # then it is not a split, or not in that form any longer
-            texts = {
-                cut.id: cut.text for cut in EditedSplit.read(metadata.parent, encoding).changed
-            }
+            changed = EditedSplit.read(metadata.parent, encoding).changed
+            texts = {cut.id: cut.text for cut in changed}
             return [replace(clip, text=texts.get(clip.id, clip.text)) for clip in clips]
     return clips

@@ -51,9 +51,8 @@ def decode(
         for chunk in group:
             scores = models.scores(store.features(chunk), chunk.number)
             near = script.word_at(its_words, chunk.seconds) if last is None else last
-            found = align_chunk(
-                scores, levels := store.levels(chunk), script, its_words, near, OFF_COST
-            )
+            levels = store.levels(chunk)
+            found = align_chunk(scores, levels, script, its_words, near, OFF_COST)
             decoded.append(_events(found, levels, chunk.start))
             last = next(iter(found.word[found.word >= 0][-1:]), None)
         return np.concatenate(decoded)
@@ -90,17 +89,9 @@ def _events(found: FrameAlignment, levels: np.ndarray, offset: int) -> np.ndarra
         np.where(levels > _INAUDIBLE_DB, np.arange(len(levels)), 0), starts
     )
     inaudible = ends - 1 - np.maximum(last_heard, starts)
-    columns = [
-        labels[starts],
-        starts + offset,
-        ends + offset,
-        loss,
-        peak_loss,
-        floor,
-        tail,
-        inaudible,
-    ]
-    return np.asarray(np.rec.fromarrays(columns, dtype=EVENT))[labels[starts] != _PAUSE]
+    word = labels[starts]
+    columns = [word, starts + offset, ends + offset, loss, peak_loss, floor, tail, inaudible]
+    return np.asarray(np.rec.fromarrays(columns, dtype=EVENT))[word != _PAUSE]
 
 
 def _best_up_to(values: np.ndarray) -> np.ndarray:

@@ -168,9 +168,8 @@ def speech_seconds(mel: np.ndarray) -> float:
     for window in np.array_split(np.arange(len(mel)), max(len(mel) // _SPEECH_WINDOW, 1)):
         low, high = np.percentile(level[window], [5, 95])
         shape, loud = envelope[window], level[window] >= (low + high) / 2
-        changes = np.linalg.norm(shape[_SMOOTHING:] - shape[:-_SMOOTHING], axis=1)[
-            loud[_SMOOTHING:] & loud[:-_SMOOTHING]
-        ]
+        both_loud = loud[_SMOOTHING:] & loud[:-_SMOOTHING]
+        changes = np.linalg.norm(shape[_SMOOTHING:] - shape[:-_SMOOTHING], axis=1)[both_loud]
         if high - low > _MIN_RANGE_DB and len(changes) and np.median(changes) > _MIN_CHANGE:
             frames += len(window)
     return frames / FRAME_RATE

@@ -164,20 +164,11 @@ def _trimmed(run: list[Phrase], script: Script) -> list[Phrase]:
 
 
 def _joined(phrases: list[Phrase]) -> Phrase:
-    words = range(phrases[0].words.start, phrases[-1].words.stop)
-    evidence, floor = (
-        sum(phrase.evidence for phrase in phrases),
-        min(phrase.floor for phrase in phrases),
-    )
-    return Phrase(
-        phrases[0].start,
-        phrases[-1].end,
-        words,
-        phrases[0].reason,
-        evidence,
-        floor,
-        phrases[-1].tail,
-    )
+    first, last = phrases[0], phrases[-1]
+    words = range(first.words.start, last.words.stop)
+    evidence = sum(phrase.evidence for phrase in phrases)
+    floor = min(phrase.floor for phrase in phrases)
+    return Phrase(first.start, last.end, words, first.reason, evidence, floor, last.tail)
 
 
 def _without_retakes(phrases: list[Phrase], script: Script) -> list[Phrase]:

@@ -86,9 +86,8 @@ def _folder(digests: dict[Source, str], config: DataConfig, key: str) -> Path:
         texts = {path for source in digests for path in source.texts}
         if not any(cue.speaker for path in texts for cue in read_cues(path, config.code_page)):
             return earlier
-    return splits / short_digest(
-        sorted(digest for s, digest in digests.items() if not s.known_text)
-    )
+    recordings = sorted(digest for source, digest in digests.items() if not source.known_text)
+    return splits / short_digest(recordings)
 
 
 def _paths_by_digest(digests: dict[Source, str]) -> dict[str, str]:
@@ -106,10 +105,8 @@ def _read_edits(folder: Path, digests: dict[Source, str], config: DataConfig) ->
 
 def _changed_elsewhere(folder: Path, digests: dict[Source, str], config: DataConfig) -> bool:
     here = EditedSplit.read(folder, config.code_page)
-    return (
-        with_changes_elsewhere(here, folder.parent, _paths_by_digest(digests), config.code_page)
-        != here
-    )
+    paths = _paths_by_digest(digests)
+    return with_changes_elsewhere(here, folder.parent, paths, config.code_page) != here
 
 
 def _cache(config: DataConfig) -> Path:
@@ -160,8 +157,7 @@ def _split(digests: dict[Source, str], config: DataConfig, earlier: EditedSplit)
     files.remove_abandoned_files(cache)
     with files.scratch(cache) as scratch, all_cores() as pool:  # not in /tmp, which may be memory
         cuts = find_cuts(digests, config, scratch / "mel", pool)
-    cuts = writing.numbered(
-        earlier.applied(cuts, _paths_by_digest(digests)), list(digests), earlier
-    )
+    cuts = earlier.applied(cuts, _paths_by_digest(digests))
+    cuts = writing.numbered(cuts, list(digests), earlier)
     writing.write_split(cuts, earlier, (config.path or earlier.folder).resolve().name)
     return cuts

@@ -207,9 +207,8 @@ def align_chunk(
         if not words or len(unmatched) < (_MIN_UNMATCHED if windows else _COARSE_STEP):
             break
         searched[unmatched] = bool(windows)  # a first search need not explain the whole chunk
-        end = script.firsts[words.start] + _locate(
-            scores[unmatched], script.sounds_of(words), off_cost
-        )
+        place = _locate(scores[unmatched], script.sounds_of(words), off_cost)
+        end = script.firsts[words.start] + place
         reach = round(_MAX_PHONES_A_FRAME * len(unmatched))
         windows.append(_window(script, words, end, reach, reach // 2))
         found = _align_to_windows(scores, silent, script, windows, off_cost)
@@ -232,12 +231,8 @@ def _longest_unmatched(word: np.ndarray, searched: np.ndarray) -> np.ndarray:
 def _locate(scores: np.ndarray, sounds: np.ndarray, off_cost: float) -> int:
     """Return the place in `sounds` at which the best match for some of these frames ends."""
     steps = len(scores) // _COARSE_STEP
-    by_sound = (
-        scores[: steps * _COARSE_STEP, 1:]
-        .reshape(steps, _COARSE_STEP, -1, STATES_PER_PHONE)
-        .max(axis=3)
-    )
-    gains = by_sound.mean(axis=1)
+    by_state = scores[: steps * _COARSE_STEP, 1:].reshape(steps, _COARSE_STEP, -1, STATES_PER_PHONE)
+    gains = by_state.max(axis=3).mean(axis=1)
     # Or the match would be wherever the script has most of the sounds that fit anything.
     gains += off_cost - _BIAS_REMOVAL * (gains.mean(axis=0) - gains.mean())
     return int(local_matches(gains, sounds).argmax())

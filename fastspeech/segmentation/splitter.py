@@ -78,13 +78,10 @@ def find_cuts(
     _extract_features(recordings, store)
     words = reading.result()
     for recording in recordings:
-        recording.words = (
-            range(0)
-            if recording.reason
-            else words[recording.source.texts, recording.source.known_text]
-        )
-        if not (recording.reason or recording.words):
-            recording.reason = _why_unmatched(recording, store, config)
+        if not recording.reason:
+            recording.words = words[recording.source.texts, recording.source.known_text]
+            if not recording.words:
+                recording.reason = _why_unmatched(recording, store, config)
     _require_most_usable(recordings)
 
     spans = [recording.words for recording in recordings]
@@ -186,9 +183,8 @@ def _unread(recordings: Sequence[_Recording], script: Script) -> Iterator[Cut]:
     found = np.zeros(len(script.written), bool)
     for phrase in (phrase for recording in recordings for phrase in recording.phrases):
         found[phrase.words.start : phrase.words.stop] = True
-    for words, last in {
-        recording.words: recording for recording in recordings if recording.phrases
-    }.items():
+    last_of_text = {recording.words: recording for recording in recordings if recording.phrases}
+    for words, last in last_of_text.items():
         edges = np.flatnonzero(np.diff(found[words.start : words.stop], prepend=True, append=True))
         for start, stop in (edges + words.start).reshape(-1, 2).tolist():
             yield last.note(NOT_FOUND, script.text(range(start, stop)))

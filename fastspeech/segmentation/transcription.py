@@ -34,9 +34,8 @@ log = logging.getLogger(__name__)
 
 _ENGLISH_MODEL = "openai/whisper-base"
 _MULTILINGUAL_MODEL = "openai/whisper-small"
-_CUE_FRAMES = range(
-    18 * FRAME_RATE, 29 * FRAME_RATE
-)  # Whisper takes as long for any length up to 30 s
+# Whisper takes as long for any length up to 30 s.
+_CUE_FRAMES = range(18 * FRAME_RATE, 29 * FRAME_RATE)
 _BATCH = 8
 _SAMPLE_RATE = MEL_SETTINGS.sample_rate
 

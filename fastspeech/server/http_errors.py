@@ -29,7 +29,6 @@ _PARAMS = {"text": "input", "speaker": "voice", "pace": "speed"}  # OpenAI's nam
 
 
 def error_body(error: RequestError) -> dict[str, Any]:
-    """Return the JSON object that describes an error."""
     status, kind = _status(error), "invalid_request_error"
     if status == 429:
         kind = "rate_limit_error"

@@ -13,9 +13,7 @@ from fastspeech.text.phones import NO_WORD, PAUSE, PAUSES, START, Phone
 log = logging.getLogger(__name__)
 
 STRESS_LEVELS = 3  # none, primary and secondary
-WORD_POSITIONS = (
-    4  # a phone's position in its word: inside, first, last, or both; a pause counts as inside
-)
+WORD_POSITIONS = 4  # of a phone in its word: inside, first, last or both; a pause is inside
 _PAUSE_SUBSTITUTES = {
     ",": (PAUSE, ".", "!", "?", START),
     PAUSE: (",", ".", "!", "?", START),

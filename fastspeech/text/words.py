@@ -97,9 +97,8 @@ class TextNormalizer:
         pattern = writing_systems.word_pattern(self.language)
         while visible := _VISIBLE.search(text, place):
             start = visible.start()
-            if reading := self._user_reading(document, text, start) or self._rule_reading(
-                text, start
-            ):
+            reading = self._user_reading(document, text, start) or self._rule_reading(text, start)
+            if reading:
                 words = self._expand(reading)
             elif word := pattern.match(classes, start):
                 reading = Reading(word.end(), text[start : word.end()])

@@ -9,7 +9,6 @@ HALF_TYPES = {torch.float16: "fp16", torch.bfloat16: "bf16"}
 
 
 def check_half_type(dtype: torch.dtype) -> None:
-    """Raise `ValueError` unless `dtype` is float16 or bfloat16."""
     if dtype not in HALF_TYPES:
         raise ValueError(f"dtype must be torch.float16 or torch.bfloat16, not {dtype}.")
 

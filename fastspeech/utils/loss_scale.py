@@ -20,9 +20,8 @@ class LossScale:
 
     def __init__(self, setting: float | str, device: torch.device) -> None:
         self.dynamic = setting == "dynamic"
-        if not self.dynamic and (
-            not isinstance(setting, int | float) or not 0 < setting < math.inf
-        ):
+        positive = isinstance(setting, int | float) and 0 < setting < math.inf
+        if not (self.dynamic or positive):
             raise ValueError(f"loss_scale must be 'dynamic' or a positive number, not {setting!r}.")
         self.initial = _INITIAL_SCALE if self.dynamic else float(setting)
         self.value = torch.tensor(self.initial, dtype=torch.float32, device=device)

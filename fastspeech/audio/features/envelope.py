@@ -47,9 +47,8 @@ def analyse(
     distinct, period_index = np.unique(lags.clip(max=size // _PERIODS), return_inverse=True)
     times = (np.arange(size) - size / 2) / (_PERIODS * distinct[:, None])
     windows = np.cos(np.pi * times.clip(-0.5, 0.5)) ** 2
-    windows = (windows / np.linalg.norm(windows, axis=1, keepdims=True)).astype(np.float32)[
-        period_index
-    ]
+    windows /= np.linalg.norm(windows, axis=1, keepdims=True)
+    windows = windows.astype(np.float32)[period_index]
     means = windows / windows.sum(axis=1, keepdims=True)
     segments = sliding_window_view(np.pad(audio, size), size)
     starts = np.arange(len(lags)) * settings.hop + (settings.hop + size) // 2

@@ -21,8 +21,6 @@ from fastspeech.errors import CorpusError
 
 log = logging.getLogger(__name__)
 
-_NAMED_SPEAKERS = 5
-
 
 @dataclass(frozen=True)
 class CorpusLayout:
@@ -91,7 +89,7 @@ def _check_speakers(clips: list[Clip], source: Path, guessed: bool) -> None:
     """
     speakers = [clip.speaker for clip in clips]
     names = [speaker[:20] for speaker, _ in Counter(speakers).most_common()]
-    found = f"{len(names)} speakers: {first_few(names, _NAMED_SPEAKERS)}"
+    found = f"{len(names)} speakers: {first_few(names, 5)}"
     if nearly_all_differ(speakers):
         doubt = f"{source} has {len(clips)} clips of {found}. For one, set data.speaker_column=none"
         if guessed:

@@ -20,11 +20,7 @@ from fastspeech.corpus.layouts.rows import (
     read_lines,
     several_lists,
 )
-from fastspeech.corpus.limits import (
-    MAX_LINE,
-    MAX_ROWS,
-    TOO_MANY_ROWS,
-)
+from fastspeech.corpus.limits import MAX_LINE, MAX_ROWS, TOO_MANY_ROWS
 from fastspeech.errors import CorpusError, TextError
 
 log = logging.getLogger(__name__)
@@ -45,7 +41,6 @@ def read(path: Path, hints: Hints) -> Listing | None:
 
 
 def read_prompt_files(root: Path, hints: Hints) -> Listing | None:
-    """Read the files that `find_prompts` finds in the folder `root`."""
     return _read_files(find_prompts(root, hints), hints)
 
 
@@ -124,9 +119,8 @@ def _lists_clips(path: Path, index: AudioIndex, hints: Hints, prompts: bool) -> 
         _, rows = read_prompts(text, index.has) or ("", [])
     else:
         rows = [row for row in read_table(text, index.has) if len(row.cells) > 1]
-    return hints.layout != "nemo" and 2 * sum(any(map(index.has, r.cells)) for r in rows) > len(
-        rows
-    )
+    naming = sum(any(map(index.has, row.cells)) for row in rows)
+    return hints.layout != "nemo" and 2 * naming > len(rows)
 
 
 def _read_leniently(path: Path, hints: Hints) -> list[str]:

@@ -29,7 +29,6 @@ def looks_like(text: str) -> bool:
 
 
 def read(text: str, index: AudioIndex, hints: Hints) -> Listing:
-    """Return the rows of a manifest's `text`."""
     kind = "NeMo manifest" if '"audio_filepath"' in text else "audiofolder"
     return Listing(f"{kind}, JSON Lines", _clips(text, index, hints))
 

@@ -56,9 +56,9 @@ def _meaning(
     if named := header and columns.from_header(header, hints):
         if named.texts:
             return named
-        known |= {"audio": named.audio} | (
-            {} if named.speaker is None else {"speaker": named.speaker}
-        )
+        known["audio"] = named.audio
+        if named.speaker is not None:
+            known["speaker"] = named.speaker
     found = from_content(rows, known, hints.one_speaker, index.has, source)
     if header is None:
         return found

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from torch.distributed import Store
 
-_POLL_SECONDS = 0.02
 _HEARTBEAT_SECONDS = 5.0
 
 
@@ -72,4 +71,4 @@ class Rendezvous:
             elif time.monotonic() - heard > self._patience:
                 raise RuntimeError(f"process {rank} has been silent for {self._patience:.0f} s")
             yield
-            time.sleep(_POLL_SECONDS)
+            time.sleep(0.02)

@@ -15,10 +15,7 @@ from fastspeech.utils import Precision
 log = logging.getLogger(__name__)
 
 _SKIPPED_STEPS = 3
-_TRACED_STEPS = 5
 _MATMUL_SIZES = {"cpu": 1024, "cuda": 8192}
-_MATMUL_REPEATS = 6
-_MATMUL_SECONDS = 2.0
 
 
 def measure_peak_flops(precision: Precision, device: torch.device) -> float:
@@ -29,13 +26,13 @@ def measure_peak_flops(precision: Precision, device: torch.device) -> float:
     x = torch.randn(1, size, size, dtype=dtype, device=device, generator=generator)
     seconds = []
     with precision.arithmetic():
-        for _ in range(_MATMUL_REPEATS):
+        for _ in range(6):
             synchronize(device)
             start = time.perf_counter()
             bmm(x, x)
             synchronize(device)
             seconds.append(time.perf_counter() - start)
-            if sum(seconds) > _MATMUL_SECONDS:  # as in a type that the device only emulates
+            if sum(seconds) > 2:  # as in a type that the device only emulates
                 break
     return 2 * size**3 / min(seconds)
 
@@ -52,6 +49,6 @@ def profiling(run_dir: Path, steps: int) -> Iterator[Callable[[], None]]:
         profiler.export_chrome_trace(str(path))
         log.info(f"Wrote {path}. Open it in Perfetto or chrome://tracing.")
 
-    schedule = torch.profiler.schedule(wait=0, warmup=skipped, active=_TRACED_STEPS, repeat=1)
+    schedule = torch.profiler.schedule(wait=0, warmup=skipped, active=5, repeat=1)
     with torch.profiler.profile(schedule=schedule, on_trace_ready=save) as profiler:
         yield profiler.step

@@ -65,17 +65,9 @@ def _backward(
     passed = require("passed", passed, (len(grad), passed.shape[-1]), torch.uint8)
     grad = require("grad", grad, (len(grad), 8 * passed.shape[1]), grad.dtype)
     results, factors = _gradients(grad), (slope, threshold_and_scale(p)[1])
-    call(
-        "bias_relu_backward",
-        grad.dtype,
-        *results,
-        grad,
-        passed,
-        optional("mask", mask, grad.shape[:1], torch.bool),
-        *grad.shape,
-        len(results[1]),
-        *factors,
-    )
+    inputs = grad, passed, optional("mask", mask, grad.shape[:1], torch.bool)
+    sizes = *grad.shape, len(results[1])
+    call("bias_relu_backward", grad.dtype, *results, *inputs, *sizes, *factors)
     return results
 
 

@@ -106,10 +106,8 @@ def compile_cpu(target: Path, level: str) -> None:
     try:
         _compile_and_link([*command, "-fopenmp"], target)
     except KernelError as error:
-        if not _OPENMP_ERROR.search(
-            str(error)
-        ):  # an interrupted compiler must not cost the threads
-            raise
+        if not _OPENMP_ERROR.search(str(error)):
+            raise  # an interrupted compiler must not cost the threads
         _compile_and_link([*command, "-fopenmp-simd"], target)  # which needs no library
         log.warning(f"{command[0]} has no OpenMP, so the native kernels will use one thread.")
 

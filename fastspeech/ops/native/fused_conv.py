@@ -47,19 +47,8 @@ def conv(
     bias = require("bias", bias, sizes[2:], weight.dtype)
     seed = require_activation(slope, p, seed)
     y = x.new_empty(sizes[::2])
-    call(
-        "fused_conv",
-        *method,
-        y,
-        x,
-        weight,
-        bias,
-        mask,
-        *sizes,
-        slope,
-        seed,
-        *threshold_and_scale(p),
-    )
+    dropout = seed, *threshold_and_scale(p)
+    call("fused_conv", *method, y, x, weight, bias, mask, *sizes, slope, *dropout)
     return y
 
 

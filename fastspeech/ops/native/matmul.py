@@ -68,8 +68,6 @@ def is_faster_for(left: Tensor, right: Tensor) -> bool:
 
 
 def bmm(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    return (
-        matmul(left, right, bias)
-        if is_faster_for(left, right)
-        else reference.bmm(left, right, bias)
-    )
+    if is_faster_for(left, right):
+        return matmul(left, right, bias)
+    return reference.bmm(left, right, bias)

@@ -49,10 +49,8 @@ def fastest_matmul_backend(autocast: bool, loaded: bool = False) -> str:
 
 
 def is_native(autocast: bool) -> bool:
-    """Return whether the selected backend is the native one."""
-    return (
-        fastest_matmul_backend(autocast, loaded=True) if _backend == "auto" else _backend
-    ) == "native"
+    chosen = fastest_matmul_backend(autocast, loaded=True) if _backend == "auto" else _backend
+    return chosen == "native"
 
 
 @cache

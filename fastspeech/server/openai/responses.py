@@ -21,7 +21,6 @@ def audio_file(asked: SpeechRequest, task: SynthesisTask) -> Body:
 
 
 def audio_stream(asked: SpeechRequest, task: SynthesisTask) -> Body:
-    """Return the speech as a stream of encoded audio."""
     return Body(FORMATS[asked.response_format].media_type, _encoded_chunks(asked, task))
 
 

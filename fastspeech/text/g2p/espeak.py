@@ -70,7 +70,6 @@ def _library() -> tuple[ctypes.CDLL, tempfile.TemporaryDirectory[str] | None]:
 
 
 def version() -> str:
-    """Return the version of the eSpeak NG library."""
     with _lock:
         return str(_library()[0].espeak_Info(None).decode())
 
@@ -140,10 +139,7 @@ def _phonemes(phrase: str, language: str, notation: int = _IPA) -> str:
 
 
 def speak(text: str, language: str, variant: str) -> tuple[bytes, int]:
-    """Synthesise `text` with eSpeak NG's voice `variant`, such as f3.
-
-    Returns 16-bit samples and their rate.
-    """
+    """Return 16-bit samples of `text`, and their rate, in a voice `variant` such as f3."""
     global _voice
     voice = voice_file(language) + b"+" + variant.encode()
     data, audio = text.encode(), bytearray()

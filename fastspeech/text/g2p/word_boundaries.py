@@ -12,7 +12,6 @@ from fastspeech.text.g2p.ipa_chart import has_vowel
 from fastspeech.text.g2p.phonemes import Phoneme
 
 _KINDS = ("<consonant>", "<vowel>")
-_GAP = "<gap>"
 
 
 def _labels(groups: Iterable[Sequence[Phoneme]]) -> tuple[list[str], list[int], list[int]]:
@@ -27,7 +26,7 @@ def _labels(groups: Iterable[Sequence[Phoneme]]) -> tuple[list[str], list[int], 
             phonemes.append(len(labels))
             labels += (symbol, _KINDS[has_vowel(symbol)])
         ends.append(len(labels))
-        labels.append(_GAP)
+        labels.append("<gap>")
     return labels, phonemes, ends
 
 

@@ -52,11 +52,8 @@ def is_markdown(text: str) -> bool:
     """Return whether the text has a heading, a link, a list of several items or the like."""
     items = [item[1] for item in _ITEM.finditer(text)]
     signs = _SIGNS.search(text) or _FRONT_MATTER.match(text)
-    return bool(signs) or items.count(None) > 1 or _is_numbered(items)
-
-
-def _is_numbered(items: list[str | None]) -> bool:
-    return "1" in items and items.count("1") + items.count("2") > 1
+    numbered = "1" in items and items.count("1") + items.count("2") > 1
+    return bool(signs) or items.count(None) > 1 or numbered
 
 
 @cache

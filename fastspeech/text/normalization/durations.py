@@ -15,7 +15,6 @@ _BEFORE_A_LENGTH = re.compile(
 _AFTER_A_LENGTH = re.compile(r" (?:remaining|left|long|elapsed|to go|timer|countdown)\b(?! \w+ing)")
 _BEFORE_A_CLOCK = re.compile(r"(?i)\b(?:at|by|until|till|since|before|after|from|alarm\b.*) $")
 _IN_OR_FOR = re.compile(r"(?i)\b(?:in|for) $")
-_LAST_HOUR = 24
 
 
 @RULES.add(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d))?(?!:?\d| ?[AaPp]\.?[Mm]\b)")
@@ -24,7 +23,7 @@ def _duration(match: Match, language: str) -> str | None:
     has_hours = len(parts) == 3
     hinted = _AFTER_A_LENGTH.match(text_after(match)) or (has_hours and _IN_OR_FOR.search(before))
     cued = _BEFORE_A_LENGTH.search(before) or (hinted and not _BEFORE_A_CLOCK.search(before))
-    if not (cued or (has_hours and parts[0] > _LAST_HOUR)):
+    if not (cued or (has_hours and parts[0] > 24)):
         return None
     units = ("hour", "minute", "second")[-len(parts) :]
     amounts = zip(parts, units, strict=True)

@@ -62,9 +62,8 @@ def _ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
 @RULES.add(rf"({NUMERAL})(?=\.)")
 def _roman_ordinal(match: Match, language: str) -> tuple[str, Dot] | None:
     """Read "im XIX. Jahrhundert", or a numeral in the case of its name: "unter Karl V."."""
-    if is_chapter_number(match) and not re.match(
-        r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match)
-    ):
+    before_heading = re.match(r"\. (?:Kapitel|Teil|Buch|Akt)", text_after(match))
+    if is_chapter_number(match) and not before_heading:
         return None
     name, number = word_before(match), str(value(match[1]))
     monarch, ending = re.fullmatch(f"(?:{MONARCHS})(s?)", name), _ending(match)

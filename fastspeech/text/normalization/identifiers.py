@@ -72,9 +72,8 @@ def _number_in_letters(match: Match, language: str) -> str | None:
 )
 def _phone_number(match: Match, language: str) -> str | None:
     number = match["number"]
-    if sum(map(str.isdecimal, number)) < (8 if number.startswith("+") else 7) or is_arithmetic(
-        match
-    ):
+    fewest = 8 if number.startswith("+") else 7
+    if sum(map(str.isdecimal, number)) < fewest or is_arithmetic(match):
         return None
     extension = match["extension"] and f", extension {numbers.digits(match['extension'])}"
     return digit_groups(number) + (extension or "")

@@ -213,10 +213,9 @@ def _number(match: Match, language: str) -> str:
 @RULES.add(rf"{_MINUS}({_NUMBER})")
 def _negative_number(match: Match, language: str) -> str | None:
     """Leave a minus sign to eSpeak NG, if it has a word for one and the CLDR does not."""
-    known = not cldr.minus(language) and word_phonemes("-5", language) != word_phonemes(
-        "5", language
-    )
-    return f"-{_ungrouped(match[1])}" if known else None
+    if cldr.minus(language) or word_phonemes("-5", language) == word_phonemes("5", language):
+        return None
+    return f"-{_ungrouped(match[1])}"
 
 
 @RULES.add(rf"{_MINUS}(?=[$€£¥]?[.,]?\d)|−|(?:(?<=\d)|(?<=\d ))[-–](?=[-+\d ]+=)")

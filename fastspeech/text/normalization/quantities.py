@@ -174,9 +174,8 @@ def _inches_or_feet(match: Match, language: str) -> str | None:
     rf"((?i:st|nd|rd|th)[sS]?{END})?"
 )
 def _fraction(match: Match, language: str) -> str | None:
-    numerator, denominator = map(
-        int, re.split("[/⁄]", match[2] or unicodedata.normalize("NFKC", match[3]))
-    )
+    written = match[2] or unicodedata.normalize("NFKC", match[3])
+    numerator, denominator = map(int, re.split("[/⁄]", written))
     if match[0] in ("24/7", "9/11", "50/50"):
         return " ".join(numbers.in_words(number, language) for number in (numerator, denominator))
     if not 0 < numerator < denominator or not (denominator in _DENOMINATORS or match[4]):

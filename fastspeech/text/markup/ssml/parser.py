@@ -134,9 +134,8 @@ class _Parser:
             style = replace(style, speaker=attributes["name"])
             self._speaker_pitch(style.speaker)
         elif name == "break":
-            self._document.breaks[self._length] = seconds = attribute_values.break_seconds(
-                attributes
-            )
+            seconds = attribute_values.break_seconds(attributes)
+            self._document.breaks[self._length] = seconds
             self._silence += seconds
             if self._silence > 3600 * _MAX_SILENT_HOURS:
                 limit = f"{_MAX_SILENT_HOURS} hours, the most for one text"
