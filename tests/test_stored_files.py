@@ -16,10 +16,11 @@ import yaml
 from safetensors.torch import load_file
 
 from fastspeech import Voice
-from fastspeech.common.checkpoint_paths import list_checkpoints
+from fastspeech.common.checkpoint_paths import checkpoint_path, list_checkpoints
+from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.engine.trainer import Trainer
-from fastspeech.errors import TrainingError
+from fastspeech.errors import TrainingError, VoiceError
 from fastspeech.training import train
 
 STORED = sorted(Path(__file__).with_name("stored").iterdir())
@@ -97,3 +98,28 @@ def test_an_old_run_resumes_from_its_folder_alone(stored, corpus, tmp_path):
     assert train(TrainConfig(train=ScheduleConfig(max_steps=101), run_dir=run_dir)).step == 101
     now = yaml.safe_load((run_dir / "config.yaml").read_text())
     assert (now["data"]["path"], now["seed"], now["device"]) == (str(corpus), 1, "cpu")
+
+
+@each_version
+def test_a_finished_run_is_left_as_it_was(stored, configure, tmp_path):
+    run_dir = shutil.copytree(stored, tmp_path / "run")
+    assert train(configure(run_dir, {"max_steps": 100}, model=None)).finished
+    for path in stored.rglob("*.*"):
+        assert (run_dir / path.relative_to(stored)).read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("settings", [[], {"corpus": None}])
+def test_a_damaged_header_falls_back_to_the_checkpoint_before(configure, tmp_path, settings):
+    run_dir = shutil.copytree(STORED[2], tmp_path / "run")
+    file = TensorFile.load(list_checkpoints(run_dir)[0])
+    file.documents["fastspeech.checkpoint"]["settings"] = settings
+    file.save(checkpoint_path(run_dir, 200))
+    assert train(configure(run_dir, {"max_steps": 101}, model=None)).step == 101
+
+
+def test_a_migration_spends_no_memory_on_an_unchecked_size(tmp_path):
+    file = TensorFile.load(STORED[1] / "voice.safetensors", framework="numpy")
+    file.tensors["model.speaker.weight"] = np.zeros((10**11, 0), np.float32)
+    file.save(tmp_path / "voice")
+    with pytest.raises(VoiceError, match="do not fit"):
+        Voice.load(tmp_path / "voice")

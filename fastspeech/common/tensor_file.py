@@ -15,6 +15,8 @@ from fastspeech.errors import DamagedFileError, NewerFormatError, UnreadableErro
 
 Tensor = Any  # NumPy's, or torch's in a file that the engine handles
 
+_WRONG_CONTENTS = (AttributeError, KeyError, TypeError, ValueError)  # such as a type NumPy lacks
+
 
 @dataclass(frozen=True)
 class TensorFile:
@@ -68,7 +70,7 @@ class TensorFile:
                     raise ValueError("a version is not a number")
                 names = filter(wanted, file.keys())
                 return cls({name: file.get_tensor(name) for name in names}, documents)
-        except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        except (safetensors.SafetensorError, OSError, *_WRONG_CONTENTS) as error:
             raise DamagedFileError(f"{path} is cut short, or is of another format.") from error
 
     def require(self, document: str, newest: int, path: Path) -> None:

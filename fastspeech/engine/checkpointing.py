@@ -30,6 +30,7 @@ CHECKPOINT_VERSION = 4
 _KEY = "fastspeech.checkpoint"
 _STATE = "state/"
 _KEPT = 3  # of the latest checkpoints
+_DAMAGE = (AttributeError, LookupError, TypeError, ValueError)  # from JSON of the wrong shape
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,10 @@ class Checkpoints:
     def finish_saving(self, checkpoint: Checkpoint) -> None:
         """Write the last checkpoint's artifact, if a kill came between the two."""
         try:
-            found = TensorFile.load(self.artifact_path).tensors
-        except DamagedFileError:
+            artifact = TensorFile.load(self.artifact_path)
+            self._migrate(artifact)
+            found = artifact.tensors
+        except (DamagedFileError, *_DAMAGE):
             found = {}
         ours = checkpoint.artifact.tensors
         if found.keys() != ours.keys() or not all(found[k].equal(ours[k]) for k in ours):
@@ -152,7 +155,7 @@ class Checkpoints:
             if checksum is not None and checksum != _checksum(file):
                 raise ValueError("its checksum differs")
             return Checkpoint.from_file(file)
-        except (LookupError, TypeError, ValueError) as error:
+        except _DAMAGE as error:
             raise DamagedFileError(f"{path} is damaged ({error}).") from error
 
     def latest(self) -> Checkpoint | None:
@@ -189,7 +192,7 @@ class Checkpoints:
             self._migrate(file)
             about = file.documents[_KEY]
             return {key: about[key] for key in ("step", "settings", "validation_loss")}
-        except (DamagedFileError, KeyError, TypeError, ValueError):
+        except (DamagedFileError, *_DAMAGE):
             return None
 
     def _follow_up(self, checkpoint: Checkpoint) -> None:

@@ -19,6 +19,7 @@ from fastspeech.voice import VoiceFile
 PRODUCER = "fastspeech"
 OPSET = 17  # the first with LayerNormalization
 _IR_VERSION = 8  # that opset's own, so that an older runtime opens the file
+_LARGE_BYTES = 1024
 
 
 class Port(NamedTuple):
@@ -68,6 +69,7 @@ def trace(
         )
     model = onnx.load_from_string(file.getvalue())
     graph = model.graph
+    _share_constants(graph)
     # The exporter makes up a name for each size that it cannot infer.
     traced = {value.name: value for value in (*graph.input, *graph.output)}
     for name, shape, about in ports:
@@ -79,3 +81,13 @@ def trace(
     model.ClearField("producer_version")
     model.ir_version = _IR_VERSION
     return model
+
+
+def _share_constants(graph: onnx.GraphProto) -> None:
+    """Store each large constant once. The exporter copies one for every use."""
+    first_names: dict[bytes, str] = {}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute[0].ByteSize() > _LARGE_BYTES:
+            first = first_names.setdefault(node.attribute[0].SerializeToString(), node.output[0])
+            if first != node.output[0]:
+                node.CopyFrom(helper.make_node("Identity", [first], node.output, node.name))

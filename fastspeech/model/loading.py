@@ -35,7 +35,7 @@ def load_model(voice: VoiceFile, precision: Precision | None = None) -> Acoustic
     if precision and precision.weights != torch.float32:
         cast_model_to_half(model, HALF_LAYERS, precision.weights)
     weights = {
-        name: torch.from_numpy(voice.weights[name]).to(wanted.dtype, copy=True)
+        name: torch.tensor(voice.weights[name], dtype=wanted.dtype)
         for name, wanted in model.state_dict().items()
     }
     model.load_state_dict(weights, assign=True)

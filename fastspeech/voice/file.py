@@ -1,7 +1,7 @@
 """Reading and writing a voice file. Its arrays are NumPy's, so this needs no torch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -108,8 +108,9 @@ class VoiceFile:
                 file.under(WEIGHTS_PREFIX),
                 source=str(path),
             )
+            _check_contents(voice)
             _check_mel(voice.mel, voice.filterbank)
-        except (LookupError, TypeError, ValueError, ConfigError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError, ConfigError) as error:
             raise VoiceError(f"{path} has damaged settings ({error}). {REMEDY}") from error
         return voice
 
@@ -123,6 +124,17 @@ def _output(description: Mapping[str, str], path: Path) -> str:
         f"{path} has the architecture {description['architecture']!r}, and this release knows only "
         f"{', '.join(ARCHITECTURES.values())}. Upgrade fastspeech."
     )
+
+
+def _check_contents(voice: VoiceFile) -> None:
+    names = voice.language, *voice.symbols, *(speaker.name for speaker in voice.speakers)
+    if not (voice.symbols and voice.speakers and all(isinstance(name, str) for name in names)):
+        raise ValueError("it lacks a language, symbols or speakers")
+    if not all(isinstance(n, int | float) for each in voice.speakers for n in astuple(each)[1:]):
+        raise ValueError("a speaker's statistics are not numbers")
+    kinds = {weight.dtype.kind for weight in voice.weights.values()}
+    if voice.filterbank.dtype != np.float32 or kinds - {"f"}:
+        raise ValueError("a tensor has the wrong type")
 
 
 def _check_mel(mel: MelSettings, filterbank: np.ndarray) -> None:

@@ -19,7 +19,7 @@ _CONFIG = "fastspeech.config"
 
 
 def migrate(file: TensorFile) -> None:
-    """Update a file in place. A damaged one raises `LookupError`, `TypeError` or `ValueError`."""
+    """Update a file in place. A damaged one raises whatever error its wrong contents cause."""
     for document, version, step in _CHAIN:
         if file.documents.get(document, {}).get("version") == version:
             step(file)
@@ -131,7 +131,11 @@ def _rename_weights(file: TensorFile, prefix: str) -> None:
         if name == "usual":  # its last columns were the voicing, and the pitch that the JSON has
             name, weight = "speakers.frame_mean", weight[:, :-3]
         elif name == "mel_mean":
-            name, weight = "speakers.frame_mean", weight[None][[0] * len(weights["speaker.weight"])]
+            # A view, since no size has been checked yet.
+            shape = len(weights["speaker.weight"]), *weight.shape
+            is_numpy = isinstance(weight, np.ndarray)
+            weight = np.broadcast_to(weight, shape) if is_numpy else weight.expand(shape)
+            name = "speakers.frame_mean"
         else:
             name = _PARTS_OF_VOICE_3.get(first, first) + dot + rest
         file.tensors[prefix + name] = weight

@@ -77,6 +77,8 @@ def test_a_voice_names_its_architecture_from_a_closed_list(run, mel_run, tmp_pat
         ("mel", "hop", 255),
         ("mel", "sample_rate", 10**12),
         (None, "speakers", []),
+        (None, "language", None),
+        (None, "symbols", [1, 2]),
     ],
 )
 def test_sizes_are_checked_against_the_tensors_before_anything_is_built(
@@ -91,6 +93,16 @@ def test_sizes_are_checked_against_the_tensors_before_anything_is_built(
     ):
         Voice.load(path)
     assert all(built) and len(built) < 1000
+
+
+@pytest.mark.parametrize("name", ["filterbank", "model.head.projection.bias"])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.complex64, torch.float8_e4m3fn])
+def test_a_tensor_of_another_type_is_refused(run, tmp_path, name, dtype):
+    stored = TensorFile.load(run / "voice.safetensors")
+    stored.tensors[name] = stored.tensors[name].to(dtype)
+    stored.save(tmp_path / "voice")
+    with pytest.raises(VoiceError, match="Give a run folder"):
+        VoiceFile.load(tmp_path / "voice")
 
 
 def test_a_model_has_weights_of_its_own(run):
