@@ -54,8 +54,8 @@ def _precision(device: torch.device) -> str:
     names = modes.names()
     lacks = {name: modes.build(modes.named(name)).shortfall(device) for name in names}
     usable = ", ".join(name for name in names if not lacks[name])
-    usual, large = (modes.auto_mode(device, training)[0] for training in (False, True))
-    auto = usual if large == usual else f"{usual}, and {large} to train base"
+    default, large = (modes.auto_mode(device, training)[0] for training in (False, True))
+    auto = default if large == default else f"{default}, and {large} to train base"
     unusable = [f"not {name}: {why}" for name, why in lacks.items() if why]
     return "\n".join([f"{usable}; auto is {auto}", *unusable])
 
@@ -108,8 +108,8 @@ def examine() -> bool:
         _show("hardware", _hardware(device))
         _show("precision", _precision(device))
         if device.type == "cpu":
-            usual, autocast = fastest_matmul_backend(False), fastest_matmul_backend(True)
-            _show("products", f"{usual}; under autocast, {autocast}")
+            default, autocast = fastest_matmul_backend(False), fastest_matmul_backend(True)
+            _show("products", f"{default}; under autocast, {autocast}")
         if not _check_kernels(device):
             failed.append(str(device))
     if failed:

@@ -2,5 +2,3 @@
 
 from fastspeech.alignment.aligner import Aligner, Alignment, TranscribedMel
 from fastspeech.alignment.hmm import min_frames
-
-__all__ = ["Aligner", "Alignment", "TranscribedMel", "min_frames"]

@@ -67,7 +67,7 @@ class Alignment:
 
     phones: tuple[Phone, ...]  # the transcript's, and the pauses found between its words
     durations: np.ndarray  # [phones] in frames, adding up to the clip's; only a pause can be 0
-    misfit: float  # the log likelihood lost by following the transcript, per frame
+    alignment_cost: float  # the log likelihood lost by following the transcript, per frame
     doubt: float  # that loss as a share of the reversed transcript's: near 1 for a wrong one
 
 

@@ -2,15 +2,3 @@
 
 from fastspeech.audio.features.mel import MelSettings, energy, log_mel, magnitudes, mel_filterbank
 from fastspeech.audio.io import Recording, Segment, read_recording, write_wav
-
-__all__ = [
-    "MelSettings",
-    "Recording",
-    "Segment",
-    "energy",
-    "log_mel",
-    "magnitudes",
-    "mel_filterbank",
-    "read_recording",
-    "write_wav",
-]

@@ -2,5 +2,3 @@
 
 from fastspeech.audit.findings import Finding, examine
 from fastspeech.audit.writing import write_audit
-
-__all__ = ["Finding", "examine", "write_audit"]

@@ -1,5 +1,3 @@
 """The command line. Hydra is used here and nowhere below."""
 
 from fastspeech.cli.entry import main
-
-__all__ = ["main"]

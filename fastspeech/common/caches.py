@@ -17,18 +17,18 @@ def move_unwritable_caches() -> None:
 
     Libraries read their variables as they are imported, so call this first.
     """
-    for variable, usual in _usual_folders().items():
-        if not os.environ.get(variable) and not _may_write(usual):
+    for variable, default in _default_folders().items():
+        if not os.environ.get(variable) and not _may_write(default):
             moved = files.cache_root() / "libraries" / variable.lower()
             moved.mkdir(parents=True, exist_ok=True)
             os.environ[variable] = str(moved)
             if variable == "HF_HUB_CACHE":
-                _link_models(usual, moved)
+                _link_models(default, moved)
     if numba_settings := sys.modules.get("numba.core.config"):  # our aligner imports it early
         numba_settings.reload_config()
 
 
-def _usual_folders() -> dict[str, Path]:
+def _default_folders() -> dict[str, Path]:
     """Return the folder that each cache would be in, by the variable that moves it."""
     home, cache = files.home(), files.user_cache()
     hugging_face = _named_by("HF_HOME", cache / "huggingface")  # it stays, since it has the token

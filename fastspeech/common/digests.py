@@ -4,10 +4,17 @@ import hashlib
 import json
 from pathlib import Path
 
+_BLOCK = 1 << 20  # bytes
 
-def file_digest(path: Path) -> str:
+
+def file_digest(path: Path, size: int | None = None) -> str:
+    """Return the digest of a file, or of its first `size` bytes."""
+    left, state = path.stat().st_size if size is None else size, hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(min(left, _BLOCK)):
+            state.update(block)
+            left -= len(block)
+    return state.hexdigest()
 
 
 def digest(value: object) -> str:

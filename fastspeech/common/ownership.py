@@ -4,28 +4,22 @@ One record, in the user's data folder, holds the digest of every output. A stran
 it, and neither is one that the user has edited.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from fastspeech.common import files, user_data
+from fastspeech.common.digests import file_digest
 from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError
 
 _DIGITS = 16
-_BLOCK = 1 << 20
 
 
 def digest(path: Path, size: int | None = None) -> str:
-    """Return the digest of the file, or of its first `size` bytes."""
-    left, state = path.stat().st_size if size is None else size, hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(min(left, _BLOCK)):
-            state.update(block)
-            left -= len(block)
-    return state.hexdigest()[:_DIGITS]
+    """Return the short digest by which the record knows a file, or its first `size` bytes."""
+    return file_digest(path, size)[:_DIGITS]
 
 
 def record(path: Path) -> None:
@@ -65,7 +59,7 @@ def require_replaceable(
 
 @contextmanager
 def writing(path: Path) -> Iterator[Path]:
-    """As `files.replacing`, for an output: the new file is recorded before it takes its place."""
+    """Yield a path to write an output to. Once whole, it is recorded and takes `path`'s place."""
     with files.replacing(path) as partial:
         yield partial
         record(partial)

@@ -24,8 +24,8 @@ def folder(name: str) -> Path:
 @cache
 def root() -> Path:
     """Return the user's data folder, or one within the cache where that is read-only."""
-    usual = Path(os.environ.get("XDG_DATA_HOME") or files.home() / ".local/share") / "fastspeech"
-    chosen = files.as_path(os.environ.get("FASTSPEECH_DATA") or usual)
+    default = Path(os.environ.get("XDG_DATA_HOME") or files.home() / ".local/share") / "fastspeech"
+    chosen = files.as_path(os.environ.get("FASTSPEECH_DATA") or default)
     if not files.is_writable(chosen):
         unwritable, chosen = chosen, files.cache_root() / "data"
         log.warning(

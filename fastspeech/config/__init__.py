@@ -8,16 +8,4 @@ from fastspeech.config.serving import ServeConfig
 from fastspeech.config.synthesis import STARTER, InferConfig
 from fastspeech.config.training import ScheduleConfig, TrainConfig
 
-__all__ = [
-    "STARTER",
-    "DataConfig",
-    "EvaluateConfig",
-    "InferConfig",
-    "ModelConfig",
-    "PrecisionConfig",
-    "ScheduleConfig",
-    "ServeConfig",
-    "TrainConfig",
-    "preset",
-    "preset_names",
-]
+__all__ = ["ScheduleConfig", "TrainConfig"]

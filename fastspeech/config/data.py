@@ -83,8 +83,8 @@ class DataConfig(Settings):
     sample_rate: int = setting(
         22_050,
         "Sample rate of the voice, from 16000 to 48000 Hz. The recordings are resampled to it.",
-        least=16_000,
-        most=48_000,
+        minimum=16_000,
+        maximum=48_000,
         on_resume="refuse",
         synonyms=["sr", "sampling_rate"],
         topic="Corpus audio",

@@ -35,7 +35,7 @@ class EvaluateConfig(Settings):
         None,
         "Most clips or lines to score; auto is the held-out clips, or every line.",
         auto=True,
-        least=1,
+        minimum=1,
     )
     recogniser: str = setting(
         "auto",

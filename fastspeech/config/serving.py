@@ -48,7 +48,7 @@ class ServeConfig(Settings):
         topic="Network and access",
     )
     port: int = setting(
-        8000, "Port to listen on. With 0, the server takes any free one.", least=0, most=65535
+        8000, "Port to listen on. With 0, the server takes any free one.", minimum=0, maximum=65535
     )
     api_key: str | None = setting(
         None,
@@ -69,11 +69,11 @@ class ServeConfig(Settings):
     )
 
     max_characters: int = setting(
-        4096, "Most characters of text in one request.", least=1, topic="Limits"
+        4096, "Most characters of text in one request.", minimum=1, topic="Limits"
     )
-    max_seconds: float = setting(1200.0, "Most seconds of audio for one request.", least=1)
+    max_seconds: float = setting(1200.0, "Most seconds of audio for one request.", minimum=1)
     max_requests: int = setting(
-        32, "Most requests that may be in progress or waiting at once.", least=1
+        32, "Most requests that may be in progress or waiting at once.", minimum=1
     )
 
     device: str = device_key(topic="Hardware and speed")
@@ -81,7 +81,7 @@ class ServeConfig(Settings):
     kernels: str = kernels_key()
     # Threads wait for each other, so when encoders or clients take a core, two are slower than one.
     threads: int = setting(
-        1, "CPU threads for the voice. More than one is faster only on idle cores.", least=1
+        1, "CPU threads for the voice. More than one is faster only on idle cores.", minimum=1
     )
 
     def __post_init__(self) -> None:

@@ -40,8 +40,8 @@ class Key:
     help: str
     topic: str = ""  # its heading in the help; if empty, that of the key declared before it
     auto: bool = False  # None is written as `auto`
-    least: float | None = None
-    most: float = math.inf
+    minimum: float | None = None
+    maximum: float = math.inf
     choices: Collection[str] = ()
     on_resume: OnResume = "change"
     synonyms: Collection[str] = ()  # what people type in its place, to be pointed to it
@@ -66,11 +66,11 @@ class Key:
             return None if value == "auto" else self.types[0](**preset(self.name, value))
         if self.choices:
             one_of(self.choices, self.name, value)
-        if self.least is not None and value is not None:
-            if self.most < math.inf and not self.least <= value <= self.most:
-                limits = f"from {self.least} to {self.most}"
+        if self.minimum is not None and value is not None:
+            if self.maximum < math.inf and not self.minimum <= value <= self.maximum:
+                limits = f"from {self.minimum} to {self.maximum}"
                 raise ConfigError(f"{self.name} must be {limits}, not {value}.")
-            at_least(self.least, self.name, value)
+            at_least(self.minimum, self.name, value)
         return value
 
 

@@ -37,10 +37,10 @@ class SynthesisOptions:
     energy: float = 0.0  # decibels
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _LIMITS.items():
+        for name, (minimum, maximum) in _LIMITS.items():
             value = getattr(self, name)
-            if not isinstance(value, Real) or not least <= float(value) <= most:
-                raise ConfigError(f"{name} must be from {least} to {most}, not {value!r}.")
+            if not isinstance(value, Real) or not minimum <= float(value) <= maximum:
+                raise ConfigError(f"{name} must be from {minimum} to {maximum}, not {value!r}.")
 
 
 def check_text_format(name: str) -> None:

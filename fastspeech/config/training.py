@@ -20,28 +20,28 @@ class ScheduleConfig(Settings):
         "Number of optimizer steps in the whole run; auto chooses it from the corpus, the model "
         "and the device.",
         auto=True,
-        least=1,
+        minimum=1,
         synonyms=["steps", "epochs"],
         topic="Schedule",
     )
     max_minutes: float | None = setting(
         None,
         "Save a checkpoint and stop after this many minutes. The run can then be resumed.",
-        least=0,
+        minimum=0,
         on_resume="forget",
     )
     batch_frames: int | Auto = setting(
         None,
         "Mel frames in one batch, on each process.",
         auto=True,
-        least=1,
+        minimum=1,
         synonyms=["batch_size"],
     )
     accumulate: int | Auto = setting(
         None,
         "Batches whose gradients each process adds up for one step; auto is 1 in a new run.",
         auto=True,
-        least=1,
+        minimum=1,
     )
 
     optimizer: str = setting(
@@ -55,16 +55,16 @@ class ScheduleConfig(Settings):
         None,
         "Peak learning rate, reached at the end of warm-up.",
         auto=True,
-        least=1e-9,
+        minimum=1e-9,
         synonyms=["lr"],
     )
     weight_decay: float = setting(
-        0.1, "Weight decay on all parameters but biases and norms.", least=0
+        0.1, "Weight decay on all parameters but biases and norms.", minimum=0
     )
     clip_norm: float = setting(
         1.0,
         "Largest norm of the gradients. A larger one is scaled down to it.",
-        least=1e-9,
+        minimum=1e-9,
         synonyms=["grad_clip"],
     )
     averaging: float | Auto = setting(
@@ -72,8 +72,8 @@ class ScheduleConfig(Settings):
         "Share of the run over which the saved voice averages its weights; auto is 0.15 for "
         "model=small, and otherwise 0.",
         auto=True,
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
         synonyms=["ema"],
     )
 
@@ -82,21 +82,21 @@ class ScheduleConfig(Settings):
         "Weight of the loss that keeps spectral peaks and onsets sharp; auto is 1 for "
         "model=small, and otherwise 0.",
         auto=True,
-        least=0,
+        minimum=0,
         topic="Losses and augmentation",
     )
     adversarial_weight: float | Auto = setting(
         None,
         "Weight of the discriminator's loss. With 0, the run has no discriminator.",
         auto=True,
-        least=0,
+        minimum=0,
         on_resume="refuse",
     )
     adversarial_from: int | Auto = setting(
         None,
         "Step after which the discriminator joins the training.",
         auto=True,
-        least=0,
+        minimum=0,
         on_resume="refuse",
     )
     shuffle_words: float | Auto = setting(
@@ -104,15 +104,15 @@ class ScheduleConfig(Settings):
         "Share of clips whose words are reordered; auto is 0.9 for under an hour of audio, and "
         "otherwise 0.",
         auto=True,
-        least=0,
-        most=1,
+        minimum=0,
+        maximum=1,
     )
     energy_noise: float | Auto = setting(
         None,
         "Standard deviation of the noise added to each phone's energy; auto is 0.3 for a "
         "source_filter model on under an hour of audio, and otherwise 0.",
         auto=True,
-        least=0,
+        minimum=0,
         on_resume="refuse",
     )
 
@@ -120,11 +120,11 @@ class ScheduleConfig(Settings):
         None,
         "Steps between checkpoints, each of which is validated.",
         auto=True,
-        least=1,
+        minimum=1,
         topic="Checkpoints and logs",
     )
     log_every: int | Auto = setting(
-        None, "Steps between the lines of metrics.jsonl.", auto=True, least=1
+        None, "Steps between the lines of metrics.jsonl.", auto=True, minimum=1
     )
     wer_sentences: Path | None = setting(
         None,
@@ -183,8 +183,8 @@ class TrainConfig(Settings):
     seed: int = setting(
         1234,
         "Random seed for the initial weights, the batches and dropout.",
-        least=0,
-        most=2**63 - 1,
+        minimum=0,
+        maximum=2**63 - 1,
     )
     data: DataConfig = field(default_factory=DataConfig)
     train: ScheduleConfig = field(default_factory=ScheduleConfig)

@@ -3,5 +3,3 @@
 from fastspeech.corpus.cache.prepared import PreparedClip, PreparedCorpus
 from fastspeech.corpus.clips import Clip, Skip
 from fastspeech.corpus.mismatch import MISMATCH_LIMIT
-
-__all__ = ["MISMATCH_LIMIT", "Clip", "PreparedClip", "PreparedCorpus", "Skip"]

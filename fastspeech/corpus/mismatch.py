@@ -9,7 +9,7 @@ from fastspeech.corpus.cache.prepared import PreparedClip
 MISMATCH_LIMIT = 3.0  # In LJSpeech, right transcripts reach 1.6; wrong ones, 5 or more
 _PRIOR_CLIPS = 3  # of the corpus's usual cost, counted among each speaker's own
 _PRIOR_FRAMES = 40  # of a usual fit, added to each clip: one word's cost is mostly chance
-_LEAST_USUAL = 0.5  # a few words said again and again can fit almost perfectly
+_MIN_MEDIAN_COST = 0.5  # a few words said again and again can fit almost perfectly
 _MOST_DOUBT = 0.75  # Right transcripts reach 0.3 in English and 0.7 in Dutch; wrong ones are near 1
 
 
@@ -29,10 +29,12 @@ def mismatch_scores(clips: Sequence[PreparedClip]) -> list[float]:
     by_speaker: dict[str, list[float]] = defaultdict(lambda: [overall] * _PRIOR_CLIPS)
     for clip in clips:
         by_speaker[clip.speaker].append(clip.alignment_cost)
-    usual = {speaker: max(median(costs), _LEAST_USUAL) for speaker, costs in by_speaker.items()}
+    median_costs = {
+        speaker: max(median(costs), _MIN_MEDIAN_COST) for speaker, costs in by_speaker.items()
+    }
 
     def score(clip: PreparedClip) -> float:
-        total = clip.frames * clip.alignment_cost / usual[clip.speaker] + _PRIOR_FRAMES
+        total = clip.frames * clip.alignment_cost / median_costs[clip.speaker] + _PRIOR_FRAMES
         floor = MISMATCH_LIMIT * clip.doubt / _MOST_DOUBT if is_unaligned(clip) else 0.0
         return max(total / (clip.frames + _PRIOR_FRAMES), floor)
 

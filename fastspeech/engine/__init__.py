@@ -1,11 +1,7 @@
 """A training loop for any PyTorch model. Nothing here knows about speech.
 
-Describe the model, its batches and its losses as a `Task`, and pass that to `Run.fit`.
+Describe the model, its batches and its losses `Task`, and pass that to `Run.fit`.
 """
 
-from fastspeech.engine.run import Loop as Loop
-from fastspeech.engine.run import Outcome as Outcome
-from fastspeech.engine.run import Run as Run
-from fastspeech.engine.task import Phase as Phase
-from fastspeech.engine.task import Task as Task
-from fastspeech.engine.task import Validation as Validation
+from fastspeech.engine.run import Loop, Outcome, Run
+from fastspeech.engine.task import Phase, Task, Validation

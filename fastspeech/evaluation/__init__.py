@@ -6,12 +6,4 @@ from fastspeech.evaluation.normalizer import words
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES, read_lines
 from fastspeech.recognition.listener import Listener
 
-__all__ = [
-    "EVERYDAY_SENTENCES",
-    "Errors",
-    "Listener",
-    "count_errors",
-    "read_lines",
-    "word_error_rate",
-    "words",
-]
+__all__ = ["Listener", "word_error_rate", "words"]

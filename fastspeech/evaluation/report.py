@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from fastspeech.evaluation.distances import TimedAudio
 from fastspeech.evaluation.normalizer import words
-from fastspeech.evaluation.scores import MEASURES, Conditions, describe, written
+from fastspeech.evaluation.scores import MEASURES, EvaluationSetup, describe, written
 from fastspeech.evaluation.scoring import PromptScores
 from fastspeech.pages import REPORT_NAME, audio_url, fill_template, spectrogram_url, write_text
 
@@ -30,12 +30,12 @@ class _Panel:
 
 def write_scores(
     folder: Path,
-    conditions: Conditions,
+    setup: EvaluationSetup,
     results: Sequence[PromptScores],
     skipped: Mapping[str, str],
 ) -> dict[str, Any]:
     """Write both files from the `results`, worst first. Return what `scores.json` holds."""
-    scores = describe(conditions, results, skipped)
+    scores = describe(setup, results, skipped)
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / SCORES_NAME, [json.dumps(scores, ensure_ascii=False, indent=1), "\n"])
     write_text(folder / REPORT_NAME, [_render(scores, results)])

@@ -12,7 +12,7 @@ from fastspeech.errors import VoiceError
 from fastspeech.evaluation.mos import load_mos_predictor
 from fastspeech.evaluation.report import write_scores
 from fastspeech.evaluation.resynthesis import Resynthesiser
-from fastspeech.evaluation.scores import Conditions
+from fastspeech.evaluation.scores import EvaluationSetup
 from fastspeech.evaluation.scoring import Scorer
 from fastspeech.evaluation.selection import choose_clips, choose_lines
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES
@@ -52,10 +52,10 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
     log.info(selection)
     source = config.data.path or config.data.url or config.text_file or EVERYDAY_SENTENCES.name
     recogniser = listener.name if listener else None
-    conditions = Conditions(
+    setup = EvaluationSetup(
         str(config.ckpt), stored.language, recogniser, config.vocoder, str(source), selection
     )
-    return write_scores(config.out, conditions, *scorer.score_all(prompts))
+    return write_scores(config.out, setup, *scorer.score_all(prompts))
 
 
 def _prepare(data: DataConfig, stored: VoiceFile) -> PreparedCorpus:

@@ -26,7 +26,7 @@ MEASURES = {
 
 
 @dataclass(frozen=True)
-class Conditions:
+class EvaluationSetup:
     """What was scored, and with what."""
 
     ckpt: str
@@ -38,14 +38,14 @@ class Conditions:
 
 
 def describe(
-    conditions: Conditions, results: Sequence[PromptScores], skipped: Mapping[str, str]
+    setup: EvaluationSetup, results: Sequence[PromptScores], skipped: Mapping[str, str]
 ) -> dict[str, Any]:
     """Return the contents of `scores.json`."""
     speakers = sorted({result.prompt.speaker for result in results})
     held_out = [result for result in results if result.prompt.trained_on is False]
     return {
         "version": SCORES_VERSION,
-        **asdict(conditions),
+        **asdict(setup),
         **_group(results),
         "held_out": _group(held_out) if held_out else None,
         "speakers": {

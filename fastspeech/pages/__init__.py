@@ -2,5 +2,3 @@
 
 from fastspeech.pages.media import audio_url, spectrogram_url
 from fastspeech.pages.templates import REPORT_NAME, fill_template, write_text
-
-__all__ = ["REPORT_NAME", "audio_url", "fill_template", "spectrogram_url", "write_text"]

@@ -2,5 +2,3 @@
 
 from fastspeech.preparation.features import clip_audio
 from fastspeech.preparation.pipeline import prepare
-
-__all__ = ["clip_audio", "prepare"]

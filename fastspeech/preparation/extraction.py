@@ -116,7 +116,7 @@ class Extraction:
                 writer.append(prepared.PHONES, Array("phone", records))
                 placed = replace(item.clip, first_phone=phones, phones=len(found.phones))
                 doubt = found.doubt if item.windows is None else 0.0  # a TextGrid vouches for it
-                clips.append(replace(placed, alignment_cost=found.misfit, doubt=doubt))
+                clips.append(replace(placed, alignment_cost=found.alignment_cost, doubt=doubt))
                 phones += placed.phones
         scores = mismatch_scores(clips)
         clips = [replace(clip, mismatch=score) for clip, score in zip(clips, scores, strict=True)]

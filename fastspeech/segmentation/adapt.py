@@ -218,6 +218,6 @@ def _in_order(matched: dict[int, _ChunkMatch]) -> set[int]:
 def _trusted(matched: dict[int, _ChunkMatch], agreed: set[int], off_cost: float) -> list[int]:
     """Return the chunks to learn from: those in order, and any that fit as well as their best."""
     losses = {number: match.loss for number, match in matched.items() if match.loss < off_cost}
-    usual = [losses[number] for number in (agreed & losses.keys()) or losses]
-    bar = np.percentile(usual or [0.0], 25 if agreed else 50)
+    typical_losses = [losses[number] for number in (agreed & losses.keys()) or losses]
+    bar = np.percentile(typical_losses or [0.0], 25 if agreed else 50)
     return [number for number, loss in losses.items() if number in agreed or loss <= bar]

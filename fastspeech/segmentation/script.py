@@ -74,8 +74,8 @@ class Script:
             self._times.extend(np.linspace(start, end, count, endpoint=False).tolist())
             if count:
                 self.written[-1] = self.written[-1].rstrip() + _joint(self.written[-1])
-                least = Break.MARKED if cue.is_clip or cue.is_title else Break.COMMA
-                self._breaks[-1] = max(self._breaks[-1], least)
+                weakest = Break.MARKED if cue.is_clip or cue.is_title else Break.COMMA
+                self._breaks[-1] = max(self._breaks[-1], weakest)
                 self._speakers.append((before, cue.speaker))
                 if cue.is_title:
                     self._titles[before] = len(self.written)

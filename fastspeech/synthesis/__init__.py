@@ -3,5 +3,3 @@
 from fastspeech.synthesis.plan import Plan
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.voice import Voice
-
-__all__ = ["Plan", "Speech", "Voice"]

@@ -10,22 +10,4 @@ from fastspeech.text.symbols import SymbolTable
 from fastspeech.text.timings import Timing, timings
 from fastspeech.text.words import Word, split_sentences, split_words
 
-__all__ = [
-    "CHARACTERS",
-    "PAUSES",
-    "Lexicon",
-    "Phone",
-    "Style",
-    "SymbolTable",
-    "Timing",
-    "Transcript",
-    "Word",
-    "check_language",
-    "decode",
-    "read_sentences",
-    "split_sentences",
-    "split_words",
-    "timings",
-    "transcribe",
-    "warm_up",
-]
+__all__ = ["SymbolTable", "split_words", "transcribe"]

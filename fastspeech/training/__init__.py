@@ -4,4 +4,4 @@ from fastspeech.engine import Outcome
 from fastspeech.engine.worker_thread import is_writing
 from fastspeech.training.run import train
 
-__all__ = ["Outcome", "is_writing", "train"]
+__all__ = ["train"]

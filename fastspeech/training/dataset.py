@@ -38,7 +38,7 @@ class Dataset:
         voice: VoiceFile,
         extra: Sequence[Example] = (),
     ) -> None:
-        """The `extra` examples are numbered after the clips."""
+        """Number the clips in their order, and the `extra` examples after them."""
         self.lengths = [clip.frames for clip in clips] + [each.frames for each in extra]
         self.phone_counts = [clip.phones for clip in clips] + [len(each.tokens) for each in extra]
         self._corpus, self._clips, self._extra = corpus, clips, extra

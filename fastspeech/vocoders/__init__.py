@@ -2,5 +2,3 @@
 
 from fastspeech.vocoders.griffin_lim import GriffinLim
 from fastspeech.vocoders.loading import Vocoder, load_vocoder
-
-__all__ = ["GriffinLim", "Vocoder", "load_vocoder"]

@@ -2,4 +2,4 @@
 
 from fastspeech.voice.file import SpeakerInfo, VoiceFile
 
-__all__ = ["SpeakerInfo", "VoiceFile"]
+__all__ = ["VoiceFile"]

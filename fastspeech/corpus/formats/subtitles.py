@@ -137,14 +137,14 @@ def _with_named_speakers(cues: list[Cue]) -> list[Cue]:
     if any(cue.speaker for cue in cues):
         return cues
     names = Counter(found[1] for cue in cues if (found := _NAMED.match(cue.text)))
-    usual = 2 * names.total() >= len(cues) and len(names) < names.total()
+    names_recur = 2 * names.total() >= len(cues) and len(names) < names.total()
     shouted = 2 * sum(cue.text.isupper() for cue in cues) > len(cues)
     named, speaker = [], ""
     for cue in cues:
         start = 0
         for found in _NAMED.finditer(cue.text):
             in_capitals = found[1].isupper() and len(found[1]) > 2 and not shouted
-            if in_capitals or (usual and found[1] in names):
+            if in_capitals or (names_recur and found[1] in names):
                 text = cue.text[start : found.start()]
                 named.append(replace(cue, text=text, speaker=speaker))
                 start, speaker = found.end(), found[1]

@@ -1,5 +1,3 @@
 """The layouts that corpora come in, a module each. `detection.LAYOUTS` lists them."""
 
 from fastspeech.corpus.layouts.detection import read_corpus
-
-__all__ = ["read_corpus"]

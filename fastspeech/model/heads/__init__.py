@@ -4,6 +4,4 @@ from fastspeech.model.heads.base import Head
 from fastspeech.model.heads.mel import MelHead
 from fastspeech.model.heads.source_filter import SourceFilterHead
 
-__all__ = ["HEADS", "Head"]
-
 HEADS: dict[str, type[Head]] = {"source_filter": SourceFilterHead, "mel": MelHead}

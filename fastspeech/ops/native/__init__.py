@@ -8,18 +8,3 @@ from fastspeech.ops.native.gru import gru
 from fastspeech.ops.native.matmul import bmm
 from fastspeech.ops.native.norm import add_norm
 from fastspeech.ops.native.winograd import conv, conv_relu_dropout
-
-__all__ = [
-    "add_norm",
-    "bmm",
-    "conv",
-    "conv_relu_dropout",
-    "direct_conv",
-    "dropout",
-    "dropout_",
-    "dropout_add",
-    "gate_",
-    "gru",
-    "masked_bias_relu",
-    "relu_dropout",
-]

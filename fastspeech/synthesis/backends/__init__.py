@@ -7,8 +7,6 @@ from typing import Any
 from fastspeech.synthesis.backends.base import Backend
 from fastspeech.voice import VoiceFile
 
-__all__ = ["Backend", "load_backend", "runtime"]
-
 
 def load_backend(stored: VoiceFile, device: Any, precision: Any, vocoder: str | Path) -> Backend:
     """Return the backend for a voice. `device` and `precision` are names, or torch's objects."""

@@ -76,8 +76,8 @@ def agreeing(number: int, unit: str, language: str, before: str = "", noun: str 
     code = family(language)
     if code not in _GENDERS:
         return str(number)
-    usual, others = _GENDERS[code]
-    form = next((gender for gender, units in others.items() if unit in units.split()), usual)
+    default, others = _GENDERS[code]
+    form = next((gender for gender, units in others.items() if unit in units.split()), default)
     if code == "de":
         form = _in_its_german_case(form, before)
     elif form == "feminine" and cldr.is_accusative(noun, unit, language):
@@ -85,7 +85,7 @@ def agreeing(number: int, unit: str, language: str, before: str = "", noun: str 
     if code == "it" and (form == "masculine" or noun.startswith("o")):  # "un'ora"
         form = "" if _ITALIAN_UNO.match(noun) else "masculine"
     # eSpeak NG stresses its own numbers best, so one is spelt out only if it has several forms.
-    forms = {cldr.cardinal(number, language, each) for each in ("", usual, *others)} - {None}
+    forms = {cldr.cardinal(number, language, each) for each in ("", default, *others)} - {None}
     return (cldr.cardinal(number, language, form) if len(forms) > 1 else None) or str(number)
 
 

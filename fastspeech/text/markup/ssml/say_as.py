@@ -53,5 +53,7 @@ def say_as(kind: str, text: str, order: str, language: str) -> tuple[Reading, bo
         said = _in_another_language(kind, text, language)
     if said:
         return Reading(0, said, raw=language == CHARACTERS), True
-    usual = kind in (*_AS_WRITTEN, "cardinal", "number") or (kind == "date" and not order)
-    return Reading(0, text, raw=True), usual
+    by_default_rules = kind in (*_AS_WRITTEN, "cardinal", "number") or (
+        kind == "date" and not order
+    )
+    return Reading(0, text, raw=True), by_default_rules
