@@ -134,6 +134,13 @@ def hardware(monkeypatch):
     return pretend
 
 
+@pytest.fixture
+def every_precision(monkeypatch):
+    """Allow each precision mode on this CPU. Torch runs them all on any, if slowly."""
+    for module in ("autocast", "precision"):
+        monkeypatch.setattr(f"fastspeech.utils.{module}.shortfall", lambda *_: None)
+
+
 def copy_demo(folder, clips):
     demo = files.bundled("data/demo")
     rows = (demo / "metadata.csv").read_text().splitlines(keepends=True)[:clips]
@@ -156,9 +163,14 @@ def tiny_model():
 
 
 @pytest.fixture(scope="session")
-def configure(tmp_path_factory):
-    """A maker of short runs of a tiny model, on twelve demo clips."""
-    data = DataConfig(path=copy_demo(tmp_path_factory.mktemp("corpus"), 12))
+def data(tmp_path_factory):
+    """The settings of twelve demo clips, for tests that only read them."""
+    return DataConfig(path=copy_demo(tmp_path_factory.mktemp("corpus"), 12))
+
+
+@pytest.fixture(scope="session")
+def configure(data):
+    """A maker of short runs of a tiny model, on `data`."""
 
     def make(run_dir, schedule=None, **changes):
         schedule = ScheduleConfig(**{"max_steps": 12, "batch_frames": 700, **(schedule or {})})
@@ -231,7 +243,7 @@ torch.set_num_threads(1)
 """
 
 
-class Job:
+class Processes:
     """Code in processes of its own, with the variables that torchrun would set."""
 
     def __init__(self, code, log, processes):
@@ -269,7 +281,7 @@ def start_processes():
     jobs = []
 
     def start(code, log, processes=1):
-        jobs.append(Job(code, log, processes))
+        jobs.append(Processes(code, log, processes))
         return jobs[-1]
 
     yield start

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -17,7 +16,8 @@ from fastspeech.cli import main
 from fastspeech.config.conf_files import SCHEMAS, documented_keys
 from fastspeech.config.plain import leaf_types
 
-ROOT = Path(__file__).parent.parent
+from .helpers import ROOT, serving
+
 PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "data/README.md")]
 PAGES += sorted(ROOT.glob("docs/*.md"))
 KEYS = {
@@ -100,19 +100,8 @@ def examples(page):
 @pytest.fixture
 def server_url(own_data):
     """The address of a `serve` command that runs on a free port."""
-    command = [sys.executable, "-m", "fastspeech", "serve", "port=0"]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            log = ""
-            for line in server.stderr:
-                log += line
-                if url := re.search(r"http://127\.0\.0\.1:\d+", line):
-                    break
-            else:
-                pytest.fail(f"The server did not start:\n{log}")
-            yield url[0]
-        finally:
-            server.kill()
+    with serving(sys.executable, "-m", "fastspeech", cwd=ROOT) as (_, url):
+        yield url
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The Dockerfile's steps, with no Docker engine: its script, in an environment with only torch."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -15,14 +14,14 @@ import pytest
 import requests
 import soundfile
 import torch
-import yaml
 from packaging.requirements import Requirement
 
 from fastspeech.audio import read_recording
 
+from .helpers import ROOT, read_config, read_metadata, serving
+
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parent.parent
 HAS_NVCC = bool(shutil.which("nvcc"))
 
 
@@ -66,7 +65,7 @@ def run(command, **options):
 
 def join_clips(corpus, path):
     """Write the clips as one long recording, with its script beside it."""
-    rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()]
+    rows = read_metadata(corpus)
     clips = [read_recording(corpus / "wavs" / f"{row[0]}.ogg", 16_000).samples for row in rows]
     soundfile.write(path, np.concatenate([np.pad(clip, 4000) for clip in clips]), 16_000)
     path.with_suffix(".txt").write_text(" ".join(row[1] for row in rows))
@@ -74,20 +73,11 @@ def join_clips(corpus, path):
 
 def check_serving(**options):
     """Check that the server speaks with the starter voice, which must come with the package."""
-    command = ["fastspeech", "serve", "port=0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as server:
-        try:
-            said = ""
-            while not (url := re.search(r"(http://\S+)/v1", said)):
-                line = server.stderr.readline()
-                assert line, said
-                said += line
-            speech = requests.post(f"{url[0]}/audio/speech", json={"input": "Hello."}, timeout=60)
-            assert speech.headers["Content-Type"] == "audio/mpeg" and len(speech.content) > 2000
-            assert "<textarea" in requests.get(url[1], timeout=60).text
-            assert requests.get(f"{url[1]}/studio.js", timeout=60).ok
-        finally:
-            server.terminate()
+    with serving("fastspeech", **options) as (server, url):
+        speech = requests.post(f"{url}/v1/audio/speech", json={"input": "Hello."}, timeout=60)
+        assert speech.headers["Content-Type"] == "audio/mpeg" and len(speech.content) > 2000
+        assert "<textarea" in requests.get(url, timeout=60).text
+        assert requests.get(f"{url}/studio.js", timeout=60).ok
     assert server.returncode == 0
 
 
@@ -115,7 +105,7 @@ def test_the_install_keeps_torch_and_its_commands_need_no_compiler_or_home(tmp_p
     keys = [f"data.path={corpus}", "experiment=smoke", "precision=fp16_master", "run_dir=run"]
     said = run(["fastspeech", "train", *keys], **bare)
     assert "Building" not in said and "Matplotlib" not in said
-    assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["kernels"] == "native"
+    assert read_config(tmp_path / "run")["kernels"] == "native"
     run(["fastspeech", "infer", "ckpt=run"], **bare)
     assert (tmp_path / "speech.wav").stat().st_size > 10_000
     join_clips(corpus, tmp_path / "long.wav")

@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,14 +9,9 @@ import soundfile
 
 from fastspeech.common import caches, files
 
+from .helpers import python
+
 NO_HOME = f"{os.devnull}/home"  # root may write anywhere, so it is one that cannot be made
-
-
-def python(code, *arguments, **options):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, **options)
-    assert result.returncode == 0, result.stderr.decode()
-    return result
 
 
 @pytest.fixture
@@ -42,7 +35,7 @@ places = [numba.config.CACHE_DIR, cache_dir()]
 places += [constants.HF_HUB_CACHE, constants.HF_XET_CACHE, os.environ["TRITON_CACHE_DIR"]]
 print(json.dumps(places))
 """
-    result = python(code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
+    result = python("-c", code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
     places = [Path(place) for place in json.loads(result.stdout.splitlines()[-1])]
     assert all(place.is_relative_to(tmp_path) and place.is_dir() for place in places)
     assert len(set(places)) == 5 and not result.stderr
@@ -57,7 +50,7 @@ in_tree.ensure_cache_path = refuse
 from fastspeech.audio import MelSettings, mel_filterbank
 assert mel_filterbank(MelSettings()).shape == (80, 513)
 """
-    python(code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
+    python("-c", code, env={"HOME": NO_HOME, "FASTSPEECH_CACHE": str(tmp_path)})
 
 
 def test_a_writable_home_is_left_alone(environment, tmp_path):
@@ -119,6 +112,6 @@ sys.exit(main(sys.argv[1:]))
 def test_speaking_needs_nothing_that_only_unix_has(tmp_path):
     no_compiler = os.environ | {"CXX": "none", "FASTSPEECH_CACHE": str(tmp_path)}
     keys = "infer", "text=Hello there.", f"out={tmp_path}/a.mp3"
-    result = python(_WITHOUT_UNIX, *keys, env=no_compiler)
+    result = python("-c", _WITHOUT_UNIX, *keys, env=no_compiler)
     assert soundfile.info(tmp_path / "a.mp3").duration > 0.5 and (tmp_path / "a.srt").exists()
-    assert b"slower PyTorch references" in result.stderr
+    assert "slower PyTorch references" in result.stderr

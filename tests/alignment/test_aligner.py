@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +15,10 @@ from fastspeech.corpus.layouts import read_corpus
 from fastspeech.preparation import prepare
 from fastspeech.text import split_words, transcribe
 
+from ..helpers import ROOT, read_metadata, write_metadata
+
 pytestmark = pytest.mark.slow
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 TEXT = "The old fisherman carried his heavy basket down to the harbour before the sun rose."
 
 
@@ -61,17 +61,16 @@ def test_sounds_that_are_alike_share_their_frames_and_those_that_differ_do_not()
 
 @pytest.mark.parametrize("clips", [1, 12])
 def test_transcripts_of_other_recordings_stop_the_training(corpus, tmp_path, capsys, clips):
-    rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()]
-    shifted = [f"{rows[n][0]}|{rows[n - 1][1]}" for n in range(clips)]
-    (corpus / "metadata.csv").write_text("\n".join(shifted))
+    rows = read_metadata(corpus)
+    write_metadata(corpus, [(rows[n][0], rows[n - 1][1]) for n in range(clips)])
     assert main(["train", f"data.path={corpus}", f"run_dir={tmp_path / 'run'}"]) == 1
     assert f"transcript does not match: {clips}" in capsys.readouterr().err
 
 
 def test_a_wrong_transcript_is_not_trained_on_and_the_audit_keeps_it(corpus):
-    rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()[:3]]
+    rows = [row[:2] for row in read_metadata(corpus)[:3]]
     rows[0][1] = TEXT[:50]
-    (corpus / "metadata.csv").write_text("\n".join(map("|".join, rows)))
+    write_metadata(corpus, rows)
     skips = prepare(DataConfig(path=corpus)).skips
     assert [(skip.id, skip.reason) for skip in skips] == [(rows[0][0], "transcript does not match")]
     scores = [clip.mismatch for clip in prepare(DataConfig(path=corpus), strict=False).clips]
@@ -104,7 +103,7 @@ def test_a_corrected_textgrid_is_kept_and_an_uncorrected_one_is_renewed(corpus, 
 
 @pytest.mark.parametrize(("alone", "least"), [(False, 0.94), (True, 0.9)])
 def test_word_boundaries_are_within_50_ms_of_mfas(shared, monkeypatch, alone, least):
-    monkeypatch.syspath_prepend(BENCHMARKS.parent)
+    monkeypatch.syspath_prepend(ROOT)
     from benchmarks.quality.alignment import boundary_errors
 
     clips = read_corpus(shared / "ljspeech")[0]
@@ -114,11 +113,9 @@ def test_word_boundaries_are_within_50_ms_of_mfas(shared, monkeypatch, alone, le
 
 
 def test_another_clips_transcript_is_flagged(shared, tmp_path, caplog):
-    rows = [
-        row.split("|", 1) for row in (shared / "ljspeech/metadata.csv").read_text().splitlines()
-    ]
-    rows[0][1], rows[2][1] = rows[2][1], rows[0][1]
-    (tmp_path / "metadata.csv").write_text("\n".join(map("|".join, rows)))
+    rows = read_metadata(shared / "ljspeech")
+    rows[0][1:], rows[2][1:] = rows[2][1:], rows[0][1:]
+    write_metadata(tmp_path, rows)
     (tmp_path / "wavs").symlink_to(shared / "ljspeech/wavs")
     prepare(DataConfig(path=tmp_path))
     assert "LJ001-0001" in caplog.text and "LJ001-0003" in caplog.text

@@ -1,11 +1,8 @@
 import base64
 import copy
 import io
-import json
 import re
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -25,6 +22,8 @@ from fastspeech.common import files
 from fastspeech.config import DataConfig
 from fastspeech.corpus import Skip
 from fastspeech.preparation import prepare
+
+from ..helpers import python, read_jsonl, read_metadata, write_metadata
 
 CLIPS = 30
 MARKUP = '</p><script>alert("x")</script><b onclick=y>&amp; {{ 7 * 7 }}'
@@ -49,8 +48,7 @@ class Page(HTMLParser):
 
 
 def read_rows(folder):
-    text = (folder / "clips.jsonl").read_text(encoding="utf-8")
-    return [json.loads(line) for line in text.splitlines()]
+    return read_jsonl(folder / "clips.jsonl")
 
 
 def read_page(folder):
@@ -61,8 +59,7 @@ def read_page(folder):
 def faulty(tmp_path_factory):
     """Demo clips with one fault of each kind."""
     demo, folder = files.bundled("data/demo"), tmp_path_factory.mktemp("faulty")
-    lines = (demo / "metadata.csv").read_text().splitlines()[:CLIPS]
-    texts = {line.split("|")[0]: line.split("|")[-1] for line in lines}
+    texts = {row[0]: row[-1] for row in read_metadata(demo)[:CLIPS]}
     texts["demo-003"], texts["demo-004"] = texts["demo-004"], texts["demo-003"]
     (wavs := folder / "wavs").mkdir()
     for name in texts:
@@ -92,8 +89,7 @@ def faulty(tmp_path_factory):
     shutil.copy(wavs / "demo-007.ogg", wavs / "copy.ogg")
     (wavs / "broken.wav").write_text("not audio")
     texts |= {"copy": texts["demo-007"], "absent": "Café closed.", "broken": "Good day."}
-    rows = "".join(f"{name}|{text}\n" for name, text in texts.items())
-    (folder / "metadata.csv").write_text(rows, encoding="utf-8")
+    write_metadata(folder, texts.items())
     return folder
 
 
@@ -111,9 +107,8 @@ def prepared(faulty):
 
 
 def test_every_row_is_accounted_for_in_its_order(audited, faulty):
-    rows = read_rows(audited)
-    written = (faulty / "metadata.csv").read_text(encoding="utf-8").splitlines()
-    assert [f"{row['id']}|{row['text']}" for row in rows] == written
+    rows, written = read_rows(audited), read_metadata(faulty)
+    assert [[row["id"], row["text"]] for row in rows] == written
     assert [row["line"] for row in rows] == list(range(1, len(written) + 1))
     assert len({tuple(row) for row in rows}) == 1
     assert [row["status"] for row in rows] == ["ok"] * (CLIPS + 1) + ["skipped"] * 2
@@ -257,6 +252,5 @@ def test_the_report_of_an_evaluation_is_not_written_over(tmp_path, capsys):
 def test_it_imports_neither_torch_nor_matplotlib(faulty, audited, tmp_path):
     script = "import sys; sys.modules.update(torch=None, matplotlib=None)"
     script += "; import fastspeech.__main__"
-    arguments = ["audit", f"data.path={faulty}", f"out={tmp_path}"]
-    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    python("-c", script, "audit", f"data.path={faulty}", f"out={tmp_path}")
     assert read_rows(tmp_path) == read_rows(audited)

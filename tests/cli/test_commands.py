@@ -1,9 +1,6 @@
 import io
 import json
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -12,24 +9,19 @@ from fastspeech.cli import main
 from fastspeech.config.conf_files import SCHEMAS
 from fastspeech.config.plain import leaf_types
 
-ROOT = Path(__file__).parents[2]
-
-
-def python(*arguments, cwd):
-    return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True)
+from ..helpers import ROOT, python
 
 
 def test_two_commands_turn_recordings_into_speech(corpus, tmp_path):
     arguments = [f"data.path={corpus}", "precision=fp16_master", "run_dir=my run, #1"]
     trained = python(ROOT / "train.py", *arguments, "experiment=smoke", cwd=tmp_path)
-    assert (trained.returncode, trained.stdout) == (0, ""), trained.stderr
+    assert trained.stdout == ""
     assert "asked for fp16_master, using fp16_master." in trained.stderr
     assert "device=cpu kernels=native" in trained.stderr
     assert "20/20" in trained.stderr and "Warning" not in trained.stderr
 
     text = "Hello, world! It's 5 o'clock: café #1"
-    spoken = python(ROOT / "infer.py", "ckpt=my run, #1", f"text={text}", cwd=tmp_path)
-    assert spoken.returncode == 0, spoken.stderr
+    python(ROOT / "infer.py", "ckpt=my run, #1", f"text={text}", cwd=tmp_path)
     suffixes = {path.suffix for path in tmp_path.glob("speech.*")}
     assert suffixes == {".wav", ".npy", ".json", ".png", ".srt", ".vtt"}
     record = json.loads((tmp_path / "speech.json").read_text())

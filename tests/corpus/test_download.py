@@ -16,6 +16,8 @@ from fastspeech.corpus.download import download
 from fastspeech.errors import ConfigError, CorpusError
 from fastspeech.preparation import prepare
 
+from ..helpers import read_metadata, write_metadata
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -112,7 +114,7 @@ def test_no_network_names_a_remedy(server):
 
 
 def test_the_experiment_downloads_unless_given_a_path(parse, server, corpus, tmp_path):
-    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
+    write_metadata(corpus, read_metadata(corpus)[:1])
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w:gz") as tar:
         tar.add(corpus, "LJSpeech-1.1")

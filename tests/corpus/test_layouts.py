@@ -17,6 +17,8 @@ from fastspeech.corpus.layouts.metadata import find_metadata
 from fastspeech.errors import CorpusError
 from fastspeech.preparation import prepare
 
+from ..helpers import read_metadata
+
 CLIENT = "c0ffee" * 21
 
 
@@ -160,7 +162,7 @@ def clips(request):
         folder, count = files.bundled("data/demo"), 8
     else:
         folder, count = request.getfixturevalue("shared") / "ljspeech", 80
-    rows = [row.split("|") for row in (folder / "metadata.csv").read_text().splitlines()[:count]]
+    rows = read_metadata(folder)[:count]
     if request.param == "demo":
         rows[1][2], rows[2][2] = '"Wait; a café, señor', 'He said "no", then "yes"'
     audio = {path.stem: path.resolve() for path in (folder / "wavs").iterdir()}

@@ -12,6 +12,8 @@ from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.utils import Precision
 
+from ..helpers import read_metrics
+
 CPU, HALF = torch.device("cpu"), Precision(torch.float16, "dynamic")
 
 
@@ -30,7 +32,7 @@ def fit(task, run_dir, steps, precision=HALF, max_minutes=None):
 
 @pytest.mark.slow
 def test_on_two_processes_it_learns_and_is_killed_and_resumed_to_the_same_bits(
-    toy, start_processes, logged, tmp_path
+    toy, start_processes, tmp_path
 ):
     assert len(toy.path.read_text().splitlines()) < 80
 
@@ -41,7 +43,7 @@ def test_on_two_processes_it_learns_and_is_killed_and_resumed_to_the_same_bits(
     start("unbroken").finish()
     for victim, step in ((1, 60), (0, 160)):
         job = start("killed")
-        job.wait_until(lambda step=step: len(logged(tmp_path / "killed")) >= step)
+        job.wait_until(lambda step=step: len(read_metrics(tmp_path / "killed")) >= step)
         job.processes[victim].kill()
         assert job.exit_codes()[victim] == -9
         assert 25 <= last_state(tmp_path / "killed")["cursor"]["step"] < 300
@@ -50,7 +52,7 @@ def test_on_two_processes_it_learns_and_is_killed_and_resumed_to_the_same_bits(
     assert_same_state(tmp_path / "unbroken", tmp_path / "killed")
     parts = last_state(tmp_path / "killed").keys()
     assert {"generator.loss_scale", "critic.optimizer", "generator.average"} < parts
-    lines = logged(tmp_path / "killed")
+    lines = read_metrics(tmp_path / "killed")
     assert [line["step"] for line in lines] == list(range(1, 301))
     assert lines[-1]["critic_loss_scale"] >= 1024 and lines[-1]["critic_real_loss"] > 0
 
@@ -83,8 +85,8 @@ def test_its_steps_are_those_of_a_plain_loop(toy):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
-def test_it_resumes_to_the_same_bits_in_every_mode(toy, tmp_path, monkeypatch, mode):
-    monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)
+@pytest.mark.usefixtures("every_precision")
+def test_it_resumes_to_the_same_bits_in_every_mode(toy, tmp_path, mode):
     precision = modes.build(modes.named(mode))
     fit(toy.ToyGan(), tmp_path / "unbroken", 12, precision)
     assert fit(toy.ToyGan(), tmp_path / "broken", 12, precision, max_minutes=0).step == 1
@@ -94,7 +96,7 @@ def test_it_resumes_to_the_same_bits_in_every_mode(toy, tmp_path, monkeypatch, m
     assert all(state[f"{name}.optimizer"]["applied_steps"] > 6 for name in ("generator", "critic"))
 
 
-def test_any_optimizer_resumes(toy, logged, tmp_path):
+def test_any_optimizer_resumes(toy, tmp_path):
     class WithSgd(toy.ToyGan):
         def phases(self):
             sgd = torch.optim.SGD(self.generator.parameters(), 0.01, momentum=0.9)
@@ -104,7 +106,7 @@ def test_any_optimizer_resumes(toy, logged, tmp_path):
     for steps in (4, 9):
         fit(WithSgd(), tmp_path / "broken", steps, Precision(torch.float16, 8.0))
     assert_same_state(tmp_path / "unbroken", tmp_path / "broken")
-    assert logged(tmp_path / "broken")[-1]["lr"] == pytest.approx(0.01 / 9)
+    assert read_metrics(tmp_path / "broken")[-1]["lr"] == pytest.approx(0.01 / 9)
 
 
 def test_recorded_phases_pass_their_outputs_on_for_each_batch(toy, traced):

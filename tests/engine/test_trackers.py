@@ -10,6 +10,8 @@ from fastspeech.engine.logging.trackers import MLflow
 from fastspeech.errors import ConfigError
 from fastspeech.training import train
 
+from ..helpers import read_metrics
+
 STEPS = {"max_steps": 4, "log_every": 1, "max_minutes": 0}
 
 
@@ -46,7 +48,7 @@ def wandb_records(path):
             pieces = b""
 
 
-def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, logged, tmp_path):
+def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, tmp_path):
     wandb = pytest.importorskip("wandb")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="wandb"))
     train(TrainConfig(run_dir=run_dir))
@@ -57,13 +59,13 @@ def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, logged,
     records = [record for path in logs for record in wandb_records(path)]
     rows = [{i.key or i.nested_key[0]: i.value_json for i in r.history.item} for r in records]
     sent = [(int(row["step"]), float(row["loss"])) for row in rows if "loss" in row]
-    assert sent == losses(logged(run_dir))
+    assert sent == losses(read_metrics(run_dir))
     assert any(item.key == "seed" for record in records for item in record.config.update)
     assert list(run_dir.glob("wandb/*/files/media/audio/*.wav")) and list(run_dir.glob("events.*"))
 
 
 @pytest.mark.slow
-def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, logged, tmp_path):
+def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, tmp_path):
     mlflow = pytest.importorskip("mlflow")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="mlflow"))
     train(TrainConfig(run_dir=run_dir, seed=9))
@@ -71,7 +73,7 @@ def test_mlflow_gets_every_line_in_one_run_with_its_settings(configure, logged, 
     client = mlflow.MlflowClient()
     [run] = client.search_runs([client.get_experiment_by_name("fastspeech").experiment_id])
     history = client.get_metric_history(run.info.run_id, "loss")
-    assert [(metric.step, metric.value) for metric in history] == losses(logged(run_dir))
+    assert [(metric.step, metric.value) for metric in history] == losses(read_metrics(run_dir))
     assert (run.data.params["seed"], run.data.tags["seed"]) == ("1", "9")
     assert run.data.params["model.width"] == "32" and run.info.status == "FINISHED"
 
@@ -91,12 +93,12 @@ def test_mlflows_own_variables_choose_the_place(configure, tmp_path, monkeypatch
 
 
 def test_a_tracker_that_fails_midway_does_not_end_the_training(
-    configure, logged, tmp_path, monkeypatch, caplog
+    configure, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setattr(MLflow, "_start", lambda *_: "id")  # so each later call fails
     assert train(configure(tmp_path / "run", {"log_every": 1}, logger="mlflow")).finished
     assert caplog.text.count("Nothing more goes to mlflow") == 1
-    assert len(logged(tmp_path / "run")) == 12
+    assert len(read_metrics(tmp_path / "run")) == 12
 
 
 def test_a_tracker_that_cannot_start_names_the_remedy(configure, tmp_path, monkeypatch):

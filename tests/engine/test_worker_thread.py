@@ -1,7 +1,8 @@
-import subprocess
 import sys
 
 import pytest
+
+from ..helpers import python
 
 # In a process of its own, with two threads whatever the machine has.
 COUNT = """
@@ -25,7 +26,5 @@ plain.join()
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads through /proc")
 def test_a_worker_starts_no_openmp_team_and_leaves_other_threads_theirs():
-    result = subprocess.run([sys.executable, "-c", COUNT], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    by_worker, by_plain_thread = map(int, result.stdout.split())
+    by_worker, by_plain_thread = map(int, python("-c", COUNT).stdout.split())
     assert by_worker == 0 and by_plain_thread > 0

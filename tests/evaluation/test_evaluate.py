@@ -44,11 +44,6 @@ def evaluate(run, tmp_path, monkeypatch):
     return call
 
 
-@pytest.fixture(scope="module")
-def data(configure, tmp_path_factory):
-    return configure(tmp_path_factory.mktemp("unused")).data
-
-
 def changed(run, path, **changes):
     replace(VoiceFile.load(run), **changes).save(path)
     return f"ckpt={path}"

@@ -15,10 +15,7 @@ from fastspeech.preparation import prepare
 from fastspeech.training.dataset import Dataset
 from fastspeech.voice import VoiceFile
 
-
-@pytest.fixture
-def data(configure):
-    return configure(None).data
+from ..helpers import read_metadata, write_metadata
 
 
 def listed(path):
@@ -98,11 +95,11 @@ def test_a_second_export_replaces_only_what_the_first_wrote(run, data, corpus, t
         mels.write_mels(voice, replace(data, path=out / "wavs"), out)
 
     (out / "training.txt").write_text(lists)
-    gone, *rows = (corpus / "metadata.csv").read_text().splitlines(keepends=True)
-    (corpus / "metadata.csv").write_text("".join(rows))
+    gone, *rows = read_metadata(corpus)
+    write_metadata(corpus, rows)
     mels.write_mels(voice, replace(data, path=corpus), out)
     assert (out / "wavs/mine.wav").read_text() == "mine"
-    assert not list(out.glob(f"*/{gone.partition('|')[0]}.*"))
+    assert not list(out.glob(f"*/{gone[0]}.*"))
     assert len(list(out.glob("mels/*"))) == len(rows)
 
 

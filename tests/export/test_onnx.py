@@ -168,7 +168,7 @@ def test_a_change_to_the_model_reaches_the_file(random_voice, exported, tmp_path
 
 
 def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(mel_model):
-    class Renderer(torch.nn.Module):
+    class OtherNetwork(torch.nn.Module):
         def __init__(self):
             super().__init__()
             self.stack = Stack(mel_model, 1)
@@ -181,13 +181,13 @@ def test_another_network_of_the_same_layers_needs_no_graph_of_its_own(mel_model)
             return self.samples(states.T[None]).flatten()
 
     torch.manual_seed(0)
-    renderer, width = Renderer().eval(), mel_model.width
+    network, width = OtherNetwork().eval(), mel_model.width
     inputs = {Port("x", ("frames", width)): torch.randn(7, width)}
-    graph = trace(renderer, inputs, [Port("audio", ("samples",))])
+    graph = trace(network, inputs, [Port("audio", ("samples",))])
     session = onnxruntime.InferenceSession(graph.SerializeToString())
     for frames in (1, 50):
         x = torch.randn(frames, width)
-        expected = renderer(x, Packing.of([frames], gap=0)).detach()
+        expected = network(x, Packing.of([frames], gap=0)).detach()
         np.testing.assert_allclose(session.run(None, {"x": x.numpy()})[0], expected, atol=1e-5)
 
 

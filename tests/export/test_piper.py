@@ -1,9 +1,6 @@
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -32,6 +29,8 @@ from fastspeech.text import PAUSES, SymbolTable, split_words, transcribe
 from fastspeech.text.g2p import espeak
 from fastspeech.vocoders.source_filter import CHANNELS, Renderer
 from fastspeech.voice import VoiceFile
+
+from ..helpers import ROOT, python
 
 pytestmark = pytest.mark.filterwarnings("error::torch.jit.TracerWarning")
 
@@ -85,8 +84,7 @@ def test_piper_says_what_the_voice_says(piper, ours, starter, speaker, scale):
 
 def test_pipers_command_line_runs_it(exported, piper, tmp_path):
     options = ["--speaker", "1", "--length-scale", "1.5", "--no-normalize"]
-    command = [sys.executable, "-m", "piper", "-m", exported, "-f", tmp_path / "a.wav", *options]
-    subprocess.run(command, input=TEXT, text=True, check=True)
+    python("-m", "piper", "-m", exported, "-f", tmp_path / "a.wav", *options, input=TEXT)
     audio, rate = soundfile.read(tmp_path / "a.wav")
     assert rate == 22_050
     np.testing.assert_allclose(audio, said(piper, TEXT, speaker_id=1, length_scale=1.5), atol=1e-4)
@@ -243,8 +241,7 @@ def test_a_ligature_between_brackets_is_said(piper):
 
 @pytest.mark.slow
 def test_just_the_languages_that_piper_reads_otherwise_are_refused():
-    command = [sys.executable, "-m", "benchmarks.quality.piper_phones"]
-    lines = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2]).splitlines()
+    lines = python("-m", "benchmarks.quality.piper_phones", cwd=ROOT).stdout.splitlines()
     shares = {name: float(share.rstrip("%")) for name, share in map(str.split, lines)}
     unlike = {name.partition("-")[0] for name, share in shares.items() if share > 3}
     assert len(shares) > 100 and unlike == set(READ_OTHERWISE)

@@ -17,12 +17,7 @@ from fastspeech.corpus.formats.textgrid import write_textgrids
 from fastspeech.errors import CorpusError
 from fastspeech.preparation import clip_audio, prepare
 
-
-def edit_rows(corpus, edit):
-    path = corpus / "metadata.csv"
-    rows = path.read_text().splitlines()
-    edit(rows)
-    path.write_text("\n".join(rows))
+from ..helpers import read_metadata, write_metadata
 
 
 def test_the_cache_holds_each_clips_features(corpus):
@@ -50,7 +45,7 @@ def test_the_cache_follows_content_and_not_place(corpus, tmp_path):
     folders = {first, prepare(DataConfig(path=corpus, language="en")).folder}
     shutil.copy(corpus / "wavs/demo-002.ogg", corpus / "wavs/demo-001.ogg")
     folders.add(prepare(DataConfig(path=corpus)).folder)
-    edit_rows(corpus, lambda rows: rows.__setitem__(0, "demo-001|Pass me the salt."))
+    write_metadata(corpus, [("demo-001", "Pass me the salt."), *read_metadata(corpus)[1:]])
     folders.add(prepare(DataConfig(path=corpus)).folder)
     assert len(folders) == 4
 
@@ -58,8 +53,9 @@ def test_the_cache_follows_content_and_not_place(corpus, tmp_path):
 def test_unusable_clips_are_skipped_counted_and_explained_every_time(corpus, caplog):
     (corpus / "wavs/demo-002.ogg").unlink()
     (corpus / "wavs/demo-003.ogg").write_bytes(b"not audio")
-    edit_rows(corpus, lambda rows: rows.__setitem__(3, "demo-004|" + "far too many words " * 50))
-    edit_rows(corpus, lambda rows: rows.__setitem__(4, "demo-005|Привет"))
+    rows = read_metadata(corpus)
+    rows[3:5] = ("demo-004", "far too many words " * 50), ("demo-005", "Привет")
+    write_metadata(corpus, rows)
     for _ in ("measured", "cached"):
         caplog.clear()
         with caplog.at_level(logging.INFO):
@@ -107,8 +103,8 @@ def test_silence_and_level_are_evened_out_but_timings_follow_the_file(corpus, tm
     for name, samples in [("plain", original), ("padded", np.pad(original, 256 * 100) / 8)]:
         soundfile.write(corpus / f"wavs/{name}.wav", samples, 22_050, "FLOAT")
     shutil.copy(corpus / "wavs/plain.wav", corpus / "wavs/copy.wav")
-    names = ("plain", "padded", "copy")
-    edit_rows(corpus, lambda rows: rows.extend(rows[0].replace("demo-001", n) for n in names))
+    names, rows = ("plain", "padded", "copy"), read_metadata(corpus)
+    write_metadata(corpus, rows + [(name, *rows[0][1:]) for name in names])
     prepared = prepare(DataConfig(path=corpus))
     plain, padded, copy = prepared.clips[-3:]
     lead = 100 * prepared.settings.frame_seconds
@@ -168,7 +164,7 @@ def test_the_index_keeps_its_key_for_the_alignment_cost(corpus):
 def test_any_change_to_the_cache_is_noticed_and_it_is_prepared_again(
     corpus, tmp_path, caplog, name, damage
 ):
-    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
+    write_metadata(corpus, read_metadata(corpus)[:1])
     config = DataConfig(path=corpus, cache_dir=tmp_path / "cache")
     path = prepare(config).folder / name
     path.write_bytes(damage(whole := path.read_bytes()))
@@ -184,8 +180,8 @@ def test_a_clip_that_may_not_be_read_stops_training_and_is_named_by_an_audit(cor
 
 
 def test_a_transcript_or_a_folder_that_may_not_be_read_is_named(corpus, forbid, caplog):
-    for row in (corpus / "metadata.csv").read_text().splitlines():
-        (corpus / "wavs" / f"{row.split('|')[0]}.txt").write_text(row.split("|")[1])
+    for name, text, _ in read_metadata(corpus):
+        (corpus / "wavs" / f"{name}.txt").write_text(text)
     (corpus / "wavs/more").mkdir()
     forbid(corpus / "wavs/more")
     forbid(corpus / "wavs/demo-003.txt")

@@ -14,6 +14,8 @@ from fastspeech.preparation import prepare
 from fastspeech.preparation.word_boundaries import UnusableGrid, find_grids, match_words, word_spans
 from fastspeech.text import Timing
 
+from ..helpers import read_metadata, write_metadata
+
 HALF_A_FRAME = 128 / 22_050 + 1e-6
 
 
@@ -97,7 +99,7 @@ def test_a_wrong_folder_is_an_error(corpus, tmp_path):
         with pytest.raises(ConfigError, match=r"data\.alignments"):
             prepare(DataConfig(path=corpus, alignments=folder))
     (corpus / "demo-001.TextGrid").write_text("Not one")
-    (corpus / "metadata.csv").write_text((corpus / "metadata.csv").read_text().splitlines()[0])
+    write_metadata(corpus, read_metadata(corpus)[:1])
     with pytest.raises(CorpusError, match="unreadable TextGrid: 1"):
         prepare(DataConfig(path=corpus, alignments=corpus))
 
@@ -129,8 +131,7 @@ def test_given_boundaries_are_kept_through_trimming(corpus, tmp_path, caplog):
 
 
 def test_mfas_own_textgrids_are_followed(shared, tmp_path):
-    rows = (shared / "ljspeech/metadata.csv").read_text().splitlines()
-    (tmp_path / "metadata.csv").write_text("\n".join(rows[1::10]))
+    write_metadata(tmp_path, read_metadata(shared / "ljspeech")[1::10])
     (tmp_path / "wavs").symlink_to(shared / "ljspeech/wavs")
     prepared = prepare(DataConfig(path=tmp_path, alignments=shared / "ljspeech-alignments"))
     write_textgrids(prepared, tmp_path)

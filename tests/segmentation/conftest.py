@@ -15,6 +15,8 @@ from fastspeech.common import files
 from fastspeech.segmentation import run
 from fastspeech.segmentation.cuts import read_cuts
 
+from ..helpers import read_metadata
+
 RATE = 16_000
 INTRODUCTION, UNREAD, UNWRITTEN, RETAKEN, MISREAD = 0, 7, 12, 17, 22
 
@@ -38,7 +40,7 @@ def write_m4a(path, samples):
 def reading(tmp_path_factory):
     """`spans` has the last take of each sentence that was both written and read as written."""
     demo, dice = files.bundled("data/demo"), np.random.default_rng(0)
-    rows = [row.split("|") for row in (demo / "metadata.csv").read_text().splitlines()]
+    rows = read_metadata(demo)
     texts = [row[1] for row in rows]
     sounds, spans, written = [tune(4)], {}, []
     for number, (name, text, _) in enumerate(rows[:28]):

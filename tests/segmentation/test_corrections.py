@@ -18,6 +18,8 @@ from fastspeech.segmentation.cuts import read_cuts
 from fastspeech.segmentation.run import split
 from fastspeech.segmentation.sources import find_sources
 
+from ..helpers import read_metadata
+
 pytestmark = pytest.mark.usefixtures("known_cuts", "own_data")
 
 
@@ -35,7 +37,7 @@ def out(split_folder, tmp_path):
 
 def correct(folder):
     """Changes two rows and removes one. Returns the texts that are then right."""
-    rows = [row.split("|") for row in (folder / "metadata.csv").read_text().splitlines()]
+    rows = read_metadata(folder)
     rows[0][1], rows[1][2] = rows[0][1] + " Oh.", rows[1][2] + " Ah."
     del rows[2]
     (folder / "metadata.csv").write_text("\r\n".join(map("|".join, rows)))

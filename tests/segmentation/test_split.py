@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 from dataclasses import replace
@@ -20,11 +19,9 @@ from fastspeech.segmentation.features import spectra, speech_seconds
 from fastspeech.segmentation.run import split
 from fastspeech.text.g2p import espeak
 
+from ..helpers import read_jsonl, read_metadata, write_metadata
+
 RATE = 16_000
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def assert_right(clips, spans, least=0.85):
@@ -46,13 +43,12 @@ def test_what_was_read_and_written_becomes_clips(reading, split_folder):
         [clip for clip in clips if clip.text[:15] not in reading.written[20][:15]], reading.spans
     )
     assert not any("marvellous" in clip.text for clip in clips)
-    rows = (split_folder / "metadata.csv").read_text().splitlines()
-    assert rows == [f"{clip.id}|{clip.text}|{clip.text}" for clip in clips]
+    assert read_metadata(split_folder) == [[clip.id, clip.text, clip.text] for clip in clips]
     assert sorted(reading.audio.parent.iterdir()) == [reading.script, reading.audio]
 
 
 def test_a_clip_holds_the_samples_between_its_times(reading, split_folder):
-    clip = lines(split_folder / "segments.jsonl")[-1]
+    clip = read_jsonl(split_folder / "segments.jsonl")[-1]
     samples, rate = soundfile.read(split_folder / "wavs" / f"{clip['id']}.wav")
     assert (rate, clip["source"]) == (RATE, str(reading.audio))
     original = reading.samples[round(clip["start"] * RATE) :]
@@ -96,9 +92,7 @@ def test_rough_subtitles_are_refined_and_name_the_speakers(reading, tmp_path):
     assert_right(clips, reading.spans)
     speakers = {text: "Ann" if number % 2 else "Bo" for number, text in enumerate(reading.spans)}
     assert all(speakers.get(clip.text, clip.speaker) == clip.speaker for clip in clips)
-    assert (tmp_path / "out/metadata.csv").read_text().splitlines() == [
-        f"{clip.id}|{clip.speaker}|{clip.text}" for clip in clips
-    ]
+    assert read_metadata(tmp_path / "out") == [[c.id, c.speaker, c.text] for c in clips]
 
 
 def test_several_recordings_share_a_script(reading, tmp_path, caplog):
@@ -197,7 +191,7 @@ def test_prepare_splits_unasked_and_only_once(
 ):
     script = shutil.copy(reading.script, tmp_path)
     config = DataConfig(path=reading.audio, cache_dir=tmp_path / "cache", script=script)
-    texts = [clip["text"] for clip in lines(split_folder / "segments.jsonl")]
+    texts = [clip["text"] for clip in read_jsonl(split_folder / "segments.jsonl")]
     for _ in range(2):
         assert [clip.text for clip in prepare(config).sources.values()] == texts
     assert len(known_cuts) == 1
@@ -265,7 +259,7 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
 
 @pytest.mark.usefixtures("own_data")
 def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_path, monkeypatch):
-    rows = [row.split("|")[:2] for row in (corpus / "metadata.csv").read_text().splitlines()]
+    rows = [row[:2] for row in read_metadata(corpus)]
     heard = iter([rows[2][1], "Thank you for watching this video."])
 
     class Mishearing:
@@ -273,10 +267,7 @@ def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_pa
             self.hear_each = lambda batch, rate: [next(heard)]
 
     monkeypatch.setattr(listener, "Listener", Mishearing)
-    kept = [
-        f"{name}|{'' if number in (2, 5) else text}" for number, (name, text) in enumerate(rows)
-    ]
-    (corpus / "metadata.csv").write_text("\n".join(kept))
+    write_metadata(corpus, [(row[0], "" if n in (2, 5) else row[1]) for n, row in enumerate(rows)])
     config = DataConfig(path=corpus, cache_dir=tmp_path / "cache", transcribe=True)
     clips, skips, _ = read_clips(corpus, config)
     assert [(clip.id, clip.text) for clip in clips[10:]] == [

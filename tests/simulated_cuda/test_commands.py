@@ -15,6 +15,8 @@ from fastspeech import Voice
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 from fastspeech.voice import VoiceFile
 
+from ..helpers import read_metrics
+
 pytestmark = pytest.mark.slow
 
 _COMMAND = """
@@ -57,12 +59,8 @@ def command(start):
 
 
 @pytest.fixture
-def data(configure):
-    return f"data.path={configure(None).data.path}"
-
-
-def metrics(run_dir):
-    return [json.loads(line) for line in (run_dir / "metrics.jsonl").read_text().splitlines()]
+def data_key(data):
+    return f"data.path={data.path}"
 
 
 def seconds_of_sound(path):
@@ -83,17 +81,17 @@ def seconds_of_sound(path):
     ],
     ids=lambda value: value if isinstance(value, str) else " ".join(value) or "default",
 )
-def test_a_run_trains_validates_stops_and_resumes(command, data, tmp_path, precision, keys):
+def test_a_run_trains_validates_stops_and_resumes(command, data_key, tmp_path, precision, keys):
     run_dir, steps = tmp_path / "run", 6
     schedule = [f"train.max_steps={steps}", "train.batch_frames=700", "train.checkpoint_every=4"]
-    train = "train", data, f"precision={precision}", *keys, *schedule, f"run_dir={run_dir}"
+    train = "train", data_key, f"precision={precision}", *keys, *schedule, f"run_dir={run_dir}"
     log = command(*train, "train.max_minutes=0")
     assert f"using {precision}" in log and "device=cuda kernels=native" in log
     assert "Step: CUDA graphs." in log and "Saved at step 1." in log
 
     log = command("train", f"run_dir={run_dir}")
     assert "from step 1." in log and log.count("Step: CUDA graphs.") == 2
-    lines = metrics(run_dir)
+    lines = read_metrics(run_dir)
     assert [line["step"] for line in lines] == [*range(1, steps + 1)]
     assert [line["step"] for line in lines if "val_loss" in line] == [1, 4, 6]
     assert [line["step"] for line in lines if "discriminator_loss" in line] == [4, 5, 6]
@@ -101,17 +99,28 @@ def test_a_run_trains_validates_stops_and_resumes(command, data, tmp_path, preci
     assert Voice.load(run_dir, device="cpu").speak("Hello.").audio.any()
 
 
-def test_a_mel_model_trains_and_speaks_without_kernels_or_graphs(command, data, tmp_path):
+def test_a_mel_model_trains_and_speaks_without_kernels_or_graphs(command, data_key, tmp_path):
     plain = "kernels=reference", "train.cuda_graph=false", "train.batch_frames=700"
     command(
-        "train", data, "model.output=mel", "train.max_steps=2", *plain, f"run_dir={tmp_path}/run"
+        "train",
+        data_key,
+        "model.output=mel",
+        "train.max_steps=2",
+        *plain,
+        f"run_dir={tmp_path}/run",
     )
     command("infer", f"ckpt={tmp_path}/run", "kernels=reference", f"out={tmp_path}/a.wav")
     assert seconds_of_sound(tmp_path / "a.wav") > 0.5
 
 
-def test_two_gpus_take_the_steps_of_one_that_accumulates(command, data, tmp_path):
-    train = "train", data, "precision=fp16_master", "train.max_steps=4", "train.batch_frames=700"
+def test_two_gpus_take_the_steps_of_one_that_accumulates(command, data_key, tmp_path):
+    train = (
+        "train",
+        data_key,
+        "precision=fp16_master",
+        "train.max_steps=4",
+        "train.batch_frames=700",
+    )
     log = command(*train, f"run_dir={tmp_path}/two", processes=2)
     assert "device=cuda:0" in log and "processes=2" in log
     command(*train, f"run_dir={tmp_path}/one", "train.accumulate=2")
@@ -175,15 +184,15 @@ def recogniser(tmp_path):
     return folder
 
 
-def test_evaluate_scores_a_voice_and_its_recordings(command, data, recogniser, tmp_path):
-    keys = "ckpt=starter", data, "clips=1", f"recogniser={recogniser}", "mos=true"
+def test_evaluate_scores_a_voice_and_its_recordings(command, data_key, recogniser, tmp_path):
+    keys = "ckpt=starter", data_key, "clips=1", f"recogniser={recogniser}", "mos=true"
     command("evaluate", *keys, f"out={tmp_path}/scores")
     scores = json.loads((tmp_path / "scores/scores.json").read_text())["voice"]
     assert scores["mos"] > 3.5 and scores["wer"] > 0.9 and 0 < scores["mcd_db"] < 20
 
 
-def test_export_writes_the_mels_of_a_corpus(command, data, run, tmp_path):
-    command("export", f"ckpt={run}", "format=mels", data, f"out={tmp_path}/mels")
+def test_export_writes_the_mels_of_a_corpus(command, data_key, run, tmp_path):
+    command("export", f"ckpt={run}", "format=mels", data_key, f"out={tmp_path}/mels")
     mels = [np.load(path) for path in (tmp_path / "mels").rglob("*.npy")]
     assert len(mels) == 12 and all(np.isfinite(mel).all() and len(mel) == 80 for mel in mels)
 

@@ -1,4 +1,3 @@
-import json
 from dataclasses import asdict, replace
 
 import pytest
@@ -6,13 +5,13 @@ import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from fastspeech import modes, ops
-from fastspeech.engine.checkpointing import Checkpoints
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model.initialisation import new_voice
 from fastspeech.preparation import prepare
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.task import FastSpeechTask
-from fastspeech.voice import VoiceFile
+
+from ..helpers import read_metrics
 
 CPU = torch.device("cpu")
 _MAIN = """
@@ -26,7 +25,7 @@ sys.exit(main(["train", *{arguments!r}]))
 
 
 class Runs:
-    """Starting runs of the tiny model, and reading what they leave."""
+    """Starting runs of the tiny model in processes of their own, and checking their logs."""
 
     def __init__(self, config, start_processes):
         self._start = start_processes
@@ -41,32 +40,12 @@ class Runs:
         return job
 
     @staticmethod
-    def checkpoints(run_dir):
-        return Checkpoints(run_dir, "voice.safetensors")
-
-    def latest(self, run_dir):
-        return self.checkpoints(run_dir).latest()
-
-    @staticmethod
-    def lines(run_dir):
-        path = run_dir / "metrics.jsonl"
-        return (
-            [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-            if path.exists()
-            else []
-        )
-
-    def assert_each_step_logged_once(self, run_dir, steps):
+    def assert_each_step_logged_once(run_dir, steps):
         """The events are read as they lie, with nothing purged by the reader."""
         paths = sorted(run_dir.glob("events.*"))
         events = [event for path in paths for event in LegacyEventFileLoader(str(path)).Load()]
         losses = [e.step for e in events if any(v.tag == "train/loss" for v in e.summary.value)]
-        assert losses == [line["step"] for line in self.lines(run_dir)] == [*range(1, steps + 1)]
-
-    @staticmethod
-    def assert_same_voice(first, second):
-        weights = [VoiceFile.load(run_dir).weights for run_dir in (first, second)]
-        torch.testing.assert_close(*weights, rtol=0, atol=0)
+        assert losses == [line["step"] for line in read_metrics(run_dir)] == [*range(1, steps + 1)]
 
 
 @pytest.fixture
@@ -77,7 +56,7 @@ def runs(configure, start_processes):
     return Runs(config, start_processes)
 
 
-class Setting:
+class RunParts:
     """The parts of a run of the tiny model, for tests that take its steps themselves."""
 
     def __init__(self, config):
@@ -97,7 +76,7 @@ class Setting:
 @pytest.fixture
 def make_setting(configure, tiny_model):
     def make(model=tiny_model, **train):
-        return Setting(configure(None, {"max_steps": 100, **train}, model=model))
+        return RunParts(configure(None, {"max_steps": 100, **train}, model=model))
 
     return make
 
@@ -109,5 +88,20 @@ def before_each_step(monkeypatch):
     def install(action):
         step = Trainer.step
         monkeypatch.setattr(Trainer, "step", lambda *given: action(*given[:2]) or step(*given))
+
+    return install
+
+
+@pytest.fixture
+def after_each_step(monkeypatch):
+    """Have a function called with the trainer."""
+
+    def install(action):
+        def step_and_act(trainer, *given, step=Trainer.step):
+            losses = step(trainer, *given)
+            action(trainer)
+            return losses
+
+        monkeypatch.setattr(Trainer, "step", step_and_act)
 
     return install

@@ -18,6 +18,8 @@ from fastspeech.engine.acceleration import accelerate
 from fastspeech.errors import TrainingError
 from fastspeech.training import train
 
+from ..helpers import read_metrics
+
 CPU, META = torch.device("cpu"), torch.device("meta")
 
 
@@ -167,5 +169,5 @@ def test_a_run_logs_its_speed_and_can_write_a_trace(configure, tmp_path, steps):
     names = [event.get("name") for event in events]
     for name in ("data", "step", "forward", "backward", "update"):
         assert names.count(name) == min(steps, 5)
-    line = json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[0])
+    line = read_metrics(tmp_path)[0]
     assert line["share_of_peak"] > 0 and 0 < line["data_wait"] < 1

@@ -17,6 +17,8 @@ from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 from fastspeech.voice import VoiceFile
 
+from ..helpers import assert_same_voice, checkpoints_of, read_metadata, read_metrics, write_metadata
+
 CPU = torch.device("cpu")
 
 
@@ -30,11 +32,10 @@ def setting(make_setting, tiny_model):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
+@pytest.mark.usefixtures("every_precision")
 def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
-    configure, runs, tmp_path, monkeypatch, mode
+    configure, tmp_path, monkeypatch, mode
 ):
-    for module in ("autocast", "precision"):
-        monkeypatch.setattr(f"fastspeech.utils.{module}.shortfall", lambda *_: None)
     monkeypatch.setattr("fastspeech.training.validation.Validator.preview", lambda *_: {})
     precision = modes.named(mode)
     precision = replace(precision, loss_scale=256.0 if "fp16" in mode else precision.loss_scale)
@@ -42,10 +43,10 @@ def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
     train(configure(tmp_path / "whole", schedule, precision=precision))
     for _ in range(4):
         train(configure(tmp_path / "cut", schedule | {"max_minutes": 0}, precision=precision))
-    runs.assert_same_voice(tmp_path / "whole", tmp_path / "cut")
-    whole, cut = (runs.latest(tmp_path / name).state for name in ("whole", "cut"))
+    assert_same_voice(tmp_path / "whole", tmp_path / "cut")
+    whole, cut = (checkpoints_of(tmp_path / name).latest().state for name in ("whole", "cut"))
     torch.testing.assert_close(whole, cut, rtol=0, atol=0)
-    lines = runs.lines(tmp_path / "whole")
+    lines = read_metrics(tmp_path / "whole")
     assert ["discriminator_loss" in line for line in lines] == [False, False, True, True]
     assert ["adversarial_loss" in line for line in lines] == [False, False, True, True]
     assert whole["discriminator.optimizer"]["applied_steps"] == 2
@@ -94,10 +95,8 @@ def test_neither_phase_waits_for_the_device(setting, monkeypatch):
         assert losses["loss"].is_meta
 
 
-def test_the_discriminator_learns_and_its_verdict_reaches_the_model(
-    run, runs, make_setting, tiny_model
-):
-    judged = [line for line in runs.lines(run) if "discriminator_loss" in line]
+def test_the_discriminator_learns_and_its_verdict_reaches_the_model(run, make_setting, tiny_model):
+    judged = [line for line in read_metrics(run) if "discriminator_loss" in line]
     assert judged[-1]["discriminator_loss"] < 0.7 * judged[0]["discriminator_loss"]
     gradients = []
     setting = make_setting(tiny_model, adversarial_from=1)
@@ -128,9 +127,7 @@ def test_a_sample_rate_out_of_range_is_refused(rate):
 
 
 def test_fine_tuning_keeps_and_replays_the_old_speaker(configure, run, corpus, tmp_path):
-    listing = corpus / "metadata.csv"
-    rows = [row.split("|") for row in listing.read_text().splitlines()]
-    listing.write_text("".join(f"{row[0]}|ann|{row[1]}\n" for row in rows))
+    write_metadata(corpus, [(row[0], "ann", row[1]) for row in read_metadata(corpus)])
     keys = {"data": DataConfig(path=corpus), "init_from": run, "model": None}
     train(configure(tmp_path / "run", {"max_steps": 3, "max_minutes": 0}, **keys))
     assert train(configure(tmp_path / "run", {"max_steps": 3}, **keys)).finished

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import threading
@@ -18,13 +17,7 @@ from fastspeech.training import train
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile
 
-
-def of(run_dir):
-    return Checkpoints(run_dir, "voice.safetensors")
-
-
-def latest_checkpoint(run_dir):
-    return of(run_dir).latest()
+from ..helpers import assert_same_voice, checkpoints_of, read_metrics
 
 
 @pytest.fixture
@@ -34,14 +27,14 @@ def copied(run, tmp_path):
 
 def test_the_newest_is_chosen_by_step_and_not_by_time(copied):
     os.utime(list_checkpoints(copied)[-1], (0, 0))
-    assert latest_checkpoint(copied).step == 150
+    assert checkpoints_of(copied).latest().step == 150
 
 
 def test_a_lost_block_is_noticed(copied, caplog):
     with list_checkpoints(copied)[-1].open("rb+") as file:
         file.seek(-20_000, os.SEEK_END)
         file.write(bytes(4096))
-    assert latest_checkpoint(copied).step == 120
+    assert checkpoints_of(copied).latest().step == 120
     assert "150.safetensors is damaged" in caplog.text
 
 
@@ -50,13 +43,13 @@ def test_a_best_checkpoint_that_shares_the_damage_is_given_up(copied):
     best.unlink()
     best.hardlink_to(newest)
     os.truncate(newest, 1000)
-    assert latest_checkpoint(copied).step == 120 and not best.exists()
+    assert checkpoints_of(copied).latest().step == 120 and not best.exists()
 
 
 def test_an_altered_description_is_noticed(copied):
     newest = list_checkpoints(copied)[-1]
     newest.write_bytes(newest.read_bytes().replace(b'"clip_norm\\": 1.0', b'"clip_norm\\": 9.0'))
-    assert latest_checkpoint(copied).step == 120
+    assert checkpoints_of(copied).latest().step == 120
 
 
 @pytest.mark.parametrize("name", ["checkpoints/step-00000150.safetensors", "voice.safetensors"])
@@ -112,15 +105,19 @@ def test_a_checkpoint_holds_no_weight_twice(configure, tmp_path, averaging, copi
 def test_a_later_format_is_refused_and_not_passed_over(copied, monkeypatch):
     monkeypatch.setattr(checkpointing, "CHECKPOINT_VERSION", checkpointing.CHECKPOINT_VERSION - 1)
     with pytest.raises(NewerFormatError, match="Upgrade"):
-        latest_checkpoint(copied)
+        checkpoints_of(copied).latest()
 
 
 def test_the_last_three_and_the_best_are_kept(run, tmp_path):
-    saved = latest_checkpoint(run)
+    saved = checkpoints_of(run).latest()
     for step, loss in enumerate([3.0, 1.0, 2.0, None, 1.5, 1.2], start=1):
-        of(tmp_path).save(replace(saved, step=step, validation_loss=loss))
-    assert [of(tmp_path).load(path).step for path in list_checkpoints(tmp_path)] == [4, 5, 6]
-    assert of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 2
+        checkpoints_of(tmp_path).save(replace(saved, step=step, validation_loss=loss))
+    assert [checkpoints_of(tmp_path).load(path).step for path in list_checkpoints(tmp_path)] == [
+        4,
+        5,
+        6,
+    ]
+    assert checkpoints_of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 2
     (tmp_path / "plain").touch()
     assert (tmp_path / "voice.safetensors").stat().st_mode == (tmp_path / "plain").stat().st_mode
 
@@ -128,8 +125,7 @@ def test_the_last_three_and_the_best_are_kept(run, tmp_path):
 def test_a_finished_run_that_was_killed_before_its_voice_gets_it(configure, copied, run):
     VoiceFile.load(list_checkpoints(copied)[0]).save(copied / "voice.safetensors")
     assert train(configure(copied, {"max_steps": None})).finished
-    weights = [VoiceFile.load(folder).weights for folder in (copied, run)]
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
+    assert_same_voice(copied, run)
 
 
 def test_training_goes_on_while_a_copy_is_written(
@@ -172,10 +168,10 @@ Checkpoints.save = save
     job = runs.start(tmp_path / "run", *keys, before=fill)
     assert job.exit_codes() == [1]
     assert "Free some space" in job.log and "Resume with" in job.log and "Traceback" not in job.log
-    assert latest_checkpoint(job.run_dir).step == 8 and not list(tmp_path.rglob("*.partial"))
+    assert checkpoints_of(job.run_dir).latest().step == 8 and not list(tmp_path.rglob("*.partial"))
     load_model(VoiceFile.load(job.run_dir))
     runs.start(job.run_dir, *keys).finish()
-    runs.assert_same_voice(unbroken.run_dir, job.run_dir)
+    assert_same_voice(unbroken.run_dir, job.run_dir)
     runs.assert_each_step_logged_once(job.run_dir, 20)
 
 
@@ -194,10 +190,9 @@ def test_running_out_of_memory_says_what_to_try(
 def test_the_best_checkpoint_is_not_an_early_one_with_a_lower_loss(configure, tmp_path):
     schedule = {"max_steps": 300, "checkpoint_every": 60, "adversarial_from": 150}
     train(configure(tmp_path, schedule, model=None))
-    lines = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    lines = [line for line in lines if "val_loss" in line]
+    lines = [line for line in read_metrics(tmp_path) if "val_loss" in line]
     assert min(lines, key=itemgetter("val_loss"))["step"] < 300
-    assert of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 300
+    assert checkpoints_of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 300
 
 
 def test_a_voice_that_gets_worse_keeps_its_earlier_best(configure, tmp_path, monkeypatch):
@@ -209,4 +204,4 @@ def test_a_voice_that_gets_worse_keeps_its_earlier_best(configure, tmp_path, mon
     real = FastSpeechTask.validate
     monkeypatch.setattr(FastSpeechTask, "validate", validate)
     train(configure(tmp_path, {"max_steps": 8, "checkpoint_every": 2}))
-    assert of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 4
+    assert checkpoints_of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 4

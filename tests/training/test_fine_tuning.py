@@ -12,13 +12,15 @@ from fastspeech.training import fine_tuning, train
 from fastspeech.utils import Precision
 from fastspeech.voice import VoiceFile
 
+from ..helpers import assert_same_voice, read_metadata, read_metrics, write_metadata
+
 
 @pytest.fixture
 def recordings(corpus):
     """Four clips of another speaker, with a sound that the twelve of `run` lack."""
-    rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()[:4]]
+    rows = read_metadata(corpus)[:4]
     rows[0][1] = rows[0][1].replace("kettle", "loch")
-    (corpus / "metadata.csv").write_text("\n".join(f"{row[0]}|ben|{row[1]}" for row in rows))
+    write_metadata(corpus, [(row[0], "ben", row[1]) for row in rows])
     return DataConfig(path=corpus)
 
 
@@ -35,7 +37,7 @@ def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, r
 
 
 def test_an_absent_speaker_is_replayed_and_a_resumed_run_needs_no_init_from(
-    configure, run, recordings, runs, tmp_path, before_each_step
+    configure, run, recordings, tmp_path, before_each_step
 ):
     config = configure(tmp_path / "unbroken", data=recordings, model=None, init_from=run)
     heard = set()
@@ -43,13 +45,14 @@ def test_an_absent_speaker_is_replayed_and_a_resumed_run_needs_no_init_from(
     train(config)
     assert heard == {0, 1}
     assert (
-        runs.lines(config.run_dir)[0]["envelope_loss"] < 0.8 * runs.lines(run)[0]["envelope_loss"]
+        read_metrics(config.run_dir)[0]["envelope_loss"]
+        < 0.8 * read_metrics(run)[0]["envelope_loss"]
     )
 
     broken = replace(config, run_dir=tmp_path / "broken")
     assert not train(replace(broken, train=replace(config.train, max_minutes=0))).finished
     assert train(replace(broken, init_from=tmp_path / "gone")).finished
-    runs.assert_same_voice(config.run_dir, broken.run_dir)
+    assert_same_voice(config.run_dir, broken.run_dir)
 
 
 def test_a_wrong_init_from_never_starts_from_scratch(configure, run, tmp_path, tiny_model):

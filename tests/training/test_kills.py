@@ -13,11 +13,13 @@ import pytest
 from fastspeech.model.loading import load_model
 from fastspeech.voice import VoiceFile
 
+from ..helpers import ROOT, assert_same_voice, checkpoints_of, read_metrics
+
 pytestmark = pytest.mark.slow
 
 KILLS = int(os.getenv("FASTSPEECH_KILLS", "2"))
 CASES = [("fp32", 1), ("fp16_master", 2)] + [("fp16_master", 1), ("fp32", 2)] * (KILLS > 2)
-TRAIN = Path(__file__).parents[2] / "train.py"
+TRAIN = ROOT / "train.py"
 ENDLESS = ("train.max_steps=100000", "train.log_every=1")
 # A tiny checkpoint is written too fast to aim at.
 SLOW_DISK = """
@@ -39,11 +41,11 @@ def test_a_run_killed_at_random_ends_as_an_unbroken_one(runs, tmp_path, mode, pr
 
     cut_short = 0
     for kill in range(KILLS):
-        saved = runs.latest(run_dir)  # the first kill may come before there is one
+        saved = checkpoints_of(run_dir).latest()  # the first kill may come before there is one
         job = runs.start(run_dir, *keys, processes=processes, before=SLOW_DISK)
         job.wait_until(lambda starts=kill: len(list(run_dir.glob("events.*"))) > starts)
         goal = (saved.step if saved else 6 * (kill > 0)) + dice.randint(1, 7)
-        job.wait_until(lambda goal=goal: len(runs.lines(run_dir)) >= goal)
+        job.wait_until(lambda goal=goal: len(read_metrics(run_dir)) >= goal)
         if kill % 2:
             job.wait_until(writing)
         else:
@@ -57,7 +59,7 @@ def test_a_run_killed_at_random_ends_as_an_unbroken_one(runs, tmp_path, mode, pr
             load_model(VoiceFile.load(run_dir))
 
     assert "Resuming" in runs.start(run_dir, *keys, processes=processes).finish().log
-    runs.assert_same_voice(tmp_path / "unbroken", run_dir)
+    assert_same_voice(tmp_path / "unbroken", run_dir)
     runs.assert_each_step_logged_once(run_dir, steps)
     assert cut_short >= KILLS // 4 and not list(run_dir.rglob("*.partial"))
     print(f"{KILLS} kills in {steps} steps, {cut_short} of them while a checkpoint was written")
@@ -69,12 +71,12 @@ def test_a_run_killed_at_random_ends_as_an_unbroken_one(runs, tmp_path, mode, pr
 )
 def test_a_signal_to_any_process_saves_and_stops_them_all(runs, tmp_path, number, times, processes):
     job = runs.start(tmp_path / "run", *ENDLESS, processes=processes, before=SLOW_DISK)
-    job.wait_until(lambda: runs.lines(job.run_dir))
+    job.wait_until(lambda: read_metrics(job.run_dir))
     for _ in range(times):
         os.kill(job.processes[-1].pid, number)
         time.sleep(0.02)
     assert job.exit_codes() == [128 + number] * processes
-    step = runs.latest(job.run_dir).step
+    step = checkpoints_of(job.run_dir).latest().step
     assert job.log.count(f"Saved at step {step}. Resume with:") == 1
     runs.assert_each_step_logged_once(job.run_dir, step)
 
@@ -82,15 +84,15 @@ def test_a_signal_to_any_process_saves_and_stops_them_all(runs, tmp_path, number
 def test_ctrl_c_saves_though_it_has_ended_the_reader_of_the_log(runs, tmp_path):
     broken = "reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2)"
     job = runs.start(tmp_path / "run", *ENDLESS, before=broken)
-    job.wait_until(lambda: runs.lines(job.run_dir))
+    job.wait_until(lambda: read_metrics(job.run_dir))
     os.kill(job.processes[0].pid, signal.SIGINT)
-    assert job.exit_codes() == [130] and runs.latest(job.run_dir)
+    assert job.exit_codes() == [130] and checkpoints_of(job.run_dir).latest()
 
 
 def test_a_second_ctrl_c_does_not_wait_for_the_disk(runs, tmp_path):
     stuck = "import time, safetensors.torch as s; s.save_file = lambda *_: time.sleep(3600)"
     job = runs.start(tmp_path / "run", *ENDLESS, before=stuck)
-    job.wait_until(lambda: runs.lines(job.run_dir))
+    job.wait_until(lambda: read_metrics(job.run_dir))
     os.kill(job.processes[0].pid, signal.SIGINT)
     job.wait_until(lambda: any(job.run_dir.glob("checkpoints/.*.partial")))
     os.kill(job.processes[0].pid, signal.SIGINT)
@@ -123,7 +125,7 @@ def test_torchrun_restarts_a_run_and_passes_on_a_signal(runs, tmp_path, monkeypa
     finally:
         torchrun.terminate()
     [run_dir] = tmp_path.glob("runs/*")  # one, though each start had its own time to name it by
-    step, text = runs.latest(run_dir).step, (tmp_path / "log").read_text()
+    step, text = checkpoints_of(run_dir).latest().step, (tmp_path / "log").read_text()
     assert "Resuming" in text and f"Saved at step {step}. Resume with: torchrun" in text
     runs.assert_each_step_logged_once(run_dir, step)
 
@@ -137,4 +139,4 @@ os.getppid = lambda calls=calls: 1 if next(calls) >= 3 else 99
 """
     job = runs.start(tmp_path / "run", *ENDLESS, before=orphaned)
     assert job.exit_codes() == [128 + signal.SIGHUP]
-    assert "torchrun has gone" in job.log and runs.latest(job.run_dir).step == 3
+    assert "torchrun has gone" in job.log and checkpoints_of(job.run_dir).latest().step == 3

@@ -15,13 +15,15 @@ from fastspeech.engine.distributed.rendezvous import Rendezvous
 from fastspeech.engine.loader import Loader
 from fastspeech.errors import ConfigError
 
+from ..helpers import assert_same_voice, checkpoints_of, read_metrics
+
 CPU = torch.device("cpu")
 
 
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("mode", modes.names())
-def test_accumulation_gives_the_update_of_the_joined_batch(make_setting, monkeypatch, mode, fixed):
-    monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)
+@pytest.mark.usefixtures("every_precision")
+def test_accumulation_gives_the_update_of_the_joined_batch(make_setting, mode, fixed):
     setting = make_setting(shuffle_words=0, energy_noise=0, compile=fixed)
     setting.voice = replace(setting.voice, model=replace(setting.voice.model, dropout=0))
     joined, summed = (setting.trainer(mode) for _ in range(2))
@@ -52,12 +54,12 @@ def test_two_processes_take_the_steps_of_one_that_accumulates(runs, tmp_path, mo
     keys = f"precision={mode}", "train.max_steps=6"
     alone = runs.start(tmp_path / "one", *keys, "train.accumulate=2")
     runs.start(tmp_path / "two", *keys, "train.max_minutes=0", processes=2).finish()
-    assert runs.latest(tmp_path / "two").step == 1
+    assert checkpoints_of(tmp_path / "two").latest().step == 1
     resumed = runs.start(tmp_path / "two", *keys).finish()  # on one process
     assert "train.accumulate=2" in resumed.log
-    runs.assert_same_voice(alone.finish().run_dir, resumed.run_dir)
-    assert "discriminator_loss" in runs.lines(resumed.run_dir)[-1]
-    assert runs.lines(alone.run_dir)[0]["loss"] == runs.lines(resumed.run_dir)[0]["loss"]
+    assert_same_voice(alone.finish().run_dir, resumed.run_dir)
+    assert "discriminator_loss" in read_metrics(resumed.run_dir)[-1]
+    assert read_metrics(alone.run_dir)[0]["loss"] == read_metrics(resumed.run_dir)[0]["loss"]
 
 
 def test_an_overflow_on_one_process_is_skipped_by_all(runs, tmp_path):

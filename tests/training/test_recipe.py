@@ -9,12 +9,13 @@ import torch
 
 from fastspeech.common.arrays import Array
 from fastspeech.engine.optim.muon import MuonAdamW, orthogonalised
-from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
 from fastspeech.training import train, validation
 from fastspeech.training.augmentation import shuffle_words
 from fastspeech.training.losses import acoustic_losses
 from fastspeech.voice import VoiceFile
+
+from ..helpers import read_metrics
 
 
 @pytest.mark.parametrize("rank", [2, 32])
@@ -83,25 +84,15 @@ def test_the_detail_loss_minds_ripples_but_not_levels_or_neighbours(make_setting
     assert detail(0.1 * batch.frames.packing.position[:, None]) == pytest.approx(2 * 0.2, rel=0.02)
 
 
-def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, monkeypatch):
-    seen, step = [], Trainer.step
-
-    def watched(trainer, *given):
-        losses = step(trainer, *given)
-        seen.append(trainer.weights.state_dict()["head.projection.weight"].clone())
-        return losses
-
-    monkeypatch.setattr(Trainer, "step", watched)
+def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, after_each_step):
+    seen, name = [], "head.projection.weight"
+    after_each_step(lambda trainer: seen.append(trainer.weights.state_dict()[name].clone()))
     train(configure(tmp_path, {"max_steps": 4, "averaging": 0.5}))
     expected = (seen[0] + seen[1]) / 8 + seen[2] / 4 + seen[3] / 2
-    torch.testing.assert_close(
-        VoiceFile.load(tmp_path).weights["head.projection.weight"], expected.numpy()
-    )
+    torch.testing.assert_close(VoiceFile.load(tmp_path).weights[name], expected.numpy())
 
 
-def test_a_run_can_log_its_word_error_rate_and_opinion_score(
-    configure, runs, tmp_path, monkeypatch
-):
+def test_a_run_can_log_its_word_error_rate_and_opinion_score(configure, tmp_path, monkeypatch):
     class HearsHalf:
         def __init__(self, language):
             assert language == "en-us"
@@ -115,8 +106,8 @@ def test_a_run_can_log_its_word_error_rate_and_opinion_score(
     schedule = {"max_steps": 4, "checkpoint_every": 2, "wer_sentences": tmp_path / "lines.txt"}
     schedule["mos_sentences"] = schedule["wer_sentences"]
     train(configure(tmp_path / "run", schedule))
-    assert [line.get("wer") for line in runs.lines(tmp_path / "run")] == [None, 0.5, None, 0.5]
-    assert [line.get("mos") for line in runs.lines(tmp_path / "run")] == [None, 3.5, None, 3.5]
+    assert [line.get("wer") for line in read_metrics(tmp_path / "run")] == [None, 0.5, None, 0.5]
+    assert [line.get("mos") for line in read_metrics(tmp_path / "run")] == [None, 3.5, None, 3.5]
     (tmp_path / "lines.txt").write_text("...\n")
     assert train(configure(tmp_path / "wordless", schedule)).finished
 

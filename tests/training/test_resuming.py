@@ -5,7 +5,6 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-import yaml
 
 from fastspeech.cli import main
 from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
@@ -16,9 +15,7 @@ from fastspeech.preparation import prepare
 from fastspeech.training import train, validation
 from fastspeech.training.task import FastSpeechTask
 
-
-def recorded(run_dir):
-    return yaml.safe_load((run_dir / "config.yaml").read_text())
+from ..helpers import assert_same_voice, read_config
 
 
 @pytest.fixture
@@ -71,7 +68,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
     )
     assert main(["train", *arguments, "run_dir=unbroken"]) == 0
     assert main(["train", *arguments, "run_dir=broken", "train.max_minutes=0"]) == 0
-    first = recorded(tmp_path / "broken")
+    first = read_config(tmp_path / "broken")
     monkeypatch.chdir(corpus)  # from which none of those paths leads anywhere
     assert main(["train", f"run_dir={tmp_path}/broken"]) == 0
 
@@ -81,8 +78,8 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
         expected = tmp_path / given[name] if hasattr(value, "parent") else given[name]
         assert value == expected, name
     first["train"]["max_minutes"], first["run_dir"] = None, f"{tmp_path}/broken"
-    assert recorded(tmp_path / "broken") == first
-    runs.assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
+    assert read_config(tmp_path / "broken") == first
+    assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
 
 
 @pytest.mark.slow
@@ -92,15 +89,18 @@ def test_a_change_is_named_and_remembered_even_if_it_is_to_the_default(stopped, 
     said = capsys.readouterr().err
     assert "From step 1 on: train.weight_decay=0.1, where the run had 0.01." in said
     assert main(keys) == 0 and "where the run had" not in capsys.readouterr().err
-    assert [recorded(stopped)["train"][key] for key in ("weight_decay", "max_steps")] == [0.1, 12]
+    assert [read_config(stopped)["train"][key] for key in ("weight_decay", "max_steps")] == [
+        0.1,
+        12,
+    ]
 
 
 def test_a_finished_run_names_what_it_cannot_use(stopped, caplog):
     train(TrainConfig(run_dir=stopped))
-    before = recorded(stopped)
+    before = read_config(stopped)
     assert train(TrainConfig(train=ScheduleConfig(learning_rate=0.5), run_dir=stopped)).finished
     assert "changes nothing: train.learning_rate=0.5, where the run had 0.003" in caplog.text
-    assert recorded(stopped) == before
+    assert read_config(stopped) == before
 
 
 def test_what_cannot_change_is_refused_or_kept_with_a_notice(stopped, run, caplog):
@@ -108,7 +108,7 @@ def test_what_cannot_change_is_refused_or_kept_with_a_notice(stopped, run, caplo
         train(TrainConfig(data=DataConfig(language="de"), run_dir=stopped))
     assert train(TrainConfig(data=DataConfig(trim=False), run_dir=stopped, init_from=run)).finished
     assert "Keeping data.trim=true, not false" in caplog.text
-    assert "Keeping init_from=null" in caplog.text and recorded(stopped)["init_from"] is None
+    assert "Keeping init_from=null" in caplog.text and read_config(stopped)["init_from"] is None
 
 
 def test_other_alignments_are_refused_and_the_same_ones_may_move(configure, corpus, tmp_path):
@@ -136,7 +136,7 @@ def test_a_corpus_that_gained_a_clip_is_pointed_to_init_from(stopped, corpus):
 
 
 def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stopped, caplog):
-    path, before = stopped / "config.yaml", recorded(stopped)
+    path, before = stopped / "config.yaml", read_config(stopped)
     path.write_text(path.read_text().replace("max_steps: 12", "max_steps: 3"))
     assert train(TrainConfig(run_dir=stopped)).step == 3 and "max_steps=3, where" in caplog.text
     path.write_text(path.read_text().replace("max_steps: 3", "max_steps: many"))
@@ -147,12 +147,12 @@ def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stoppe
     assert train(
         TrainConfig(data=data, train=ScheduleConfig(max_steps=12), run_dir=stopped)
     ).finished
-    assert recorded(stopped)["train"] == before["train"] | {"max_minutes": None}
+    assert read_config(stopped)["train"] == before["train"] | {"max_minutes": None}
 
 
 @pytest.mark.slow
 def test_a_run_that_died_before_any_checkpoint_starts_again_as_it_was_asked(
-    configure, stopped, runs, tmp_path
+    configure, stopped, tmp_path
 ):
     def forget_progress():
         shutil.rmtree(stopped / "checkpoints")
@@ -161,10 +161,10 @@ def test_a_run_that_died_before_any_checkpoint_starts_again_as_it_was_asked(
     forget_progress()
     train(TrainConfig(run_dir=stopped))
     unbroken = train(configure(tmp_path / "unbroken", {"weight_decay": 0.01})).run_dir
-    runs.assert_same_voice(unbroken, stopped)
+    assert_same_voice(unbroken, stopped)
     forget_progress()
     train(configure(stopped, {"max_steps": 1}))  # another corpus, so another run
-    assert recorded(stopped)["train"]["weight_decay"] == 0.1
+    assert read_config(stopped)["train"]["weight_decay"] == 0.1
 
 
 def test_what_auto_chose_for_a_machine_is_chosen_again(configure, tmp_path):
@@ -173,5 +173,5 @@ def test_what_auto_chose_for_a_machine_is_chosen_again(configure, tmp_path):
     path = tmp_path / "config.yaml"
     path.write_text(path.read_text().replace("device: cpu", "device: mps"))
     assert train(TrainConfig(run_dir=tmp_path)).finished
-    assert recorded(tmp_path)["device"] != "mps"
-    assert recorded(tmp_path)["precision"]["name"] == "bf16_master"
+    assert read_config(tmp_path)["device"] != "mps"
+    assert read_config(tmp_path)["precision"]["name"] == "bf16_master"

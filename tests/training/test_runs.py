@@ -4,7 +4,6 @@ import threading
 from dataclasses import replace
 
 import pytest
-import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from fastspeech import Voice, modes
@@ -14,19 +13,21 @@ from fastspeech.engine.run_dir import claim
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 
+from ..helpers import assert_same_voice, read_config, read_metadata, read_metrics, write_metadata
 
-def test_a_run_learns_and_records_it(run, mel_run, runs):
-    lines = runs.lines(run)
+
+def test_a_run_learns_and_records_it(run, mel_run):
+    lines = read_metrics(run)
     assert [line["step"] for line in lines] == list(range(10, 151, 10))
     assert all({"loss", "lr", "loss_scale", "frames_per_second"} <= set(line) for line in lines)
     for name in ("envelope", "voicing", "contour", "duration", "energy"):
         assert lines[-1][f"{name}_loss"] < 0.7 * lines[0][f"{name}_loss"]
     assert lines[-1]["val_envelope_loss"] < 0.8 * lines[0]["envelope_loss"]
-    mel = runs.lines(mel_run)
+    mel = read_metrics(mel_run)
     assert mel[-1]["mel_loss"] < 0.6 * mel[0]["mel_loss"]
     assert mel[-1]["val_mel_loss"] < 0.8 * mel[0]["mel_loss"]
     assert [path.stem[-3:] for path in list_checkpoints(run)] == ["090", "120", "150"]
-    config = yaml.safe_load((run / "config.yaml").read_text())
+    config = read_config(run)
     assert (config["precision"]["name"], config["train"]["max_steps"]) == ("fp32", 150)
 
 
@@ -40,11 +41,10 @@ def test_tensorboard_has_numbers_pictures_and_sound(run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", modes.names())
+@pytest.mark.usefixtures("every_precision")
 def test_every_mode_trains_validates_saves_resumes_and_speaks(
-    configure, tmp_path, monkeypatch, runs, before_each_step, mode
+    configure, tmp_path, before_each_step, mode
 ):
-    for module in ("autocast", "precision"):  # torch runs them on any CPU, if slowly
-        monkeypatch.setattr(f"fastspeech.utils.{module}.shortfall", lambda *_: None)
     schedule, seen = {"checkpoint_every": 5}, []
     train(configure(tmp_path / "unbroken", schedule, precision=mode))
 
@@ -58,9 +58,9 @@ def test_every_mode_trains_validates_saves_resumes_and_speaks(
     assert (outcome.step, outcome.finished, outcome.signal) == (7, False, signal.SIGINT)
     assert train(TrainConfig(run_dir=tmp_path / "broken")).finished
     assert seen == [modes.build(modes.named(mode))] * 12
-    runs.assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
+    assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
 
-    validated = [line for line in runs.lines(tmp_path / "broken") if "val_loss" in line]
+    validated = [line for line in read_metrics(tmp_path / "broken") if "val_loss" in line]
     assert [line["step"] for line in validated] == [5, 7, 10, 12]
     assert validated[-1]["val_loss"] < validated[0]["val_loss"]
     assert ("underflow" in validated[0]) == ("16" in mode)
@@ -69,7 +69,7 @@ def test_every_mode_trains_validates_saves_resumes_and_speaks(
     assert speech.seconds > 0.05 and 0 < abs(speech.audio).max() <= 1
 
 
-def test_a_callback_gets_each_line_in_the_callers_thread(configure, tmp_path, runs):
+def test_a_callback_gets_each_line_in_the_callers_thread(configure, tmp_path):
     heard, threads = [], set()
 
     def callback(line):
@@ -77,7 +77,7 @@ def test_a_callback_gets_each_line_in_the_callers_thread(configure, tmp_path, ru
         threads.add(threading.current_thread())
 
     train(configure(tmp_path, {"checkpoint_every": 4, "log_every": 3}), on_metrics=callback)
-    assert heard == runs.lines(tmp_path) and threads == {threading.current_thread()}
+    assert heard == read_metrics(tmp_path) and threads == {threading.current_thread()}
     assert [line["step"] for line in heard] == [3, 4, 6, 8, 9, 12] and "val_loss" in heard[-1]
 
 
@@ -91,7 +91,7 @@ def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(
     train(configure(tmp_path / "b", schedule))
     assert "damaged" in caplog.text
     runs.assert_each_step_logged_once(tmp_path / "b", 12)
-    runs.assert_same_voice(tmp_path / "a", tmp_path / "b")
+    assert_same_voice(tmp_path / "a", tmp_path / "b")
 
 
 def test_max_minutes_stops_and_auto_values_stay_fixed(configure, tmp_path):
@@ -127,10 +127,8 @@ def test_a_run_is_never_overwritten_by_another(configure, tmp_path, corpus, tiny
 
 
 def test_three_clips_of_two_speakers_train(configure, tmp_path, corpus, caplog):
-    rows = [row.split("|") for row in (corpus / "metadata.csv").read_text().splitlines()[:3]]
-    names = ["anna", "anna", "ben"]
-    text = [f"{row[0]}|{name}|{row[1]}" for row, name in zip(rows, names, strict=True)]
-    (corpus / "metadata.csv").write_text("\n".join(text))
+    rows = zip(read_metadata(corpus), ["anna", "anna", "ben"], strict=False)
+    write_metadata(corpus, [(row[0], name, row[1]) for row, name in rows])
     voice = Voice.load(train(configure(tmp_path / "run", data=DataConfig(path=corpus))).run_dir)
     assert "validation uses the training clips" in caplog.text
     anna, ben = (voice.speak("The kettle.", speaker=name).mel for name in voice.speakers)

@@ -3,7 +3,6 @@ from itertools import cycle
 
 import pytest
 import torch
-import yaml
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -17,6 +16,8 @@ from fastspeech.text import SymbolTable
 from fastspeech.training import recipe, train
 from fastspeech.training.batches import FixedBudget
 from fastspeech.training.dataset import split
+
+from ..helpers import assert_same_voice, read_config
 
 
 def test_the_count_of_flops_agrees_with_torchs(make_setting, mel_model):
@@ -67,17 +68,17 @@ def test_the_muon_kernel_takes_the_steps_of_the_plain_form(shape):
 
 @pytest.mark.slow
 def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
-    configure, runs, tmp_path, monkeypatch
+    configure, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(recipe, "fastest_matmul_backend", lambda *_: "torch")
     whole = train(configure(tmp_path / "whole")).run_dir
     train(configure(tmp_path / "resumed", {"max_minutes": 0}))
     monkeypatch.setattr(recipe, "fastest_matmul_backend", lambda *_: "native")
-    runs.assert_same_voice(whole, train(configure(tmp_path / "resumed")).run_dir)
+    assert_same_voice(whole, train(configure(tmp_path / "resumed")).run_dir)
     other = train(configure(tmp_path / "other")).run_dir
     with pytest.raises(AssertionError):
-        runs.assert_same_voice(whole, other)
-    configs = [yaml.safe_load((run / "config.yaml").read_text()) for run in (whole, other)]
+        assert_same_voice(whole, other)
+    configs = [read_config(run) for run in (whole, other)]
     assert [config["products"] for config in configs] == ["torch", "native"]
 
 
@@ -101,16 +102,16 @@ def test_kernels_with_one_thread_leave_the_products_to_torch(
     monkeypatch.setattr(matmul_backend, "load", lambda _: object())
     assert not matmul_backend.is_native(False) and "without OpenMP" in caplog.text
     run = train(configure(tmp_path / "run", {"max_minutes": 0})).run_dir
-    assert yaml.safe_load((run / "config.yaml").read_text())["products"] == "torch"
+    assert read_config(run)["products"] == "torch"
 
 
-def test_the_machines_load_changes_no_weight(configure, runs, tmp_path, monkeypatch, tiny_model):
+def test_the_machines_load_changes_no_weight(configure, tmp_path, monkeypatch, tiny_model):
     model, counts = replace(tiny_model, width=64, attention=True), cycle([1, 3, 2])
     steady = train(configure(tmp_path / "steady", model=model, products="native")).run_dir
     monkeypatch.setattr(
         cpu_threads.ThreadGovernor, "__call__", lambda _: choose_threads(next(counts))
     )
-    runs.assert_same_voice(
+    assert_same_voice(
         steady, train(configure(tmp_path / "shaken", model=model, products="native")).run_dir
     )
 

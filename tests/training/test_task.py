@@ -68,9 +68,8 @@ def test_the_fused_optimizer_matches_the_plain_one(setting):
         ("bf16_amp", torch.float32, torch.bfloat16),
     ],
 )
-def test_each_half_mode_follows_fp32(setting, monkeypatch, kernels, name, stored, computed):
-    # Torch can autocast to either type on any CPU, if slowly.
-    monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)
+@pytest.mark.usefixtures("every_precision")
+def test_each_half_mode_follows_fp32(setting, kernels, name, stored, computed):
     curves, seen = [], []
     for mode in ("fp32", name):
         trainer = setting.trainer(mode)

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 from fastspeech.utils import build_in_half, cast_model_to_half, convert_fp_tensor
 
 
-class Probe(nn.Linear):
+class TypeRecorder(nn.Linear):
     def forward(self, pair, *, scale):
         self.seen = [pair[0].dtype, pair[1].dtype, scale.dtype]
         return {"out": super().forward(pair[0]) * scale, "index": pair[1]}
@@ -29,7 +29,7 @@ def test_listed_layers_are_half_inside_and_float_outside():
 
 
 def test_nested_floats_are_cast_and_integers_are_not():
-    layer = cast_model_to_half(Probe(2, 2), dtype=torch.bfloat16)
+    layer = cast_model_to_half(TypeRecorder(2, 2), dtype=torch.bfloat16)
     result = layer((torch.ones(2), torch.arange(2)), scale=torch.ones(1))
     assert layer.seen == [torch.bfloat16, torch.int64, torch.bfloat16]
     assert (result["out"].dtype, result["index"].dtype) == (torch.float32, torch.int64)
@@ -116,16 +116,16 @@ def test_a_model_is_built_straight_in_half():
 
 
 def test_subclasses_of_containers_are_reached_and_keep_their_class():
-    class Record(dict):
+    class OwnDict(dict):
         pass
 
-    class Row(list):
+    class OwnList(list):
         pass
 
     layer, seen = cast_model_to_half(nn.Identity(), [nn.Identity]), []
     layer.register_forward_pre_hook(lambda _, args: seen.append(args[0]["row"][0].dtype))
-    given = Record(row=Row([torch.ones(2)]), peak=torch.ones(2).max(dim=0))
+    given = OwnDict(row=OwnList([torch.ones(2)]), peak=torch.ones(2).max(dim=0))
     result = layer(given)
     assert seen == [torch.float16] and given["row"][0].dtype == torch.float32
-    assert (type(result), type(result["row"])) == (Record, Row)
+    assert (type(result), type(result["row"])) == (OwnDict, OwnList)
     assert result["row"][0].dtype == result["peak"].values.dtype == torch.float32

@@ -41,8 +41,8 @@ def assert_near(found, expected, share):
 
 @pytest.mark.parametrize("flat", [False, True])
 @pytest.mark.parametrize("mode", modes.names())
-def test_a_gan_moves_as_it_does_in_plain_pytorch(monkeypatch, mode, flat):
-    monkeypatch.setattr("fastspeech.utils.autocast.shortfall", lambda *_: None)
+@pytest.mark.usefixtures("every_precision")
+def test_a_gan_moves_as_it_does_in_plain_pytorch(mode, flat):
     precision = modes.build(modes.named(mode))
     pair, exact, optimizers = prepared(precision, flat)
     start = [nn.utils.parameters_to_vector(part.parameters()).detach() for part in exact]

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +5,8 @@ import pytest
 import torch
 
 from fastspeech.utils.tf32 import allow_tf32_exclusively
+
+from ..helpers import python
 
 SCRIPT = """
 import torch
@@ -38,9 +38,7 @@ if "medium" in {setting!r}:
     ],
 )
 def test_either_kind_of_switch_is_overridden_and_restored(setting):
-    command = [sys.executable, "-c", SCRIPT.format(setting=setting)]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    python("-c", SCRIPT.format(setting=setting))
 
 
 def test_threads_that_borrow_the_switch_see_their_own_setting_and_put_back_the_first():
