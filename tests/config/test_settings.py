@@ -38,9 +38,19 @@ def test_a_string_may_stand_for_a_groups_file():
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "limit"),
-    [("averaging", 1.5, "from 0 to 1"), ("max_steps", 0, "at least 1"), ("clip_norm", 1e999, "")],
+    ("schema", "key", "value", "message"),
+    [
+        (ScheduleConfig, "averaging", 1.5, "train.averaging must be from 0 to 1"),
+        (ScheduleConfig, "max_steps", 0, "train.max_steps must be at least 1"),
+        (ScheduleConfig, "clip_norm", 1e999, "train.clip_norm must be "),
+        (DataConfig, "sample_rate", 8000, "from 16000 to 48000"),
+        (DataConfig, "sample_rate", 96_000, "from 16000 to 48000"),
+        (DataConfig, "encoding", "polish", "not a known encoding"),
+        (DataConfig, "encoding", "base64", "not a known encoding"),
+        (DataConfig, "url", "corpus.tar", r"data\.url"),
+        (DataConfig, "url", "http://localhost/corpus.tar", r"data\.url"),  # with no checksum
+    ],
 )
-def test_a_value_out_of_range_is_refused_by_its_key(key, value, limit):
-    with pytest.raises(ConfigError, match=f"train.{key} must be {limit}"):
-        ScheduleConfig(**{key: value})
+def test_a_wrong_value_is_refused_at_once(schema, key, value, message):
+    with pytest.raises(ConfigError, match=message):
+        schema(**{key: value})

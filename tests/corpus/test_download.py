@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from fastspeech.config import DataConfig
 from fastspeech.corpus.download import download
-from fastspeech.errors import ConfigError, CorpusError
+from fastspeech.errors import CorpusError
 from fastspeech.preparation import prepare
 
 from ..helpers import read_metadata, write_metadata
@@ -133,9 +132,3 @@ def test_the_experiment_sets_a_recipe_that_keys_still_override(parse):
     assert config.data.url.endswith("LJSpeech-1.1.tar.bz2")
     config = parse("train", "experiment=ljspeech", "model=small")
     assert config.model.name == "small"
-
-
-@pytest.mark.parametrize("keys", [{"url": "corpus.tar"}, {"url": "http://localhost/corpus.tar"}])
-def test_a_download_needs_an_address_and_a_checksum(keys):
-    with pytest.raises(ConfigError, match=r"data\.url"):
-        DataConfig(**keys)

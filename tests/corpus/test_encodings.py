@@ -3,7 +3,7 @@ import pytest
 from fastspeech.config import DataConfig
 from fastspeech.corpus.layouts import read_corpus
 from fastspeech.corpus.layouts.hints import Hints
-from fastspeech.errors import ConfigError, TextError
+from fastspeech.errors import TextError
 
 TEXTS = {
     "cp1250": ["Proszę mówić trochę głośniej.", "Książka leży na stole.", "Dziękuję, już idę."],
@@ -30,12 +30,6 @@ def test_the_key_reads_a_code_page_and_leaves_unicode_alone(tmp_path, encoding, 
     for saved_as in (encoding, "utf-8", "utf-16"):
         clips, *_ = read_corpus(write(tmp_path, TEXTS[encoding], saved_as, listed), hints)
         assert [clip.text for clip in clips] == TEXTS[encoding]
-
-
-@pytest.mark.parametrize("name", ["polish", "base64"])
-def test_an_unknown_encoding_is_refused_at_once(name):
-    with pytest.raises(ConfigError, match="not a known encoding"):
-        DataConfig(encoding=name)
 
 
 @pytest.mark.parametrize("listed", [True, False])

@@ -14,8 +14,8 @@ def read(tmp_path):
     for name in ("a1.wav", "a2.WAV", "a3.flac", "a4.wav"):
         (tmp_path / "wavs" / name).touch()
 
-    def read(text, layout="auto", encoding="utf-8"):
-        (tmp_path / "metadata.csv").write_bytes(text.encode(encoding))
+    def read(text, layout="auto"):
+        (tmp_path / "metadata.csv").write_bytes(text.encode())
         return read_corpus(find_metadata(tmp_path), Hints(layout=layout))[:2]
 
     return read
@@ -40,12 +40,6 @@ def read(tmp_path):
 def test_ways_of_saving_a_file_read_alike(read, text):
     clips, skips = read(text)
     assert ([(clip.id, clip.text) for clip in clips], skips) == (EXPECTED, [])
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_accents_survive_other_encodings(read, encoding):
-    clips, _ = read('a1|Good day, café\na2|He said "wait', encoding=encoding)
-    assert [(clip.id, clip.text) for clip in clips] == EXPECTED
 
 
 def test_the_normalised_column_wins(read):

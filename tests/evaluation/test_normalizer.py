@@ -28,6 +28,10 @@ def test_plain_english_is_split_into_its_letters_and_apostrophes():
         ("ar", "كَتَبَ الوَلَدُ", "كتب الولد."),
         ("cmn", "你好，世界。", "你好 世界"),
         ("characters", "Kia ora, e hoa!", "kia ora e hoa"),
+        # The recogniser may choose another script.
+        ("sr", "Љубав и њен џеп, Ђорђе.", "Ljubav i njen džep, Đorđe."),
+        ("cmn", "这本书在图书馆里。", "這本書在圖書館裡。"),
+        ("yue", "我們聽音樂。", "我们听音乐。"),
     ],
 )
 def test_two_spellings_of_the_same_words_have_no_errors(language, text, heard):
@@ -54,15 +58,3 @@ def test_digits_stay_where_there_are_no_words_for_them():
 def test_rates_weigh_sentences_by_their_length():
     total = count_errors("a big red bus", "a bit red bus now", "en") + count_errors("go", "", "en")
     assert (total.wer, total.cer) == (3 / 5, 7 / 15)
-
-
-@pytest.mark.parametrize(
-    ("language", "text", "heard"),
-    [
-        ("sr", "Љубав и њен џеп, Ђорђе.", "Ljubav i njen džep, Đorđe."),
-        ("cmn", "这本书在图书馆里。", "這本書在圖書館裡。"),
-        ("yue", "我們聽音樂。", "我们听音乐。"),
-    ],
-)
-def test_the_recognisers_choice_of_script_is_no_error(language, text, heard):
-    assert words(text, language) == words(heard, language) != []

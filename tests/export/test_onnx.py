@@ -144,17 +144,22 @@ def test_the_documented_example_says_what_the_voice_says(mel_run, documented):
     np.testing.assert_allclose(example["mel"], speech.mel[:, spoken], atol=1e-3)
 
 
-def test_the_documented_halves_give_the_same_mel(exported, documented):
-    shutil.copy(exported, "voice.onnx")
-    exec(documented[1], {})
-    inputs = {"phones": np.array([[6, 1, 1], [1, 0, 0], [9, 0, 2]]), **CHANGED[1].inputs()}
+def mel_from_halves(path, example, inputs):
+    """Cut a graph in two with the documented example, and run one half after the other."""
+    shutil.copy(path, "voice.onnx")
+    exec(example, {})
     first = {name: value for name, value in inputs.items() if name != "energy"}
     encoded, durations = onnxruntime.InferenceSession("encoder.onnx").run(None, first)
     between = {"encoded": encoded, "durations": durations, "energy": inputs["energy"]}
     between["frame_phones"] = np.arange(len(durations)).repeat(durations)
     [mel] = onnxruntime.InferenceSession("decoder.onnx").run(None, between)
+    return mel
+
+
+def test_the_documented_halves_give_the_same_mel(exported, documented):
+    inputs = {"phones": np.array([[6, 1, 1], [1, 0, 0], [9, 0, 2]]), **CHANGED[1].inputs()}
     [whole] = onnxruntime.InferenceSession(exported).run(["mel"], inputs)
-    np.testing.assert_allclose(mel, whole, atol=1e-5)
+    np.testing.assert_allclose(mel_from_halves(exported, documented[1], inputs), whole, atol=1e-5)
 
 
 def test_a_change_to_the_model_reaches_the_file(random_voice, exported, tmp_path, monkeypatch):
@@ -266,16 +271,10 @@ def test_a_graph_with_a_renderer_matches_pytorch(with_renderer, phones):
 def test_its_audio_is_pytorchs_and_it_can_be_cut_in_two(with_renderer, documented):
     voice, path = with_renderer
     inputs = {"phones": np.array([[0, 0, 0], [9, 1, 1], [12, 0, 2]]), **GraphControls().inputs()}
-    durations, mel, audio = onnxruntime.InferenceSession(path).run(None, inputs)
+    _, mel, audio = onnxruntime.InferenceSession(path).run(None, inputs)
     with torch.no_grad():
         expected = Network(voice)(*map(torch.from_numpy, inputs.values()))[2].numpy()
     np.testing.assert_allclose(audio, expected, atol=1e-3 * np.abs(expected).max())
     assert not {node.op_type for node in onnx.load(path).graph.node} & {"Loop", "If", "NonZero"}
 
-    shutil.copy(path, "voice.onnx")
-    exec(documented[1], {})
-    between = {"energy": inputs.pop("energy"), "durations": durations}
-    between["encoded"], _ = onnxruntime.InferenceSession("encoder.onnx").run(None, inputs)
-    between["frame_phones"] = np.arange(len(durations)).repeat(durations)
-    [halves] = onnxruntime.InferenceSession("decoder.onnx").run(None, between)
-    np.testing.assert_allclose(halves, mel, atol=1e-3)
+    np.testing.assert_allclose(mel_from_halves(path, documented[1], inputs), mel, atol=1e-3)

@@ -101,26 +101,15 @@ def test_a_run_trains_validates_stops_and_resumes(command, data_key, tmp_path, p
 
 def test_a_mel_model_trains_and_speaks_without_kernels_or_graphs(command, data_key, tmp_path):
     plain = "kernels=reference", "train.cuda_graph=false", "train.batch_frames=700"
-    command(
-        "train",
-        data_key,
-        "model.output=mel",
-        "train.max_steps=2",
-        *plain,
-        f"run_dir={tmp_path}/run",
-    )
+    keys = data_key, "model.output=mel", "train.max_steps=2", *plain
+    command("train", *keys, f"run_dir={tmp_path}/run")
     command("infer", f"ckpt={tmp_path}/run", "kernels=reference", f"out={tmp_path}/a.wav")
     assert seconds_of_sound(tmp_path / "a.wav") > 0.5
 
 
 def test_two_gpus_take_the_steps_of_one_that_accumulates(command, data_key, tmp_path):
-    train = (
-        "train",
-        data_key,
-        "precision=fp16_master",
-        "train.max_steps=4",
-        "train.batch_frames=700",
-    )
+    schedule = "train.max_steps=4", "train.batch_frames=700"
+    train = "train", data_key, "precision=fp16_master", *schedule
     log = command(*train, f"run_dir={tmp_path}/two", processes=2)
     assert "device=cuda:0" in log and "processes=2" in log
     command(*train, f"run_dir={tmp_path}/one", "train.accumulate=2")

@@ -4,20 +4,17 @@ from dataclasses import replace
 from importlib import import_module
 from itertools import chain
 
-import numpy as np
 import pytest
 import torch
 
 from fastspeech import Voice, modes
-from fastspeech.audio.features.pitch import track_pitch
-from fastspeech.config import DataConfig
 from fastspeech.engine import acceleration
 from fastspeech.engine.loader import Loader
 from fastspeech.errors import ConfigError, TrainingError
 from fastspeech.training import train
 from fastspeech.voice import VoiceFile
 
-from ..helpers import assert_same_voice, checkpoints_of, read_metadata, read_metrics, write_metadata
+from ..helpers import assert_same_voice, checkpoints_of, read_metrics
 
 CPU = torch.device("cpu")
 
@@ -118,31 +115,6 @@ def test_a_voice_has_the_sample_rate_that_it_was_given(configure, tmp_path, rate
         assert speech.mel.shape == (80, len(speech.audio) / speech.settings.hop)
     with pytest.raises(TrainingError, match=f"speaks at {rate} Hz. Leave out data.sample_rate"):
         train(configure(tmp_path / "tuned", init_from=tmp_path / "run"), given=["data.sample_rate"])
-
-
-@pytest.mark.parametrize("rate", [8000, 96_000])
-def test_a_sample_rate_out_of_range_is_refused(rate):
-    with pytest.raises(ConfigError, match="from 16000 to 48000"):
-        DataConfig(sample_rate=rate)
-
-
-def test_fine_tuning_keeps_and_replays_the_old_speaker(configure, run, corpus, tmp_path):
-    write_metadata(corpus, [(row[0], "ann", row[1]) for row in read_metadata(corpus)])
-    keys = {"data": DataConfig(path=corpus), "init_from": run, "model": None}
-    train(configure(tmp_path / "run", {"max_steps": 3, "max_minutes": 0}, **keys))
-    assert train(configure(tmp_path / "run", {"max_steps": 3}, **keys)).finished
-    old, new = VoiceFile.load(run), VoiceFile.load(tmp_path / "run")
-    assert [speaker.name for speaker in new.speakers] == ["ann", "default"]
-    assert (
-        new.weights["speakers.frame_mean"][1].tolist()
-        == old.weights["speakers.frame_mean"][0].tolist()
-    )
-    pitches = []
-    for run_dir in (run, tmp_path / "run"):
-        speech = Voice.load(run_dir, device="cpu").speak("We were all away.", speaker="default")
-        hertz = track_pitch(speech.audio, speech.settings)
-        pitches.append(12 * np.log2(np.median(hertz[hertz > 0])))
-    assert pitches[1] == pytest.approx(pitches[0], abs=1)
 
 
 @pytest.mark.parametrize(

@@ -109,15 +109,11 @@ def test_a_later_format_is_refused_and_not_passed_over(copied, monkeypatch):
 
 
 def test_the_last_three_and_the_best_are_kept(run, tmp_path):
-    saved = checkpoints_of(run).latest()
+    saved, checkpoints = checkpoints_of(run).latest(), checkpoints_of(tmp_path)
     for step, loss in enumerate([3.0, 1.0, 2.0, None, 1.5, 1.2], start=1):
-        checkpoints_of(tmp_path).save(replace(saved, step=step, validation_loss=loss))
-    assert [checkpoints_of(tmp_path).load(path).step for path in list_checkpoints(tmp_path)] == [
-        4,
-        5,
-        6,
-    ]
-    assert checkpoints_of(tmp_path).load(tmp_path / "checkpoints/best.safetensors").step == 2
+        checkpoints.save(replace(saved, step=step, validation_loss=loss))
+    assert [checkpoints.load(path).step for path in list_checkpoints(tmp_path)] == [4, 5, 6]
+    assert checkpoints.load(tmp_path / "checkpoints/best.safetensors").step == 2
     (tmp_path / "plain").touch()
     assert (tmp_path / "voice.safetensors").stat().st_mode == (tmp_path / "plain").stat().st_mode
 

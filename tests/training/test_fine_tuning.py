@@ -1,9 +1,11 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from fastspeech import Voice
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.config import DataConfig, ScheduleConfig, TrainConfig
 from fastspeech.errors import TrainingError, VoiceError
 from fastspeech.model.initialisation import new_voice
@@ -24,6 +26,12 @@ def recordings(corpus):
     return DataConfig(path=corpus)
 
 
+def median_semitones(run_dir, speaker):
+    speech = Voice.load(run_dir, device="cpu").speak("We were all away.", speaker=speaker)
+    hertz = track_pitch(speech.audio, speech.settings)
+    return 12 * np.log2(np.median(hertz[hertz > 0]))
+
+
 def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, recordings):
     old = VoiceFile.load(run)
     voice = fine_tuning.extended(old, new_voice(prepare(recordings), old.model))
@@ -36,7 +44,7 @@ def test_new_speakers_and_sounds_are_added_and_the_old_ones_are_untouched(run, r
     ).all()
 
 
-def test_an_absent_speaker_is_replayed_and_a_resumed_run_needs_no_init_from(
+def test_an_absent_speaker_is_replayed_and_kept_and_a_resumed_run_needs_no_init_from(
     configure, run, recordings, tmp_path, before_each_step
 ):
     config = configure(tmp_path / "unbroken", data=recordings, model=None, init_from=run)
@@ -44,15 +52,19 @@ def test_an_absent_speaker_is_replayed_and_a_resumed_run_needs_no_init_from(
     before_each_step(lambda _, batches: heard.update(batches[0].speakers.tolist()))
     train(config)
     assert heard == {0, 1}
-    assert (
-        read_metrics(config.run_dir)[0]["envelope_loss"]
-        < 0.8 * read_metrics(run)[0]["envelope_loss"]
-    )
-
+    tuned, untrained = (read_metrics(run_dir)[0] for run_dir in (config.run_dir, run))
+    assert tuned["envelope_loss"] < 0.8 * untrained["envelope_loss"]
     broken = replace(config, run_dir=tmp_path / "broken")
     assert not train(replace(broken, train=replace(config.train, max_minutes=0))).finished
     assert train(replace(broken, init_from=tmp_path / "gone")).finished
     assert_same_voice(config.run_dir, broken.run_dir)
+
+    old, new = VoiceFile.load(run), VoiceFile.load(broken.run_dir)
+    assert [speaker.name for speaker in new.speakers] == ["ben", "default"]
+    means = "speakers.frame_mean"
+    assert new.weights[means][1].tolist() == old.weights[means][0].tolist()
+    pitch = median_semitones(run, "default")
+    assert median_semitones(broken.run_dir, "default") == pytest.approx(pitch, abs=1)
 
 
 def test_a_wrong_init_from_never_starts_from_scratch(configure, run, tmp_path, tiny_model):

@@ -89,10 +89,8 @@ def test_a_change_is_named_and_remembered_even_if_it_is_to_the_default(stopped, 
     said = capsys.readouterr().err
     assert "From step 1 on: train.weight_decay=0.1, where the run had 0.01." in said
     assert main(keys) == 0 and "where the run had" not in capsys.readouterr().err
-    assert [read_config(stopped)["train"][key] for key in ("weight_decay", "max_steps")] == [
-        0.1,
-        12,
-    ]
+    schedule = read_config(stopped)["train"]
+    assert (schedule["weight_decay"], schedule["max_steps"]) == (0.1, 12)
 
 
 def test_a_finished_run_names_what_it_cannot_use(stopped, caplog):

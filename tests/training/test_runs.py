@@ -94,12 +94,6 @@ def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(
     assert_same_voice(tmp_path / "a", tmp_path / "b")
 
 
-def test_max_minutes_stops_and_auto_values_stay_fixed(configure, tmp_path):
-    outcome = train(configure(tmp_path, {"max_minutes": 0}))
-    assert (outcome.step, outcome.finished) == (1, False)
-    assert train(configure(tmp_path, {"max_steps": None}, model=None)).step == 12
-
-
 def test_a_finished_run_is_left_alone_until_given_more_steps(configure, tmp_path):
     train(configure(tmp_path))
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}

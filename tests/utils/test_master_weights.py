@@ -91,24 +91,6 @@ def test_clipping_by_value_does_not_hide_an_overflow():
     assert weight.tolist() == [0] * 4 and optimizer.applied_steps == 0
 
 
-def test_a_restored_optimizer_takes_the_same_steps():
-    def build():
-        model = nn.Sequential(nn.Linear(3, 3), nn.LayerNorm(3))
-        optimizer = MasterWeightOptimizer(torch.optim.Adam(model.parameters(), lr=0.01))
-        return cast_model_to_half(model), optimizer
-
-    x, (model, optimizer), (twin, restored) = torch.randn(5, 3), build(), build()
-    for _ in range(8):
-        take_step(optimizer, model(x).sin().mean())
-    twin.load_state_dict(model.state_dict())
-    restored.load_state_dict(copy.deepcopy(optimizer.state_dict()))
-    take_step(optimizer, model(x).sin().mean())
-    take_step(restored, twin(x).sin().mean())
-    assert optimizer.applied_steps == restored.applied_steps > 1
-    masters = [wrapper.state_dict()["masters"] for wrapper in (optimizer, restored)]
-    torch.testing.assert_close(*masters, rtol=0, atol=0)
-
-
 def test_masters_start_from_the_unrounded_weights():
     model = nn.Linear(8, 8)
     exact = model.weight.detach().clone()

@@ -174,6 +174,7 @@ def test_saved_copied_and_pickled_optimizers_go_on_bit_for_bit(name):
     for model, optimizer in twins:
         torch.testing.assert_close(masters(model, optimizer), masters(*original), rtol=0, atol=0)
         assert optimizer.scale.value == original[1].scale.value
+        assert optimizer.applied_steps == original[1].applied_steps
 
 
 def test_sparse_gradients_are_unscaled_and_clipped():
