@@ -106,6 +106,7 @@ def prepared(faulty):
     return prepare(DataConfig(path=faulty))
 
 
+@pytest.mark.slow
 def test_every_row_is_accounted_for_in_its_order(audited, faulty):
     rows, written = read_rows(audited), read_metadata(faulty)
     assert [[row["id"], row["text"]] for row in rows] == written

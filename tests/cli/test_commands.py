@@ -12,6 +12,7 @@ from fastspeech.config.plain import leaf_types
 from ..helpers import ROOT, python
 
 
+@pytest.mark.slow
 def test_two_commands_turn_recordings_into_speech(corpus, tmp_path):
     arguments = [f"data.path={corpus}", "precision=fp16_master", "run_dir=my run, #1"]
     trained = python(ROOT / "train.py", *arguments, "experiment=smoke", cwd=tmp_path)
@@ -60,6 +61,7 @@ def test_prepare_and_align(corpus, tmp_path, capsys):
     assert len(list(tmp_path.glob("grids/demo-*.TextGrid"))) == 12
 
 
+@pytest.mark.slow
 def test_an_early_stop_prints_the_command_that_resumes(corpus, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLURM_JOB_ID", "77")

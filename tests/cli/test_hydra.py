@@ -63,6 +63,7 @@ def test_the_printed_settings_have_the_overrides_and_can_be_resolved(capsys):
         assert (printed["run_dir"], printed["precision"]["weights"]) == (run_dir, "float16")
 
 
+@pytest.mark.slow
 def test_any_text_arrives_as_typed(parse):
     pieces = ["\\", "'", '"', "${", "${pace}", "}", "a", " ", "\n", ",", "é", "#", "???", "\udc80"]
     dice = random.Random(0)
@@ -96,6 +97,7 @@ def test_a_mistake_in_a_users_file_is_named(parse, own, name, why):
         parse("train", *own, f"experiment={name}")
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_every_combination_and_gives_each_job_its_own_folder():
     keys = "seed=range(1,3)", "precision=fp32,bf16_master", "train.optimizer=adamw,muon"
     configs = swept("train", "--multirun", *keys, "hydra.sweep.dir=sweep")

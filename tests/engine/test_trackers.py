@@ -48,6 +48,7 @@ def wandb_records(path):
             pieces = b""
 
 
+@pytest.mark.slow
 def test_wandb_gets_every_line_and_a_resumed_run_keeps_its_id(configure, tmp_path):
     wandb = pytest.importorskip("wandb")
     train(configure(run_dir := tmp_path / "run", STEPS, logger="wandb"))

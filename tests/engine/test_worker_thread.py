@@ -24,6 +24,7 @@ plain.join()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads through /proc")
 def test_a_worker_starts_no_openmp_team_and_leaves_other_threads_theirs():
     by_worker, by_plain_thread = map(int, python("-c", COUNT).stdout.split())

@@ -190,6 +190,7 @@ def test_a_sentence_that_runs_on_is_said_in_parts(piper):
         assert len(thrice) == pytest.approx(3 * len(once), rel=0.01)
 
 
+@pytest.mark.slow
 def test_one_speaker_with_attention_at_another_rate(starter, tiny_model, tmp_path):
     mel, sizes = MelSettings.at(16_000), replace(tiny_model, attention=True)
     changes = {"mel": mel, "filterbank": mel_filterbank(mel), "speakers": starter.speakers[:1]}
@@ -274,6 +275,7 @@ def test_its_own_ckpt_and_another_programs_graph_are_kept(starter, tmp_path, cap
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_it_exports_again_and_beside_another(starter, random_voice, exported, tmp_path, capsys):
     for file in exported.parent.iterdir():
         for stem in "VW":

@@ -125,6 +125,7 @@ def test_the_layers_compile_whole_even_on_their_first_use(device, compiler):
         torch.testing.assert_close(results(model, device, compiled), results(model, device))
 
 
+@pytest.mark.slow
 def test_compiled_dropout_draws_anew_and_backward_draws_the_same(kernels, device):
     dropout, x = ops.ZMDropout(0.5), torch.ones(1000, device=device, requires_grad=True)
     compiled = torch.compile(lambda x: dropout(x * 1) + 2 * dropout(x * 1), fullgraph=True)

@@ -36,6 +36,7 @@ def test_the_cache_holds_each_clips_features(corpus):
         assert 150 < 2 ** (np.median(sounds["pitch"]) / 12) < 300
 
 
+@pytest.mark.slow
 def test_the_cache_follows_content_and_not_place(corpus, tmp_path):
     first = prepare(DataConfig(path=corpus)).folder
     written = (first / "mel.f16").stat().st_mtime_ns
@@ -77,6 +78,7 @@ def test_a_mostly_unusable_corpus_is_refused(corpus):
         prepare(DataConfig(path=corpus))
 
 
+@pytest.mark.slow
 def test_the_demo_corpus_is_small_and_whole():
     demo = files.bundled("data/demo")
     assert sum(path.stat().st_size for path in demo.rglob("*")) <= 5_000_000

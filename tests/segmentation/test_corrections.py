@@ -20,7 +20,7 @@ from fastspeech.segmentation.sources import find_sources
 
 from ..helpers import read_metadata
 
-pytestmark = pytest.mark.usefixtures("known_cuts", "own_data")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("known_cuts", "own_data")]
 
 
 @pytest.fixture
@@ -54,7 +54,6 @@ def texts_of(config):
     return [clip.text for clip in read_clips(config.path, config)[0]]
 
 
-@pytest.mark.slow
 def test_a_later_split_keeps_corrections_to_the_rows(reading, out, tmp_path):
     removed = read_cuts(out / "segments.jsonl")[2].text
     texts = correct(out)

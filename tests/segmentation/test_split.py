@@ -72,6 +72,7 @@ def test_the_rest_is_reported_and_every_part_can_be_heard(reading, split_folder)
     assert sorted(map(unquote, played)) == sorted(cut.file for cut in cuts)
 
 
+@pytest.mark.slow
 def test_a_script_as_people_save_it_gives_the_same_clips(reading, split_folder, tmp_path):
     text = "The Kettle\n" + reading.script.read_text().replace("\n", "\n\n")
     (tmp_path / "saved.txt").write_text(text, "utf-16", newline="\r\n")
@@ -81,6 +82,7 @@ def test_a_script_as_people_save_it_gives_the_same_clips(reading, split_folder, 
     assert [(c.start, c.end) for c in clips] == [(c.start, c.end) for c in clean]
 
 
+@pytest.mark.slow
 def test_rough_subtitles_are_refined_and_name_the_speakers(reading, tmp_path):
     cues, dice = ["WEBVTT"], np.random.default_rng(0)
     for number, (text, span) in enumerate(reading.spans.items()):
@@ -95,6 +97,7 @@ def test_rough_subtitles_are_refined_and_name_the_speakers(reading, tmp_path):
     assert read_metadata(tmp_path / "out") == [[c.id, c.speaker, c.text] for c in clips]
 
 
+@pytest.mark.slow
 def test_several_recordings_share_a_script(reading, tmp_path, caplog):
     (folder := tmp_path / "book").mkdir()
     middle = round(list(reading.spans.values())[12][0] * RATE) - 2000
@@ -257,6 +260,7 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
     assert calls == ["openai/whisper-base"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_data")
 def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_path, monkeypatch):
     rows = [row[:2] for row in read_metadata(corpus)]

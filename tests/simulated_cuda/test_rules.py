@@ -1,5 +1,9 @@
 """The simulated device refuses what CUDA does. Otherwise the commands' tests could not fail."""
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 _SET_UP = """
 import pytest, torch
 host, gpu = torch.ones(4), torch.ones(4, device="cuda")

@@ -29,6 +29,7 @@ def test_a_long_break_gives_what_it_would_if_it_were_held_whole(each_head, monke
         ]
 
 
+@pytest.mark.slow
 def test_silence_takes_no_memory(voice, tmp_path):
     peaks = []
     for count in (1, 1, 6):

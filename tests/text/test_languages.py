@@ -59,6 +59,7 @@ def test_a_word_or_a_letter_is_not_a_numeral(language, text):
     assert " ".join(word.text for word in split_words(text, language)[0]) == text
 
 
+@pytest.mark.slow
 def test_every_language_reads_measures_dates_and_prices_to_an_end():
     parts = ("25°C", "3 km/h", "5 m²", "2024-03-09", "4,50 €", "XIV")
     for language, part in product(espeak._voices(), parts):

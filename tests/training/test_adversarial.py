@@ -63,6 +63,7 @@ def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch):
         torch.testing.assert_close(found.gradients, wanted.gradients)
 
 
+@pytest.mark.slow
 def test_both_phases_can_be_recorded_and_replayed(setting, traced):
     eager, trainer = setting.trainer("fp16_master"), setting.trainer("fp16_master")
     batches = Loader(trainer.task, seed=1).peek(5)
@@ -105,6 +106,7 @@ def test_the_discriminator_learns_and_its_verdict_reaches_the_model(run, make_se
     assert not torch.equal(*gradients)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 def test_a_voice_has_the_sample_rate_that_it_was_given(configure, tmp_path, rate):
     config = configure(tmp_path / "run", {"max_steps": 2})

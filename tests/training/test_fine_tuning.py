@@ -75,6 +75,7 @@ def test_a_wrong_init_from_never_starts_from_scratch(configure, run, tmp_path, t
         train(configure(tmp_path / "run", init_from=run, model=replace(tiny_model, width=16)))
 
 
+@pytest.mark.slow
 def test_the_language_and_rate_are_those_of_init_from_unless_given(configure, tmp_path):
     first = configure(tmp_path / "first", {"max_steps": 2})
     train(replace(first, data=replace(first.data, language="en-gb", sample_rate=16_000)))
@@ -99,6 +100,7 @@ def test_unnamed_recordings_join_the_starter_as_me_and_stay_so(configure, run, t
     assert speakers("from my own", init_from=run) == ["default"]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_names_no_path_and_its_run_still_resumes(configure, run, tmp_path):
     config = configure(tmp_path / "run", {"max_steps": 2}, init_from=run)
     train(replace(config, data=replace(config.data, cache_dir=tmp_path / "cache")))

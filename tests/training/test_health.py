@@ -15,6 +15,7 @@ from ..helpers import read_metrics
 HALF = modes.named("fp16_master")
 
 
+@pytest.mark.slow
 def test_underflow_is_shown_for_each_layer_and_cured_by_the_loss_scale(
     configure, tmp_path, monkeypatch
 ):

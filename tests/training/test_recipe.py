@@ -92,6 +92,7 @@ def test_the_voice_is_an_average_of_recent_weights(configure, tmp_path, after_ea
     torch.testing.assert_close(VoiceFile.load(tmp_path).weights[name], expected.numpy())
 
 
+@pytest.mark.slow
 def test_a_run_can_log_its_word_error_rate_and_opinion_score(configure, tmp_path, monkeypatch):
     class HearsHalf:
         def __init__(self, language):

@@ -17,6 +17,8 @@ from fastspeech.training.task import FastSpeechTask
 
 from ..helpers import assert_same_voice, read_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def stopped(configure, corpus, tmp_path):
@@ -25,7 +27,6 @@ def stopped(configure, corpus, tmp_path):
     return train(configure(tmp_path / "run", schedule, data=DataConfig(path=corpus))).run_dir
 
 
-@pytest.mark.slow
 def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
     corpus, configure, tiny_model, runs, tmp_path, monkeypatch, parse
 ):
@@ -82,7 +83,6 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
     assert_same_voice(tmp_path / "unbroken", tmp_path / "broken")
 
 
-@pytest.mark.slow
 def test_a_change_is_named_and_remembered_even_if_it_is_to_the_default(stopped, capsys):
     keys = ["train", f"run_dir={stopped}", "train.max_minutes=0"]
     assert main([*keys, "train.weight_decay=0.1", "train.max_steps=auto"]) == 0
@@ -148,7 +148,6 @@ def test_the_checkpoint_has_the_settings_too_and_an_edit_to_the_file_wins(stoppe
     assert read_config(stopped)["train"] == before["train"] | {"max_minutes": None}
 
 
-@pytest.mark.slow
 def test_a_run_that_died_before_any_checkpoint_starts_again_as_it_was_asked(
     configure, stopped, tmp_path
 ):

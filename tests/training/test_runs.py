@@ -81,6 +81,7 @@ def test_a_callback_gets_each_line_in_the_callers_thread(configure, tmp_path):
     assert [line["step"] for line in heard] == [3, 4, 6, 8, 9, 12] and "val_loss" in heard[-1]
 
 
+@pytest.mark.slow
 def test_a_truncated_checkpoint_falls_back_and_logs_no_step_twice(
     configure, tmp_path, runs, caplog
 ):

@@ -82,6 +82,7 @@ def test_a_run_keeps_its_route_when_the_machine_would_choose_another(
     assert [config["products"] for config in configs] == ["torch", "native"]
 
 
+@pytest.mark.slow
 def test_a_command_without_the_kernels_does_not_change_a_runs_route(configure, tmp_path, caplog):
     train(configure(tmp_path / "run", {"max_minutes": 0}, products="native"))
     with caplog.at_level("INFO"):

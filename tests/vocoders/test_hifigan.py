@@ -91,6 +91,7 @@ def assert_same_audio(ours, theirs):
         torch.testing.assert_close(ours(mel), expected, atol=1e-5, rtol=0)
 
 
+@pytest.mark.slow
 def test_v1_matches_the_generator_in_transformers(tmp_path):
     transformers = pytest.importorskip("transformers")
     config = transformers.SpeechT5HifiGanConfig(**V1, normalize_before=False)
