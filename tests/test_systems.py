@@ -56,7 +56,7 @@ assert mel_filterbank(MelSettings()).shape == (80, 513)
 def test_a_writable_home_is_left_alone(environment, tmp_path):
     environment["HOME"] = str(tmp_path)
     caches.move_unwritable_caches()
-    assert not environment.keys() & caches._usual_folders() and not any(tmp_path.iterdir())
+    assert not environment.keys() & caches._default_folders() and not any(tmp_path.iterdir())
 
 
 def test_only_the_caches_with_nowhere_to_go_are_moved(environment, tmp_path):
