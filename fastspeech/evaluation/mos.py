@@ -1,15 +1,12 @@
 """How natural speech sounds: the mean opinion score that Microsoft's Distill-MOS predicts."""
 
 import logging
-import sys
-from importlib import import_module
-from types import ModuleType
-from typing import Any
 
 import numpy as np
 import torch
 
 from fastspeech.common.extras import is_installed, needs_extra, require_extra
+from fastspeech.evaluation.importing import import_with_stand_in
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +30,7 @@ class MosPredictor:
 
     def __init__(self, device: str | torch.device = "cpu") -> None:
         require_extra(*_EXTRA)
-        sqa = _import_without_torchaudio()
+        sqa = import_with_stand_in(f"{_PACKAGE}.sqa", "torchaudio")  # only its command needs that
         with torch.random.fork_rng(devices=[]):
             model = sqa.ConvTransformerSQAModel(load_weights=False)  # or it prints its path
         weights = torch.load(sqa.DEFAULT_WEIGHTS_CHKPT, map_location="cpu", weights_only=True)
@@ -48,14 +45,3 @@ class MosPredictor:
         samples = soxr.resample(audio, sample_rate, _SAMPLE_RATE)
         samples = samples[:_SAMPLES] * (_RMS / (np.sqrt(np.mean(samples**2)) + 1e-12))
         return float(self._model(torch.from_numpy(samples)[None].float().to(self._device)))
-
-
-def _import_without_torchaudio() -> Any:
-    """Import Distill-MOS without torchaudio, which only its command needs and may not load."""
-    stand_in = ModuleType("torchaudio")
-    sys.modules.setdefault("torchaudio", stand_in)
-    try:
-        return import_module(f"{_PACKAGE}.sqa")
-    finally:
-        if sys.modules["torchaudio"] is stand_in:
-            del sys.modules["torchaudio"]
