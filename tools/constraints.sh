@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 inputs=$(mktemp)
 trap 'rm -f "$inputs"' EXIT
 { grep '^torch==' constraints.txt; echo hatchling; echo editables; } >"$inputs"
+# resemblyzer needs typing. Its later releases are for Python below 3.5, which only pip enforces.
+echo 'typing<3.10' >>"$inputs"
 pins=$(uv pip compile pyproject.toml "$inputs" --extra dev --universal --python-version 3.11 \
     --fork-strategy fewest --no-header --no-annotate --quiet)
 
