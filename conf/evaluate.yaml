@@ -24,3 +24,5 @@ clips: auto       # Most clips or lines to score; auto is the held-out clips, or
 recogniser: auto  # Whisper or CTC model that counts word errors: its name on Hugging Face, its
                   # folder, or none.
 mos: auto         # Predict a mean opinion score; auto does so if the mos extra is installed.
+similarity: auto  # Measure likeness to the speaker of the recordings in data.path; auto does so if
+                  # the similarity extra is installed.

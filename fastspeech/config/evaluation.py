@@ -46,6 +46,12 @@ class EvaluateConfig(Settings):
     mos: bool | Auto = setting(
         None, "Predict a mean opinion score; auto does so if the mos extra is installed.", auto=True
     )
+    similarity: bool | Auto = setting(
+        None,
+        "Measure likeness to the speaker of the recordings in data.path; auto does so if the "
+        "similarity extra is installed.",
+        auto=True,
+    )
     data: DataConfig = field(default_factory=DataConfig)
 
     def __post_init__(self) -> None:

@@ -12,11 +12,12 @@ from rapidfuzz.distance import Levenshtein
 from fastspeech.evaluation.distances import TimedAudio
 from fastspeech.evaluation.normalizer import words
 from fastspeech.evaluation.scores import MEASURES, EvaluationSetup, describe, written
-from fastspeech.evaluation.scoring import PromptScores
+from fastspeech.evaluation.scoring import RECORDING, VOCODED, VOICE, PromptScores
 from fastspeech.pages import REPORT_NAME, audio_url, fill_template, spectrogram_url, write_text
 
 SCORES_NAME = "scores.json"
 LIMITS = {"bytes": 20_000_000, "seconds": 60, "words": 300, "listed": 200, "speakers": 30}
+_OF_THE_ORIGINAL = "mos", "similarity", "pitch_range"  # the recordings' other scores are vocoded
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class _Panel:
     picture: str
     audio: str
     heard: list[tuple[str, str]] | None  # from `marked`
+    measures: Mapping[str, Any]
 
 
 def write_scores(
@@ -46,33 +48,47 @@ def _render(scores: Mapping[str, Any], results: Sequence[PromptScores]) -> str:
     return fill_template(
         Path(__file__).with_name("scores.html"),
         scores=scores,
-        cards=list(_cards(results, scores["language"])),
+        cards=list(_cards(results, scores)),
         measures={key: name for key, (name, _) in MEASURES.items()},
         written=written,
         limits=LIMITS,
     )
 
 
-def _cards(results: Sequence[PromptScores], language: str) -> Iterator[list[_Panel]]:
+def _cards(results: Sequence[PromptScores], scores: Mapping[str, Any]) -> Iterator[list[_Panel]]:
     size = 0
-    for result in takewhile(lambda result: result.sounds, results):
-        scored_audio = [scored for scored in (result.voice, result.vocoded) if scored]
-        heard = [marked(result.reference, scored.heard, language) for scored in scored_audio] + [
-            None
-        ]
-        pairs = zip(result.sounds.items(), heard, strict=False)
-        panels = [_panel(caption, sound, marks) for (caption, sound), marks in pairs]
+    shown = takewhile(lambda result: result.sounds, results)
+    for result, sentence in zip(shown, scores["sentences"], strict=False):
+        panels = []
+        for caption, measures in _by_caption(sentence).items():
+            heard = marked(result.reference, measures.get("heard"), scores["language"])
+            panels.append(_panel(caption, result.sounds[caption], heard, measures))
         size += sum(len(panel.picture) + len(panel.audio) for panel in panels)
         if size > LIMITS["bytes"]:
             return
         yield panels
 
 
-def _panel(caption: str, sound: TimedAudio, heard: list[tuple[str, str]] | None) -> _Panel:
+def _by_caption(sentence: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Return a sentence's scores by the sound that each was measured on, in the page's order."""
+    if not (both := sentence["recordings"]):
+        return {VOICE: sentence["voice"]}
+    original = {key: both[key] for key in _OF_THE_ORIGINAL}
+    vocoded = both | {key: both.get(f"vocoded_{key}") for key in _OF_THE_ORIGINAL}
+    vocoded = {key: value for key, value in vocoded.items() if not key.startswith("vocoded_")}
+    return {VOICE: sentence["voice"], RECORDING: original, VOCODED: vocoded}
+
+
+def _panel(
+    caption: str,
+    sound: TimedAudio,
+    heard: list[tuple[str, str]] | None,
+    measures: Mapping[str, Any],
+) -> _Panel:
     rate, most = sound.settings.sample_rate, LIMITS["seconds"]
     picture = spectrogram_url(sound.mel[: most * rate // sound.settings.hop])
     audio = audio_url(sound.audio[: most * rate], rate)
-    return _Panel(caption, len(sound.audio) / rate, picture, audio, heard)
+    return _Panel(caption, len(sound.audio) / rate, picture, audio, heard, measures)
 
 
 def marked(text: str, heard: str | None, language: str) -> list[tuple[str, str]] | None:

@@ -16,6 +16,7 @@ from fastspeech.evaluation.scores import EvaluationSetup
 from fastspeech.evaluation.scoring import Scorer
 from fastspeech.evaluation.selection import choose_clips, choose_lines
 from fastspeech.evaluation.sentences import EVERYDAY_SENTENCES
+from fastspeech.evaluation.similarity import SpeakerReferences, load_speaker_encoder
 from fastspeech.model.initialisation import measure_speakers
 from fastspeech.ops.device import choose_device
 from fastspeech.recognition.listener import Listener
@@ -44,10 +45,15 @@ def evaluate(config: EvaluateConfig) -> dict[str, Any]:
         listener = Listener(stored.language, config.recogniser, device)
     scorer = Scorer(stored, voice, listener, load_mos_predictor(config.mos, device))
     if config.has_recordings:
+        encoder = load_speaker_encoder(config.similarity)
         corpus = _prepare(data, stored)
         is_own = was_trained_on(config.ckpt, stored, corpus)
         prompts, selection = choose_clips(config, stored, corpus, is_own)
         scorer = replace(scorer, recordings=Resynthesiser(corpus, stored, config.vocoder, device))
+        if encoder:
+            scorer = replace(scorer, references=SpeakerReferences(encoder, corpus))
+    elif config.similarity:
+        log.warning("No similarity is measured. Give data.path=, with the speaker's recordings.")
 
     log.info(selection)
     source = config.data.path or config.data.url or config.text_file or EVERYDAY_SENTENCES.name

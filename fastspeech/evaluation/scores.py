@@ -9,6 +9,7 @@ import numpy as np
 
 from fastspeech.evaluation.distances import Distances
 from fastspeech.evaluation.error_rates import Errors
+from fastspeech.evaluation.pitch import pitch_range
 from fastspeech.evaluation.scoring import AudioScores, PromptScores
 
 SCORES_VERSION = 1
@@ -16,6 +17,9 @@ SCORES_VERSION = 1
 MEASURES = {
     "mos": ("Predicted opinion score", "{:.2f}"),
     "vocoded_mos": ("The same, vocoded", "{:.2f}"),
+    "similarity": ("Speaker similarity", "{:.3f}"),
+    "vocoded_similarity": ("The same, vocoded", "{:.3f}"),
+    "pitch_range": ("Pitch range", "{:.0%}"),
     "wer": ("Word error rate", "{:.1%}"),
     "cer": ("Character error rate", "{:.1%}"),
     "mcd_db": ("Mel-cepstral distortion", "{:.2f} dB"),
@@ -75,20 +79,30 @@ def as_table(scores: Mapping[str, Any]) -> str:
 
 
 def _group(results: Sequence[PromptScores]) -> dict[str, Any]:
-    vocoded = [result.vocoded for result in results if result.vocoded]
-    return {
-        "count": len(results),
-        "voice": _measures([result.voice for result in results]),
-        "recordings": _measures(vocoded) if vocoded else None,
-    }
+    return {"count": len(results), **_columns(results)}
 
 
 def _sentence(result: PromptScores) -> dict[str, Any]:
-    def own(scored: AudioScores | None) -> dict[str, Any] | None:
-        return {"heard": scored.heard, **_measures([scored])} if scored else None
-
     about = {key: getattr(result.prompt, key) for key in ("id", "text", "speaker", "trained_on")}
-    return {**about, "voice": own(result.voice), "recordings": own(result.vocoded)}
+    columns = _columns([result])
+    for name, scored in (("voice", result.voice), ("recordings", result.vocoded)):
+        if scored:
+            columns[name] = {"heard": scored.heard, **columns[name]}
+    return about | columns
+
+
+def _columns(results: Sequence[PromptScores]) -> dict[str, Any]:
+    """Return the measures of the voice, and of the recordings if there are any."""
+    voice = _measures([result.voice for result in results])
+    vocoded = [result.vocoded for result in results if result.vocoded]
+    if not vocoded:
+        return {"voice": voice, "recordings": None}
+    recordings = _measures(vocoded)
+    ours = [result.voice.pitches for result in results if result.recorded_pitches is not None]
+    theirs = [result.recorded_pitches for result in results if result.recorded_pitches is not None]
+    if (share := pitch_range(ours, theirs)) is not None:
+        voice["pitch_range"], recordings["pitch_range"] = round(share, 3), 1.0
+    return {"voice": voice, "recordings": recordings}
 
 
 def _measures(scored_audio: Sequence[AudioScores]) -> dict[str, float | None]:
@@ -101,7 +115,7 @@ def _measures(scored_audio: Sequence[AudioScores]) -> dict[str, float | None]:
         values = [getattr(scored.distances, name) for scored in scored_audio if scored.distances]
         if known := [value for value in values if value is not None]:
             found[name] = round(fmean(known), 3)
-    for name in ("mos", "vocoded_mos"):
+    for name in ("mos", "vocoded_mos", "similarity", "vocoded_similarity"):
         if known := [
             value for scored in scored_audio if (value := getattr(scored, name)) is not None
         ]:

@@ -13,6 +13,7 @@ from fastspeech.evaluation.distances import Distances, TimedAudio, compare
 from fastspeech.evaluation.error_rates import Errors, count_errors
 from fastspeech.evaluation.mos import MosPredictor
 from fastspeech.evaluation.resynthesis import Resynthesiser
+from fastspeech.evaluation.similarity import SpeakerReferences
 from fastspeech.recognition.listener import Listener
 from fastspeech.synthesis import Voice
 from fastspeech.text.markup.parsing import detect_format
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 MAX_SHOWN = 100  # sentences whose audio is kept for the report
 _MAX_NAMED = 5
+# The captions of a sentence's sounds.
+VOICE = "Voice"
+RECORDING = "Recording"
+VOCODED = "Recording, vocoded"
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class AudioScores:
     pitches: np.ndarray  # hertz, of the voiced frames
     mos: float | None = None  # for a recording, of itself
     vocoded_mos: float | None = None
+    similarity: float | None = None  # for a recording, of itself
+    vocoded_similarity: float | None = None
 
 
 @dataclass
@@ -55,6 +62,7 @@ class PromptScores:
     reference: str  # what should be heard
     voice: AudioScores
     vocoded: AudioScores | None  # the recording, through the same vocoder
+    recorded_pitches: np.ndarray | None = None  # hertz, of the recording's own voiced frames
     # By caption. Only the worst keep them.
     sounds: dict[str, TimedAudio] = field(default_factory=dict)
 
@@ -77,6 +85,7 @@ class Scorer:
     listener: Listener | None
     predictor: MosPredictor | None = None
     recordings: Resynthesiser | None = None  # for the prompts that have a clip
+    references: SpeakerReferences | None = None
 
     def score_all(self, prompts: Sequence[Prompt]) -> tuple[list[PromptScores], dict[str, str]]:
         """Return the results, worst first, and the reason for each skipped prompt, by its id."""
@@ -103,16 +112,23 @@ class Scorer:
         reference = prompt.text if detect_format(prompt.text) == "plain" else speech.spoken
         spoken = TimedAudio(speech.audio, speech.phones, self.stored.mel, self.stored.filterbank)
         if prompt.clip is None or self.recordings is None:
-            return PromptScores(
-                prompt, reference, self._score_audio(spoken, reference), None, {"Voice": spoken}
-            )
+            ours = self._score_audio(spoken, reference)
+            return PromptScores(prompt, reference, ours, None, sounds={VOICE: spoken})
         recording, vocoded = self.recordings(prompt.clip)
         ours, theirs = (
             self._score_audio(sound, reference, recording) for sound in (spoken, vocoded)
         )
-        theirs = replace(theirs, mos=self._mos(recording), vocoded_mos=theirs.mos)
-        sounds = {"Voice": spoken, "Recording, vocoded": vocoded, "Recording": recording}
-        return PromptScores(prompt, reference, ours, theirs, sounds)
+        ours = replace(ours, similarity=self._similarity(spoken, prompt.clip))
+        theirs = replace(
+            theirs,
+            mos=self._mos(recording),
+            vocoded_mos=theirs.mos,
+            similarity=self._similarity(recording, prompt.clip),
+            vocoded_similarity=self._similarity(vocoded, prompt.clip),
+        )
+        pitches = recording.hertz[recording.hertz > 0]
+        sounds = {VOICE: spoken, RECORDING: recording, VOCODED: vocoded}
+        return PromptScores(prompt, reference, ours, theirs, pitches, sounds)
 
     def _score_audio(
         self, sound: TimedAudio, reference: str, recording: TimedAudio | None = None
@@ -128,3 +144,8 @@ class Scorer:
         if not self.predictor:
             return None
         return self.predictor.score(sound.audio, sound.settings.sample_rate)
+
+    def _similarity(self, sound: TimedAudio, clip: PreparedClip) -> float | None:
+        if not self.references:
+            return None
+        return self.references.score(sound.audio, sound.settings.sample_rate, clip)

@@ -1,15 +1,20 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.cli import main
 from fastspeech.config import EvaluateConfig
 from fastspeech.errors import ConfigError
-from fastspeech.evaluation import mos, report, scoring, selection
+from fastspeech.evaluation import mos, report, scoring, selection, similarity
+from fastspeech.evaluation.pitch import pitch_span
 from fastspeech.evaluation.run import was_trained_on
 from fastspeech.preparation import clip_audio, prepare
+from fastspeech.synthesis import Voice
 from fastspeech.training.dataset import split
 from fastspeech.voice import VoiceFile
 
@@ -26,11 +31,15 @@ class StandIn:
     def score(self, audio, sample_rate):
         return 1 + float(audio.std())
 
+    def embed(self, audio, sample_rate):
+        return np.array([np.cos(len(audio)), np.sin(len(audio))])
+
 
 @pytest.fixture
 def evaluate(run, tmp_path, monkeypatch):
     monkeypatch.setattr("fastspeech.evaluation.run.Listener", StandIn)
     monkeypatch.setattr(mos, "MosPredictor", StandIn)
+    monkeypatch.setattr(similarity, "SpeakerEncoder", StandIn)
     out = tmp_path / "out"
 
     def call(*arguments, lines=None, code=0):
@@ -174,3 +183,48 @@ def test_with_no_judge_there_is_a_notice_and_no_score(evaluate, monkeypatch, cap
     monkeypatch.setattr(mos, "is_installed", lambda _: False)
     assert evaluate(lines="Good morning.")[0]["voice"]["mos"] is None
     assert "needs the mos extra" in capsys.readouterr().err
+
+
+def test_likeness_is_of_the_voice_and_of_the_original_recordings(evaluate, data, run, capsys):
+    scores, page = evaluate(f"data.path={data.path}", "clips=3")
+    corpus, voice, cosines, spans = prepare(data), Voice.load(run), [], []
+    recordings = {clip.id: clip_audio(corpus, clip) for clip in corpus.clips}
+    for sentence in scores["sentences"]:
+        pair = voice.speak(sentence["text"]).audio, recordings[sentence["id"]]
+        others = [audio for name, audio in recordings.items() if name != sentence["id"]]
+        centre = sum(StandIn().embed(audio, 0) for audio in others)
+        cosines += [[StandIn().embed(audio, 0) @ centre / np.hypot(*centre) for audio in pair]]
+        spans += [[pitch_span(track_pitch(audio, corpus.settings)) for audio in pair]]
+        if sentence["trained_on"] is False:
+            assert scores["held_out"]["voice"].items() <= sentence["voice"].items()
+
+    def check(group, cosines, spans):
+        columns = group["voice"], group["recordings"]
+        found = [column[key] for key in ("similarity", "pitch_range") for column in columns]
+        assert found == pytest.approx([*cosines, spans[0] / spans[1], 1], abs=1e-3)
+
+    for each in zip(scores["sentences"], cosines, spans, strict=True):
+        check(*each)
+    for group in (scores, scores["speakers"]["default"]):
+        check(group, np.mean(cosines, axis=0), np.median(spans, axis=0))
+    assert re.search(r"Speaker similarity .*\n.*\nPitch range +\d+% +100%", capsys.readouterr().out)
+    figures = re.findall(r"<figcaption><b>(.*?)</b>(.*?)</figure>", page, re.DOTALL)[:3]
+    assert [caption for caption, _ in figures] == ["Voice", "Recording", "Recording, vocoded"]
+    first = scores["sentences"][0]
+    shown = first["voice"]["mos"], first["recordings"]["mos"], first["recordings"]["vocoded_mos"]
+    for (_, figure), opinion in zip(figures, shown, strict=True):
+        assert f"score {opinion:.2f}" in figure and "Speaker similarity" in figure
+    assert ["Pitch range" in figure for _, figure in figures] == [True, True, False]
+
+
+def test_likeness_needs_recordings(evaluate, capsys):
+    scores, page = evaluate("similarity=true", lines="Good morning.")
+    assert scores["voice"]["similarity"] is scores["voice"]["pitch_range"] is None
+    assert "Give data.path=" in capsys.readouterr().err and "Pitch range" not in page
+
+
+def test_pitch_range_needs_no_extra(evaluate, data, monkeypatch, capsys):
+    monkeypatch.setattr(similarity, "is_installed", lambda _: False)
+    scores, _ = evaluate(f"data.path={data.path}", "clips=1")
+    assert scores["voice"]["similarity"] is None and scores["recordings"]["pitch_range"] == 1
+    assert "needs the similarity extra" in capsys.readouterr().err
