@@ -1,5 +1,6 @@
 """Reading and writing the files that many tests share, and running programs."""
 
+import io
 import json
 import re
 import subprocess
@@ -37,6 +38,15 @@ def read_metrics(run_dir):
 
 def read_config(run_dir):
     return yaml.safe_load((run_dir / "config.yaml").read_text())
+
+
+def comment_tag(data):
+    """Return the comment in the bytes of an audio file, as FFmpeg reads it, or None."""
+    import av
+
+    with av.open(io.BytesIO(data)) as file:
+        tags = file.metadata | file.streams.audio[0].metadata
+    return {key.lower(): text for key, text in tags.items()}.get("comment")
 
 
 def checkpoints_of(run_dir):

@@ -4,6 +4,8 @@ The libraries are imported on use, since training on prepared features must run 
 """
 
 import io
+import struct
+import wave
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import IO, Any, NamedTuple
@@ -14,6 +16,7 @@ from fastspeech.errors import ConfigError
 
 FULL_SCALE = 32767  # the 16-bit sample that 1.0 becomes
 RATES = range(8000, 192_001)
+SYNTHETIC_COMMENT = "Synthetic speech, made with fastspeech."
 _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 _OPUS_RATES = (8000, 12_000, 16_000, 24_000, 48_000)
 _BLOCK = 1 << 15  # samples
@@ -61,10 +64,15 @@ def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -
 
 
 def encode(
-    blocks: Iterable[np.ndarray], format: str, source_rate: int, sample_rate: int | None = None
+    blocks: Iterable[np.ndarray],
+    format: str,
+    source_rate: int,
+    sample_rate: int | None = None,
+    *,
+    synthetic: bool = False,
 ) -> bytes:
-    """Return the bytes of a whole file, whose header gives its length."""
-    write(file := io.BytesIO(), blocks, format, source_rate, sample_rate)
+    """Return the bytes of the whole file that `write` writes."""
+    write(file := io.BytesIO(), blocks, format, source_rate, sample_rate, synthetic=synthetic)
     return file.getvalue()
 
 
@@ -74,26 +82,43 @@ def write(
     format: str,
     source_rate: int,
     sample_rate: int | None = None,
+    *,
+    synthetic: bool = False,
 ) -> None:
-    """Write the blocks to a seekable file, with a header that gives their length."""
+    """Write the blocks to a seekable file, with a header that gives their length.
+
+    A `synthetic` file says so in its comment tag, in every format but `pcm`.
+    """
     if format == "ogg":  # it has no header to finish, and libsndfile would hide a failed write
-        file.writelines(encode_stream(blocks, format, source_rate, sample_rate))
+        chunks = encode_stream(blocks, format, source_rate, sample_rate, synthetic=synthetic)
+        file.writelines(chunks)
         return
     rate = output_rate(format, source_rate, sample_rate)
-    for _ in _encode_ffmpeg(file, _to_int16(blocks, source_rate, rate), FORMATS[format], rate):
+    parts, comment = _to_int16(blocks, source_rate, rate), SYNTHETIC_COMMENT if synthetic else ""
+    if format == "wav" and comment:
+        _write_tagged_wav(file, parts, rate, comment)
+        return
+    for _ in _encode_ffmpeg(file, parts, FORMATS[format], rate, comment):
         pass
 
 
 def encode_stream(
-    blocks: Iterable[np.ndarray], format: str, source_rate: int, sample_rate: int | None = None
+    blocks: Iterable[np.ndarray],
+    format: str,
+    source_rate: int,
+    sample_rate: int | None = None,
+    *,
+    synthetic: bool = False,
 ) -> Iterator[bytes]:
     """Return an iterator of the encoded bytes as each block comes, with no length in the header.
 
-    A wrong format or rate raises at once, before the first block is asked for.
+    A wrong format or rate raises at once, before the first block is asked for. A stream of WAV
+    gets no tag: simple clients play all that follows a header of 44 bytes.
     """
     pipe, rate = _Pipe(), output_rate(format, source_rate, sample_rate)
     encoder = _encode_vorbis if format == "ogg" else _encode_ffmpeg
-    steps = encoder(pipe, _to_int16(blocks, source_rate, rate), FORMATS[format], rate)
+    comment = SYNTHETIC_COMMENT if synthetic and format != "wav" else ""
+    steps = encoder(pipe, _to_int16(blocks, source_rate, rate), FORMATS[format], rate, comment)
     return (data for _ in steps if (data := pipe.take()))
 
 
@@ -140,14 +165,38 @@ def _resampled(parts: Iterable[np.ndarray], source_rate: int, rate: int) -> Iter
     yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
+def _write_tagged_wav(
+    file: IO[bytes], parts: Iterable[np.ndarray], rate: int, comment: str
+) -> None:
+    """Write a WAV file with its comment after the samples. FFmpeg would put it before them."""
+    start = file.tell()
+    with wave.open(file, "wb") as output:
+        output.setparams((1, 2, rate, 0, "NONE", ""))
+        for part in parts:
+            output.writeframesraw(part.tobytes())
+    file.write(_riff_chunk(b"LIST", b"INFO" + _riff_chunk(b"ICMT", comment.encode() + b"\0")))
+    end = file.tell()
+    file.seek(start + 4)
+    file.write(struct.pack("<I", end - start - 8))
+    file.seek(end)
+
+
+def _riff_chunk(name: bytes, content: bytes) -> bytes:
+    return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+
 def _encode_ffmpeg(
-    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int
+    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int, comment: str
 ) -> Iterator[None]:
     """Encode with FFmpeg, yielding after each part is written and after the end."""
     import av
 
     options = _MUXER | (_OGG_MUXER if format.container == "ogg" else {})
+    if comment and format.container == "adts":  # it has no tags of its own
+        options["write_id3v2"] = "1"
     with av.open(file, "w", format.container, container_options=options) as container:
+        if comment:
+            container.metadata["comment"] = comment
         stream: Any = container.add_stream(format.codec, rate, layout="mono")
         stream.codec_context.bit_rate, samples = round(format.bits_per_sample * rate), 0
         if format.container == "wav":  # FFmpeg would write no header for a file with no samples
@@ -180,12 +229,14 @@ def _state_whole_delay(packet: Any) -> None:
 
 
 def _encode_vorbis(
-    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int
+    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int, comment: str
 ) -> Iterator[None]:
     """Encode with libsndfile, since PyAV's wheels have no Vorbis encoder for one channel."""
     import soundfile
 
     with soundfile.SoundFile(file, "w", rate, 1, format.codec, format=format.container) as output:
+        if comment:
+            output.comment = comment
         for part in parts:
             output.write(part)
             yield

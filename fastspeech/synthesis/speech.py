@@ -67,7 +67,8 @@ class Speech:
 
     def to_bytes(self, format: str = "wav", sample_rate: int | None = None) -> bytes:
         """Encode the audio as a whole file, in any format that `save` writes."""
-        return encoding.encode([limit(self.audio)], format, self.sample_rate, sample_rate)
+        blocks = [limit(self.audio)]
+        return encoding.encode(blocks, format, self.sample_rate, sample_rate, synthetic=True)
 
     def save(
         self,

@@ -1,13 +1,20 @@
+import base64
 import io
+import struct
+import wave
 
 import av
 import numpy as np
 import pytest
 import soundfile
 
-from fastspeech.audio.encoding import FORMATS, encode, encode_stream, output_rate
+from fastspeech.audio import read_recording, write_wav
+from fastspeech.audio.encoding import FORMATS, SYNTHETIC_COMMENT, encode, encode_stream, output_rate
 from fastspeech.config.synthesis import AUDIO_FORMATS
 from fastspeech.errors import ConfigError
+from fastspeech.pages import audio_url
+
+from ..helpers import comment_tag
 
 pytestmark = pytest.mark.filterwarnings("error")  # PyAV warns of an option that it did not use
 
@@ -73,6 +80,43 @@ def test_a_stream_gives_sound_before_it_asks_for_the_next_block(format):
             break
         size += len(data)
     assert size > 0.25 * len(encode([noise, noise], format, RATE))
+
+
+@pytest.mark.parametrize("format", sorted(FORMATS.keys() - {"pcm"}))
+def test_only_synthetic_speech_is_tagged_and_the_tag_changes_no_sample(format):
+    def streamed(*arguments, **options):
+        return b"".join(encode_stream(*arguments, **options))
+
+    for write in (encode, streamed):
+        plain, tagged = (write([TONE], format, RATE, synthetic=each) for each in (False, True))
+        assert comment_tag(plain) is None
+        if (write, format) == (streamed, "wav"):
+            assert tagged == plain
+        else:
+            assert comment_tag(tagged) == SYNTHETIC_COMMENT
+        np.testing.assert_array_equal(*(decoded(each, format, RATE)[0] for each in (plain, tagged)))
+
+
+@pytest.mark.parametrize("format", ["wav", "flac", "mp3", "ogg", "opus"])
+def test_soundfile_and_our_own_reader_take_a_tagged_file_whole(format, tmp_path):
+    (path := tmp_path / f"a.{format}").write_bytes(encode([TONE], format, RATE, synthetic=True))
+    audio, rate = soundfile.read(path)
+    assert len(audio) == 2 * rate
+    assert read_recording(path, RATE).seconds == pytest.approx(2, abs=0.03)
+
+
+def test_a_tagged_wav_keeps_its_samples_after_44_bytes():
+    data, samples = (encode([TONE], format, RATE, synthetic=True) for format in ("wav", "pcm"))
+    assert samples == encode([TONE], "pcm", RATE) == data[44 : 44 + len(samples)]
+    assert struct.unpack_from("<4xI32xI", data) == (len(data) - 8, len(samples))
+    with wave.open(io.BytesIO(data)) as file:
+        assert (file.getframerate(), file.readframes(10 * RATE)) == (RATE, samples)
+
+
+def test_recordings_in_clips_and_reports_are_not_tagged(tmp_path):
+    write_wav(tmp_path / "clip.wav", TONE, RATE)
+    assert comment_tag((tmp_path / "clip.wav").read_bytes()) is None
+    assert comment_tag(base64.b64decode(audio_url(TONE, RATE).partition(",")[2])) is None
 
 
 def test_what_a_format_cannot_hold_is_refused_at_once():

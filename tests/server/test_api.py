@@ -10,8 +10,10 @@ import openai
 import pytest
 import soxr
 
-from fastspeech.audio.encoding import encode
+from fastspeech.audio.encoding import SYNTHETIC_COMMENT, encode
 from fastspeech.config.synthesis import AUDIO_FORMATS
+
+from ..helpers import comment_tag
 
 TEXT = "Good morning. It is 5 o'clock."
 ASK = {"model": "tts-1", "voice": "alloy", "input": TEXT}
@@ -69,6 +71,7 @@ def test_the_official_client_gets_a_whole_file(server, speech, format):
     assert headers["Content-Type"] == CODECS[format][0]
     assert int(headers["Content-Length"]) == len(response.content)
     assert_sounds_like(response.content, format, speech)
+    assert format == "pcm" or comment_tag(response.content) == SYNTHETIC_COMMENT
     if format == "wav":
         with wave.open(io.BytesIO(response.content)) as file:
             assert file.getnframes() == round(speech.seconds * 24_000)
@@ -253,4 +256,13 @@ def test_sixteen_clients_each_get_the_audio_of_their_own_request(server, voice):
     for number, response in enumerate(responses):
         text, speaker, pace, format = ask(number)
         blocks = (part.audio for part in voice.stream(text, speaker=speaker, pace=pace))
-        assert response == encode(blocks, format, voice.sample_rate, 24_000)
+        assert response == encode(blocks, format, voice.sample_rate, 24_000, synthetic=True)
+
+
+def test_a_stream_is_tagged_unless_it_is_wav(server):
+    def streamed(format):
+        create = server.client.audio.speech.create
+        return create(**ASK, response_format=format, stream_format="audio").content
+
+    assert comment_tag(streamed("mp3")) == SYNTHETIC_COMMENT
+    assert streamed("wav")[44:] == streamed("pcm")

@@ -11,9 +11,12 @@ import soundfile
 from PIL import Image
 
 from fastspeech import Voice
+from fastspeech.audio.encoding import SYNTHETIC_COMMENT
 from fastspeech.cli import main
 from fastspeech.errors import TextError
 from fastspeech.synthesis.outputs import saving, side_files
+
+from ..helpers import comment_tag
 
 
 def test_writing_as_it_goes_gives_the_files_of_the_whole(voice, tmp_path, monkeypatch):
@@ -127,6 +130,9 @@ def test_infer_writes_any_format_at_any_rate_and_nothing_else(run, voice, tmp_pa
     assert rate == 16_000 and len(audio) == pytest.approx(samples, abs=16)
     in_memory, _ = soundfile.read(io.BytesIO(speech.to_bytes(format, rate)))
     np.testing.assert_allclose(audio, in_memory, atol=1e-4 * (format == "ogg"))
+    assert (
+        comment_tag(path.read_bytes()) == comment_tag(speech.to_bytes(format)) == SYNTHETIC_COMMENT
+    )
 
 
 def test_standard_output_gets_only_the_audio(run, voice, tmp_path, monkeypatch, capfdbinary):
@@ -134,6 +140,8 @@ def test_standard_output_gets_only_the_audio(run, voice, tmp_path, monkeypatch, 
     assert main(["infer", f"ckpt={run}", "text=We go. We walk.", "out=-"]) == 0
     data = capfdbinary.readouterr().out
     assert data[:4] == b"RIFF" and data[44:] == voice.speak("We go. We walk.").to_bytes("pcm")
+    assert main(["infer", f"ckpt={run}", "text=We go.", "out=-", "audio_format=mp3"]) == 0
+    assert comment_tag(capfdbinary.readouterr().out) == SYNTHETIC_COMMENT
     assert not any(tmp_path.iterdir())
 
 

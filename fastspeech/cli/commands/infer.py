@@ -90,8 +90,9 @@ def _stream(voice: "Voice", text: str, config: InferConfig, controls: dict[str, 
     from fastspeech.audio.encoding import encode_stream
 
     blocks = (speech.audio for speech in voice.stream(text, **controls))
+    rates = voice.sample_rate, config.sample_rate
     try:
-        for data in encode_stream(blocks, config.format, voice.sample_rate, config.sample_rate):
+        for data in encode_stream(blocks, config.format, *rates, synthetic=True):
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
     except BrokenPipeError:

@@ -16,7 +16,9 @@ from fastspeech.server.streaming import Body
 def audio_file(asked: SpeechRequest, task: SynthesisTask) -> Body:
     """Return the speech as one whole file, whose header has its length."""
     blocks = (speech.audio for speech in task.sentences())
-    audio = encode(blocks, asked.response_format, task.sample_rate, asked.sample_rate)
+    audio = encode(
+        blocks, asked.response_format, task.sample_rate, asked.sample_rate, synthetic=True
+    )
     return Body(FORMATS[asked.response_format].media_type, audio)
 
 
@@ -47,5 +49,7 @@ def _encoded_chunks(asked: SpeechRequest, task: SynthesisTask) -> Iterator[bytes
     """Return the audio's chunks. The first is made now, while an error can still set the status."""
     blocks = (speech.audio for speech in task.sentences())
     started = chain([next(blocks)], blocks)
-    chunks = encode_stream(started, asked.response_format, task.sample_rate, asked.sample_rate)
+    chunks = encode_stream(
+        started, asked.response_format, task.sample_rate, asked.sample_rate, synthetic=True
+    )
     return filter(None, chain([next(chunks)], chunks))

@@ -64,7 +64,7 @@ def _preview_body(task: SynthesisTask) -> Body:
             levels.append(np.interp(part.mel.T, (SILENT_MEL, _LOUDEST_MEL), (0, 255)).astype("u1"))
             yield part.audio
 
-    audio = encode(blocks(), "wav", task.sample_rate)
+    audio = encode(blocks(), "wav", task.sample_rate, synthetic=True)
     mel = np.concatenate(levels)
     fields = {
         "audio": b64encode(audio).decode(),

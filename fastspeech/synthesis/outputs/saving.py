@@ -54,7 +54,7 @@ def save(
         if side_files:
             parts = stack.enter_context(closing(with_side_files(parts, new, settings)))
         with new[path.suffix].open("wb") as audio:
-            encoding.write(audio, blocks(parts), format, source_rate, rate)
+            encoding.write(audio, blocks(parts), format, source_rate, rate, synthetic=True)
         if side_files:
             seal(new[".json"], {key: ownership.digest(new[key]) for key in new if key != ".json"})
     for file in outdated:
