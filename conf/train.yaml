@@ -30,6 +30,13 @@ kernels: auto   # Kernels to use: native (an error if they cannot load) or refer
 products: auto  # Backend for large matrix products on a CPU, native or torch. A run keeps the one
                 # that it started with.
 
+voice:
+  # Voice
+  name: null     # Name of the voice, and of the speaker of recordings that name none.
+  author: null   # Person or organisation that made the voice.
+  licence: null  # Terms on which others may use the voice, such as CC-BY-4.0. The default is the
+                 # licence of init_from, if it states one.
+
 train:
   # Schedule
   max_steps: auto     # Number of optimizer steps in the whole run; auto chooses it from the corpus,

@@ -6,6 +6,6 @@ from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.presets import preset, preset_names
 from fastspeech.config.serving import ServeConfig
 from fastspeech.config.synthesis import STARTER, InferConfig
-from fastspeech.config.training import ScheduleConfig, TrainConfig
+from fastspeech.config.training import ScheduleConfig, TrainConfig, VoiceConfig
 
-__all__ = ["ScheduleConfig", "TrainConfig"]
+__all__ = ["ScheduleConfig", "TrainConfig", "VoiceConfig"]

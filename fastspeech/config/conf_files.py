@@ -9,6 +9,7 @@ from fastspeech.config.compute import BuildConfig, DoctorConfig
 from fastspeech.config.data import AlignConfig, AuditConfig, DataConfig, PrepareConfig, SplitConfig
 from fastspeech.config.evaluation import EvaluateConfig
 from fastspeech.config.export import ExportConfig
+from fastspeech.config.info import InfoConfig
 from fastspeech.config.serving import ServeConfig
 from fastspeech.config.settings import REQUIRED, Key, Settings, keys, sections
 from fastspeech.config.synthesis import InferConfig
@@ -17,6 +18,7 @@ from fastspeech.config.training import TrainConfig
 SCHEMAS: dict[str, type[Settings]] = {
     "train": TrainConfig,
     "infer": InferConfig,
+    "info": InfoConfig,
     "prepare": PrepareConfig,
     "split": SplitConfig,
     "audit": AuditConfig,
@@ -104,7 +106,7 @@ def _command_file(schema: type[Settings]) -> Iterator[str]:
             yield "  - model: auto  # Unused, but an experiment may choose one."
         yield from _entries(groups, "  - ")
     yield from _topics(k for k in keys(schema).values() if "." not in k.name and not k.is_group)
-    for name in nested.keys() - {"data"}:
+    for name in (name for name in nested if name != "data"):
         yield from ["", f"{name}:", *_topics(keys(nested[name]).values(), "  ")[1:]]
 
 

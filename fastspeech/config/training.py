@@ -3,10 +3,39 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fastspeech.common.terminal import printable
 from fastspeech.config.common import PRODUCTS, device_key, kernels_key, precision_key
 from fastspeech.config.compute import ModelConfig, PrecisionConfig
 from fastspeech.config.data import DataConfig
-from fastspeech.config.settings import Auto, Settings, setting
+from fastspeech.config.settings import Auto, Settings, setting, values
+from fastspeech.errors import ConfigError
+
+
+@dataclass(frozen=True, kw_only=True)
+class VoiceConfig(Settings):
+    """The `voice.*` keys, which the voice file and its exports keep."""
+
+    _prefix = "voice."
+
+    name: str | None = setting(
+        None,
+        "Name of the voice, and of the speaker of recordings that name none.",
+        topic="Voice",
+    )
+    author: str | None = setting(None, "Person or organisation that made the voice.")
+    licence: str | None = setting(
+        None,
+        "Terms on which others may use the voice, such as CC-BY-4.0. The default is the licence "
+        "of init_from, if it states one.",
+        synonyms=["license"],
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key, text in values(self).items():
+            if text is not None and not (isinstance(text, str) and printable(text) == text):
+                raise ConfigError(f"{key} must be one line of printable text, not {text!r}.")
+            object.__setattr__(self, key.removeprefix(self._prefix), (text or "").strip() or None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,6 +215,7 @@ class TrainConfig(Settings):
         minimum=0,
         maximum=2**63 - 1,
     )
+    voice: VoiceConfig = field(default_factory=VoiceConfig)
     data: DataConfig = field(default_factory=DataConfig)
     train: ScheduleConfig = field(default_factory=ScheduleConfig)
 

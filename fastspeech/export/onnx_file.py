@@ -49,6 +49,7 @@ def _metadata(voice: VoiceFile) -> dict[str, str]:
     splits = compound_phonemes(voice.language)
     values = {
         "version": ONNX_VERSION,
+        **asdict(voice.info),
         "language": voice.language,
         "symbols": voice.symbols,
         "stresses": ["none", "primary", "secondary"],

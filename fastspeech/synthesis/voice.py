@@ -62,8 +62,9 @@ class Voice:
         vocoder: str | Path = "auto",
     ) -> None:
         """Load a voice that has already been read. The other arguments are those of `load`."""
+        self.info = stored.info
         self.language = stored.language
-        self.speakers = [speaker.name for speaker in stored.speakers]
+        self.speakers = [str(speaker.name) for speaker in stored.speakers]
         self.sample_rate = stored.mel.sample_rate
         self._settings = stored.mel
         self._symbols = SymbolTable(stored.symbols)

@@ -16,6 +16,7 @@ from fastspeech.text import PAUSES
 from fastspeech.text.g2p.ipa_chart import nearest_phone
 from fastspeech.training.resuming import difference
 from fastspeech.voice import VoiceFile
+from fastspeech.voice.file import with_own_name
 from fastspeech.voice.locating import starter_file
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,8 @@ def data_for(data: DataConfig, old: VoiceFile, given: Collection[str]) -> DataCo
 def corpus_for(corpus: PreparedCorpus, old: VoiceFile) -> PreparedCorpus:
     """Give recordings that name no speaker to the user's own, and never to the starter's."""
     names = [speaker.name for speaker in old.speakers]
+    if old.unnamed_speaker:
+        return corpus.for_voice(names)
     # A speaker's statistics are measured anew whenever it is trained, so they tell whose it is.
     starters = VoiceFile.load(starter_file()).speakers
     is_own = any(own.name == DEFAULT_SPEAKER and own not in starters for own in old.speakers)
@@ -80,6 +83,7 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     named = {speaker.name for speaker in fresh.speakers}
     absent = [index for index, s in enumerate(old.speakers) if s.name not in named]
     speakers = fresh.speakers + tuple(old.speakers[index] for index in absent)
+    speakers = with_own_name(speakers, fresh.unnamed_speaker or old.unnamed_speaker)
 
     symbol_rows = dict(zip(old.symbols, old.weights[_SYMBOLS], strict=True))
     speaker_rows = {

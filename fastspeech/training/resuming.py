@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastspeech.common import files
+from fastspeech.common.terminal import printable
 from fastspeech.config import STARTER, TrainConfig
 from fastspeech.config.plain import from_plain, to_plain
 from fastspeech.config.settings import from_values, keys, values
@@ -202,4 +203,4 @@ def _shown(value: Any) -> str:
     """Write a value as it is typed on the command line."""
     if isinstance(value, bool):
         return str(value).lower()
-    return "null" if value is None else str(value)
+    return "null" if value is None else printable(str(value))

@@ -11,7 +11,9 @@ import torch
 
 from fastspeech import modes, ops
 from fastspeech.common.caches import move_unwritable_caches
-from fastspeech.config import TrainConfig
+from fastspeech.common.speaker_names import OwnName
+from fastspeech.common.terminal import printable
+from fastspeech.config import TrainConfig, VoiceConfig
 from fastspeech.config.settings import values
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
@@ -26,8 +28,9 @@ from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.replay import synthesise_replay
 from fastspeech.training.resuming import EarlierSettings, as_record, without_paths
 from fastspeech.training.task import FastSpeechTask
-from fastspeech.voice import VoiceFile
+from fastspeech.voice import VoiceFile, VoiceInfo
 from fastspeech.voice.architectures import check_output_name
+from fastspeech.voice.file import with_own_name
 from fastspeech.voice.locating import VOICE_NAME
 from fastspeech.voice.migrations import migrate
 
@@ -116,20 +119,34 @@ def _task(
         if (rate := voice.mel.sample_rate) != corpus.settings.sample_rate:
             raise TrainingError(f"{run.dir} has data.sample_rate={rate}. Keep that to resume it.")
         corpus = corpus.for_voice([speaker.name for speaker in voice.speakers])
-        return FastSpeechTask(config, corpus, voice, run.device)
-    if tuned:
+        return FastSpeechTask(
+            config, corpus, _labelled(voice, config.voice, voice.info), run.device
+        )
+    own = OwnName(config.voice.name) if config.voice.name else None
+    if own:
+        corpus = corpus.for_voice([own])
+    elif tuned:
         corpus = fine_tuning.corpus_for(corpus, tuned)
 
     def start() -> tuple[VoiceFile, dict[str, torch.Tensor]]:
         torch.manual_seed(config.seed)
         voice = new_voice(corpus, config.model)
+        voice = replace(voice, speakers=with_own_name(voice.speakers, own))
         if tuned is None:
-            return voice, {}
-        voice = fine_tuning.extended(tuned, voice)
+            return _labelled(voice, config.voice, VoiceInfo()), {}
+        voice = _labelled(fine_tuning.extended(tuned, voice), config.voice, tuned.info)
+        if (licence := tuned.info.licence) and not config.voice.licence:
+            log.info(f"From init_from: voice.licence={printable(licence)}")
         return voice, synthesise_replay(tuned, voice, corpus)
 
     voice, replay = run.group.broadcast(start)
     return FastSpeechTask(config, corpus, voice, run.device, replay)
+
+
+def _labelled(voice: VoiceFile, given: VoiceConfig, earlier: VoiceInfo) -> VoiceFile:
+    """Return `voice` with the `voice.*` keys, and the credits and default licence of `earlier`."""
+    info = VoiceInfo(given.name, given.author, given.licence or earlier.licence, earlier.credits)
+    return replace(voice, info=info)
 
 
 def _loop(config: TrainConfig) -> Loop:

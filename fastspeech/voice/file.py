@@ -1,13 +1,15 @@
 """Reading and writing a voice file. Its arrays are NumPy's, so this needs no torch."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
+from fastspeech.common.speaker_names import OwnName, own_name
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ModelConfig
 from fastspeech.errors import ConfigError, DamagedFileError, NewerFormatError, VoiceError
@@ -33,6 +35,16 @@ class SpeakerInfo:
 
 
 @dataclass(frozen=True)
+class VoiceInfo:
+    """What a voice is called, who made it, and on what terms. `None` is not stated."""
+
+    name: str | None = None
+    author: str | None = None
+    licence: str | None = None
+    credits: tuple[str, ...] = ()  # sentences that credit the training data
+
+
+@dataclass(frozen=True)
 class VoiceFile:
     """The contents of a voice file, for `Voice` to speak with or `load_model` to build from."""
 
@@ -43,11 +55,17 @@ class VoiceFile:
     speakers: tuple[SpeakerInfo, ...]
     filterbank: np.ndarray  # [bands, bins]
     weights: Mapping[str, np.ndarray]  # fp32, whatever the precision of training
+    info: VoiceInfo = field(default_factory=VoiceInfo)
     architecture: str = ""  # follows from `model.output`
     source: str = field(default="This voice", compare=False)  # what messages call it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "architecture", ARCHITECTURES[self.model.output])
+
+    @property
+    def unnamed_speaker(self) -> OwnName | None:
+        """The speaker of recordings that name none, if `voice.name` has named one."""
+        return own_name(speaker.name for speaker in self.speakers)
 
     def as_file(self) -> TensorFile:
         """Return the arrays and the JSON as they are stored."""
@@ -61,6 +79,8 @@ class VoiceFile:
             "language": self.language,
             "symbols": self.symbols,
             "speakers": [asdict(speaker) for speaker in self.speakers],
+            "unnamed_speaker": self.unnamed_speaker,
+            "info": asdict(self.info),
         }
         weights = {WEIGHTS_PREFIX + name: weight for name, weight in self.weights.items()}
         return TensorFile({"filterbank": self.filterbank, **weights}, {_DOCUMENT: description})
@@ -98,14 +118,16 @@ class VoiceFile:
         try:
             migrate(file)
             description = file.documents[_DOCUMENT]
+            speakers = (SpeakerInfo(**speaker) for speaker in description["speakers"])
             voice = cls(
                 ModelConfig(**description["model"], output=_output(description, path)),
                 MelSettings(**description["mel"]),
                 description["language"],
                 tuple(description["symbols"]),
-                tuple(SpeakerInfo(**speaker) for speaker in description["speakers"]),
+                with_own_name(speakers, description.get("unnamed_speaker")),
                 file.tensors["filterbank"],
                 file.under(WEIGHTS_PREFIX),
+                _read_info(description.get("info", {})),
                 source=str(path),
             )
             _check_contents(voice)
@@ -113,6 +135,24 @@ class VoiceFile:
         except (AttributeError, LookupError, TypeError, ValueError, ConfigError) as error:
             raise VoiceError(f"{path} has damaged settings ({error}). {REMEDY}") from error
         return voice
+
+
+def with_own_name(speakers: Iterable[SpeakerInfo], name: str | None) -> tuple[SpeakerInfo, ...]:
+    """Return the speakers with `name`, and no other, marked as that of unnamed recordings."""
+    marked = (replace(s, name=str(s.name)) if isinstance(s.name, OwnName) else s for s in speakers)
+    return tuple(replace(s, name=OwnName(name)) if s.name == name else s for s in marked)
+
+
+def _read_info(stored: Mapping[str, Any]) -> VoiceInfo:
+    stated = {key: stored.get(key) for key in ("name", "author", "licence")}
+    credits = stored.get("credits", ())
+    if not isinstance(credits, list | tuple):
+        raise ValueError("its credits are not a list")
+    for text in (*(each for each in stated.values() if each is not None), *credits):
+        if not isinstance(text, str):
+            raise ValueError("its name, author, licence or credits are not text")
+        text.encode()  # JSON can spell half of a surrogate pair, which no export could hold
+    return VoiceInfo(**stated, credits=tuple(credits))
 
 
 def _output(description: Mapping[str, str], path: Path) -> str:

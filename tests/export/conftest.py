@@ -1,4 +1,8 @@
+from dataclasses import replace
+
 import pytest
+
+from fastspeech.voice import VoiceInfo
 
 
 @pytest.fixture(scope="package")
@@ -8,4 +12,4 @@ def random_voice(make_random_voice, mel_model):
     # Durations from under a frame to about ten, so that some are held at their minimum.
     voice.weights["variance_adaptor.duration.out.weight"] *= 2
     voice.weights["variance_adaptor.duration.out.bias"].fill(1.0)
-    return voice
+    return replace(voice, info=VoiceInfo('Zoë "Z"', None, "CC0-1.0", ("Read by Kim.",)))

@@ -118,6 +118,8 @@ def test_the_metadata_describes_the_inputs(exported, random_voice):
     metadata = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
     assert (metadata["version"], metadata["language"]) == (1, "en-us")
     assert metadata["symbols"] == list(random_voice.symbols)
+    info = [metadata[key] for key in ("name", "author", "licence", "credits")]
+    assert info == ['Zoë "Z"', None, "CC0-1.0", ["Read by Kim."]]
     assert metadata["speakers"] == ["a", "b", "c"]
     assert metadata["mel"] == asdict(random_voice.mel)
     assert len(metadata["stresses"]) == len(random_voice.weights["encoder.stress.weight"])

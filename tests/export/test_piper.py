@@ -28,7 +28,7 @@ from fastspeech.ops.tracing import exporting
 from fastspeech.text import PAUSES, SymbolTable, split_words, transcribe
 from fastspeech.text.g2p import espeak
 from fastspeech.vocoders.source_filter import CHANNELS, Renderer
-from fastspeech.voice import VoiceFile
+from fastspeech.voice import VoiceFile, VoiceInfo
 
 from ..helpers import ROOT, python
 
@@ -41,7 +41,8 @@ PLAIN = SynthesisConfig(normalize_audio=False)
 
 @pytest.fixture(scope="module")
 def starter():
-    return VoiceFile.load("starter")
+    info = VoiceInfo('Zoë "Z"', None, "CC0-1.0", ("Read by Kim.",))
+    return replace(VoiceFile.load("starter"), info=info)
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,14 @@ def piper(exported):
 @pytest.fixture(scope="module")
 def ours():
     return Voice.load(device="cpu", precision="fp32")
+
+
+def test_the_settings_and_the_graph_say_whose_voice_it_is(exported):
+    info = {"name": 'Zoë "Z"', "author": None, "licence": "CC0-1.0", "credits": ["Read by Kim."]}
+    settings = json.loads(exported.with_suffix(".onnx.json").read_bytes())
+    assert settings["fastspeech"] == {"version": 1, **info}
+    metadata = {entry.key: entry.value for entry in onnx.load(exported).metadata_props}
+    assert {key: json.loads(metadata[key]) for key in info} == info
 
 
 def said(piper, text, **settings):

@@ -54,7 +54,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
         train.shuffle_words=0.5 train.detail_weight=0.3 train.averaging=0.4
         train.adversarial_weight=0.2 train.adversarial_from=2 data.sample_rate=24000
         model.output=source_filter model.attention=false train.energy_noise=0.1
-        train.mos_sentences=lines.txt
+        train.mos_sentences=lines.txt voice.name=Ann voice.author=Lee voice.licence=MIT
         train.wer_sentences=lines.txt kernels=reference device=cpu seed=7 init_from={tmp_path}/old
         data.script=lines.txt data.transcribe=true data.recogniser=openai/whisper-tiny
         logger=wandb products=torch

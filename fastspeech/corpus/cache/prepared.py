@@ -13,6 +13,7 @@ import numpy as np
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
 from fastspeech.common.arrays import Array
+from fastspeech.common.speaker_names import own_name
 from fastspeech.corpus.cache.storage import ArrayLayout
 from fastspeech.corpus.clips import DEFAULT_SPEAKER, OWN_SPEAKER, Clip, Skip
 from fastspeech.text import Phone, Timing, timings
@@ -139,12 +140,17 @@ class PreparedCorpus:
         return sum(clip.seconds for clip in self.clips)
 
     def for_voice(self, speakers: Collection[str]) -> "PreparedCorpus":
-        """Return the corpus with its unnamed speaker called `me`, if `speakers` has that name."""
-        if OWN_SPEAKER not in speakers or any(c.speaker == OWN_SPEAKER for c in self.clips):
+        """Return the corpus with its unnamed speaker called as a voice with `speakers` calls it.
+
+        That is their `OwnName`, or else `me` if they have that name and the corpus does not.
+        """
+        own = own_name(speakers)
+        is_me = OWN_SPEAKER in speakers and all(c.speaker != OWN_SPEAKER for c in self.clips)
+        if not (own or is_me):
             return self
         renamed = copy.copy(self)
         renamed.clips = [
-            replace(clip, speaker=OWN_SPEAKER) if clip.speaker == DEFAULT_SPEAKER else clip
+            replace(clip, speaker=own or OWN_SPEAKER) if clip.speaker == DEFAULT_SPEAKER else clip
             for clip in self.clips
         ]
         return renamed

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import onnx
@@ -87,7 +88,7 @@ def _settings(voice: VoiceFile, ids: Mapping[str, int]) -> dict[str, object]:
     """Return Piper's JSON. It has no `dataset`, so Home Assistant names the voice for its file."""
     speakers = {speaker.name: index for index, speaker in enumerate(voice.speakers)}
     return {
-        "fastspeech": {"version": PIPER_VERSION},
+        "fastspeech": {"version": PIPER_VERSION, **asdict(voice.info)},
         "audio": {"sample_rate": voice.mel.sample_rate, "quality": "medium"},
         "language": {"code": _locale(voice.language), "family": family(voice.language)},
         "espeak": {"voice": espeak_voice(voice.language)},
@@ -112,4 +113,5 @@ def _sherpa_metadata(voice: VoiceFile) -> dict[str, str]:
         "has_espeak": "1",
         "n_speakers": str(len(voice.speakers)),
         "sample_rate": str(voice.mel.sample_rate),
+        **{key: json.dumps(value, ensure_ascii=False) for key, value in asdict(voice.info).items()},
     }
