@@ -27,6 +27,7 @@ from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.recipe import choose_recipe
 from fastspeech.training.replay import synthesise_replay
 from fastspeech.training.resuming import EarlierSettings, as_record, without_paths
+from fastspeech.training.sample import write_sample
 from fastspeech.training.task import FastSpeechTask
 from fastspeech.voice import VoiceFile, VoiceInfo
 from fastspeech.voice.architectures import check_output_name
@@ -90,7 +91,10 @@ def train(
                 del tuned  # its weights
                 _announce(config, task, run)
                 parts = task, modes.build(config.precision), _loop(config), record
-                return run.fit(*parts, tracker, on_start, on_metrics, without_paths(record))
+                outcome = run.fit(*parts, tracker, on_start, on_metrics, without_paths(record))
+            if outcome.finished and group.leads:
+                write_sample(run.dir, prepared)
+            return outcome
 
 
 def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:

@@ -73,7 +73,7 @@ class Validator:
                 means[name] += float(loss) * batch.real_frames / sum(data.lengths)
 
         [predicted] = teacher_forced_mels(model, data.batch([self._shortest]).to(device))
-        spoken = map_arrays(Tensor.cpu, _synthesise(model, data.example(self._shortest)))
+        spoken = map_arrays(Tensor.cpu, synthesise(model, data.example(self._shortest)))
         media = partial(self.preview, predicted.float().cpu(), spoken)
         return Validation(means, media, best_by="distance", handicap=_HANDICAP)
 
@@ -90,7 +90,8 @@ class Validator:
         return media
 
 
-def _synthesise(model: AcousticModel, example: Example) -> Rendering:
+def synthesise(model: AcousticModel, example: Example) -> Rendering:
+    """Speak an example's phones as its speaker, with predicted durations and prosody."""
     speaker = map_arrays(
         Tensor.cpu, model.speakers(torch.tensor([example.speaker]).to(model.device))
     )
