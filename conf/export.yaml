@@ -1,6 +1,7 @@
 # Written by `make conf`, from the declarations in fastspeech/config.
 # Write a voice for Piper or as ONNX, or its mels for tuning a vocoder.
 # Example: python -m fastspeech export ckpt=runs/mine format=piper out=voice.onnx
+# Example: python -m fastspeech export reference=me.m4a format=piper out=voice.onnx
 # Example: python -m fastspeech export ckpt=runs/mine out=voice.onnx
 # Example: python -m fastspeech export ckpt=runs/mine format=mels data.path=corpus out=mels
 # The data keys and device are for format=mels. The language is always the voice's.
@@ -10,8 +11,10 @@ defaults:
   - data: default
 
 # Voice
-ckpt: ???  # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled voice).
-           # Required.
+ckpt: null       # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
+                 # voice).
+reference: null  # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
+                 # it only with their consent.
 
 # Output
 out: ???      # File to write, ending in .onnx, or with format=mels a folder. Required.

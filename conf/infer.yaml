@@ -8,12 +8,14 @@ defaults:
                      # bf16_master.
 
 # Voice
-ckpt: starter  # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-               # voice).
-speaker: null  # Name of the speaker, or several names with commas to blend them. The default is the
-               # voice's first.
-vocoder: auto  # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto is
-               # the voice's own renderer, if it has one.
+ckpt: starter    # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
+                 # voice).
+speaker: null    # Name of the speaker, or several names with commas to blend them. The default is
+                 # the voice's first.
+reference: null  # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
+                 # it only with their consent.
+vocoder: auto    # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto is
+                 # the voice's own renderer, if it has one.
 
 # Text
 text: null         # Text to speak. With neither text nor text_file, a sample sentence is spoken.
@@ -27,6 +29,9 @@ pitch: 0.0        # Shift of the pitch in semitones, from -12 to 12.
 pitch_range: 1.0  # Scale of the pitch's movement, from 0 to 4. With 0 speech is flat, and with 2
                   # twice as lively.
 energy: 0.0       # Change of loudness in decibels, from -40 to 40.
+temperature: 1.0  # How freely the melody and rhythm are sampled, from 0 to 2. With 0 they are the
+                  # mean.
+seed: 0           # Take to speak. Another seed gives the same text another melody.
 
 # Output
 out: speech.wav     # Audio file to write, or - for standard output. Its suffix chooses the format:

@@ -12,8 +12,13 @@ ckpt: starter      # Voice to use: a run folder, a checkpoint, a voice file, or 
                    # voice).
 speaker: null      # Speaker for requests that name none of the voice's own. The default is the
                    # voice's first.
+reference: null    # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
+                   # it only with their consent.
 vocoder: auto      # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto
                    # is the voice's own renderer, if it has one.
+temperature: 1.0   # How freely the melody and rhythm are sampled, from 0 to 2. With 0 they are the
+                   # mean.
+seed: 0            # Take to speak. Another seed gives the same text another melody.
 text_format: auto  # Markup of the text when a request does not say: plain, ssml or markdown; auto
                    # detects it.
 lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x

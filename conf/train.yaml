@@ -5,7 +5,7 @@
 defaults:
   - _self_
   - data: default
-  - model: auto       # Size of the model, small or base. model.KEY changes one setting, and
+  - model: auto       # Size of the model, small, medium or base. model.KEY changes one setting, and
                       # model.output=mel predicts only a spectrogram.
   - precision: auto   # Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or
                       # bf16_master.
@@ -15,8 +15,9 @@ defaults:
 # Run
 run_dir: auto    # Folder of the run; auto is runs/<date-time>. If the folder already holds a run,
                  # that run resumes with its own settings.
-init_from: null  # Voice to fine-tune: a run folder, a checkpoint, a voice file, or starter for the
-                 # bundled voice.
+init_from: auto  # Voice to fine-tune: a run folder, a checkpoint, a voice file, or starter for the
+                 # bundled voice. With null a voice is trained from scratch; auto is the starter if
+                 # it fits.
 seed: 1234       # Random seed for the initial weights, the batches and dropout.
 
 # Checkpoints and logs
@@ -34,8 +35,7 @@ voice:
   # Voice
   name: null     # Name of the voice, and of the speaker of recordings that name none.
   author: null   # Person or organisation that made the voice.
-  licence: null  # Terms on which others may use the voice, such as CC-BY-4.0. The default is the
-                 # licence of init_from, if it states one.
+  licence: null  # Terms on which others may use the voice, such as CC-BY-4.0.
 
 train:
   # Schedule
@@ -48,24 +48,25 @@ train:
                       # new run.
 
   # Optimizer
-  optimizer: auto      # Optimizer to use, adamw or muon; auto is muon for model=small, and
-                       # otherwise adamw.
+  optimizer: auto      # Optimizer to use, adamw or muon; auto is adamw for model=base, and
+                       # otherwise muon.
   learning_rate: auto  # Peak learning rate, reached at the end of warm-up.
   weight_decay: 0.1    # Weight decay on all parameters but biases and norms.
   clip_norm: 1.0       # Largest norm of the gradients. A larger one is scaled down to it.
-  averaging: auto      # Share of the run over which the saved voice averages its weights; auto is
-                       # 0.15 for model=small, and otherwise 0.
+  averaging: auto      # Share of the run over which the saved voice averages its weights; auto is 0
+                       # for model=base, and otherwise 0.15.
 
   # Losses and augmentation
   detail_weight: auto       # Weight of the loss that keeps spectral peaks and onsets sharp; auto is
-                            # 1 for model=small, and otherwise 0.
+                            # 0 for model=base, and otherwise 1.
   adversarial_weight: auto  # Weight of the discriminator's loss. With 0, the run has no
                             # discriminator.
   adversarial_from: auto    # Step after which the discriminator joins the training.
-  shuffle_words: auto       # Share of clips whose words are reordered; auto is 0.9 for under an
-                            # hour of audio, and otherwise 0.
+  freeze_sampler: auto      # Keep the prosody sampler as it is; auto does so when fine-tuning on
+                            # under half an hour, whose melodies the voice would learn by heart.
+  shuffle_words: auto       # Share of clips whose words are reordered; auto is 0.9 for
+                            # model.output=mel on under an hour of audio, and otherwise 0.
   energy_noise: auto        # Standard deviation of the noise added to each phone's energy; auto is
-                            # 0.3 for a source_filter model on under an hour of audio, and otherwise
                             # 0.
 
   # Checkpoints and logs

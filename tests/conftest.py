@@ -9,7 +9,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -23,13 +25,16 @@ from fastspeech.ops import backend
 from fastspeech.ops.native import compilers, library
 from fastspeech.text import PAUSES
 from fastspeech.training import train
+from fastspeech.training.references import MIN_SPEAKERS
 from fastspeech.utils import capability
 from fastspeech.utils.tf32 import allow_tf32
 from fastspeech.voice import SpeakerInfo, VoiceFile
 
+from .helpers import read_metadata, write_metadata
+
 ROOT = Path(__file__).parent.parent
 # The architecture that users get, and the other head with the attention that it gets.
-TINY = ModelConfig("tiny", 32, 1, 1, 2, 8, 48, 8, 0.1, output="source_filter", attention=False)
+TINY = ModelConfig("tiny", 32, 1, 1, 2, 8, 48, 8, 0.1, "source_filter", False, melody=True)
 TINY_MEL = replace(TINY, output="mel", attention=True)
 
 
@@ -169,6 +174,25 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """A recording of about 15 seconds to clone, made of demo clips."""
+    clips = [soundfile.read(path) for path in sorted(files.bundled("data/demo/wavs").iterdir())[:8]]
+    samples, rate = np.concatenate([each for each, _ in clips]), clips[0][1]
+    path = tmp_path_factory.mktemp("private folder") / "secret memo.wav"
+    soundfile.write(path, samples[: 15 * rate], rate)
+    return path
+
+
+@pytest.fixture(scope="session")
+def many_speakers(tmp_path_factory):
+    """The settings of demo clips that are said to be of enough speakers to learn cloning from."""
+    folder = copy_demo(tmp_path_factory.mktemp("corpus"), 2 * MIN_SPEAKERS)
+    rows = enumerate(read_metadata(folder))
+    write_metadata(folder, [(row[0], f"reader{n // 2}", row[1]) for n, row in rows])
+    return DataConfig(path=folder)
+
+
+@pytest.fixture(scope="session")
 def configure(data):
     """A maker of short runs of a tiny model, on `data`."""
 
@@ -177,6 +201,7 @@ def configure(data):
         return replace(
             TrainConfig(
                 data=data,
+                init_from=None,
                 model=TINY,
                 precision=None,
                 train=schedule,

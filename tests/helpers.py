@@ -8,6 +8,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+import soundfile
 import torch
 import yaml
 
@@ -56,6 +58,12 @@ def checkpoints_of(run_dir):
 def assert_same_voice(first, second):
     weights = [VoiceFile.load(run_dir).weights for run_dir in (first, second)]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def assert_file_holds(file, speech):
+    """Check that a lossless audio file has the samples of `speech`."""
+    expected = soundfile.read(io.BytesIO(speech.to_bytes()))[0]
+    np.testing.assert_allclose(soundfile.read(file)[0], expected, atol=1e-4)
 
 
 def python(*arguments, **options):

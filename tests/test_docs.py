@@ -120,6 +120,8 @@ def run_examples(request, tmp_path, monkeypatch, own_data):
         for code in examples(page):
             if "voice.onnx" in code and not Path("voice.onnx").exists():
                 assert main(["export", "ckpt=runs/mine", "out=voice.onnx"]) == 0
+            if "me.m4a" in code:  # a file is read by its contents, whatever its name
+                shutil.copy(request.getfixturevalue("reference"), "me.m4a")
             if DEFAULT_SERVER in code:
                 code = code.replace(DEFAULT_SERVER, request.getfixturevalue("server_url"))
             exec(compile(code, page, "exec"), namespace)

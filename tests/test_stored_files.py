@@ -74,7 +74,7 @@ def test_every_tensor_of_a_stored_checkpoint_reaches_its_owner(
         train(configure(shutil.copytree(stored, tmp_path / "run"), {"max_steps": 104}, model=None))
     found = {contents(tensor) for state in owned for tensor in state.values()}
     for name, tensor in load_file(list_checkpoints(stored)[0]).items():
-        if name.endswith("usual"):  # the voice's JSON has the pitch, and its voicing was never read
+        if name == "model.usual":  # the voice's JSON has the pitch, and its voicing was never read
             tensor = tensor[:, :-3]
         # Each batch has a seed of its own, and the loader has the cursor.
         unowned = name in ("filterbank", "training.random.cpu") or name.startswith("state/cursor")

@@ -9,4 +9,6 @@ conv_width: 256
 predictor_width: 64
 dropout: 0.1
 output: auto  # source_filter, or mel for a spectrogram alone
-attention: auto  # true, unless it is a small source_filter model; false leaves convolutions alone
+attention: auto  # true only for base, or with output=mel; false leaves convolutions alone
+melody: auto  # true in a new voice: it samples its prosody, and rises on a question
+profiles: false  # whether it reads a speaker's profile, which cloning needs

@@ -1,4 +1,4 @@
-"""The built-in aligner: hidden Markov models of phones, which adapt to the corpus."""
+"""The built-in aligner: hidden Markov models of phones, which adapt to the corpus.
 
-from fastspeech.alignment.aligner import Aligner, Alignment, TranscribedMel
-from fastspeech.alignment.hmm import min_frames
+Importing this package does not import Numba, since speaking and training use only `network`.
+"""

@@ -13,6 +13,15 @@ def ckpt_key(default: Any = REQUIRED, **about: Any) -> Any:
     return setting(default, text, synonyms=["checkpoint", "voice", "model", "run_dir"], **about)
 
 
+def reference_key() -> Any:
+    return setting(
+        None,
+        "Recording of a person to speak like, of about 15 seconds. It needs no text. Use it only "
+        "with their consent.",
+        synonyms=["clone", "speaker_wav", "ref"],
+    )
+
+
 def out_key(text: str, default: Any = REQUIRED, topic: str = "Output") -> Any:
     return setting(default, text, synonyms=["output", "output_dir", "out_dir"], topic=topic)
 

@@ -26,24 +26,29 @@ class ModelConfig:
     output: str = "auto"
     # `auto` is the same, and otherwise true except for a small source_filter model.
     attention: bool | str = "auto"
+    # Whether it samples prosody and takes labels. `auto` is the same, and otherwise true.
+    melody: bool | str = "auto"
+    profiles: bool = False  # whether it reads a speaker's profile
 
     def __post_init__(self) -> None:
         for name in ("encoder_blocks", "decoder_blocks", "heads", "head_width"):
             at_least(1, f"model.{name}", getattr(self, name))
         for name in ("width", "conv_width", "predictor_width"):
             at_least(2, f"model.{name}", getattr(self, name))
-        if not isinstance(self.attention, bool) and self.attention != "auto":
-            raise ConfigError(f"model.attention must be true, false or auto, not {self.attention}.")
+        for name in ("attention", "melody"):
+            if not isinstance(value := getattr(self, name), bool) and value != "auto":
+                raise ConfigError(f"model.{name} must be true, false or auto, not {value}.")
         below(1, "model.dropout", self.dropout)
         if self.width % 2:
             raise ConfigError(f"model.width must be even, not {self.width}.")
 
     def like(self, other: "ModelConfig") -> "ModelConfig":
-        """Return this with the sizes, output and attention of `other` in place of any `auto`."""
+        """Return this with the values of `other` in place of any `auto`."""
         return replace(
             other if self.name == "auto" else self,
             output=other.output if self.output == "auto" else self.output,
             attention=other.attention if self.attention == "auto" else self.attention,
+            melody=other.melody if self.melody == "auto" else self.melody,
         )
 
 

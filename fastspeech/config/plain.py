@@ -13,7 +13,7 @@ from fastspeech.errors import ConfigError
 
 _TYPE_NAMES = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 _LEAST_SIMILARITY = 0.8  # of a typing mistake, as against another word
-_WITHOUT_SIZES = {"name", "output", "attention"}  # of `model`
+_WITHOUT_SIZES = {"name", "output", "attention", "melody"}  # of `model`
 
 
 def to_plain(config: Settings) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from fastspeech.config.common import (
     kernels_key,
     lexicon_key,
     precision_key,
+    reference_key,
     vocoder_key,
 )
 from fastspeech.config.compute import PrecisionConfig
 from fastspeech.config.settings import Auto, Settings, setting
-from fastspeech.config.synthesis import STARTER, TEXT_FORMATS
+from fastspeech.config.synthesis import STARTER, TEXT_FORMATS, seed_key, temperature_key
 from fastspeech.errors import ConfigError
 
 KEY_VARIABLE = "FASTSPEECH_API_KEY"
@@ -33,7 +34,10 @@ class ServeConfig(Settings):
         None,
         "Speaker for requests that name none of the voice's own. The default is the voice's first.",
     )
+    reference: Path | None = reference_key()
     vocoder: str = vocoder_key()
+    temperature: float = temperature_key()
+    seed: int = seed_key()
     text_format: str = setting(
         "auto",
         "Markup of the text when a request does not say: plain, ssml or markdown; auto detects it.",

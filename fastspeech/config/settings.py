@@ -56,7 +56,7 @@ class Key:
 
     def is_auto(self, value: Any) -> bool:
         """Return whether `value` leaves this key for the program to choose."""
-        return value == "auto" or (self.auto and value is None)
+        return value in ("auto", Path("auto")) or (self.auto and value is None)
 
     def checked(self, value: Any) -> Any:
         """Return `value` if it is within the key's limits. A string becomes a path or a preset."""

@@ -1,8 +1,9 @@
 """The keys of `infer`, and the formats and controls that all synthesis shares."""
 
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from fastspeech.common import files
 from fastspeech.config.checks import one_of
@@ -13,6 +14,7 @@ from fastspeech.config.common import (
     lexicon_key,
     out_key,
     precision_key,
+    reference_key,
     vocoder_key,
 )
 from fastspeech.config.compute import PrecisionConfig
@@ -20,7 +22,14 @@ from fastspeech.config.settings import Auto, Settings, setting
 from fastspeech.errors import ConfigError
 
 STARTER = Path("starter")  # the bundled voice, unless the user has one of that name
-_LIMITS = {"pace": (0.25, 4.0), "pitch": (-12, 12), "pitch_range": (0, 4), "energy": (-40, 40)}
+_LIMITS = {
+    "pace": (0.25, 4.0),
+    "pitch": (-12, 12),
+    "pitch_range": (0, 4),
+    "energy": (-40, 40),
+    "temperature": (0, 2),
+}
+MAX_SEED = 2**32 - 1
 _DEFAULT_OUT = Path("speech.wav")
 TEXT_FORMATS = ("auto", "plain", "ssml", "markdown")
 AUDIO_FORMATS = ("wav", "mp3", "flac", "ogg", "opus", "aac", "pcm")
@@ -35,12 +44,36 @@ class SynthesisOptions:
     pitch: float = 0.0  # semitones
     pitch_range: float = 1.0
     energy: float = 0.0  # decibels
+    temperature: float = 1.0
+    seed: int = 0
 
     def __post_init__(self) -> None:
         for name, (minimum, maximum) in _LIMITS.items():
             value = getattr(self, name)
             if not isinstance(value, Real) or not minimum <= float(value) <= maximum:
                 raise ConfigError(f"{name} must be from {minimum} to {maximum}, not {value!r}.")
+        if not isinstance(self.seed, Integral) or not 0 <= self.seed <= MAX_SEED:
+            raise ConfigError(
+                f"seed must be a whole number from 0 to {MAX_SEED}, not {self.seed!r}."
+            )
+
+    @property
+    def is_default_take(self) -> bool:
+        return (self.temperature, self.seed) == (
+            SynthesisOptions.temperature,
+            SynthesisOptions.seed,
+        )
+
+
+def temperature_key(**about: Any) -> Any:
+    text = "How freely the melody and rhythm are sampled, from 0 to 2. With 0 they are the mean."
+    minimum, maximum = _LIMITS["temperature"]
+    return setting(SynthesisOptions.temperature, text, minimum=minimum, maximum=maximum, **about)
+
+
+def seed_key() -> Any:
+    text = "Take to speak. Another seed gives the same text another melody."
+    return setting(SynthesisOptions.seed, text, minimum=0, maximum=MAX_SEED, synonyms=["take"])
 
 
 def check_text_format(name: str) -> None:
@@ -75,6 +108,7 @@ class InferConfig(Settings):
         "Name of the speaker, or several names with commas to blend them. The default is the "
         "voice's first.",
     )
+    reference: Path | None = reference_key()
     vocoder: str = vocoder_key()
 
     text: str | None = setting(
@@ -112,6 +146,8 @@ class InferConfig(Settings):
         "Change of loudness in decibels, from -40 to 40.",
         synonyms=["volume", "gain"],
     )
+    temperature: float = temperature_key()
+    seed: int = seed_key()
 
     out: Path = out_key(
         "Audio file to write, or - for standard output. Its suffix chooses the format: "

@@ -10,6 +10,8 @@ from fastspeech.config.data import DataConfig
 from fastspeech.config.settings import Auto, Settings, setting, values
 from fastspeech.errors import ConfigError
 
+AUTO_VOICE = Path("auto")
+
 
 @dataclass(frozen=True, kw_only=True)
 class VoiceConfig(Settings):
@@ -25,8 +27,7 @@ class VoiceConfig(Settings):
     author: str | None = setting(None, "Person or organisation that made the voice.")
     licence: str | None = setting(
         None,
-        "Terms on which others may use the voice, such as CC-BY-4.0. The default is the licence "
-        "of init_from, if it states one.",
+        "Terms on which others may use the voice, such as CC-BY-4.0.",
         synonyms=["license"],
     )
 
@@ -75,7 +76,7 @@ class ScheduleConfig(Settings):
 
     optimizer: str = setting(
         "auto",
-        "Optimizer to use, adamw or muon; auto is muon for model=small, and otherwise adamw.",
+        "Optimizer to use, adamw or muon; auto is adamw for model=base, and otherwise muon.",
         choices=("auto", "adamw", "muon"),
         on_resume="refuse",
         topic="Optimizer",
@@ -98,8 +99,8 @@ class ScheduleConfig(Settings):
     )
     averaging: float | Auto = setting(
         None,
-        "Share of the run over which the saved voice averages its weights; auto is 0.15 for "
-        "model=small, and otherwise 0.",
+        "Share of the run over which the saved voice averages its weights; auto is 0 for "
+        "model=base, and otherwise 0.15.",
         auto=True,
         minimum=0,
         maximum=1,
@@ -108,8 +109,8 @@ class ScheduleConfig(Settings):
 
     detail_weight: float | Auto = setting(
         None,
-        "Weight of the loss that keeps spectral peaks and onsets sharp; auto is 1 for "
-        "model=small, and otherwise 0.",
+        "Weight of the loss that keeps spectral peaks and onsets sharp; auto is 0 for "
+        "model=base, and otherwise 1.",
         auto=True,
         minimum=0,
         topic="Losses and augmentation",
@@ -128,18 +129,23 @@ class ScheduleConfig(Settings):
         minimum=0,
         on_resume="refuse",
     )
+    freeze_sampler: bool | Auto = setting(
+        None,
+        "Keep the prosody sampler as it is; auto does so when fine-tuning on under half an hour, "
+        "whose melodies the voice would learn by heart.",
+        auto=True,
+    )
     shuffle_words: float | Auto = setting(
         None,
-        "Share of clips whose words are reordered; auto is 0.9 for under an hour of audio, and "
-        "otherwise 0.",
+        "Share of clips whose words are reordered; auto is 0.9 for model.output=mel on under an "
+        "hour of audio, and otherwise 0.",
         auto=True,
         minimum=0,
         maximum=1,
     )
     energy_noise: float | Auto = setting(
         None,
-        "Standard deviation of the noise added to each phone's energy; auto is 0.3 for a "
-        "source_filter model on under an hour of audio, and otherwise 0.",
+        "Standard deviation of the noise added to each phone's energy; auto is 0.",
         auto=True,
         minimum=0,
         on_resume="refuse",
@@ -196,16 +202,16 @@ class TrainConfig(Settings):
         topic="Run",
     )
     init_from: Path | None = setting(
-        None,
+        AUTO_VOICE,
         "Voice to fine-tune: a run folder, a checkpoint, a voice file, or starter for the "
-        "bundled voice.",
+        "bundled voice. With null a voice is trained from scratch; auto is the starter if it fits.",
         on_resume="ignore",
         synonyms=["ckpt", "finetune", "pretrained"],
     )
     model: ModelConfig | Auto = setting(
         None,
-        "Size of the model, small or base. model.KEY changes one setting, and model.output=mel "
-        "predicts only a spectrogram.",
+        "Size of the model, small, medium or base. model.KEY changes one setting, and "
+        "model.output=mel predicts only a spectrogram.",
         auto=True,
         on_resume="refuse",
     )

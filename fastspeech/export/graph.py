@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 import torch
-from onnx import helper
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from fastspeech import ops
@@ -81,6 +81,13 @@ def trace(
     model.ClearField("producer_version")
     model.ir_version = _IR_VERSION
     return model
+
+
+def set_defaults(model: onnx.ModelProto, defaults: Mapping[str, np.ndarray]) -> None:
+    """Make these inputs optional. A runtime uses an input's initializer if it is given no value."""
+    model.graph.initializer.extend(
+        numpy_helper.from_array(value, name) for name, value in defaults.items()
+    )
 
 
 def _share_constants(graph: onnx.GraphProto) -> None:

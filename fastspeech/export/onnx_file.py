@@ -9,9 +9,9 @@ import onnx
 
 from fastspeech.common.extras import is_installed
 from fastspeech.errors import VoiceError
-from fastspeech.export.check import MEL_TOLERANCE, Comparison, GraphControls
+from fastspeech.export.check import MEL_TOLERANCE, Comparison
 from fastspeech.export.graph import check_finite
-from fastspeech.export.network import build_graph
+from fastspeech.export.network import build_graph, melody_metadata
 from fastspeech.export.saving import check_replaceable, save_graph
 from fastspeech.text.g2p.phonemes import compound_phonemes
 from fastspeech.text.phones import PAUSE, PAUSES, START
@@ -54,6 +54,7 @@ def _metadata(voice: VoiceFile) -> dict[str, str]:
         "symbols": voice.symbols,
         "stresses": ["none", "primary", "secondary"],
         "places": ["inside a word", "first in its word", "last in its word", "a whole word"],
+        **melody_metadata(voice),
         "pauses": [symbol for symbol in voice.symbols if symbol in PAUSES],
         "splits": {phoneme: parts.split() for phoneme, parts in splits.items()},
         "recipe": _RECIPE,
@@ -65,9 +66,7 @@ def _metadata(voice: VoiceFile) -> dict[str, str]:
 
 def _check(voice: VoiceFile, graph: bytes) -> None:
     comparison, worst = Comparison(voice, graph), 0.0
-    changed = GraphControls(len(voice.speakers) - 1, pace=1.7, pitch=2, pitch_range=0.6, energy=-3)
-    for phones, controls in ((1, GraphControls()), (20, GraphControls()), (150, changed)):
-        difference = comparison.run(phones, controls)
+    for phones, difference in comparison.run_all():
         if not difference.mel <= MEL_TOLERANCE or difference.moved > _TIES:
             raise VoiceError(
                 f"On {phones} phones, ONNX Runtime differs from PyTorch by {difference.mel:.1e} "

@@ -1,8 +1,8 @@
 """Training examples, and batches in which clips lie end to end with a separator row after each."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -50,6 +50,10 @@ class Example:
     durations: np.ndarray  # [phones]
     prosody: np.ndarray  # [phones, 2] pitch and energy, as standard scores for the speaker
     targets: Mapping[str, Array[np.ndarray]]  # the prepared arrays that the head learns from
+    labels: np.ndarray | None = None  # [phones]
+    seed: int = 0  # of the noise from which the sampler learns
+    reference: np.ndarray | None = None  # a profile that stands in for its speaker's whole row
+    bandwidth: float = 1.0  # the share of its spectrum, in hertz, that a head learns from
 
     @property
     def frames(self) -> int:
@@ -67,7 +71,21 @@ class Example:
             return values.reshape(self.frames, -1)[frames].reshape(-1, *values.shape[1:])
 
         targets = {name: Array(each.axis, selected(*each)) for name, each in self.targets.items()}
-        return Example(self.tokens[phones], self.speaker, durations, self.prosody[phones], targets)
+        return replace(
+            self,
+            tokens=self.tokens[phones],
+            durations=durations,
+            prosody=self.prosody[phones],
+            targets=targets,
+            labels=None if self.labels is None else self.labels[phones],
+        )
+
+    def noise(self) -> np.ndarray:
+        """Return `[phones, 4]`: the sampler's noise, and the time in its flow."""
+        random = np.random.default_rng(self.seed)
+        noise = random.standard_normal((len(self.tokens), 4), np.float32)
+        noise[:, -1] = random.random()
+        return noise
 
 
 class Counts(NamedTuple):
@@ -89,6 +107,10 @@ class Batch(Record):
     durations: Tensor  # [phone rows]
     prosody: Tensor  # [phone rows, 2]
     targets: dict[str, Tensor]  # [phone rows, ...], [frame rows, ...] or [frame rows * hop, ...]
+    labels: Tensor  # [phone rows]
+    noise: Tensor  # [phone rows, 4]
+    bandwidths: Tensor  # [clips]
+    references: Tensor | None = None  # [clips, rows, columns] profiles, or zeros for a table's row
     step_counts: Tensor | None = None  # [3] the `Counts` of its step, if that has other batches
 
     @classmethod
@@ -96,16 +118,36 @@ class Batch(Record):
         """Collate examples, copying each value once."""
         frame_shape, phone_shape = shape or (None, None)
         phones = Packing.of([len(each.tokens) for each in examples], shape=phone_shape)
-        tokens = phones.pack_arrays([each.tokens for each in examples])
-        durations = phones.pack_arrays([each.durations for each in examples])
-        prosody = phones.pack_arrays([each.prosody for each in examples])
-        speakers = torch.zeros_like(phones.starts)
-        speakers.numpy()[: len(examples)] = [each.speaker for each in examples]
+
+        def by_phone(value: Callable[[Example], np.ndarray]) -> Tensor:
+            return phones.pack_arrays([value(each) for each in examples])
+
+        def by_clip(value: Callable[[Example], Any], dtype: type) -> Tensor:
+            values: np.ndarray = np.array([value(each) for each in examples], dtype)
+            filler = np.zeros_like(values[:1]).repeat(len(phones.starts) - len(examples), axis=0)
+            return torch.from_numpy(np.concatenate([values, filler]))
+
+        durations = by_phone(lambda each: each.durations)
         frames, targets = Frames.of(durations, phones, frame_shape), {}
         for name, (axis, _) in examples[0].targets.items():
             packing = phones if axis == "phone" else frames.packing
             targets[name] = packing.pack_arrays([each.targets[name].values for each in examples])
-        return cls(phones, frames, tokens, speakers, durations, prosody, targets)
+        has_references = examples[0].reference is not None
+        return cls(
+            phones,
+            frames,
+            tokens=by_phone(lambda each: each.tokens),
+            speakers=by_clip(lambda each: each.speaker, np.int64),
+            durations=durations,
+            prosody=by_phone(lambda each: each.prosody),
+            targets=targets,
+            labels=by_phone(
+                lambda each: 0 * each.durations if each.labels is None else each.labels
+            ),
+            noise=by_phone(Example.noise),
+            bandwidths=by_clip(lambda each: each.bandwidth, np.float32),
+            references=by_clip(lambda each: each.reference, np.float32) if has_references else None,
+        )
 
     @property
     def real_frames(self) -> int:

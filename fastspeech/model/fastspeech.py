@@ -10,11 +10,13 @@ from fastspeech.config import ModelConfig
 from fastspeech.model.batch import Batch, Frames
 from fastspeech.model.blocks import ConvFeedForward, SelfAttention, Stack
 from fastspeech.model.heads import Head
-from fastspeech.model.interface import SpeakerStats
+from fastspeech.model.interface import Speaker, SpeakerStats
 from fastspeech.model.losses import Losses, Spectra
-from fastspeech.model.speaker import SpeakerTable, select_stats
+from fastspeech.model.profile_reader import ProfileReader
+from fastspeech.model.speaker import SpeakerTable, select_stats, with_references
 from fastspeech.model.variance_adaptor import VarianceAdaptor, VariancePredictor
 from fastspeech.ops import PackedConv, Packing
+from fastspeech.text.intonation import Label
 from fastspeech.text.symbols import STRESS_LEVELS, WORD_POSITIONS
 
 # What the master-weight modes store in half. Norms, residual sums and losses stay in fp32.
@@ -22,7 +24,7 @@ HALF_LAYERS = (SelfAttention, ConvFeedForward, VariancePredictor)
 
 
 class Encoder(nn.Module):
-    """Embeds each phone's symbol, stress and place in its word, and adds the speaker."""
+    """Encodes each phone's symbol, stress and place in its word, and with melody its label."""
 
     def __init__(self, config: ModelConfig, symbols: int) -> None:
         super().__init__()
@@ -32,12 +34,15 @@ class Encoder(nn.Module):
         for embedding in (self.stress, self.place):
             nn.init.zeros_(embedding.weight)
         self.stack = Stack(config, config.encoder_blocks)
+        self.label = nn.Embedding(len(Label), config.width) if config.melody else None
+        if self.label is not None:
+            nn.init.zeros_(self.label.weight)
 
-    def forward(self, tokens: Tensor, phones: Packing, speaker_embeddings: Tensor) -> Tensor:
-        """Encode `[phone rows, 3]` tokens, with a `[clips, width]` speaker for each clip."""
+    def forward(self, tokens: Tensor, labels: Tensor, phones: Packing) -> Tensor:
+        """Encode `[phone rows, 3]` tokens and their `[phone rows]` labels."""
         symbol, stress, place = tokens.unbind(1)
         x = self.symbol(symbol) + self.stress(stress) + self.place(place)
-        return self.stack(x, phones) + functional.embedding(phones.clip, speaker_embeddings)
+        return self.stack(x if self.label is None else x + self.label(labels), phones)
 
 
 class Decoder(nn.Module):
@@ -69,6 +74,7 @@ class AcousticModel(nn.Module):
         variance_adaptor: VarianceAdaptor,
         decoder: Decoder,
         head: Head,
+        profile_reader: ProfileReader | None = None,
     ) -> None:
         super().__init__()
         self.speakers = speakers
@@ -76,10 +82,15 @@ class AcousticModel(nn.Module):
         self.variance_adaptor = variance_adaptor
         self.decoder = decoder
         self.head = head
+        self.profile_reader = profile_reader
 
     @property
     def device(self) -> torch.device:
         return self.speakers.frame_mean.device
+
+    @property
+    def has_melody(self) -> bool:
+        return self.encoder.label is not None
 
     def freeze(self) -> Self:
         """Prepare for inference alone. Call it once the weights are loaded, cast and moved."""
@@ -88,9 +99,24 @@ class AcousticModel(nn.Module):
                 layer.freeze()
         return self
 
-    def decode(self, encoded: Tensor, prosody: Tensor, frames: Frames) -> Tensor:
+    def encode(self, tokens: Tensor, labels: Tensor, phones: Packing, speakers: Speaker) -> Tensor:
+        """Return the `[phone rows, width]` encoding with its speakers, who have a row a clip."""
+        encoded = self.encoder(tokens, labels, phones)
+        if self.profile_reader is not None:
+            encoded = encoded + self.profile_reader.for_phones(encoded, phones, speakers.profile)
+        return encoded + functional.embedding(phones.clip, speakers.embedding)
+
+    def decode(
+        self, encoded: Tensor, prosody: Tensor, frames: Frames, profiles: Tensor | None
+    ) -> Tensor:
         """Return the head's raw `[frame rows, channels]` output for encoded phones."""
-        return self.head(self.decoder(self.variance_adaptor(encoded, prosody), frames))
+        decoded = self.decoder(self.variance_adaptor(encoded, prosody), frames)
+        raw = self.head(decoded)
+        if self.profile_reader is None or profiles is None:
+            return raw
+        return self.head.with_envelope(
+            raw, self.profile_reader.for_frames(decoded, frames.packing, profiles)
+        )
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor, SpeakerStats]:
         """Decode a batch from its true durations, pitch and energy.
@@ -98,8 +124,10 @@ class AcousticModel(nn.Module):
         Returns the encoded phones, the head's raw output, and each frame's speaker statistics.
         """
         speakers = self.speakers(batch.speakers)
-        encoded = self.encoder(batch.tokens, batch.phones, speakers.embedding)
-        raw = self.decode(encoded, batch.prosody, batch.frames)
+        if batch.references is not None:
+            speakers = with_references(speakers, batch.references)
+        encoded = self.encode(batch.tokens, batch.labels, batch.phones, speakers)
+        raw = self.decode(encoded, batch.prosody, batch.frames, speakers.profile)
         return encoded, raw, select_stats(speakers.stats, batch.frames.packing.clip)
 
     def losses(self, batch: Batch) -> tuple[Losses, Spectra]:

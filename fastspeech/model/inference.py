@@ -4,7 +4,7 @@ Both functions are pure. Their arguments are on the host, and they take several 
 packed batch. Under `ops.tracing.exporting` they take one sentence, with no breaks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -22,8 +22,10 @@ from fastspeech.model.interface import (
     Prediction,
     Rendering,
     Sentence,
+    SpeakerStats,
     map_arrays,
 )
+from fastspeech.model.melody import RISE_ENERGY, glide_for, noise_for, with_ending
 from fastspeech.model.speaker import select_stats
 from fastspeech.ops.arithmetic import without_autocast
 from fastspeech.ops.one_clip import packing_of
@@ -37,10 +39,19 @@ def predict(model: AcousticModel, sentences: Sequence[Sentence]) -> list[Predict
     """Predict each phone's duration, pitch and energy, and the silence round each pause."""
     tokens = [sentence.tokens for sentence in sentences]
     phones, device = packing_of(tokens), model.device
-    embeddings = torch.cat([sentence.speaker.embedding for sentence in sentences])
     on_device = phones.to(device)
-    encoded = model.encoder(phones.pack(tokens).to(device), on_device, embeddings.to(device))
-    log_durations, prosody = model.variance_adaptor.predict(encoded, on_device)
+
+    def pack(values: Iterable[Tensor]) -> Tensor:
+        return phones.pack([*values]).to(device)
+
+    speakers = map_arrays(lambda *rows: torch.cat(rows).to(device), *(s.speaker for s in sentences))
+    labels = (s.tokens[:, 0] * 0 if s.labels is None else s.labels for s in sentences)
+    encoded = model.encode(pack(tokens), pack(labels), on_device, speakers)
+    sampling: tuple[Tensor, ...] = ()
+    if model.has_melody and sentences[0].temperature is not None:
+        temperatures = torch.cat([sentence.temperature for sentence in sentences]).float()
+        sampling = pack(map(noise_for, sentences)), temperatures[phones.clip, None].to(device)
+    log_durations, prosody = model.variance_adaptor.predict(encoded, on_device, *sampling)
 
     encoded, log_durations, prosody = (x.float().cpu() for x in (encoded, log_durations, prosody))
     prosody = prosody + 0 * log_durations[:, None]  # a NaN must reach the caller
@@ -49,9 +60,15 @@ def predict(model: AcousticModel, sentences: Sequence[Sentence]) -> list[Predict
 
     predictions, unpacked = [], map(phones.unpack, (encoded, prosody, lengths))
     for sentence, encoded, prosody, lengths in zip(sentences, *unpacked, strict=True):
+        glide = None
+        if model.has_melody and sentence.labels is not None:
+            glide = glide_for(lengths, sentence)
+            pitch = with_ending(prosody[:, 0], lengths, sentence)
+            prosody = torch.stack([pitch, prosody[:, 1] + RISE_ENERGY * (glide > 0).float()], dim=1)
         durations = round_durations(lengths, sentence.min_durations, sentence.pace, sentence.rate)
         silence = pause_silence(sentence, durations, model.head.settings.frame_seconds)
-        predictions.append(Prediction(encoded, sentence.speaker.stats, prosody, durations, silence))
+        _, stats, profile = sentence.speaker
+        predictions.append(Prediction(encoded, stats, prosody, durations, silence, profile, glide))
     return predictions
 
 
@@ -81,8 +98,14 @@ def render(
     )
     prosody = pack(*(each.prosody for each in predictions))
     prosody, stats = head.control_pitch(prosody, stats, packed)
-    raw = model.decode(pack(*(each.encoded for each in predictions)), prosody, frames)
-    rows = head.frames(raw, select_stats(stats, frames.phone))
+    profiles = map_arrays(
+        lambda *rows: torch.cat(rows).to(device), *(p.profile for p in predictions)
+    )
+    raw = model.decode(pack(*(each.encoded for each in predictions)), prosody, frames, profiles)
+    by_frame = select_stats(stats, frames.phone)
+    if predictions[0].glide is not None:
+        by_frame = _gliding(by_frame, pack(*(each.glide for each in predictions)), frames)
+    rows = head.frames(raw, by_frame)
     rows = head.amplify(rows, packed.energy[frames.phone, None])
     phone_pitch = (stats.pitch_mean + stats.pitch_deviation * prosody[:, :1])[:, 0]
     pitch = head.pitch(rows, phone_pitch[frames.phone])
@@ -93,6 +116,13 @@ def render(
         audio, mel = _vocode(head, rows, vocoder, _runs(lengths, own))
         renderings.append(Rendering(audio, mel, lengths, phone, pitch))
     return renderings
+
+
+def _gliding(stats: SpeakerStats, glide: Tensor, frames: Frames) -> SpeakerStats:
+    """Raise each frame's mean pitch along a line through the ends of its phones."""
+    before, after = glide[(frames.phone - 1).clamp(min=0)], glide[frames.phone]
+    gained = before + (after - before) * (frames.offset + 0.5) / frames.duration
+    return stats._replace(pitch_mean=stats.pitch_mean + stats.pitch_deviation * gained[:, None])
 
 
 def neutral_controls(prediction: Prediction) -> Controls:

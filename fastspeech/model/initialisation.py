@@ -8,7 +8,10 @@ import numpy as np
 
 from fastspeech.config import ModelConfig
 from fastspeech.corpus import PreparedClip, PreparedCorpus
+from fastspeech.corpus.cache.prepared import FEATURES
 from fastspeech.model.loading import build_model
+from fastspeech.model.profiles import profile_of, sound_totals, usual_profile
+from fastspeech.text.phones import NO_WORD
 from fastspeech.voice import SpeakerInfo, VoiceFile
 
 _CLIPS_FOR_MEAN = 200
@@ -26,10 +29,24 @@ def new_voice(corpus: PreparedCorpus, config: ModelConfig) -> VoiceFile:
     voice = VoiceFile(config, *about, weights={})
 
     model = build_model(voice)
+    table, profiles = model.speakers, []
     for number, clips in enumerate(_clips_by_speaker(corpus).values()):
-        mean = _mean_frame(corpus, model.head.targets[0], clips)
-        model.speakers.frame_mean.numpy()[number] = model.head.speaker_mean(mean)
+        sample = clips[:: 1 + len(clips) // _CLIPS_FOR_MEAN]
+        mean = _mean_frame(corpus, model.head.targets[0], sample)
+        table.frame_mean.numpy()[number] = model.head.speaker_mean(mean)
+        if config.profiles:
+            profiles.append(
+                profile_of(np.sum([totals_of(corpus, clip) for clip in sample], axis=0))
+            )
+    if table.profile is not None and (reader := model.profile_reader):
+        table.profile.numpy()[:] = profiles
+        reader.usual.numpy()[:] = usual_profile(np.stack(profiles))
     return replace(voice, weights={name: each.numpy() for name, each in model.state_dict().items()})
+
+
+def totals_of(corpus: PreparedCorpus, clip: PreparedClip) -> np.ndarray:
+    """Return the `sound_totals` of a prepared clip."""
+    return sound_totals(corpus.mel(clip), corpus.array(FEATURES, clip).values)
 
 
 def measure_speakers(corpus: PreparedCorpus) -> tuple[SpeakerInfo, ...]:
@@ -57,6 +74,12 @@ def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
 
 
 def _mean_frame(corpus: PreparedCorpus, name: str, clips: Sequence[PreparedClip]) -> np.ndarray:
-    sample = clips[:: 1 + len(clips) // _CLIPS_FOR_MEAN]
-    means = [corpus.array(name, clip).values.mean(axis=0, dtype=np.float32) for clip in sample]
-    return np.mean(means, axis=0)
+    """Return the mean of the frames of speech alone, since the share of pauses differs."""
+    total, count = 0.0, 0
+    for clip in clips:
+        phones = corpus.measurements(clip)
+        speech = corpus.array(name, clip).values[
+            (phones["word"] != NO_WORD).repeat(phones["duration"])
+        ]
+        total, count = total + speech.sum(axis=0, dtype=np.float32), count + len(speech)
+    return np.asarray(total) / count

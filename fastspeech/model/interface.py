@@ -26,6 +26,7 @@ class Speaker(NamedTuple):
 
     embedding: Tensor  # [rows, width]
     stats: SpeakerStats
+    profile: Tensor = None  # [rows, profile rows, columns]; None unless the model reads one
 
 
 class Sentence(NamedTuple):
@@ -37,6 +38,10 @@ class Sentence(NamedTuple):
     pace: Tensor  # [1] 2 is twice as fast
     rate: Tensor | None = None  # [phones] a further factor, which moves no phone where it is 1
     ends_paragraph: Tensor | None = None  # [1] 1 adds a paragraph's pause
+    # These three are read only by a model with melody. With None, it gives its mean reading.
+    labels: Tensor = None  # [phones] each a `text.intonation.Label`
+    temperature: Tensor = None  # [1] scales the sampled departures from the mean
+    seed: Tensor = None  # [1] which take, if there is a temperature
 
 
 class Prediction(NamedTuple):
@@ -47,6 +52,8 @@ class Prediction(NamedTuple):
     prosody: Tensor  # [phones, 2] pitch and energy, as standard scores for the speaker
     durations: Tensor  # [phones] frames to decode
     silence: Tensor | None  # [phones, 2] silent frames to add before and after those
+    profile: Tensor = None  # the speaker's
+    glide: Tensor = None  # [phones] pitch that each phone's frames have gained by its end
 
 
 class Controls(NamedTuple):

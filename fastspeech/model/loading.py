@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 from fastspeech.errors import VoiceError
 from fastspeech.model.fastspeech import HALF_LAYERS, AcousticModel, Decoder, Encoder
 from fastspeech.model.heads import HEADS
+from fastspeech.model.profile_reader import ProfileReader
 from fastspeech.model.speaker import SpeakerTable
 from fastspeech.model.variance_adaptor import VarianceAdaptor
 from fastspeech.utils import Precision, cast_model_to_half
@@ -22,8 +23,9 @@ def build_model(voice: VoiceFile) -> AcousticModel:
     encoder = Encoder(config, len(voice.symbols))
     variance_adaptor, decoder = VarianceAdaptor(config), Decoder(config)
     head = HEADS[config.output](config.width, voice.mel, filterbank)
-    speakers = SpeakerTable(voice.speakers, config.width, head.stats_channels)
-    return AcousticModel(speakers, encoder, variance_adaptor, decoder, head)
+    speakers = SpeakerTable(voice.speakers, config, head.stats_channels)
+    reader = ProfileReader(config.width) if config.profiles else None
+    return AcousticModel(speakers, encoder, variance_adaptor, decoder, head, reader)
 
 
 def load_model(voice: VoiceFile, precision: Precision | None = None) -> AcousticModel:

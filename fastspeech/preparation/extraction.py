@@ -12,7 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from fastspeech import audio
-from fastspeech.alignment import Aligner, Alignment, TranscribedMel
+from fastspeech.alignment.aligner import Aligner, Alignment, TranscribedMel
 from fastspeech.common.arrays import Array
 from fastspeech.corpus.cache import prepared
 from fastspeech.corpus.cache.storage import ArrayLayout, ArrayWriter

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from fastspeech import audio
-from fastspeech.alignment import min_frames
+from fastspeech.alignment.hmm import min_frames
 from fastspeech.alignment.network import timbre
 from fastspeech.audio import levels
-from fastspeech.audio.features.envelope import analyse
+from fastspeech.audio.features.envelope import frame_features
 from fastspeech.audio.features.pitch import semitone_contour, track_pitch
 from fastspeech.audio.hum import remove_hum
 from fastspeech.audio.quality import noise_and_bandwidth
@@ -112,8 +112,7 @@ def measure_clip(
     prosody = np.stack([contour, audio.energy(magnitude)], axis=1)
     windows = None if windows is None else windows - kept.start
     mel = audio.log_mel(magnitude, filterbank)
-    features = np.column_stack([*analyse(samples, contour, settings), hertz > 0, contour])
-    stored = {MEL: mel, FEATURES: features}
+    stored = {MEL: mel, FEATURES: frame_features(samples, hertz, contour, settings)}
     arrays = {name: Array("frame", values.astype(MEL_TYPE)) for name, values in stored.items()}
     return ClipFeatures(measured, transcript, arrays, timbre(mel), prosody, windows)
 

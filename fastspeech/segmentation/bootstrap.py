@@ -7,8 +7,8 @@ from concurrent.futures import Executor
 import numpy as np
 import soxr
 
-from fastspeech.alignment import Aligner, TranscribedMel, min_frames
-from fastspeech.alignment.hmm import number_models, uniform_state_labels
+from fastspeech.alignment.aligner import Aligner, TranscribedMel
+from fastspeech.alignment.hmm import min_frames, number_models, uniform_state_labels
 from fastspeech.errors import TextError
 from fastspeech.segmentation import espeak_synth
 from fastspeech.segmentation.features import (

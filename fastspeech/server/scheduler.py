@@ -15,7 +15,7 @@ from fastspeech.common.notices import counting
 from fastspeech.config.serving import ServeConfig
 from fastspeech.errors import ConfigError, TextError
 from fastspeech.server.errors import RequestError, as_request_error
-from fastspeech.synthesis import Speech, Voice
+from fastspeech.synthesis import Speech, Voice, cloning
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.text import Lexicon
 from fastspeech.text.markup.parsing import read_document
@@ -39,6 +39,8 @@ class SynthesisRequest:
     pitch: float = 0.0
     pitch_range: float = 1.0
     energy: float = 0.0
+    temperature: float | None = None
+    seed: int | None = None
     notices: Mapping[str, str] = field(default_factory=dict)  # the protocol's own, by their kind
 
 
@@ -126,10 +128,8 @@ class Scheduler:
 
     def _load_voice(self) -> Voice:
         config = self.config
-        precision = config.precision or "auto"
-        return Voice.load(
-            config.ckpt, device=config.device, precision=precision, vocoder=config.vocoder
-        )
+        stored = cloning.load(config.ckpt, config.reference)
+        return Voice(stored, config.device, config.precision or "auto", config.vocoder)
 
 
 class SynthesisTask:
@@ -179,8 +179,8 @@ class SynthesisTask:
         return self._scheduler.on_voice_thread(unless_cancelled)
 
     def _open_stream(self) -> Iterator[Speech]:
-        request, scheduler = self.request, self._scheduler
-        text_format = request.text_format or scheduler.config.text_format
+        request, scheduler, config = self.request, self._scheduler, self._scheduler.config
+        text_format = request.text_format or config.text_format
         if "<break" in request.text or "<prosody" in request.text:
             with suppress(TextError), counting(Counter()):  # the voice reports what it finds
                 self._check_markup(text_format)
@@ -190,6 +190,8 @@ class SynthesisTask:
             pitch=request.pitch,
             pitch_range=request.pitch_range,
             energy=request.energy,
+            temperature=config.temperature if request.temperature is None else request.temperature,
+            seed=config.seed if request.seed is None else request.seed,
             speaker=self._speaker,
             lexicon=scheduler.lexicon,
             text_format=text_format,

@@ -19,6 +19,7 @@ class Utterance:
     words: Sequence[Word]
     phones: Sequence[Phone]
     tokens: np.ndarray  # [phones, 3]
+    labels: np.ndarray  # [phones]
     speaker: Speaker
     options: SynthesisOptions
     notices: Sequence[str] = ()  # from reading it
@@ -33,6 +34,9 @@ class Utterance:
             np.array([self.options.pace], np.float64),
             None if set(rates) == {1} else np.array(rates, np.float64),
             np.array([self.words[-1].ends_paragraph], np.float64),
+            self.labels,
+            np.array([self.options.temperature], np.float32),
+            np.array([self.options.seed], np.int64),
         )
 
     def controls(self, frame_seconds: float) -> Controls:

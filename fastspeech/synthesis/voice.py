@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 from tqdm import tqdm
 
 from fastspeech.common import files
-from fastspeech.common.notices import collecting
+from fastspeech.common.notices import collecting, notify
 from fastspeech.config import STARTER, PrecisionConfig
 from fastspeech.config.synthesis import SynthesisOptions, check_text_format
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
@@ -24,11 +24,15 @@ from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import CHARACTERS, Lexicon, SymbolTable, Word, read_sentences, warm_up
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.decoding import as_lines
+from fastspeech.text.intonation import labels_for
 from fastspeech.text.markup.parsing import read_document
 from fastspeech.text.sentences import transcribe_in_chunks
 from fastspeech.voice import VoiceFile
+from fastspeech.voice.file import is_voice_file
 
 log = logging.getLogger(__name__)
+
+_NO_MELODY = "This voice has one way to say a text, so temperature and seed change nothing."
 
 
 class Options(TypedDict, total=False):
@@ -38,6 +42,8 @@ class Options(TypedDict, total=False):
     pitch: float  # semitones
     pitch_range: float  # 0 is flat
     energy: float  # decibels
+    temperature: float  # 0 gives the mean prosody
+    seed: int  # which take
     speaker: SpeakerNames | None  # several are blended
     lexicon: str | Path | Mapping[str, str] | Lexicon | None
     text_format: str  # auto, plain, ssml or markdown
@@ -66,11 +72,13 @@ class Voice:
         self.language = stored.language
         self.speakers = [str(speaker.name) for speaker in stored.speakers]
         self.sample_rate = stored.mel.sample_rate
+        self._stored, self._loading = stored, (device, precision, vocoder)
         self._settings = stored.mel
         self._symbols = SymbolTable(stored.symbols)
         self._alphabet = Alphabet(stored.symbols) if stored.language == CHARACTERS else None
         self._backend = load_backend(stored, device, precision, vocoder)
         self._synthesiser = Synthesiser(self._backend, stored.mel)
+        self._logged: set[str] = set()
         warm_up(self.language)
 
     @classmethod
@@ -84,6 +92,20 @@ class Voice:
     ) -> "Voice":
         """Load a run folder, a checkpoint or a voice file. Any voice runs in any precision."""
         return cls(VoiceFile.load(path), device, precision, vocoder)
+
+    def clone(self, reference: str | Path) -> "Voice":
+        """Return a new voice that speaks like the person in a recording. It needs no text."""
+        from fastspeech.synthesis.cloning import clone
+
+        return Voice(clone(self._stored, reference), *self._loading)
+
+    def save(self, path: str | Path) -> None:
+        """Write the voice file, which `load` and every command's `ckpt` can read."""
+        path = files.as_path(path)
+        if path.exists() and not is_voice_file(path):
+            raise ConfigError(f"{path} is not a voice file, so it is kept. Choose another path.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._stored.save(path)
 
     def speak(self, text: str, *, progress: bool = False, **options: Unpack[Options]) -> Speech:
         """Speak all of `text`, which is plain, Markdown or SSML."""
@@ -144,7 +166,7 @@ class Voice:
         speaker: SpeakerNames | None = None,
         lexicon: str | Path | Mapping[str, str] | Lexicon | None = None,
         text_format: str = "auto",
-        **controls: float,
+        **controls: Any,
     ) -> _CheckedOptions:
         check_text_format(text_format)
         checked = SynthesisOptions(**controls)
@@ -179,7 +201,12 @@ class Voice:
                         return
                     symbols, pace = self._symbols.symbols, options.controls.pace
                     pieces = [
-                        (own, phones, self._symbols.encode(phones))
+                        (
+                            own,
+                            phones,
+                            self._symbols.encode(phones),
+                            labels_for(own, phones, self.language),
+                        )
                         for own, phones in transcribe_in_chunks(words, self.language, symbols, pace)
                     ]
                 for piece in pieces:
@@ -189,6 +216,8 @@ class Voice:
                     notices = []
 
         with collecting([]) as notices:
+            if not self._stored.model.melody and not options.controls.is_default_take:
+                notify(log, "no melody", _NO_MELODY, self._logged)
             document = read_document(text, self.language, mean_hertz, options.text_format)
             sentences = read_sentences(document, self.language, options.lexicon, self._alphabet)
         return utterances(_with_bar(sentences, document.length) if progress else sentences, notices)

@@ -20,6 +20,7 @@ class Style:
     pitch_range: float = 1.0
     energy: float = 0.0  # decibels
     speaker: str | None = None
+    prominent: bool = False
 
 
 class Dot(Enum):

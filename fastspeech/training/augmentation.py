@@ -14,15 +14,14 @@ def augment(
     examples: list[Example], train: ScheduleConfig, random: np.random.Generator
 ) -> list[Example]:
     """Apply the augmentations that `train` asks for to the examples of a batch."""
-    if not (train.shuffle_words or train.energy_noise):
-        return examples
-    examples = [
-        shuffle_words(example, random) if random.random() < train.shuffle_words else example
-        for example in examples
-    ]
+    if train.shuffle_words or train.energy_noise:
+        examples = [
+            shuffle_words(example, random) if random.random() < train.shuffle_words else example
+            for example in examples
+        ]
     if train.energy_noise:
         examples = [add_energy_noise(example, train.energy_noise, random) for example in examples]
-    return examples
+    return [replace(example, seed=int(random.integers(2**63))) for example in examples]
 
 
 def shuffle_words(example: Example, random: np.random.Generator) -> Example:

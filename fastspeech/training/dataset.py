@@ -1,6 +1,7 @@
 """A prepared corpus as training and validation examples for one voice."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -12,10 +13,14 @@ from fastspeech.corpus.cache.prepared import PHONE_TYPE
 from fastspeech.corpus.holding_out import MOST_HELD_OUT, held_out
 from fastspeech.model.batch import Batch, BatchShape, Example
 from fastspeech.model.heads import HEADS
+from fastspeech.model.labels import measure_labels
 from fastspeech.text import SymbolTable
 from fastspeech.voice import SpeakerInfo, VoiceFile
 
 log = logging.getLogger(__name__)
+
+_NARROW_SHARE = 0.85  # of the corpus's widest bandwidth
+_CLEAR_SHARE = 0.95  # of a bandwidth: above it, the resampler's filter has begun
 
 
 def split(corpus: PreparedCorpus) -> tuple[list[PreparedClip], list[PreparedClip]]:
@@ -56,6 +61,9 @@ class Dataset:
         self._tokens = SymbolTable(voice.symbols).encode_corpus(records, corpus.symbols, starts)
         self._durations = records["duration"].astype(np.int64)
         self._prosody = _standard_scores(records, voice.speakers, np.repeat(self._speakers, sizes))
+        self._labels = measure_labels(records, self._prosody, starts)
+        bandwidths = _bandwidths(corpus)
+        self._bandwidths = [bandwidths[clip.speaker] for clip in clips]
         durations = [self._durations[start:end] for start, end in pairwise(self._bounds)]
         audible = [np.count_nonzero(each) for each in (*durations, *(e.durations for e in extra))]
         self._counts = np.array([self.lengths, self.phone_counts, audible], np.int64).T
@@ -71,6 +79,9 @@ class Dataset:
             self._durations[phones],
             self._prosody[phones],
             {name: self._corpus.array(name, self._clips[index]) for name in self._targets},
+            self._labels[phones],
+            seed=index,
+            bandwidth=self._bandwidths[index],
         )
 
     def batch(self, indices: Sequence[int], shape: BatchShape | None = None) -> Batch:
@@ -80,6 +91,21 @@ class Dataset:
     def counts(self, indices: Sequence[int]) -> torch.Tensor:
         """Return `Batch.step_counts` for a step of these examples."""
         return torch.from_numpy(self._counts[list(indices)].sum(axis=0))
+
+
+def _bandwidths(corpus: PreparedCorpus) -> dict[str, float]:
+    """Return the share of each speaker's spectrum to learn from.
+
+    Speakers recorded at a lower sample rate must not teach the voice that the top is silent.
+    """
+    found, top = defaultdict(list), corpus.settings.sample_rate / 2
+    for clip in corpus.clips:
+        found[clip.speaker].append(clip.bandwidth or top)
+    widest = {speaker: max(hertz) for speaker, hertz in found.items()}
+    enough = _NARROW_SHARE * max(widest.values())
+    return {
+        s: 1.0 if hertz >= enough else _CLEAR_SHARE * hertz / top for s, hertz in widest.items()
+    }
 
 
 def _standard_scores(

@@ -19,11 +19,12 @@ from fastspeech.voice.architectures import DEFAULT_OUTPUT
 log = logging.getLogger(__name__)
 
 _BASE_FROM_HOURS = 2.0
-_SMALL_UP_TO_WIDTH = 256
+_SMALL_UP_TO_WIDTH = 256  # `medium` has the recipe of `small`
+_BF16_FROM_WIDTH = 192  # on a CPU
 _AVERAGED_SHARE = 0.15  # of the steps
 _AUGMENTED_UP_TO_SECONDS = 3600
 _SHUFFLED_SHARE = 0.9
-_ENERGY_NOISE = 0.3
+_FROZEN_SAMPLER_UP_TO_SECONDS = 1800
 _ADVERSARIAL_WEIGHT = 0.15
 _PLAIN_SHARE = 0.5  # of the steps, before the discriminator joins
 _PLAIN_SHARE_ON_A_CPU = 0.72  # for `small` from scratch, whose step the discriminator doubles
@@ -56,7 +57,7 @@ def choose_recipe(
     small, head = is_small(model), HEADS[model.output]
     # With minutes of speech, attention and positions serve only to learn the sentences by heart.
     model = chosen["model"] = model.like(
-        replace(model, attention=not (small and head.learns_quickly))
+        replace(model, attention=not (small and head.learns_quickly), melody=True)
     )
 
     lengths = [clip.frames for clip in corpus.clips]
@@ -84,8 +85,9 @@ def choose_recipe(
     auto("train.averaging", _AVERAGED_SHARE if small else 0.0)
     auto("train.detail_weight", 1.0 if small else 0.0)
     scarce = corpus.seconds < _AUGMENTED_UP_TO_SECONDS
-    auto("train.shuffle_words", _SHUFFLED_SHARE if scarce else 0.0)
-    auto("train.energy_noise", _ENERGY_NOISE if scarce and head.learns_quickly else 0.0)
+    auto("train.shuffle_words", _SHUFFLED_SHARE if scarce and not head.learns_quickly else 0.0)
+    auto("train.energy_noise", 0.0)
+    auto("train.freeze_sampler", tuning and corpus.seconds < _FROZEN_SAMPLER_UP_TO_SECONDS)
 
     plain = _PLAIN_SHARE_ON_A_CPU if small and not (gpu or tuning) else _PLAIN_SHARE
     auto("train.adversarial_from", round(plain * steps))
@@ -96,7 +98,9 @@ def choose_recipe(
         )
 
     auto("device", device.type)
-    precision = modes.choose(config.precision, device, large_training=not small)
+    precision = modes.choose(
+        config.precision, device, large_training=model.width >= _BF16_FROM_WIDTH
+    )
     auto(
         "products",
         fastest_matmul_backend(bool(precision.autocast), kernels and device.type == "cpu"),
@@ -112,10 +116,11 @@ def choose_recipe(
 def _steps(corpus_frames: int, step_frames: int, small: bool, tuning: bool, brief: bool) -> int:
     """Return the length of a run. `brief` is for a head that learns quickly."""
     if tuning:  # longer, and it forgets how to say what the new recordings lack
-        frames = min(max(350_000 if brief else 1_200_000, 20 * corpus_frames), 100 * corpus_frames)
+        min_frames, epochs = (350_000, 10) if brief else (1_200_000, 20)
+        frames = min(max(min_frames, epochs * corpus_frames), 100 * corpus_frames)
     elif small:  # a fixed amount of work for minutes of audio, and more for hours
         min_frames, epochs = (1_750_000, 14) if brief else (4_000_000, 30)
         frames = min(max(min_frames, epochs * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames
-    return max(200, 100 * round(frames / step_frames / 100))
+    return max(100 if tuning and brief else 200, 100 * round(frames / step_frames / 100))

@@ -36,7 +36,8 @@ def synthesise_replay(
     """
     present = {clip.speaker for clip in corpus.clips}
     numbers = {speaker.name: number for number, speaker in enumerate(voice.speakers)}
-    absent = [(i, numbers[s.name]) for i, s in enumerate(old.speakers) if s.name not in present]
+    lacking = numbers.keys() - present
+    absent = [(i, numbers[s.name]) for i, s in enumerate(old.speakers) if s.name in lacking]
     if not absent:
         return {}
     wanted = min(max(len(absent), round(_SHARE_OF_CLIPS * len(corpus.clips))), _MAX_EXAMPLES)

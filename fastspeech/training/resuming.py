@@ -11,6 +11,7 @@ from fastspeech.common.terminal import printable
 from fastspeech.config import STARTER, TrainConfig
 from fastspeech.config.plain import from_plain, to_plain
 from fastspeech.config.settings import from_values, keys, values
+from fastspeech.config.training import AUTO_VOICE
 from fastspeech.engine import Run
 from fastspeech.engine.run_dir import CONFIG_NAME, read_config
 from fastspeech.errors import ConfigError, TrainingError
@@ -19,6 +20,7 @@ from fastspeech.voice.migrations import migrate_config
 log = logging.getLogger(__name__)
 
 _KEYS = keys(TrainConfig)
+_WORDS = STARTER, AUTO_VOICE  # that `init_from` takes in place of a path
 _INPUTS = ("data.path", "data.alignments", "train.wer_sentences", "train.mos_sentences")
 
 
@@ -36,7 +38,9 @@ def without_paths(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]
     def is_path(name: str, value: Any) -> bool:
         if name == "data.recogniser":  # a name on the Hub, or a folder
             return files.as_path(value).exists()
-        return name in _KEYS and Path in _KEYS[name].types and value not in (None, str(STARTER))
+        return (
+            name in _KEYS and Path in _KEYS[name].types and value not in (None, *map(str, _WORDS))
+        )
 
     return {
         key: without_paths(value, f"{key}.") if isinstance(value, Mapping) else value
@@ -192,7 +196,7 @@ def _first_difference(name: str, was: Any, now: Any) -> tuple[str, Any, Any]:
 
 
 def _absolute(value: Any) -> Any:
-    return value.resolve() if isinstance(value, Path) and value != STARTER else value
+    return value.resolve() if isinstance(value, Path) and value not in _WORDS else value
 
 
 def _differ(first: Any, second: Any) -> bool:

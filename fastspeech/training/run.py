@@ -12,9 +12,9 @@ import torch
 from fastspeech import modes, ops
 from fastspeech.common.caches import move_unwritable_caches
 from fastspeech.common.speaker_names import OwnName
-from fastspeech.common.terminal import printable
-from fastspeech.config import TrainConfig, VoiceConfig
+from fastspeech.config import STARTER, TrainConfig, VoiceConfig
 from fastspeech.config.settings import values
+from fastspeech.config.training import AUTO_VOICE
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
 from fastspeech.engine.logging.trackers import find_tracker
@@ -25,6 +25,7 @@ from fastspeech.ops.backend import build_in_background
 from fastspeech.ops.native.matmul_backend import use_matmul_backend
 from fastspeech.training import corpus_identity, fine_tuning
 from fastspeech.training.recipe import choose_recipe
+from fastspeech.training.references import learns_to_clone
 from fastspeech.training.replay import synthesise_replay
 from fastspeech.training.resuming import EarlierSettings, as_record, without_paths
 from fastspeech.training.sample import write_sample
@@ -63,8 +64,8 @@ def train(
     device, tracker = group.device(asked.device), find_tracker(asked.logger)
     if asked.model:
         check_output_name(asked.model.output)
-    tuned = VoiceFile.load(asked.init_from) if asked.init_from and not earlier.saved else None
-    if tuned:
+    is_named = asked.init_from not in (None, AUTO_VOICE) and not earlier.saved
+    if tuned := VoiceFile.load(asked.init_from) if asked.init_from and is_named else None:
         empty_model(tuned)  # which checks its weights
         asked = replace(asked, data=fine_tuning.data_for(asked.data, tuned, given))
 
@@ -76,7 +77,12 @@ def train(
             facts, step = corpus_identity.facts(prepared, asked.data), run.step
             if run.checkpoint:
                 corpus_identity.require_same(run.dir, run.checkpoint.settings["corpus"], facts)
-            sized = replace(asked, kernels=kernels, model=fine_tuning.model_for(asked, tuned))
+            init_from = asked.init_from
+            if init_from == AUTO_VOICE:
+                tuned = None if earlier.saved else fine_tuning.starter_if_it_fits(asked, prepared)
+                init_from = STARTER if tuned else None
+            model = fine_tuning.model_for(asked, tuned)
+            sized = replace(asked, kernels=kernels, model=model, init_from=init_from)
             config = group.broadcast(
                 partial(choose_recipe, sized, prepared, device, group.size, step)
             )
@@ -136,11 +142,10 @@ def _task(
         torch.manual_seed(config.seed)
         voice = new_voice(corpus, config.model)
         voice = replace(voice, speakers=with_own_name(voice.speakers, own))
+        voice = replace(voice, can_clone=learns_to_clone(voice))
         if tuned is None:
             return _labelled(voice, config.voice, VoiceInfo()), {}
-        voice = _labelled(fine_tuning.extended(tuned, voice), config.voice, tuned.info)
-        if (licence := tuned.info.licence) and not config.voice.licence:
-            log.info(f"From init_from: voice.licence={printable(licence)}")
+        voice = _labelled(fine_tuning.extended(tuned, voice), config.voice, tuned.info.derived())
         return voice, synthesise_replay(tuned, voice, corpus)
 
     voice, replay = run.group.broadcast(start)
@@ -148,8 +153,8 @@ def _task(
 
 
 def _labelled(voice: VoiceFile, given: VoiceConfig, earlier: VoiceInfo) -> VoiceFile:
-    """Return `voice` with the `voice.*` keys, and the credits and default licence of `earlier`."""
-    info = VoiceInfo(given.name, given.author, given.licence or earlier.licence, earlier.credits)
+    """Return `voice` with the `voice.*` keys, and the credits of `earlier`."""
+    info = VoiceInfo(given.name, given.author, given.licence, earlier.credits)
     return replace(voice, info=info)
 
 
@@ -187,8 +192,8 @@ def _announce(config: TrainConfig, task: FastSpeechTask, run: Run) -> None:
         f"kernels={config.kernels} products={config.products} processes={run.group.size} "
         f"run_dir={run.dir}"
     )
-    attention = str(config.model.attention).lower()
-    log.info(f"model.output={config.model.output} model.attention={attention}")
+    parts = ("output", "attention", "melody")
+    log.info(" ".join(f"model.{key}={str(getattr(config.model, key)).lower()}" for key in parts))
     for line in (
         ["max_steps", "batch_frames", "accumulate", "checkpoint_every", "log_every"],
         ["optimizer", "learning_rate", "shuffle_words", "detail_weight", "averaging"],

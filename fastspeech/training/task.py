@@ -27,6 +27,7 @@ from fastspeech.training.dataset import Dataset, split
 from fastspeech.training.flops import FlopCount
 from fastspeech.training.losses import acoustic_losses, by_metric_name
 from fastspeech.training.recipe import is_small
+from fastspeech.training.references import References
 from fastspeech.training.replay import replay_examples
 from fastspeech.training.validation import SpokenScores, Validator, measure_underflow
 from fastspeech.voice import VoiceFile
@@ -56,11 +57,17 @@ def parameter_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
 def acoustic_phase(model: AcousticModel, train: ScheduleConfig, device: torch.device) -> Phase:
     """Return the phase that trains the acoustic model, with no adversarial loss."""
     groups, steps = parameter_groups(model), train.max_steps
+    sampler, frozen = model.variance_adaptor.sampler, []
+    if sampler is not None and train.freeze_sampler:
+        own = set(sampler.parameters())
+        groups = {name: [p for p in group if p not in own] for name, group in groups.items()}
+        frozen = [{"params": list(sampler.parameters()), "lr": 0}]
     optimizer = adamw(
         [
             {"params": groups["matrices"]},
             {"params": groups["vectors"], "weight_decay": 0},
             {"params": groups["hidden"], "muon": train.optimizer == "muon"},
+            *frozen,
         ],
         device,
         lr=train.learning_rate,
@@ -106,6 +113,7 @@ class FastSpeechTask(Task):
             self.half_layers += getattr(self._discriminator, "half_layers", ())
 
         self._clips, held_out = split(corpus)
+        self._references = References(corpus, self._clips) if voice.can_clone else None
         self._validator = Validator(corpus, held_out, voice, config.train)
         self._flops = FlopCount(self.acoustic, device, bool(config.precision.autocast))
         self.load_state_dict(replay or {})
@@ -135,7 +143,12 @@ class FastSpeechTask(Task):
         return plan_epoch(self.data.lengths, budget, self._seed, epoch, self._fixed)
 
     def batch(self, items: Items, random: np.random.Generator, step: Sequence[Items]) -> Batch:
-        examples = augment([self.data.example(item) for item in items], self._train, random)
+        examples = [self.data.example(item) for item in items]
+        if self._references:
+            examples = [
+                self._references.give(*each, random) for each in zip(items, examples, strict=True)
+            ]
+        examples = augment(examples, self._train, random)
         batch = Batch.of(examples, self._fixed.shape if self._fixed else None)
         if len(step) == 1:
             return batch

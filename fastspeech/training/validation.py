@@ -16,6 +16,7 @@ from fastspeech.audio.io import limit
 from fastspeech.audio.plot import side_by_side
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ScheduleConfig
+from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.corpus import PreparedClip, PreparedCorpus
 from fastspeech.engine.task import Audio, Media, Validation
 from fastspeech.evaluation import Listener, read_lines, word_error_rate
@@ -96,9 +97,15 @@ def synthesise(model: AcousticModel, example: Example) -> Rendering:
         Tensor.cpu, model.speakers(torch.tensor([example.speaker]).to(model.device))
     )
     tokens, durations = torch.from_numpy(example.tokens), torch.from_numpy(example.durations)
-    [prediction] = predict(
-        model, [Sentence(tokens, durations.clamp(max=1), speaker, torch.ones(1))]
+    sentence = Sentence(
+        tokens,
+        durations.clamp(max=1),
+        speaker,
+        pace=torch.ones(1),
+        temperature=torch.tensor([SynthesisOptions.temperature]),
+        seed=torch.tensor([SynthesisOptions.seed]),
     )
+    [prediction] = predict(model, [sentence])
     return render(model, [prediction], [neutral_controls(prediction)])[0]
 
 

@@ -1,6 +1,6 @@
 """Reading and writing a voice file. Its arrays are NumPy's, so this needs no torch."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,9 @@ from fastspeech.voice.migrations import migrate
 
 VOICE_VERSION = 3
 WEIGHTS_PREFIX = "model."
+# The weights that have a row for each speaker. Only a model that reads profiles has the last.
+SPEAKER_WEIGHTS = "speakers.embedding.weight", "speakers.frame_mean", "speakers.profile"
+EMBEDDINGS, FRAME_MEANS, PROFILES = SPEAKER_WEIGHTS
 _DOCUMENT = "fastspeech.voice"
 _SAMPLE_RATES = range(1000, 384_001)
 
@@ -43,6 +46,16 @@ class VoiceInfo:
     licence: str | None = None
     credits: tuple[str, ...] = ()  # sentences that credit the training data
 
+    def derived(self) -> "VoiceInfo":
+        """Return the credits of a voice that is made from this one, which name this one's terms.
+
+        The licence is not passed on, since only the new speaker can grant their voice to others.
+        """
+        by = f" by {self.author}" if self.author else ""
+        terms = f", under {self.licence}" if self.licence else ""
+        source = f"Made from the voice {self.name or 'with no name'}{by}{terms}."
+        return VoiceInfo(credits=(*self.credits, source) if by or terms else self.credits)
+
 
 @dataclass(frozen=True)
 class VoiceFile:
@@ -56,6 +69,7 @@ class VoiceFile:
     filterbank: np.ndarray  # [bands, bins]
     weights: Mapping[str, np.ndarray]  # fp32, whatever the precision of training
     info: VoiceInfo = field(default_factory=VoiceInfo)
+    can_clone: bool = False  # whether it has learnt to speak from a profile alone
     architecture: str = ""  # follows from `model.output`
     source: str = field(default="This voice", compare=False)  # what messages call it
 
@@ -66,6 +80,12 @@ class VoiceFile:
     def unnamed_speaker(self) -> OwnName | None:
         """The speaker of recordings that name none, if `voice.name` has named one."""
         return own_name(speaker.name for speaker in self.speakers)
+
+    def with_speakers(self, numbers: Sequence[int]) -> "VoiceFile":
+        """Return this voice with only these of its speakers, in this order."""
+        rows = {k: self.weights[k][list(numbers)] for k in SPEAKER_WEIGHTS if k in self.weights}
+        speakers = tuple(self.speakers[number] for number in numbers)
+        return replace(self, speakers=speakers, weights={**self.weights, **rows})
 
     def as_file(self) -> TensorFile:
         """Return the arrays and the JSON as they are stored."""
@@ -81,6 +101,7 @@ class VoiceFile:
             "speakers": [asdict(speaker) for speaker in self.speakers],
             "unnamed_speaker": self.unnamed_speaker,
             "info": asdict(self.info),
+            "can_clone": self.can_clone,
         }
         weights = {WEIGHTS_PREFIX + name: weight for name, weight in self.weights.items()}
         return TensorFile({"filterbank": self.filterbank, **weights}, {_DOCUMENT: description})
@@ -128,6 +149,7 @@ class VoiceFile:
                 file.tensors["filterbank"],
                 file.under(WEIGHTS_PREFIX),
                 _read_info(description.get("info", {})),
+                description.get("can_clone") is True,
                 source=str(path),
             )
             _check_contents(voice)
@@ -141,6 +163,14 @@ def with_own_name(speakers: Iterable[SpeakerInfo], name: str | None) -> tuple[Sp
     """Return the speakers with `name`, and no other, marked as that of unnamed recordings."""
     marked = (replace(s, name=str(s.name)) if isinstance(s.name, OwnName) else s for s in speakers)
     return tuple(replace(s, name=OwnName(name)) if s.name == name else s for s in marked)
+
+
+def is_voice_file(path: Path) -> bool:
+    """Return whether `path` is a file that loads as a voice."""
+    try:
+        return path.is_file() and bool(VoiceFile.load(path))
+    except VoiceError:
+        return False
 
 
 def _read_info(stored: Mapping[str, Any]) -> VoiceInfo:
@@ -172,6 +202,8 @@ def _check_contents(voice: VoiceFile) -> None:
         raise ValueError("it lacks a language, symbols or speakers")
     if not all(isinstance(n, int | float) for each in voice.speakers for n in astuple(each)[1:]):
         raise ValueError("a speaker's statistics are not numbers")
+    if voice.can_clone and not set(SPEAKER_WEIGHTS) <= voice.weights.keys():
+        raise ValueError("it says that it can clone, and has no profiles")
     kinds = {weight.dtype.kind for weight in voice.weights.values()}
     if voice.filterbank.dtype != np.float32 or kinds - {"f"}:
         raise ValueError("a tensor has the wrong type")

@@ -143,7 +143,7 @@ def _rename_weights(file: TensorFile, prefix: str) -> None:
 
 def _compose_the_voice(file: TensorFile) -> None:
     voice = file.documents[_VOICE]
-    voice["model"] = {"attention": True} | voice["model"]
+    voice["model"] = {"attention": True, "melody": False} | voice["model"]
     _rename_weights(file, "model.")
 
 
@@ -171,9 +171,10 @@ def _compose_the_state(file: TensorFile) -> None:
 
 
 def _name_the_output(settings: dict[str, Any]) -> None:
-    """Write out the model that settings meant if they named no output or attention."""
+    """Write out the model that settings meant if they named no output, attention or melody."""
     if isinstance(settings.get("model"), dict):
-        settings["model"] = {"output": "mel", "attention": True} | settings["model"]
+        implied = {"output": "mel", "attention": True, "melody": False}
+        settings["model"] = implied | settings["model"]
 
 
 def _list_the_auto_keys(file: TensorFile) -> None:

@@ -6,8 +6,9 @@ import soundfile
 from praatio import textgrid
 
 from fastspeech import Voice
-from fastspeech.alignment import Aligner, TranscribedMel, min_frames
+from fastspeech.alignment.aligner import Aligner, TranscribedMel
 from fastspeech.alignment.durations import refine_boundaries
+from fastspeech.alignment.hmm import min_frames
 from fastspeech.cli import main
 from fastspeech.config import DataConfig
 from fastspeech.corpus.formats.textgrid import write_textgrids

@@ -49,7 +49,7 @@ def test_the_starter_voice_speaks_with_no_ckpt(tmp_path, monkeypatch):
     words = json.loads((tmp_path / "speech.json").read_text())["words"]
     assert [word["text"] for word in words] == ["Good", "morning"]
     assert 0.5 < words[-1]["end"] - words[0]["start"] < 1.5
-    assert (ROOT / "data/starter.safetensors").stat().st_size < 10_000_000
+    assert (ROOT / "data/starter.safetensors").stat().st_size <= 20_000_000
 
 
 def test_prepare_and_align(corpus, tmp_path, capsys):
@@ -128,7 +128,7 @@ def test_help_gathers_the_keys_of_a_topic_from_every_section(capsys):
         ("train train.max_steps=many", "a whole number"),
         ("train train.max_steps=0", "at least 1"),
         ("train train.max_steps=1,2", "--help"),
-        ("train model.width=64", "model=base or model=small"),
+        ("train model.width=64", "model=base or model=medium or model=small"),
         ("train data.path=nowhere", "Set data.path"),
         ("train data.path=.", "no metadata.csv"),
         ("train data.path=", "Give a path"),

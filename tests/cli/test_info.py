@@ -28,6 +28,7 @@ def test_it_prints_what_the_voice_states(voice, tmp_path, capsys):
         "Credits:    Read by Kim.",
         "            Read by Jo.",
         "Language:   en-us",
+        "Can clone:  no",
         "Speakers:   a",
         "            b",
         "            c",

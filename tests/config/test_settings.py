@@ -21,7 +21,8 @@ def test_a_string_may_stand_for_any_path(schema):
     needed = {name: "a.onnx" for name, key in declared.items() if key.default == REQUIRED}
     needed |= {"format": "mels", "out": "mels"} if "format" in declared else {}
     for name in (name for name, key in declared.items() if Path in key.types):
-        config = from_values(schema, needed | {name: "~/a b"})
+        as_graph = {"format": "onnx", "out": "a.onnx"} if name == "reference" and needed else {}
+        config = from_values(schema, needed | as_graph | {name: "~/a b"})
         assert values(config)[name] == Path.home() / "a b"
 
 

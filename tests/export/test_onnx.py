@@ -16,7 +16,7 @@ from fastspeech.common import files
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, GraphControls
 from fastspeech.export.graph import Port, trace
-from fastspeech.export.network import Network
+from fastspeech.export.network import Network, optional_inputs
 from fastspeech.export.onnx_file import write_onnx
 from fastspeech.model.blocks import ConvFeedForward, Stack
 from fastspeech.model.fastspeech import Decoder
@@ -76,7 +76,7 @@ def test_the_graph_has_an_input_for_every_option(exported):
     """A new option needs an input in export/network.py, or a reason here to have none."""
     inputs = {each.name for each in onnx.load(exported).graph.input}
     of_the_front_end = {"lexicon", "text_format"}
-    assert inputs - {"phones"} == set(Options.__annotations__) - of_the_front_end
+    assert inputs - {"phones", "labels"} == set(Options.__annotations__) - of_the_front_end
 
 
 @pytest.mark.parametrize("name", [field.name for field in fields(GraphControls)])
@@ -102,10 +102,13 @@ def test_the_file_has_the_interface_of_version_1(exported, random_voice):
         "%phones[INT64, phonesx3]",
         "%speaker[INT64, 1]",
         *(f"%{name}[FLOAT, 1]" for name in ("pace", "pitch", "pitch_range", "energy")),
+        "%temperature[FLOAT, 1]",
+        "%seed[INT64, 1]",
+        "%labels[INT64, labels]",
     ]
     assert described(model.graph.output) == ["%durations[INT64, phones]", "%mel[FLOAT, 80xframes]"]
     assert described(model.graph.value_info) == [
-        f"%encoded[FLOAT, phonesx{random_voice.model.width + 86}]",
+        f"%encoded[FLOAT, phonesx{random_voice.model.width + 6}]",
         "%frame_phones[INT64, frames]",
     ]
     assert all(value.doc_string for value in (*model.graph.input, *model.graph.output))
@@ -275,7 +278,8 @@ def test_its_audio_is_pytorchs_and_it_can_be_cut_in_two(with_renderer, documente
     inputs = {"phones": np.array([[0, 0, 0], [9, 1, 1], [12, 0, 2]]), **GraphControls().inputs()}
     _, mel, audio = onnxruntime.InferenceSession(path).run(None, inputs)
     with torch.no_grad():
-        expected = Network(voice)(*map(torch.from_numpy, inputs.values()))[2].numpy()
+        every_input = (inputs | optional_inputs(voice)).values()
+        expected = Network(voice)(*map(torch.from_numpy, every_input))[2].numpy()
     np.testing.assert_allclose(audio, expected, atol=1e-3 * np.abs(expected).max())
     assert not {node.op_type for node in onnx.load(path).graph.node} & {"Loop", "If", "NonZero"}
 

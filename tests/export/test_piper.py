@@ -73,8 +73,9 @@ def said(piper, text, **settings):
     return np.concatenate([chunk.audio_float_array for chunk in chunks])
 
 
-def from_phonemes(piper, phonemes):
-    return piper.phoneme_ids_to_audio(piper.phonemes_to_ids(list(phonemes)))
+def from_phonemes(piper, phonemes, **settings):
+    ids = piper.phonemes_to_ids(list(phonemes))
+    return piper.phoneme_ids_to_audio(ids, replace(PLAIN, **settings))
 
 
 def assert_alike(audio, expected, voice):
@@ -193,7 +194,9 @@ def test_a_sentence_that_runs_on_is_said_in_parts(piper):
     parts = [from_phonemes(piper, part) for part in (first, second)]
     assert np.array_equal(from_phonemes(piper, first + second), np.concatenate(parts))
     for unit, most in (("nˈoʊ ", 50), ("ti", 250)):  # with no comma, and with no space
-        once, twice, thrice = (from_phonemes(piper, unit * most * n) for n in (1, 2, 3))
+        # Unsampled, since a part that ends in another pause would be another take.
+        texts = (unit * most * n for n in (1, 2, 3))
+        once, twice, thrice = (from_phonemes(piper, text, noise_scale=0.0) for text in texts)
         assert np.array_equal(thrice[: len(once) // 2], twice[: len(once) // 2])
         assert np.array_equal(thrice[-len(once) // 2 :], twice[-len(once) // 2 :])
         assert len(thrice) == pytest.approx(3 * len(once), rel=0.01)
@@ -203,7 +206,7 @@ def test_a_sentence_that_runs_on_is_said_in_parts(piper):
 def test_one_speaker_with_attention_at_another_rate(starter, tiny_model, tmp_path):
     mel, sizes = MelSettings.at(16_000), replace(tiny_model, attention=True)
     changes = {"mel": mel, "filterbank": mel_filterbank(mel), "speakers": starter.speakers[:1]}
-    voice = replace(starter, model=sizes, **changes)
+    voice = replace(starter, model=sizes, can_clone=False, **changes)
     weights = {name: each.numpy() for name, each in build_model(voice).state_dict().items()}
     weights["speakers.frame_mean"] = starter.weights["speakers.frame_mean"][:1]
     weights["variance_adaptor.duration.out.bias"].fill(1.5)
@@ -294,7 +297,7 @@ def test_it_exports_again_and_beside_another(starter, random_voice, exported, tm
     replace(starter, language="en-gb").save(ckpt := tmp_path / "british.safetensors")
     assert main(["export", f"ckpt={ckpt}", "format=piper", f"out={tmp_path}/V.onnx"]) == 0
     notices = capsys.readouterr().err
-    assert all(word in notices for word in ("numbers", "heteronyms", "noise_scale", "V.tokens.txt"))
+    assert all(word in notices for word in ("numbers", "heteronyms", "noise_w", "V.tokens.txt"))
     settings = json.loads((tmp_path / "V.onnx.json").read_bytes())
     assert (settings["language"]["code"], settings["espeak"]["voice"]) == ("en_GB", "en")
 

@@ -112,11 +112,13 @@ def test_native_and_reference_give_the_same_gradients_with_dropout_on(build):
 def test_activations_stay_half_within_a_layer_and_losses_are_fp32(build):
     model, batch, seen = build().eval(), Batch.of([example(20)]), set()
     exact, _ = model.losses(batch)
+    in_fp32 = {model.head.projection, *model.variance_adaptor.sampler.modules()}
     for layer in cast_model_to_half(model, HALF_LAYERS).modules():
-        if isinstance(layer, ops.Linear | ops.PackedConv) and layer is not model.head.projection:
+        if isinstance(layer, ops.Linear | ops.PackedConv) and layer not in in_fp32:
             layer.register_forward_hook(lambda _, x, y: seen.update([x[0].dtype, y.dtype]))
     losses, _ = model.losses(batch)
     assert seen == {torch.float16}
+    assert {each.dtype for layer in in_fp32 for each in layer.parameters()} == {torch.float32}
     torch.testing.assert_close(losses, exact, rtol=2e-3, atol=0)
 
 

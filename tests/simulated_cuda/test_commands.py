@@ -12,6 +12,7 @@ import soundfile
 import torch
 
 from fastspeech import Voice
+from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 from fastspeech.voice import VoiceFile
 
@@ -72,10 +73,10 @@ def seconds_of_sound(path):
 @pytest.mark.parametrize(
     ("precision", "keys"),
     [
-        ("fp16_master", []),
+        ("fp16_master", ["init_from=null"]),
         ("bf16_master", ["model=small", "model.attention=true", "train.optimizer=adamw"]),
-        ("bf16_amp", []),
-        ("fp16_master", ["init_from=starter"]),
+        ("bf16_amp", ["init_from=null"]),
+        ("fp16_master", []),
         ("bf16_master", ["init_from=starter"]),
         ("fp16_amp", ["init_from=starter"]),
     ],
@@ -95,8 +96,24 @@ def test_a_run_trains_validates_stops_and_resumes(command, data_key, tmp_path, p
     assert [line["step"] for line in lines] == [*range(1, steps + 1)]
     assert [line["step"] for line in lines if "val_loss" in line] == [1, 4, 6]
     assert [line["step"] for line in lines if "discriminator_loss" in line] == [4, 5, 6]
+    assert 0 < lines[-1]["sampler_loss"] < 10
     assert np.isfinite([*lines[-1].values()]).all() and lines[-1]["skipped_steps"] < steps
     assert Voice.load(run_dir, device="cpu").speak("Hello.").audio.any()
+
+
+@pytest.mark.parametrize("precision", ["fp16_master", "bf16_amp"])
+def test_a_run_on_many_speakers_learns_to_clone(
+    command, many_speakers, reference, tiny_model, tmp_path, precision
+):
+    model = (f"model.{k}={v}" for k, v in (asdict(tiny_model) | {"profiles": True}).items())
+    keys = f"data.path={many_speakers.path}", "model=small", *model, f"precision={precision}"
+    schedule, run_dir = ("train.max_steps=8", "train.batch_frames=900"), tmp_path / "run"
+    log = command("train", *keys, *schedule, f"run_dir={run_dir}")
+    assert f"using {precision}" in log and "Step: CUDA graphs." in log
+    last = read_metrics(run_dir)[-1]
+    assert np.isfinite([*last.values()]).all() and last["skipped_steps"] < 8
+    assert VoiceFile.load(run_dir).weights["profile_reader.frame_query.weight"].any()
+    assert Voice.load(run_dir, device="cpu").clone(reference).speak("Hello.").audio.any()
 
 
 def test_a_mel_model_trains_and_speaks_without_kernels_or_graphs(command, data_key, tmp_path):
@@ -109,7 +126,7 @@ def test_a_mel_model_trains_and_speaks_without_kernels_or_graphs(command, data_k
 
 def test_two_gpus_take_the_steps_of_one_that_accumulates(command, data_key, tmp_path):
     schedule = "train.max_steps=4", "train.batch_frames=700"
-    train = "train", data_key, "precision=fp16_master", *schedule
+    train = "train", data_key, "init_from=null", "precision=fp16_master", *schedule
     log = command(*train, f"run_dir={tmp_path}/two", processes=2)
     assert "device=cuda:0" in log and "processes=2" in log
     command(*train, f"run_dir={tmp_path}/one", "train.accumulate=2")
@@ -125,6 +142,24 @@ def test_infer_says_what_a_cpu_says(command, tmp_path, precision):
     assert seconds_of_sound(tmp_path / "a.wav") == pytest.approx(seconds, rel=0.02)
     spectra = [mel.mean(axis=1) for mel in (np.load(tmp_path / "a.npy"), expected.mel)]
     np.testing.assert_allclose(*spectra, atol=0.2)
+
+
+@pytest.mark.parametrize("precision", ["fp16_master", "bf16_amp"])
+def test_a_clone_speaks_the_take_that_it_does_on_a_cpu(command, reference, tmp_path, precision):
+    text, take = "Are *you* going home?", {"temperature": 1.5, "seed": 3}
+    keys = (
+        f"reference={reference}",
+        f"precision={precision}",
+        *(f"{k}={v}" for k, v in take.items()),
+    )
+    command("infer", f"text={text}", *keys, f"out={tmp_path}/a.wav")
+    expected = Voice.load(device="cpu", precision="fp32").clone(reference).speak(text, **take)
+    assert seconds_of_sound(tmp_path / "a.wav") == pytest.approx(expected.seconds, rel=0.02)
+    heard = soundfile.read(tmp_path / "a.wav", dtype="float32")[0]
+    ours, theirs = (track_pitch(each, expected.settings) for each in (heard, expected.audio))
+    ours, theirs = (each[: min(len(ours), len(theirs))] for each in (ours, theirs))
+    voiced = (ours > 0) & (theirs > 0)
+    assert np.median(np.abs(12 * np.log2(ours[voiced] / theirs[voiced]))) < 0.3
 
 
 def test_infer_takes_markup_a_blend_and_each_vocoder(command, tmp_path):

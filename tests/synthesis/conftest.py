@@ -16,3 +16,8 @@ def mel_voice(mel_run):
 @pytest.fixture(params=["voice", "mel_voice"])
 def each_head(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def starter():
+    return Voice.load(device="cpu")

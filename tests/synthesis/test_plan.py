@@ -3,18 +3,12 @@ import copy
 import numpy as np
 import pytest
 
-from fastspeech import Voice
 from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.errors import ConfigError
 from fastspeech.synthesis.backends.torch import TorchBackend
 
 TEXT = "We were all alone in the early morning, and nobody knew. Then we ran."
 MARKED = f'<break time="12s"/><prosody rate="80%" pitch="+2st">Well</prosody>, {TEXT}'
-
-
-@pytest.fixture(scope="module")
-def starter():
-    return Voice.load(device="cpu")
 
 
 def measured(speech):

@@ -63,7 +63,8 @@ def test_pace_scales_the_length_and_loses_no_phone(voice, pace):
 )
 def test_half_precision_sounds_the_same(mel_voice, mel_run, hardware, mode, limit):
     hardware("cpu+bf16")
-    exact, half = mel_voice.speak("A"), Voice.load(mel_run, precision=mode).speak("A")
+    voices = mel_voice, Voice.load(mel_run, precision=mode)
+    exact, half = (each.speak("A", temperature=0) for each in voices)
     assert half.mel.dtype == np.float32
     assert 0 < np.abs(half.mel - exact.mel).max() < limit
 

@@ -64,7 +64,7 @@ def test_prosody_reaches_its_words_alone(attribute, style):
 
 def test_nested_changes_add_up():
     [[word]] = sentences('<prosody pitch="+2st" rate="2"><emphasis>a</emphasis></prosody>')
-    assert word.style == Style(1.7, 3.5, 1, 2.5)
+    assert word.style == Style(1.7, 3.5, 1, 2.5, prominent=True)
 
 
 @pytest.mark.parametrize("given", ['ph="təˈmɑːtoʊ"', 'alphabet="arpabet" ph="T AH0 M AA1 T OW0"'])

@@ -82,6 +82,12 @@ def make_setting(configure, tiny_model):
 
 
 @pytest.fixture
+def unaugmented(monkeypatch):
+    """Leave a task's examples as its dataset gives them, down to the sampler's noise."""
+    monkeypatch.setattr("fastspeech.training.task.augment", lambda examples, *_: examples)
+
+
+@pytest.fixture
 def before_each_step(monkeypatch):
     """Have a function called with the trainer and its batches."""
 

@@ -24,7 +24,7 @@ CPU, META = torch.device("cpu"), torch.device("meta")
 
 
 @pytest.fixture
-def setting(make_setting, tiny_model):
+def setting(make_setting, tiny_model, unaugmented):
     """With attention, as `base` has, and batches of one shape."""
     model = replace(tiny_model, attention=True)
     setting = make_setting(model, batch_frames=1100, shuffle_words=0, energy_noise=0, compile=True)
@@ -74,7 +74,8 @@ def test_a_whole_step_never_waits_and_makes_no_cpu_tensor(setting, mode, monkeyp
     with OneDevice() as seen:
         assert step(trainer, batch).is_meta
     assert {"_fused_adamw_", "add_norm_backward", "bias_relu", "gather"} <= set(seen.operators)
-    assert [seen.operators[name] for name in ("gru", "gru_backward", "randint")] == [1, 1, 1]
+    # One GRU is the three predictors', and the other the sampler's.
+    assert [seen.operators[name] for name in ("gru", "gru_backward", "randint")] == [2, 2, 1]
     assert ("_varlen_attn_backward" in seen.operators) == (mode != "fp32")
 
 

@@ -51,7 +51,7 @@ def test_a_run_resumes_bit_for_bit_on_both_sides_of_the_discriminators_start(
     assert not any("discriminator" in name for name in VoiceFile.load(tmp_path / "cut").weights)
 
 
-def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch):
+def test_the_losses_do_not_depend_on_how_clips_are_packed(setting, monkeypatch, unaugmented):
     # At a kink, one rounding error changes a gradient by much more than itself.
     monkeypatch.setattr("torch.nn.functional.leaky_relu", lambda x, _: x.tanh())
     setting.voice = replace(setting.voice, model=replace(setting.voice.model, dropout=0))

@@ -87,16 +87,15 @@ def test_the_language_and_rate_are_those_of_init_from_unless_given(configure, tm
 
 
 @pytest.mark.slow
-def test_unnamed_recordings_join_the_starter_as_me_and_stay_so(configure, run, tmp_path):
+def test_unnamed_recordings_replace_the_starters_speakers_as_me_and_stay_so(
+    configure, run, tmp_path
+):
     def speakers(name, steps=2, **changes):
         config = configure(tmp_path / name, {"max_steps": steps}, model=None, **changes)
         return [speaker.name for speaker in VoiceFile.load(train(config).run_dir).speakers]
 
-    starters = VoiceFile.load("starter").speakers
-    names = ["me", *(speaker.name for speaker in starters)]
-    assert speakers("mine", init_from="starter") == speakers("mine", steps=3) == names
-    assert VoiceFile.load(tmp_path / "mine").speakers[1:] == starters
-    assert speakers("again", init_from=tmp_path / "mine") == names
+    assert speakers("mine", init_from="starter") == speakers("mine", steps=3) == ["me"]
+    assert speakers("again", init_from=tmp_path / "mine") == ["me"]
     assert speakers("from my own", init_from=run) == ["default"]
 
 

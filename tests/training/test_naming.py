@@ -1,6 +1,5 @@
 """The `voice.*` keys, and the credits that a fine-tuned voice inherits."""
 
-import logging
 from dataclasses import replace
 
 import pytest
@@ -58,14 +57,12 @@ def test_the_keys_reach_the_voice_and_its_checkpoints_and_a_resumed_run_keeps_th
     assert names(run_dir) == [ANN.name]
 
 
-def test_only_the_credits_and_the_licence_are_inherited(trained, base, caplog):
-    with caplog.at_level(logging.INFO, "fastspeech"):
-        plain = trained("plain", init_from=base)
-    assert "From init_from: voice.licence=CC-BY-4.0" in caplog.text
-    inherited = replace(BASE, name=None, author=None)
-    assert VoiceFile.load(plain).info == resumed(plain, 3).info == inherited
+def test_only_credits_are_inherited_and_they_name_the_earlier_licence(trained, base):
+    plain = trained("plain", init_from=base)
+    credits = (*BASE.credits, "Made from the voice Base by Others, under CC-BY-4.0.")
+    assert VoiceFile.load(plain).info == resumed(plain, 3).info == VoiceInfo(credits=credits)
     named = VoiceFile.load(trained("named", init_from=base, voice=ANN))
-    assert named.info == VoiceInfo(ANN.name, ANN.author, ANN.licence, BASE.credits)
+    assert named.info == VoiceInfo(ANN.name, ANN.author, ANN.licence, credits)
 
 
 def test_the_named_speaker_is_found_again_beside_a_default_one(trained, base, data):

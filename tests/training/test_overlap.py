@@ -54,7 +54,8 @@ def test_a_blocks_gradients_are_summed_before_the_blocks_below_are_done(runs, tm
     assert ("Step: torch.compile." in job.log) == compile and "without" not in job.log, job.log
     for rank in range(2):
         events = json.loads((tmp_path / f"run.{rank}.json").read_text())
-        # The decoder has three norms and the encoder two. A bucket is a block's convolutions.
+        # The decoder has three norms and the encoder two. A bucket is a block's convolutions,
+        # and the variance adaptor's weights with the sampler's fill one more.
         norms_before = [events[:at].count("norm") for at, e in enumerate(events) if e == "summed"]
-        assert norms_before == [1, 2, 4], events
+        assert norms_before == [1, 2, 4, 4], events
         assert events.count("norm") == 5 and events[-1] == "sent"

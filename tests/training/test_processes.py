@@ -23,6 +23,7 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("mode", modes.names())
 @pytest.mark.usefixtures("every_precision")
+@pytest.mark.usefixtures("unaugmented")
 def test_accumulation_gives_the_update_of_the_joined_batch(make_setting, mode, fixed):
     setting = make_setting(shuffle_words=0, energy_noise=0, compile=fixed)
     setting.voice = replace(setting.voice, model=replace(setting.voice.model, dropout=0))

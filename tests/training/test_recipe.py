@@ -121,3 +121,12 @@ def test_noise_reaches_the_energy_alone(make_setting, tiny_model, deviation):
     pitch, energy = (noisy.prosody - clean.prosody)[clean.phones.mask].unbind(1)
     assert not pitch.any()
     assert float(energy.std()) == pytest.approx(deviation, rel=0.15)
+
+
+@pytest.mark.parametrize("freeze", [None, False])
+def test_fine_tuning_on_little_speech_leaves_the_sampler_alone(configure, run, tmp_path, freeze):
+    train(configure(tmp_path, {"max_steps": 4, "freeze_sampler": freeze}, init_from=run))
+    old, new = (VoiceFile.load(path).weights for path in (run, tmp_path))
+    moved = {name for name in old if not np.allclose(old[name], new[name], rtol=0, atol=1e-6)}
+    assert "head.projection.weight" in moved
+    assert any(".sampler." in name for name in moved) == (freeze is False)

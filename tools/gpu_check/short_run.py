@@ -43,6 +43,7 @@ def main() -> None:
     features, steps = arguments.out / f"features-{os.getenv('RANK', '0')}", arguments.steps
     corpus, every = synthetic.write_corpus(features, arguments.clips), steps // _LOGGED_LINES or 1
     config = TrainConfig(
+        init_from=None,
         model=ModelConfig(**preset("model", arguments.model)),
         precision=modes.named(arguments.precision),
         train=ScheduleConfig(

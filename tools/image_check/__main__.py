@@ -39,7 +39,7 @@ def _check_speaking(buildah: Buildah, folder: Path) -> None:
         require(quiet, f"{word} builds no kernel, and needs no fallback", output)
         return output
 
-    output = docker_run("train", "precision=fp16_master", "train.max_steps=200")
+    output = docker_run("train", "init_from=null", "precision=fp16_master", "train.max_steps=200")
     require("kernels=native" in output, "it trains with the native kernels", output)
     docker_run("infer")
     with wave.open(str(folder / "work/speech.wav")) as speech:

@@ -55,6 +55,7 @@ class FinishedJob(NamedTuple):
 def _submit(case: Case, folder: Path, steps: int, *limit: str) -> FinishedJob:
     resources = *case.resources, "--cpus-per-task=2", *limit
     keys = (
+        "init_from=null",
         "precision=fp16_master",
         f"train.max_steps={steps}",
         f"train.batch_frames={_BATCH_FRAMES}",

@@ -24,6 +24,12 @@ def mel_interpolation_matrix(points: int, settings: MelSettings) -> np.ndarray:
     return (1 - np.abs(place - np.arange(points)[:, None])).clip(0).astype(np.float32)
 
 
+def point_frequencies(points: int, settings: MelSettings) -> np.ndarray:
+    """Return the frequency of each of `points` mel-spaced points, as a share of the highest."""
+    hertz = np.expm1(np.linspace(0, np.log1p(settings.sample_rate / 2 / 700), points))
+    return (hertz / hertz[-1]).astype(np.float32)
+
+
 def _pool(values: np.ndarray, points: int, settings: MelSettings) -> np.ndarray:
     """Average `[frames, bins]` values about each of `points` mel-spaced points."""
     weights = mel_interpolation_matrix(points, settings)
@@ -61,6 +67,13 @@ def analyse(
 
     envelope = _envelope(_power(spectra(0)), size / distinct, period_index, settings)
     return envelope, 1 - _coherence(spectra(-(lags // 2)), spectra(lags - lags // 2), settings)
+
+
+def frame_features(
+    audio: np.ndarray, hertz: np.ndarray, semitones: np.ndarray, settings: MelSettings
+) -> np.ndarray:
+    """Return each frame's envelope, aperiodicity, voicing and pitch, side by side."""
+    return np.column_stack([*analyse(audio, semitones, settings), hertz > 0, semitones])
 
 
 def _power(spectra: np.ndarray) -> np.ndarray:

@@ -20,9 +20,9 @@ def _onnx(config: ExportConfig) -> None:
     check_writable(config.out.parent)
     require_extra("Export", "onnx", "onnx")
     from fastspeech.export.onnx_file import write_onnx
-    from fastspeech.voice import VoiceFile
+    from fastspeech.synthesis import cloning
 
-    write_onnx(VoiceFile.load(config.ckpt), config.out)
+    write_onnx(cloning.load(config.ckpt, config.reference), config.out)
     log.info(f"Wrote {config.out} ({config.out.stat().st_size / 1e6:.1f} MB).")
 
 
@@ -30,9 +30,9 @@ def _piper(config: ExportConfig) -> None:
     check_writable(config.out.parent)
     require_extra("Export", "onnx", "onnx", "onnxruntime")
     from fastspeech.export.piper import write_piper
-    from fastspeech.voice import VoiceFile
+    from fastspeech.synthesis import cloning
 
-    graph, settings, tokens = write_piper(VoiceFile.load(config.ckpt), config.out)
+    graph, settings, tokens = write_piper(cloning.load(config.ckpt, config.reference), config.out)
     log.info(
         f"Wrote {graph} ({graph.stat().st_size / 1e6:.1f} MB), with {settings.name} for Piper "
         f"and {tokens.name} for sherpa-onnx."

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from fastspeech.cli.application import Job
 from fastspeech.common import files
 from fastspeech.common.listing import first_few
-from fastspeech.config.synthesis import InferConfig, check_output
+from fastspeech.config.synthesis import InferConfig, SynthesisOptions, check_output
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def _check_destinations(config: InferConfig, paths: Iterable[Path]) -> None:
 
 def _inputs(config: InferConfig) -> list[Path]:
     text_file = Path("/dev/stdin") if str(config.text_file) == "-" else config.text_file
-    return [path for path in (text_file, config.lexicon, config.ckpt) if path and path.is_file()]
+    read = text_file, config.lexicon, config.ckpt, config.reference
+    return [path for path in read if path and path.is_file()]
 
 
 def _line_paths(config: InferConfig, numbers: Collection[int]) -> dict[int, Path]:
@@ -109,13 +111,13 @@ def run(job: Job[InferConfig]) -> int:
     elif not config.lines:
         check_output(config.out)
     folder = config.folder if config.lines else config.out.parent
+    from fastspeech.synthesis import cloning
     from fastspeech.text import Lexicon
     from fastspeech.text.decoding import numbered_lines
-    from fastspeech.voice import VoiceFile
 
-    stored = VoiceFile.load(config.ckpt)
+    stored = cloning.load(config.ckpt, config.reference)
     text = _text_to_speak(config, stored.language)
-    names = ("pace", "pitch", "pitch_range", "energy", "speaker", "text_format")
+    names = *(each.name for each in fields(SynthesisOptions)), "speaker", "text_format"
     controls = {name: getattr(config, name) for name in names}
     controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, stored.language)
     lines = numbered_lines(text) if config.lines else {}
@@ -127,7 +129,6 @@ def run(job: Job[InferConfig]) -> int:
 
     with backends.runtime(config.kernels):
         voice = Voice(stored, config.device, config.precision or "auto", config.vocoder)
-        del stored  # its weights
         if config.to_standard_output:
             return _stream(voice, text, config, controls)
         if config.lines:

@@ -21,6 +21,7 @@ def _describe(voice: VoiceFile) -> dict[str, list[str]]:
         "Licence": [info.licence or _NOT_STATED],
         "Credits": list(info.credits) or [_NOT_STATED],
         "Language": [voice.language],
+        "Can clone": ["yes" if voice.can_clone else "no"],
         "Speakers": [speaker.name for speaker in voice.speakers],
         "Parameters": [f"{sum(weight.size for weight in voice.weights.values()):,}"],
         "Size": [f"{size:,} bytes ({size / 1e6:.1f} MB)"],

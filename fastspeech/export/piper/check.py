@@ -9,7 +9,10 @@ import onnxruntime
 from fastspeech import ops
 from fastspeech.audio import log_mel, magnitudes
 from fastspeech.common import notices
+from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.errors import VoiceError
+from fastspeech.export.check import ending_texts
+from fastspeech.export.piper.network import NOISE_SCALE
 from fastspeech.export.piper.phonemes import BOS, EOS, PAD, SPACE, STRESS_MARKS, spelled
 from fastspeech.synthesis import Voice
 from fastspeech.text import SymbolTable, split_sentences, split_words, transcribe
@@ -21,6 +24,7 @@ MEL_TOLERANCE = 1e-2
 # Every language that we speak can read a digit, or else this letter.
 _TEXTS = ("a 7.", "a 1, a 2 3 4, a 5 6? a 8 9 10 12 20 100!")
 _LENGTH_SCALES = (1.0, 0.75)
+_NOISE_FACTORS = (0.0, 0.5)  # on the default noise_scale, and so on the default temperature
 _NUDGE = 1 + 1 / 64  # an end that lies on half a frame may be rounded either way, but not twice
 _APART = "↑"  # has no sound, and keeps two phones from spelling a third
 
@@ -30,11 +34,15 @@ def check_graph(voice: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> float
     # Notices would puzzle a user, who did not choose these texts. An export needs no compiler.
     with notices.silenced("fastspeech"), ops.use_kernels("reference"):
         comparison, speakers = _Comparison(voice, graph, ids), (0, len(voice.speakers) - 1)
+        cases = [(*case, 1.0) for case in zip(_TEXTS, speakers, _LENGTH_SCALES, strict=True)]
+        if voice.model.melody:
+            text = " ".join(ending_texts(voice.language)) or _TEXTS[0]
+            cases += [(text, 0, 1.0, noise) for noise in _NOISE_FACTORS]
         differences = []
-        for text, speaker, scale in zip(_TEXTS, speakers, _LENGTH_SCALES, strict=True):
-            difference = comparison.run(text, speaker, scale)
+        for text, speaker, scale, noise in cases:
+            difference = comparison.run(text, speaker, scale, noise)
             if not difference <= MEL_TOLERANCE:
-                difference = comparison.run(text, speaker, scale * _NUDGE)
+                difference = comparison.run(text, speaker, scale * _NUDGE, noise)
             if not difference <= MEL_TOLERANCE:
                 how = "in length" if math.isinf(difference) else f"by {difference:.1e} in the mel"
                 raise VoiceError(
@@ -53,14 +61,15 @@ class _Comparison:
         self._settings, self._filterbank = stored.mel, stored.filterbank
         self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
 
-    def run(self, text: str, speaker: int, length_scale: float) -> float:
-        voice = self._voice
-        expected = voice.speak(text, speaker=voice.speakers[speaker], pace=1 / length_scale).audio
+    def run(self, text: str, speaker: int, length_scale: float, noise: float) -> float:
+        voice, temperature = self._voice, noise * SynthesisOptions().temperature
+        name, pace = voice.speakers[speaker], 1 / length_scale
+        expected = voice.speak(text, speaker=name, pace=pace, temperature=temperature).audio
         ids = [self._ids[each] for point in self._phonemes(text) for each in (point, PAD)]
         inputs = {
             "input": np.array([[self._ids[BOS], *ids]], np.int64),
             "input_lengths": np.array([len(ids) + 1], np.int64),
-            "scales": np.array([1, length_scale, 1], np.float32),
+            "scales": np.array([noise * NOISE_SCALE, length_scale, 1], np.float32),
             **({"sid": np.array([speaker], np.int64)} if len(voice.speakers) > 1 else {}),
         }
         audio = self._session.run(None, inputs)[0].ravel()

@@ -12,7 +12,7 @@ from fastspeech.common.languages import family
 from fastspeech.errors import VoiceError
 from fastspeech.export.graph import check_finite
 from fastspeech.export.piper.check import check_graph
-from fastspeech.export.piper.network import build_graph
+from fastspeech.export.piper.network import NOISE_SCALE, build_graph
 from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled, spellings
 from fastspeech.export.saving import PIPER_SETTINGS, TOKENS, check_replaceable, save_graph
 from fastspeech.model.loading import empty_model
@@ -43,11 +43,12 @@ def write_piper(voice: VoiceFile, path: Path) -> list[Path]:
     log.info(f"On the same phones, the graph gives this voice's mel to within {difference:.1e}.")
     written = save_graph(model, path, beside)
     heteronyms = ", the choice between heteronyms" if family(voice.language) == "en" else ""
+    unread = "noise_w does" if voice.model.melody else "noise_scale and noise_w do"
     log.info(
         "Piper reads text with its own eSpeak NG, which may pronounce a word differently. These do "
         f"not carry over: our rules for numbers, dates and abbreviations{heteronyms}, lexicons, "
         "SSML, Markdown, pitch, pitch_range, energy and blends of speakers. length_scale is held "
-        "between 0.25 and 4, and noise_scale and noise_w do nothing."
+        f"between 0.25 and 4, and {unread} nothing."
     )
     return written
 
@@ -87,12 +88,13 @@ def _locale(language: str) -> str:
 def _settings(voice: VoiceFile, ids: Mapping[str, int]) -> dict[str, object]:
     """Return Piper's JSON. It has no `dataset`, so Home Assistant names the voice for its file."""
     speakers = {speaker.name: index for index, speaker in enumerate(voice.speakers)}
+    noise_scale = NOISE_SCALE if voice.model.melody else 0.0
     return {
         "fastspeech": {"version": PIPER_VERSION, **asdict(voice.info)},
         "audio": {"sample_rate": voice.mel.sample_rate, "quality": "medium"},
         "language": {"code": _locale(voice.language), "family": family(voice.language)},
         "espeak": {"voice": espeak_voice(voice.language)},
-        "inference": {"noise_scale": 0.0, "length_scale": 1.0, "noise_w": 0.0},
+        "inference": {"noise_scale": noise_scale, "length_scale": 1.0, "noise_w": 0.0},
         "hop_length": voice.mel.hop,
         "num_speakers": len(speakers),
         "speaker_id_map": speakers if len(speakers) > 1 else {},

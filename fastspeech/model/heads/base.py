@@ -27,7 +27,7 @@ class Head(nn.Module, ABC):
     targets: ClassVar[tuple[str, ...]]
     # The network that judges its spectra late in a run. It is built from the model's width.
     discriminator: ClassVar[type[nn.Module] | None] = None
-    # If true, `auto` gives it shorter runs, energy noise, and no attention when small.
+    # If true, `auto` gives it shorter runs, no shuffling, and no attention when small.
     learns_quickly: ClassVar[bool] = False
 
     stats_channels: int  # of `SpeakerStats.frame_mean`
@@ -37,6 +37,10 @@ class Head(nn.Module, ABC):
         """Raise `ValueError` for settings that it cannot use. `filterbank` is `[bands, bins]`."""
         super().__init__()
         self.settings = settings
+
+    def with_envelope(self, raw: Tensor, departures: Tensor) -> Tensor:
+        """Add `[rows, points]` to the lower points of its envelope, if it has one."""
+        return raw + 0 * departures[:, :1]  # since every weight must get a gradient
 
     # Training
 

@@ -16,6 +16,7 @@ from fastspeech.audio.features.envelope import (
     APERIODICITY_POINTS,
     ENVELOPE_POINTS,
     SILENT_ENVELOPE,
+    point_frequencies,
 )
 from fastspeech.audio.features.mel import MEL_PER_DECIBEL
 from fastspeech.corpus.cache.prepared import FEATURES
@@ -24,6 +25,7 @@ from fastspeech.model.discriminator import Discriminator
 from fastspeech.model.heads.base import Head
 from fastspeech.model.interface import Controls, SpeakerStats
 from fastspeech.model.losses import Losses, Spectra, masked_mean
+from fastspeech.model.profiles import PROFILE_POINTS
 from fastspeech.ops import Linear
 from fastspeech.ops.arithmetic import without_autocast
 from fastspeech.vocoders.source_filter import CHANNELS, FrameFeatures, Renderer
@@ -50,6 +52,7 @@ class SourceFilterHead(Head):
 
     renderer: Renderer
     sharpening: Tensor  # [2] when speaking: of the envelope's formants, and of their edges
+    frequencies: Tensor  # of the envelope's points and the aperiodicity's
 
     def __init__(self, width: int, settings: MelSettings, filterbank: Tensor) -> None:
         super().__init__(width, settings, filterbank)
@@ -57,9 +60,15 @@ class SourceFilterHead(Head):
         self.projection = Linear(width, CHANNELS)
         self.register_buffer("sharpening", torch.tensor(_SHARPENING))
         self.renderer = Renderer(settings, filterbank)
+        shares = [point_frequencies(n, settings) for n in (ENVELOPE_POINTS, APERIODICITY_POINTS)]
+        frequencies = torch.from_numpy(np.concatenate(shares))
+        self.register_buffer("frequencies", frequencies, persistent=False)
 
     def forward(self, decoded: Tensor) -> Tensor:
         return self.projection(decoded)
+
+    def with_envelope(self, raw: Tensor, departures: Tensor) -> Tensor:
+        return raw + functional.pad(departures, (0, CHANNELS - PROFILE_POINTS))
 
     def losses(
         self, raw: Tensor, stats: SpeakerStats, batch: Batch, count: Tensor
@@ -68,12 +77,20 @@ class SourceFilterHead(Head):
         ours = FrameFeatures.of(raw.float())
         true = FrameFeatures.of(batch.targets[FEATURES].float())
         mean_envelope, mean_aperiodicity = _means(stats)
-        envelopes = Spectra(ours.envelope, true.envelope - mean_envelope)
+        # Where a clip lacks a band that other speakers have, the prediction counts as right.
+        bandwidth = batch.bandwidths[batch.frames.packing.clip, None]
+        envelope, aperiodicity = (
+            true.envelope - mean_envelope,
+            true.aperiodicity - mean_aperiodicity,
+        )
+        heard = self.frequencies[:ENVELOPE_POINTS] <= bandwidth
+        envelopes = Spectra(torch.where(heard, ours.envelope, envelope), envelope)
         # A clip with no voiced frame has no pitch.
         contour = ((true.pitch - stats.pitch_mean) / stats.pitch_deviation).nan_to_num()
         errors = {
             "envelope": (envelopes.predicted - envelopes.true).abs(),
-            "aperiodicity": (ours.aperiodicity + mean_aperiodicity - true.aperiodicity).abs(),
+            "aperiodicity": (ours.aperiodicity - aperiodicity).abs()
+            * (self.frequencies[ENVELOPE_POINTS:] <= bandwidth),
             "voicing": functional.binary_cross_entropy_with_logits(
                 ours.voicing, true.voicing, reduction="none"
             ),

@@ -42,6 +42,8 @@ class SpeechRequest(BaseModel):
     pitch: float = 0.0
     pitch_range: float = 1.0
     energy: float = 0.0
+    temperature: float | None = None
+    seed: int | None = None
     text_format: str | None = Field(None, max_length=_LONGEST_NAME)
 
     @model_validator(mode="before")
@@ -87,6 +89,8 @@ class SpeechRequest(BaseModel):
             pitch=self.pitch,
             pitch_range=self.pitch_range,
             energy=self.energy,
+            temperature=self.temperature,
+            seed=self.seed,
             notices=notices,
         )
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+STRESSED = "\x04"  # opens each emphasised word, until `read_prose` makes a style of it
+_MAX_STRESSED_WORDS = 5  # more is a quotation or a title
+_WORD_START = re.compile(r"(?<!\S)(?!\d+[.)] )(?=\S)")  # but not of a list's number
 _PARAGRAPH = "\n\n"
 _MAX_NESTING = 64  # a list is two levels; the parser drops what lies deeper
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
@@ -24,7 +27,8 @@ _SIGNS = re.compile(
     r"(?m)^ {0,3}(?:#{1,6} +\S|```|> +[^\s\d]|(?:={3,}|-{3,}) *$|\[[^\]\n]{1,99}\]: +\S{1,99}[/.]\S"
     r"|(?:\| ?)?:?-{1,200}:? ?\|[-:| ]*$)"  # the rule in a table
     r"|\]\((?=[^\s()]{0,200}[/.#])\S{1,2000}(?: \"[^\"\n]*\")?\)"
-    r"|(?<![\w*)])\*\*[^\s*]|(?<!\w)`[^`\n']+`|~~[\w$€£]|<br>"
+    r"|(?<![\w*)])\*{2,3}[^\s*]|(?<!\w)`[^`\n']+`|~~[\w$€£]|<br>"
+    r"|(?<![\w*)])\*[^\W\d_][\w'’ -]{0,60}(?<=\w)[.,?!]?\*(?![\w*(])"
 )
 _ITEM = re.compile(r"(?m)^ {0,12}(?:[-*+]|(\d{1,3})[.)]) +\S")
 CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
@@ -76,10 +80,27 @@ def _as_code(text: str) -> str:
     return text.replace("\\*", "*").replace("[", f"{EDGE}[")
 
 
+def _stressed(tokens: Sequence["Token"]) -> set[int]:
+    """Return the indices of the tokens to emphasise. Bold that opens a line is only a heading."""
+    found, opened = set[int](), []
+    for index, token in enumerate(tokens):
+        if token.tag in ("em", "strong") and token.nesting > 0:
+            opened.append(index)
+        elif token.tag in ("em", "strong"):
+            start = opened.pop()
+            words = sum(len(each.content.split()) for each in tokens[start:index])
+            before = [each for each in tokens[max(start - 2, 0) : start] if each.nesting <= 0]
+            opens_line = not before or before[-1].type.endswith("break")
+            is_bold = "strong" in (token.tag, tokens[start + 1].tag)
+            if words <= _MAX_STRESSED_WORDS and not (opens_line and is_bold):
+                found.update(range(start, index))
+    return found
+
+
 def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
     """Yield the text to say for the inline tokens of one block."""
     tokens = [token for token in tokens if token.type != "text" or token.content]
-    struck = False
+    struck, stressed = False, _stressed(tokens)
     for index, token in enumerate(tokens):
         if token.tag == "s":
             struck = token.nesting > 0
@@ -87,7 +108,8 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
             message = f"Leaving out text that is struck out: {token.content[:60]!r}"
             notify(log, "struck-out text", message)
         elif token.type == "text":
-            yield _without_tags(clean(token.content))
+            text = _without_tags(clean(token.content))
+            yield _WORD_START.sub(STRESSED, text) if index in stressed else text
         elif token.type == "code_inline":
             yield _as_code(token.content)
         elif token.type == "image":
@@ -131,6 +153,8 @@ def _blocks(text: str) -> Iterator[str]:
         elif token.type == "inline":
             following = [each.type for each in tokens[index + 1 : index + 4]]
             said = "".join(_inline(token.children or (), in_item=bool(numbers)))
+            if following[0] == "heading_close":
+                said = said.replace(STRESSED, "")
             in_row, cells = following[0] in ("td_close", "th_close"), cells[1:]
             next_bullet = following[1:] == ["list_item_close", "list_item_open"] and not numbers[-1]
             if in_row and following[1] == "tr_close":

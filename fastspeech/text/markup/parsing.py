@@ -4,9 +4,12 @@ import re
 
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
-from fastspeech.text.document import Document
+from fastspeech.text.document import Document, Style
 from fastspeech.text.markup import footnotes, markdown, plain_text
+from fastspeech.text.markup.ssml.attribute_values import emphasis
 from fastspeech.text.markup.ssml.parser import SpeakerPitch, is_ssml, parse_ssml
+
+_STRESSED_WORD = re.compile(rf"{markdown.STRESSED}[^\s{markdown.STRESSED}—–]*")
 
 
 def detect_format(text: str) -> str:
@@ -29,7 +32,12 @@ def read_prose(text: str, language: str, is_markdown: bool) -> Document:
     """Parse cleaned plain text or Markdown into a document."""
     text = plain_text.dehyphenate(text, language)
     text = markdown.from_markdown(text) if is_markdown else plain_text.unescape_entities(text)
-    return Document(plain_text.add_list_pauses(footnotes.remove_footnote_marks(text)))
+    text = plain_text.add_list_pauses(footnotes.remove_footnote_marks(text))
+    document = Document(text.replace(markdown.STRESSED, ""))
+    for earlier, word in enumerate(_STRESSED_WORD.finditer(text)):
+        start, end = word.start() - earlier, word.end() - earlier - 1
+        document.styles += [(start, emphasis(Style(), "moderate")), (end, Style())]
+    return document
 
 
 def read_document(

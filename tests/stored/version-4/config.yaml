@@ -14,7 +14,13 @@ model:
   dropout: 0.1
   output: source_filter
   attention: false
+  melody: true
+  profiles: true
 seed: 1
+voice:
+  name: null
+  author: null
+  licence: null
 data:
   path: null
   language: en-us
@@ -46,8 +52,9 @@ train:
   detail_weight: 1.0
   adversarial_weight: 0.15
   adversarial_from: 50
-  shuffle_words: 0.9
-  energy_noise: 0.3
+  freeze_sampler: false
+  shuffle_words: 0.0
+  energy_noise: 0.0
   checkpoint_every: 100
   log_every: 1
   wer_sentences: null
@@ -74,10 +81,11 @@ auto:
 - train.averaging
 - train.detail_weight
 - train.adversarial_weight
-- train.adversarial_from
+- train.freeze_sampler
 - train.shuffle_words
 - train.energy_noise
 - train.checkpoint_every
+- train.log_every
 - train.compile
 - products
 corpus:

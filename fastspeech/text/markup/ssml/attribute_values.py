@@ -120,6 +120,7 @@ def emphasis(style: Style, level: str) -> Style:
         rate=min(max(style.rate * 0.85**amount, 0.2), 5),
         pitch=min(max(style.pitch + 1.5 * amount, -24), 24),
         energy=min(style.energy + 2.5 * amount, 40),
+        prominent=amount > 0,
     )
 
 
