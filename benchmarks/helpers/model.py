@@ -4,6 +4,7 @@ import csv
 import math
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn, cast
 
@@ -132,8 +133,8 @@ def step_flops(trainer: Trainer, batch: Batch) -> float:
 
 
 def training_task(config: TrainConfig, corpus: PreparedCorpus, device: torch.device) -> Task:
-    """Return the task that train.py builds, with each `auto` setting resolved as on a CPU."""
-    config = choose_recipe(config, corpus, torch.device("cpu"))
+    """Return train.py's task from scratch, with each `auto` setting resolved as on a CPU."""
+    config = choose_recipe(replace(config, init_from=None), corpus, torch.device("cpu"))
     return FastSpeechTask(config, corpus, new_voice(corpus, config.model), device)
 
 

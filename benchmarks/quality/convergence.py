@@ -32,6 +32,7 @@ def run(mode: str, arguments: argparse.Namespace) -> Metrics:
     run_dir, first = arguments.out / f"{arguments.model}-{mode}-{arguments.seed}", arguments.first
     config = TrainConfig(
         data=DataConfig(path=arguments.corpus),
+        init_from=None,
         model=ModelConfig(**preset("model", arguments.model)),
         precision=modes.named(mode),
         train=ScheduleConfig(

@@ -155,7 +155,7 @@ def main() -> None:
     given = parser.parse_intermixed_args()
     print(f"{describe_machine(_CPU)}. Each figure of speed is a median, with its range.")
     with tempfile.TemporaryDirectory() as folder:
-        parts[given.part](Path(folder), given.keys, given.rounds, given.steps)
+        parts[given.part](Path(folder), ["init_from=null", *given.keys], given.rounds, given.steps)
 
 
 if __name__ == "__main__":
