@@ -140,18 +140,20 @@ class Aligner:
         """Fit models of `symbols` to `sample`. The result does not depend on the pool's size."""
         sounds = sorted(set(symbols) - set(PAUSES))
         self._models, self._states = number_models(sounds), network.states_of(sounds)
-        self._timbre = np.mean([network.timbre(utterance.mel) for utterance in sample], axis=0)
+        mels = [utterance.mel for utterance in sample]
+        self._timbre = np.mean([*pool.map(network.timbre, mels)], axis=0)
         is_english = family(language) == "en"
         self._schedule = schedule = _ENGLISH if is_english else _OTHER_LANGUAGES
-        ends = np.cumsum([len(utterance.mel) for utterance in sample])
+        ends = np.cumsum([len(mel) for mel in mels])
         self._cost_uses_mixtures = not is_english and ends[-1] >= _ENOUGH_FRAMES
 
-        features = np.concatenate([cepstra(utterance.mel) for utterance in sample])
+        features = np.concatenate([*pool.map(cepstra, mels)])
         self._mean = features.mean(axis=0)
         self._axes = np.diag(1 / (features.std(axis=0) + 1e-3))
         frames = self._project(features)
-        graphs, models, network_scores, labels = zip(
-            *pool.map(self._initial_alignment, sample), strict=True
+        self.sample_scores = list(pool.map(self._network_scores, mels))
+        graphs, models, labels = zip(
+            *pool.map(self._initial_alignment, sample, self.sample_scores), strict=True
         )
         passes = tqdm(schedule.components, "Fitting aligner", unit="pass")
         for number, components in enumerate(passes):
@@ -160,17 +162,25 @@ class Aligner:
                 self._axes = self._axes @ lda_axes(frames[:, : len(self._mean)], joined)
                 frames = self._project(features)
                 mixtures = Mixtures.flat(len(self._states), len(self._mean))
-            mixtures = mixtures.refit(frames, joined, components)
+            mixtures = mixtures.refit(frames, joined, components, pool.map)
             self._form = mixtures.linear_form()
             if number < len(schedule.components) - 1:
                 clips = np.split(frames, ends[:-1])
-                labels = tuple(pool.map(self._label_frames, clips, graphs, models, network_scores))
+                labels = tuple(
+                    pool.map(self._label_frames, clips, graphs, models, self.sample_scores)
+                )
         self._mean_log_durations = mean_log_durations(*_phone_durations(joined), len(self._states))
 
-    def align(self, utterance: TranscribedMel) -> Alignment:
-        """Find the duration of each phone, and the pauses that the transcript does not mark."""
+    def align(
+        self, utterance: TranscribedMel, network_scores: np.ndarray | None = None
+    ) -> Alignment:
+        """Find the duration of each phone, and the pauses that the transcript does not mark.
+
+        For a clip of the sample, its `sample_scores` save running the network again.
+        """
         graph = build_graph(utterance.phones, self._models, utterance.windows)
-        network_scores = self._network_scores(utterance.mel)
+        if network_scores is None:
+            network_scores = self._network_scores(utterance.mel)
         scores = self._scores(network_scores, self._project(cepstra(utterance.mel)), self._form)
         path = best_path(graph, scores)
         durations = np.bincount(graph.phone[path], minlength=len(graph.phones))
@@ -202,24 +212,23 @@ class Aligner:
         """Return the network's `[frames, models]` scores."""
         share = len(mel) / (len(mel) + _PRIOR_FRAMES)
         timbre = share * network.timbre(mel) + (1 - share) * self._timbre
-        scores = network.state_scores(network.inputs(mel, timbre))[:, self._states]
+        scores = network.state_scores(network.inputs(mel, timbre)).take(self._states, axis=1)
         # In a quiet room, the network hears a word's last sound long after it has died away.
         loudest = (mel - self._timbre).reshape(len(mel), _WIDE_BANDS, -1).mean(axis=2).max(axis=1)
         scores[loudest < _FAINT, SILENCE] += _FAINT_BONUS
         return scores
 
     def _initial_alignment(
-        self, utterance: TranscribedMel
-    ) -> tuple[StateGraph, np.ndarray, np.ndarray, np.ndarray]:
+        self, utterance: TranscribedMel, network_scores: np.ndarray
+    ) -> tuple[StateGraph, np.ndarray, np.ndarray]:
         """Align a clip with the network alone.
 
-        Returns the clip's graph, the models in that graph, their scores, and each frame's model.
+        Returns the clip's graph, the models in that graph, and each frame's model.
         """
         graph = build_graph(utterance.phones, self._models, utterance.windows)
         graph, models = _renumber_models(graph)
-        network_scores = self._network_scores(utterance.mel).take(models, axis=1)
-        path = best_path(graph, _NETWORK_SCALE * network_scores)
-        return graph, models, network_scores, models[graph.model[path]]
+        path = best_path(graph, _NETWORK_SCALE * network_scores.take(models, axis=1))
+        return graph, models, models[graph.model[path]]
 
     def _project(self, features: np.ndarray) -> np.ndarray:
         return expand((features - self._mean) @ self._axes)
@@ -234,5 +243,6 @@ class Aligner:
         self, frames: np.ndarray, graph: StateGraph, models: np.ndarray, network_scores: np.ndarray
     ) -> np.ndarray:
         """Return each frame's emission model, on the best path under the current mixtures."""
-        scores = self._scores(network_scores, frames, self._form.take(models, axis=1))
+        network_scores, form = (each.take(models, axis=1) for each in (network_scores, self._form))
+        scores = self._scores(network_scores, frames, form)
         return models[graph.model[best_path(graph, scores)]]

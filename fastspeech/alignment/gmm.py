@@ -1,6 +1,8 @@
 """Gaussian mixtures with diagonal covariance, one for each emission model, scored all at once."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,17 +35,25 @@ class Mixtures:
         terms = [self.means * precision, -0.5 * precision, constant[..., None]]
         return np.concatenate(terms, axis=-1).astype(np.float32)
 
-    def refit(self, frames: np.ndarray, labels: np.ndarray, components: int) -> "Mixtures":
+    def refit(
+        self,
+        frames: np.ndarray,
+        labels: np.ndarray,
+        components: int,
+        each: Callable[..., Iterable[Any]] = map,
+    ) -> "Mixtures":
         """Return the mixtures after one step of expectation-maximisation.
 
-        `frames` come from `expand`, and `labels` gives each frame's emission model.
+        `frames` come from `expand`, and `labels` gives each frame's emission model. `each` is
+        `map`, or that of a pool.
         """
         _, models, features = self.means.shape
         form = self.linear_form()
         sums = np.zeros((components, models, frames.shape[1]))
         order = np.argsort(labels, kind="stable")
         ends = np.bincount(labels, minlength=models).cumsum()
-        for model, rows in enumerate(np.split(order, ends)):
+
+        def add_up(model: int, rows: np.ndarray) -> None:
             if len(rows):
                 assigned = frames[rows]
                 wanted = min(components, max(1, len(rows) // _FRAMES_PER_COMPONENT))
@@ -51,6 +61,7 @@ class Mixtures:
                 chosen = _split_largest(likeliest, assigned[:, :features], wanted)
                 sums[:, model] = np.eye(components, dtype=np.float32)[chosen].T @ assigned
 
+        list(each(add_up, range(models), np.split(order, ends)))
         counts = sums[..., -1:]
         means = sums[..., :features] / (counts + 1e-3)
         scatter = np.maximum(sums[..., features:-1] - counts * means**2, 0)

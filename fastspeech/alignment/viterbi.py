@@ -1,20 +1,21 @@
 """The Viterbi search for the likeliest path through a transcript's states."""
 
-import numba
 import numpy as np
 
 from fastspeech.alignment.hmm import StateGraph
+from fastspeech.common.jit import compiled
 
 # Of a frame outside its word's window, which is paid only if the phones cannot fit in it.
 _OUTSIDE_WINDOW_COST = 1e4
-_STAY, _ADVANCE, _JUMP = 0, 1, 2
+_JUMP = 2  # a move is otherwise the states that it advances by
 
 
-@numba.njit(nogil=True)
+@compiled()
 def _viterbi(
     scores: np.ndarray,
     model: np.ndarray,
     entry_cost: np.ndarray,
+    jumping: np.ndarray,
     jump_from: np.ndarray,
     jump_cost: np.ndarray,
     moves: np.ndarray,
@@ -27,15 +28,17 @@ def _viterbi(
     for state in range(2):  # the opening pause is optional
         previous[state] = scores[0, model[state]]
     for frame in range(1, frames):
+        # Three loops with no branch, of which the first is compiled to vector instructions.
+        here, chosen = scores[frame], moves[frame]
+        current[0] = previous[0]
+        for state in range(1, states):
+            stay, advance = previous[state], previous[state - 1] - entry_cost[state]
+            current[state], chosen[state] = max(stay, advance), advance > stay
+        for state in jumping:
+            best, jump = current[state], previous[jump_from[state]] - jump_cost[state]
+            current[state], chosen[state] = max(best, jump), _JUMP if jump > best else chosen[state]
         for state in range(states):
-            best, move = previous[state], _STAY
-            if state and previous[state - 1] - entry_cost[state] > best:
-                best, move = previous[state - 1] - entry_cost[state], _ADVANCE
-            source = jump_from[state]
-            if source >= 0 and previous[source] - jump_cost[state] > best:
-                best, move = previous[source] - jump_cost[state], _JUMP
-            current[state] = best + scores[frame, model[state]]
-            moves[frame, state] = move
+            current[state] += here[model[state]]
         previous, current = current, previous
     state = states - 1 if previous[states - 1] > previous[states - 2] else states - 2
     for frame in range(frames - 1, -1, -1):
@@ -56,8 +59,9 @@ def best_path(graph: StateGraph, scores: np.ndarray) -> np.ndarray:
     # Arrays are made out here because that halves numba's compile time.
     _viterbi(
         scores,
-        model,
+        model.astype(np.uint32),  # a signed index would be checked for wrapping round
         graph.entry_cost.astype(np.float64),
+        np.flatnonzero(graph.jump_from >= 0).astype(np.uint32),
         graph.jump_from,
         graph.jump_cost.astype(np.float64),
         np.zeros((frames, states), dtype=np.int8),

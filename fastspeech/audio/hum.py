@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fastspeech.audio.smoothing import smooth
+
 _RATE = 3000
 _WINDOW, _HOP = 300, 75  # bins lie 10 Hz apart, so each multiple has one
 _MAINS = (50, 60)
@@ -17,6 +19,7 @@ _LOW_TONES = 8  # hum has at least one of the lowest multiples
 _MAX_POWER_SHARE = 0.3  # of the clip's power: a tone above that is the voice itself, holding a note
 _MIN_POWER_SHARE = 1e-5  # likewise: some is always found by chance
 _SMOOTHING_FRAMES = 81  # two seconds
+_BLOCK = 256  # samples
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,15 @@ class Hum:
 
     def samples(self, count: int, rate: float) -> np.ndarray:
         """Synthesise `count` samples of the hum, in phase with the clip."""
-        times = np.arange(count) / rate
-        centres = _frame_times(len(self.amplitudes))
-        total = np.zeros(count)
-        for hertz, amplitudes in zip(self.hertz, self.amplitudes.T, strict=True):
-            tone = np.interp(times, centres, amplitudes) * np.exp(2j * np.pi * hertz * times)
-            total += tone.real
-        return total.astype(np.float32)
+        # Within a block each amplitude runs in a line, so all of them are one matrix product.
+        edges = np.arange(0, count + _BLOCK, _BLOCK) / rate
+        centres, ramp = _frame_times(len(self.amplitudes)), np.arange(_BLOCK) / _BLOCK
+        at_edges = np.stack([np.interp(edges, centres, tone) for tone in self.amplitudes.T], 1)
+        phases = np.exp(2j * np.pi * np.outer(edges[:-1], self.hertz))
+        tones = np.exp(2j * np.pi * np.outer(self.hertz, ramp * _BLOCK / rate))
+        weights = np.hstack([at_edges[:-1] * phases, at_edges[1:] * phases]).astype(np.complex64)
+        shapes = np.vstack([tones * (1 - ramp), tones * ramp]).astype(np.complex64)
+        return (weights @ shapes).real.ravel()[:count]
 
 
 def remove_hum(audio: np.ndarray, rate: float) -> tuple[np.ndarray, Hum | None]:
@@ -50,7 +55,6 @@ def remove_hum(audio: np.ndarray, rate: float) -> tuple[np.ndarray, Hum | None]:
 
 def _find_hum(audio: np.ndarray, rate: float) -> Hum | None:
     """Find tones that keep their phase from frame to frame, as hum does and speech does not."""
-    import scipy.fft
     import soxr
 
     low = soxr.resample(audio - audio.mean(), rate, _RATE, "MQ")
@@ -58,7 +62,7 @@ def _find_hum(audio: np.ndarray, rate: float) -> Hum | None:
         return None
     window = np.hanning(_WINDOW + 1)[:-1]
     frames = sliding_window_view(low, _WINDOW)[::_HOP] * (2 * window / window.sum())
-    spectra = scipy.fft.rfft(np.roll(frames, _WINDOW // 2, axis=1))  # phases at the centres
+    spectra = np.fft.rfft(np.roll(frames, _WINDOW // 2, axis=1))  # phases at the centres
     found = [hum for mains in _MAINS if (hum := _fit_hum(spectra, mains))]
     hum = max(found, key=lambda hum: hum.power, default=None)
     return hum if hum and _MIN_POWER_SHARE < hum.power / audio.var() < _MAX_POWER_SHARE else None
@@ -73,9 +77,10 @@ def _fit_hum(spectra: np.ndarray, mains: int) -> Hum | None:
     orders, times = np.arange(1, _TOP_HZ // mains + 1), _frame_times(len(spectra))
     tones = spectra[:, orders * mains * _WINDOW // _RATE]
     phases = tones / (np.abs(tones) + 1e-12) * np.exp(-2j * np.pi * mains * np.outer(times, orders))
-    step, steadiness = np.exp(-2j * np.pi * np.outer(_DRIFTS, times)), []
+    angles = (-2 * np.pi * np.outer(_DRIFTS, times)).astype(np.float32)
+    step, steadiness = np.cos(angles) + 1j * np.sin(angles), []
     turn = np.ones_like(step)
-    for tone_phases in phases.T:
+    for tone_phases in phases.T.astype(np.complex64, order="C"):
         turn *= step
         # Frames overlap, so about every second one is new.
         steadiness.append(np.abs(turn @ tone_phases) ** 2 / (2 * len(times)))
@@ -91,13 +96,11 @@ def _fit_hum(spectra: np.ndarray, mains: int) -> Hum | None:
 
 def _robust_mean(amplitudes: np.ndarray) -> np.ndarray:
     """Return a running mean of `[frames, tones]`, in which frames of speech count for little."""
-    from scipy.ndimage import convolve1d
-
     window = np.hanning(_SMOOTHING_FRAMES + 2)[1:-1]
     steady = np.median(amplitudes.real, axis=0) + 1j * np.median(amplitudes.imag, axis=0)
     for _ in range(3):
         stray = np.abs(amplitudes - steady) ** 2
         weights = 1 / (stray + np.percentile(stray, 20, axis=0) + 1e-20)
-        total, weight = (convolve1d(x, window, axis=0) for x in (weights * amplitudes, weights))
+        total, weight = (smooth(x, window, axis=0) for x in (weights * amplitudes, weights))
         steady = total / weight
     return steady

@@ -1,6 +1,7 @@
 """Measures of a recording's faults: steady noise, and missing high frequencies."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastspeech.audio.features.mel import MelSettings, magnitudes
 
@@ -36,10 +37,9 @@ def noise_and_bandwidth(
 
 def _noise_floor(power: np.ndarray, hertz: np.ndarray) -> float:
     """Add up the floors of all bands. Each has its own quiet moments, so no pause is needed."""
-    from scipy.ndimage import binary_erosion
-
     bands = np.add.reduceat(power, np.searchsorted(hertz, _NOISE_EDGES), axis=1)[:, :-1]
-    recorded = binary_erosion(bands.sum(axis=1) > 10 ** (-_PADDING_DB / 10), None, _EDGE_FRAMES)
+    sounding = np.pad(bands.sum(axis=1) > 10 ** (-_PADDING_DB / 10), _EDGE_FRAMES)
+    recorded = sliding_window_view(sounding, 2 * _EDGE_FRAMES + 1).all(axis=1)
     decibels = 10 * np.log10(bands[recorded] if recorded.any() else bands)
     quietest, quiet = np.percentile(decibels, [_QUIETEST, _QUIET], axis=0)
     floors = quietest - _PER_UNSTEADY_DB * (quiet - quietest - _STEADY_DB).clip(0)

@@ -147,11 +147,14 @@ class Extraction:
                 mel - offsets[item.clip.speaker], item.transcript.phones, item.windows
             )
 
-        sample = [utterance(item) for item in self._sample()]
-        aligner = Aligner(symbols, self._options.language, sample, pool)
-        return _in_order(
-            pool, lambda item: aligner.align(utterance(item)), self._measured, "Aligning"
-        )
+        sample = self._sample()
+        aligner = Aligner(symbols, self._options.language, [*map(utterance, sample)], pool)
+        scores = {s.clip.id: each for s, each in zip(sample, aligner.sample_scores, strict=True)}
+
+        def align(item: _MeasuredClip) -> Alignment:
+            return aligner.align(utterance(item), scores.get(item.clip.id))
+
+        return _in_order(pool, align, self._measured, "Aligning")
 
     def _sample(self) -> list[_MeasuredClip]:
         """Return the clips to fit the aligner to: a random half hour, and any with a new sound."""

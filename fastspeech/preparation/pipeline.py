@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from fastspeech.audio import MelSettings
 from fastspeech.common import files
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.common.cpus import all_cores
 from fastspeech.common.digests import file_digest
 from fastspeech.config import DataConfig
@@ -74,6 +75,7 @@ def prepare(
         with FileLock(folder.with_suffix(".lock")):
             if not _is_whole(folder):
                 on_start()
+                keep_freed_memory()
                 options = ExtractionOptions(
                     config.language, config.trim, config.level, grids, config.code_page
                 )

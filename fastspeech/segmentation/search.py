@@ -8,10 +8,10 @@ by following a wrong text.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
 
 from fastspeech.alignment.hmm import SILENCE, STATES_PER_PHONE
+from fastspeech.common.jit import compiled
 from fastspeech.segmentation.script import Script
 
 OFF_SCRIPT = -1  # the state of whatever is not in the script: other words, music or a pause
@@ -76,7 +76,7 @@ def build_graph(script: Script, windows: Sequence[range]) -> SearchGraph:
     return SearchGraph(words[owner], model, skip_from, np.array(costs, np.float32))
 
 
-@numba.njit(nogil=True)
+@compiled()
 def _viterbi(
     scores: np.ndarray,
     off_scores: np.ndarray,
@@ -146,7 +146,7 @@ def best_path(graph: SearchGraph, scores: np.ndarray, off_cost: float) -> np.nda
     return path
 
 
-@numba.njit(nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _best_ends(
     gains: np.ndarray,
     sounds: np.ndarray,

@@ -1,12 +1,16 @@
 """Log-mel spectrograms that match HiFi-GAN's, and frame energy."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fastspeech.audio.fourier import rfft
+from fastspeech.common import files
 from fastspeech.common.caches import move_unwritable_caches
+from fastspeech.common.digests import digest
 
 MEL_FLOOR = 1e-5
 SILENT_MEL = math.log(MEL_FLOOR)
@@ -42,6 +46,18 @@ class MelSettings:
 
 def mel_filterbank(settings: MelSettings) -> np.ndarray:
     """Return `[bands, bins]` Slaney filters. A voice stores them, so inference needs no librosa."""
+    path = files.cache_root() / "filters" / f"{digest(astuple(settings))[:16]}.npy"
+    with suppress(OSError, EOFError, ValueError):  # kept, since librosa takes a second to import
+        return np.load(path)
+    filters = _librosas_filters(settings)
+    with suppress(OSError):  # then the next command works them out too
+        path.parent.mkdir(exist_ok=True)
+        with files.replacing(path) as partial:
+            np.save(partial, filters)
+    return filters
+
+
+def _librosas_filters(settings: MelSettings) -> np.ndarray:
     move_unwritable_caches()  # librosa cannot be imported unless numba has somewhere to write
     import librosa.filters
 
@@ -56,13 +72,11 @@ def mel_filterbank(settings: MelSettings) -> np.ndarray:
 
 def magnitudes(audio: np.ndarray, settings: MelSettings) -> np.ndarray:
     """Return the `[samples // hop, bins]` STFT magnitudes of audio reflected at its ends."""
-    import scipy.fft  # twice as fast as NumPy's in float32, and slow to import
-
     padded = np.pad(audio, settings.padding, mode="reflect")
     frames = sliding_window_view(padded, settings.fft_size)[:: settings.hop]
     window = np.hanning(settings.fft_size + 1)[:-1].astype(np.float32)
-    spectrum = scipy.fft.rfft(frames * window)
-    return np.sqrt(spectrum.real**2 + spectrum.imag**2 + 1e-9)
+    spectrum = rfft(frames * window)
+    return np.sqrt(np.abs(spectrum) ** 2 + 1e-9).astype(frames.dtype, copy=False)
 
 
 def log_mel(magnitude: np.ndarray, filterbank: np.ndarray) -> np.ndarray:

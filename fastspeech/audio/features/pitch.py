@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fastspeech.audio.features.mel import MelSettings
+from fastspeech.audio.fourier import rfft
 from fastspeech.audio.hum import remove_hum
 
 LOW_HZ, HIGH_HZ = 55.0, 700.0
@@ -14,6 +15,8 @@ _HOP = 96  # samples a frame at the tracker's own rate, which is about 8 kHz
 _RUMBLE_HZ, _TILT_HZ = 50.0, 900.0  # the corners of the band that is correlated
 _WINDOW_SECONDS, _WINDOW_PERIODS = 0.016, 2.0  # whichever is longer
 _CANDIDATES = 6
+_STRETCH = 96  # frames
+_RUN_UP = 64
 # Scores, in units of correlation.
 _UNVOICED = 0.17  # low: a voiced frame rendered as noise is heard far more than the reverse
 _QUIET_DB = 40.0  # below the loudest frame
@@ -54,14 +57,14 @@ def track_pitch(audio: np.ndarray, settings: MelSettings, hum_is_out: bool = Fal
 
 def _low_band(audio: np.ndarray, source_rate: int, rate: float, samples: int) -> np.ndarray:
     """Resample to `rate`, and favour the low harmonics, which jitter and breath disturb least."""
-    import scipy.fft
     import soxr
 
     band = soxr.resample(audio - audio.mean(), source_rate, rate, "MQ")
-    size = scipy.fft.next_fast_len(samples + 4 * _HOP, real=True)
-    hertz = scipy.fft.rfftfreq(size, 1 / rate)
+    least = samples + 4 * _HOP
+    size = min(odd << ((least - 1) // odd).bit_length() for odd in (1, 3, 5, 9, 15))  # a quick one
+    hertz = np.fft.rfftfreq(size, 1 / rate)
     gain = hertz**4 / (hertz**4 + _RUMBLE_HZ**4) / np.hypot(1, (hertz / _TILT_HZ) ** 2)
-    return scipy.fft.irfft(scipy.fft.rfft(band, size) * gain, size)[:samples].astype(np.float32)
+    return np.fft.irfft(rfft(band, size) * gain, size)[:samples].astype(np.float32)
 
 
 def _correlation(band: np.ndarray, lags: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -70,14 +73,17 @@ def _correlation(band: np.ndarray, lags: np.ndarray, windows: np.ndarray) -> np.
     The two windows lie evenly about a frame's centre.
     """
     frames, margin = len(band) // _HOP, lags[-1] + windows[-1]
-    rows = sliding_window_view(np.pad(band, margin), 2 * margin)[_HOP // 2 :: _HOP][:frames]
+    band = np.pad(band, margin)
+    rows, energy = (
+        sliding_window_view(each, 2 * margin)[_HOP // 2 :: _HOP][:frames]
+        for each in (band, np.cumsum(np.square(band, dtype=np.float64)))
+    )
     early = margin - (windows + lags) // 2
     late = early + lags
     products = [
         np.einsum("fs,fs->f", rows[:, first : first + size], rows[:, second : second + size])
         for first, second, size in zip(early, late, windows, strict=True)
     ]
-    energy = np.cumsum(np.square(rows, dtype=np.float64), axis=1)
     before, after = (energy[:, at + windows - 1] - energy[:, at - 1] for at in (early, late))
     return np.stack(products, axis=1) / np.sqrt(before * after + 1e-18)
 
@@ -99,12 +105,21 @@ def _best_path(octaves: np.ndarray, scores: np.ndarray, unvoiced: np.ndarray) ->
     costs = np.pad(jumps, ((0, 0), (0, 1), (0, 1)), constant_values=_PER_SWITCH)
     costs[:, -1, -1] = 0
     scores = np.column_stack([scores, unvoiced])
-    steps, totals = scores[1:, :, None] - costs, scores[0]  # [frames - 1, to, from]
-    for step in steps:
+    # The search runs on stretches side by side. Each first runs through the end of the one before,
+    # by when the best paths have merged, and its totals are those of one whole search.
+    count, choices = len(scores) - 1, scores.shape[1]
+    steps = np.zeros((count // _STRETCH + 1, _STRETCH, choices, choices))  # [..., to, from]
+    in_order = steps.reshape(-1, choices, choices)[:count]
+    in_order[:] = scores[1:, :, None] - costs
+    totals = np.zeros((len(steps) - 1, 1, choices))
+    for step in steps[:-1, -_RUN_UP:].swapaxes(0, 1):
+        totals = (step + totals).max(axis=2)[:, None]
+    totals = np.concatenate([scores[:1, None], totals])
+    for step in steps.swapaxes(0, 1):
         step += totals
-        totals = step.max(axis=1)
-    path = [int(totals.argmax())]
-    for came_from in steps.argmax(axis=2)[::-1].tolist():
+        totals = step.max(axis=2)[:, None]
+    path = [int((in_order[-1].max(axis=1) if count else scores[0]).argmax())]
+    for came_from in in_order.argmax(axis=2)[::-1].tolist():
         path.append(came_from[path[-1]])
     return np.pad(octaves, ((0, 0), (0, 1)))[np.arange(len(path)), path[::-1]]
 
