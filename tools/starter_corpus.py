@@ -78,7 +78,8 @@ def _librispeech(folders: Iterable[Path]) -> Iterator[Row]:
 
 def _halves(clips: Path, scratch: Path) -> Iterator[Row]:
     """Cut each reader's one clip in two at a pause, so that each half is the other's reference."""
-    from fastspeech.recognition.listener import Listener, split_at_pauses
+    from fastspeech.recognition.chunks import split_at_pauses
+    from fastspeech.recognition.listener import Listener
 
     listener, paths = Listener(recogniser=_WHISPER), sorted(clips.iterdir())
     for start in range(0, len(paths), _WHISPER_BATCH):

@@ -2,10 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
@@ -25,6 +30,29 @@ def all_cores() -> Iterator[Executor]:
 
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(usable_cores()) as pool:
         yield pool
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], cores: int = 0
+) -> Iterator[Result]:
+    """Yield the results in order, working a few items ahead on each of these cores, or of all.
+
+    The items are read on the caller's thread, and a lone one is worked on there too.
+    """
+    items = iter(items)
+    if len(first := list(islice(items, 2))) < 2 or (cores := cores or usable_cores()) == 1:
+        yield from map(function, chain(first, items))
+        return
+    pool, pending = ThreadPoolExecutor(cores), deque[Future[Result]]()
+    try:
+        for item in chain(first, items):
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class Usage(NamedTuple):

@@ -10,7 +10,8 @@ import torch
 
 from fastspeech.errors import ConfigError
 from fastspeech.evaluation import Listener, word_error_rate
-from fastspeech.recognition.listener import ENGLISH, MULTILINGUAL, split_at_pauses
+from fastspeech.recognition.chunks import split_at_pauses
+from fastspeech.recognition.models import ENGLISH, MULTILINGUAL
 from fastspeech.utils import precision
 from fastspeech.voice import VoiceFile
 

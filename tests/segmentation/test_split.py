@@ -13,7 +13,7 @@ from fastspeech.config import DataConfig
 from fastspeech.errors import CorpusError, FastSpeechError
 from fastspeech.preparation import prepare
 from fastspeech.preparation.loading import read_clips
-from fastspeech.recognition import listener
+from fastspeech.segmentation import transcription
 from fastspeech.segmentation.cuts import read_cuts
 from fastspeech.segmentation.features import spectra, speech_seconds
 from fastspeech.segmentation.run import split
@@ -227,7 +227,7 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
     calls, (first, *others) = [], reading.spans
 
     class Mishearing:
-        def __init__(self, language, name, device, key):
+        def __init__(self, language, name):
             calls.append(name)
 
         def hear_each(self, batch, rate):
@@ -240,7 +240,7 @@ def test_a_transcript_is_made_once_confirmed_and_open_to_correction(reading, tmp
                 *[""] * len(batch[1:]),
             ]
 
-    monkeypatch.setattr(listener, "Listener", Mishearing)
+    monkeypatch.setattr(transcription, "load_listener", Mishearing)
     shutil.copy(reading.audio, tmp_path / "talk.m4a")
     config = DataConfig(path=tmp_path / "talk.m4a", cache_dir=tmp_path / "cache", transcribe=True)
     clips = split(config, tmp_path / "out")
@@ -270,7 +270,7 @@ def test_clips_that_lack_their_text_are_transcribed_and_confirmed(corpus, tmp_pa
         def __init__(self, *_, **__):
             self.hear_each = lambda batch, rate: [next(heard)]
 
-    monkeypatch.setattr(listener, "Listener", Mishearing)
+    monkeypatch.setattr(transcription, "load_listener", Mishearing)
     write_metadata(corpus, [(row[0], "" if n in (2, 5) else row[1]) for n, row in enumerate(rows)])
     config = DataConfig(path=corpus, cache_dir=tmp_path / "cache", transcribe=True)
     clips, skips, _ = read_clips(corpus, config)
