@@ -10,8 +10,8 @@ defaults:
   - data: default
 
 # Voice
-ckpt: ???      # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-               # voice). Required.
+ckpt: ???      # Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or starter
+               # (the bundled voice). Required.
 speaker: null  # Speaker to score. The default is each clip's own speaker, or the voice's first.
 vocoder: auto  # Vocoder that makes the waveform: griffin_lim, or the path of a HiFi-GAN; auto is
                # the voice's own renderer, if it has one.

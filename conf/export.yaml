@@ -11,8 +11,8 @@ defaults:
   - data: default
 
 # Voice
-ckpt: null       # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-                 # voice).
+ckpt: null       # Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or
+                 # starter (the bundled voice).
 reference: null  # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
                  # it only with their consent.
 

@@ -8,8 +8,8 @@ defaults:
                      # bf16_master.
 
 # Voice
-ckpt: starter    # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-                 # voice).
+ckpt: starter    # Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or
+                 # starter (the bundled voice).
 speaker: null    # Name of the speaker, or several names with commas to blend them. The default is
                  # the voice's first.
 reference: null  # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
@@ -45,4 +45,6 @@ overwrite: false    # Replace files even if infer did not write them.
 
 # Hardware and speed
 device: auto   # Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one.
+backend: auto  # What runs the voice: onnx (ONNX Runtime, on a CPU in fp32) or torch; auto is onnx
+               # unless there is a GPU, or another key needs torch.
 kernels: auto  # Kernels to use: native (an error if they cannot load) or reference (plain PyTorch).

@@ -3,5 +3,5 @@
 # Example: python -m fastspeech info ckpt=runs/mine
 
 # Voice
-ckpt: starter  # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-               # voice).
+ckpt: starter  # Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or starter
+               # (the bundled voice).

@@ -8,8 +8,8 @@ defaults:
                      # bf16_master.
 
 # Voice
-ckpt: starter      # Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled
-                   # voice).
+ckpt: starter      # Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or
+                   # starter (the bundled voice).
 speaker: null      # Speaker for requests that name none of the voice's own. The default is the
                    # voice's first.
 reference: null    # Recording of a person to speak like, of about 15 seconds. It needs no text. Use
@@ -41,5 +41,8 @@ max_requests: 32      # Most requests that may be in progress or waiting at once
 
 # Hardware and speed
 device: auto   # Device to compute on: cpu, cuda or cuda:N; auto is a GPU if there is one.
+backend: auto  # What runs the voice: onnx (ONNX Runtime, on a CPU in fp32) or torch; auto is onnx
+               # unless there is a GPU, or another key needs torch.
 kernels: auto  # Kernels to use: native (an error if they cannot load) or reference (plain PyTorch).
-threads: 1     # CPU threads for the voice. More than one is faster only on idle cores.
+threads: auto  # CPU threads for the voice; auto is one for each core, or with backend=torch one in
+               # all.

@@ -1,5 +1,6 @@
 """From a folder of recordings to a voice, in one command."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Plan", "Speech", "Voice"]
 __version__ = "0.1.0"
+
+# ONNX Runtime reports its use to its maker unless it finds this as it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

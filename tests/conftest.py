@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soundfile
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -29,8 +28,6 @@ from fastspeech.training.references import MIN_SPEAKERS
 from fastspeech.utils import capability
 from fastspeech.utils.tf32 import allow_tf32
 from fastspeech.voice import SpeakerInfo, VoiceFile
-
-from .helpers import read_metadata, write_metadata
 
 ROOT = Path(__file__).parent.parent
 # The architecture that users get, and the other head with the attention that it gets.
@@ -176,6 +173,8 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
     """A recording of about 15 seconds to clone, made of demo clips."""
+    import soundfile  # which a bare GPU node lacks
+
     clips = [soundfile.read(path) for path in sorted(files.bundled("data/demo/wavs").iterdir())[:8]]
     samples, rate = np.concatenate([each for each, _ in clips]), clips[0][1]
     path = tmp_path_factory.mktemp("private folder") / "secret memo.wav"
@@ -186,6 +185,8 @@ def reference(tmp_path_factory):
 @pytest.fixture(scope="session")
 def many_speakers(tmp_path_factory):
     """The settings of demo clips that are said to be of enough speakers to learn cloning from."""
+    from .helpers import read_metadata, write_metadata  # it imports what a bare GPU node lacks
+
     folder = copy_demo(tmp_path_factory.mktemp("corpus"), 2 * MIN_SPEAKERS)
     rows = enumerate(read_metadata(folder))
     write_metadata(folder, [(row[0], f"reader{n // 2}", row[1]) for n, row in rows])

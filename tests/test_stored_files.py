@@ -37,9 +37,10 @@ run_dir: runs/elsewhere
 
 
 @each_version
-def test_a_stored_voice_and_checkpoint_speak_as_they_did(stored):
+@pytest.mark.parametrize("backend", ["onnx", "torch"])
+def test_a_stored_voice_and_checkpoint_speak_as_they_did(stored, backend):
     for path in (stored / "voice.safetensors", *list_checkpoints(stored)):
-        mel = Voice.load(path, device="cpu").speak("Hello.").mel
+        mel = Voice.load(path, device="cpu", backend=backend).speak("Hello.").mel
         np.testing.assert_allclose(mel, np.load(stored / "hello.npy"), atol=1e-3)
 
 

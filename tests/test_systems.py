@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
+import tomllib
 from pathlib import Path
 
 import pytest
 import soundfile
+from packaging.requirements import Requirement
 
 from fastspeech.common import caches, files
 
@@ -109,9 +112,19 @@ sys.exit(main(sys.argv[1:]))
 
 
 @pytest.mark.slow
-def test_speaking_needs_nothing_that_only_unix_has(tmp_path):
+@pytest.mark.parametrize("backend", ["onnx", "torch"])
+def test_speaking_needs_nothing_that_only_unix_has(tmp_path, backend):
     no_compiler = os.environ | {"CXX": "none", "FASTSPEECH_CACHE": str(tmp_path)}
-    keys = "infer", "text=Hello there.", f"out={tmp_path}/a.mp3"
+    keys = "infer", "text=Hello there.", f"out={tmp_path}/a.mp3", f"backend={backend}"
     result = python("-c", _WITHOUT_UNIX, *keys, env=no_compiler)
     assert soundfile.info(tmp_path / "a.mp3").duration > 0.5 and (tmp_path / "a.srt").exists()
-    assert "slower PyTorch references" in result.stderr
+    assert ("slower PyTorch references" in result.stderr) == (backend == "torch")
+
+
+def test_the_speaking_install_has_versions_that_the_package_allows():
+    root = Path(__file__).parent.parent
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    allowed = map(Requirement, project["dependencies"] + project["optional-dependencies"]["serve"])
+    bounds = {each.name: each.specifier for each in allowed}
+    pins = re.findall(r"(?m)^([\w-]+)==(\S+)$", (root / "requirements-speaking.txt").read_text())
+    assert len(pins) > 10 and all(version in bounds[name] for name, version in pins)

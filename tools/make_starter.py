@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.helpers.reporting import parser_for
 from fastspeech.cli import main as fastspeech
 from fastspeech.config import preset
+from fastspeech.graphs.store import with_graphs
 from fastspeech.voice import VoiceFile, VoiceInfo
 from tools.starter_corpus import DATA, gather
 
@@ -47,7 +48,7 @@ def as_starter(trained: VoiceFile) -> VoiceFile:
     voice = trained.with_speakers([names.index(name) for name in SPEAKERS])
     model = replace(voice.model, dropout=preset("model", "medium")["dropout"])
     weights = {**voice.weights, "head.sharpening": np.array(SHARPENING, np.float32)}
-    return replace(voice, model=model, weights=weights, info=INFO)
+    return with_graphs(replace(voice, model=model, weights=weights, info=INFO))
 
 
 def main() -> None:

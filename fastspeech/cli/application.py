@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NoReturn, TypeVar
 
+from fastspeech.cli.direct import read_directly
 from fastspeech.errors import ConfigError
 
 Config = TypeVar("Config")
@@ -38,10 +39,21 @@ class _FlagParser(argparse.ArgumentParser):
 
 def launch(command: str, run: Callable[[Job[Any]], int], arguments: Sequence[str]) -> int:
     """Call `run` for each job that the arguments ask for, and return the exit code."""
-    # Imported here, so that doctor runs on a node that has no Hydra.
+    if (config := read_directly(command, arguments)) is not None:
+        return run(Job(config, given_keys(arguments), arguments))
+    return _launch_with_hydra(command, run, arguments)
+
+
+def given_keys(overrides: Sequence[str]) -> set[str]:
+    return {override.partition("=")[0].lstrip("+") for override in overrides}
+
+
+def _launch_with_hydra(
+    command: str, run: Callable[[Job[Any]], int], arguments: Sequence[str]
+) -> int:
     from hydra.types import RunMode
 
-    from fastspeech.cli.composition import Composer, given_keys, to_settings
+    from fastspeech.cli.composition import Composer, to_settings
     from fastspeech.cli.sweep import sweep
 
     flags = _FlagParser().parse_intermixed_args(arguments)

@@ -95,10 +95,6 @@ class Composer:
             main()
 
 
-def given_keys(overrides: Sequence[str]) -> set[str]:
-    return {override.partition("=")[0].lstrip("+") for override in overrides}
-
-
 def to_settings(schema: type[Settings], composed: DictConfig) -> Settings:
     """Resolve the interpolations in `composed`, and return its checked values as a `schema`."""
     wanted = [str(name) for name in composed if name != "hydra"]

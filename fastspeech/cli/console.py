@@ -10,8 +10,6 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from tqdm import tqdm
-
 from fastspeech.errors import ConfigError, FastSpeechError
 
 _KILLED_BY_SIGPIPE = 141  # as a shell reports that signal, which Windows lacks
@@ -21,7 +19,8 @@ class _TqdmHandler(logging.Handler):
     """A log handler that writes above any progress bars."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(record.getMessage(), file=sys.stderr)
+        bars = sys.modules.get("tqdm")  # it is slow to import, and without it there is no bar
+        (bars.tqdm.write if bars else print)(record.getMessage(), file=sys.stderr)
 
 
 class _TolerantStream:

@@ -1,7 +1,6 @@
 """The texts of `--help` and `--version`."""
 
 from contextlib import suppress
-from importlib import metadata
 
 import fastspeech
 from fastspeech.config import conf_files
@@ -39,6 +38,8 @@ def help_text(command: str) -> str:
 
 def version() -> str:
     """Return our version, with those of Hydra and torch if they are installed."""
+    from importlib import metadata  # it is slow to import
+
     others = []
     for name, package in (("Hydra", "hydra-core"), ("torch", "torch")):
         with suppress(metadata.PackageNotFoundError):

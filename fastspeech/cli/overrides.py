@@ -7,6 +7,7 @@ from pathlib import Path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from fastspeech.cli.direct import NEVER_NULL
 from fastspeech.common import files
 from fastspeech.config.checks import one_of
 from fastspeech.config.conf_files import documented_keys
@@ -16,7 +17,6 @@ from fastspeech.errors import ConfigError
 
 OUTPUT_KEYS = ("run_dir", "out")
 _NEVER_SWEPT = ("text", *OUTPUT_KEYS)
-_NEVER_NULL = ("text", "speaker")
 
 
 def to_override(argument: str, schema: type[Settings], loader: ConfigLoader, sweep: bool) -> str:
@@ -51,7 +51,7 @@ def _quote_value(key: str, value: str, types: tuple[type, ...], sweep: bool) -> 
     is_path = types[0] is Path
     if is_path and value and os.path.lexists(files.as_path(value)):
         return _quoted(_escaped(value))
-    if value == "null" and type(None) in types and key not in _NEVER_NULL:
+    if value == "null" and type(None) in types and key not in NEVER_NULL:
         return value
     parts = value.split(",") if sweep and key not in _NEVER_SWEPT else [value]
     return ",".join(_quoted(_with_names(part) if is_path else _escaped(part)) for part in parts)

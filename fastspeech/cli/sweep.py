@@ -13,8 +13,8 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from fastspeech.cli.application import Job
-from fastspeech.cli.composition import Composer, as_config_errors, given_keys, to_settings
+from fastspeech.cli.application import Job, given_keys
+from fastspeech.cli.composition import Composer, as_config_errors, to_settings
 from fastspeech.cli.console import exit_code_of
 from fastspeech.cli.overrides import OUTPUT_KEYS
 from fastspeech.common import files

@@ -4,7 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
-_BLOCK = 1 << 20  # bytes
+_BLOCK = 1 << 18  # bytes
 
 
 def file_digest(path: Path, size: int | None = None) -> str:

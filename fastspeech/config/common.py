@@ -5,11 +5,15 @@ from typing import Any
 from fastspeech.config.settings import REQUIRED, setting
 
 KERNELS = ("auto", "native", "reference")
+BACKENDS = ("auto", "onnx", "torch")
 PRODUCTS = ("auto", "native", "torch")
 
 
 def ckpt_key(default: Any = REQUIRED, **about: Any) -> Any:
-    text = "Voice to use: a run folder, a checkpoint, a voice file, or starter (the bundled voice)."
+    text = (
+        "Voice to use: a run folder, a checkpoint, a voice file, an ONNX export, or starter (the "
+        "bundled voice)."
+    )
     return setting(default, text, synonyms=["checkpoint", "voice", "model", "run_dir"], **about)
 
 
@@ -46,6 +50,14 @@ def device_key(**about: Any) -> Any:
 def precision_key() -> Any:
     text = "Floating-point mode: fp32, tf32, fp16_amp, bf16_amp, fp16_master or bf16_master."
     return setting(None, text, auto=True)
+
+
+def backend_key() -> Any:
+    text = (
+        "What runs the voice: onnx (ONNX Runtime, on a CPU in fp32) or torch; auto is onnx unless "
+        "there is a GPU, or another key needs torch."
+    )
+    return setting("auto", text, choices=BACKENDS)
 
 
 def kernels_key() -> Any:

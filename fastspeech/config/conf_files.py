@@ -89,9 +89,15 @@ def table(rows: Mapping[str, str], indent: str, width: int = 0, marker: str = ""
 
 def conf_files() -> dict[str, str]:
     """Return the text of each generated file, by its path within `conf/`."""
-    found = {f"{name}.yaml": list(_command_file(schema)) for name, schema in SCHEMAS.items()}
-    found["data/default.yaml"] = _topics(keys(DataConfig).values())
-    return {name: "\n".join([_NOTICE, *lines, ""]) for name, lines in found.items()}
+    return dict(file for command in SCHEMAS for file in conf_files_of(command))
+
+
+def conf_files_of(command: str) -> list[tuple[str, str]]:
+    """Return the path and the text of each generated file that a command reads."""
+    found = {f"{command}.yaml": list(_command_file(SCHEMAS[command]))}
+    if "data" in sections(SCHEMAS[command]):
+        found["data/default.yaml"] = _topics(keys(DataConfig).values())
+    return [(name, "\n".join([_NOTICE, *lines, ""])) for name, lines in found.items()]
 
 
 def _command_file(schema: type[Settings]) -> Iterator[str]:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import yaml
-
 from fastspeech.common import files
 from fastspeech.config.checks import one_of
 
@@ -14,5 +12,7 @@ def preset_names(group: str) -> list[str]:
 
 def preset(group: str, name: str) -> dict[str, Any]:
     """Return the keys of `conf/<group>/<name>.yaml`, for a choice made without Hydra."""
+    import yaml  # it is slow to import
+
     one_of(preset_names(group), group, name)
     return yaml.safe_load((files.bundled("conf") / group / f"{name}.yaml").read_bytes())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastspeech.config.common import (
+    backend_key,
     ckpt_key,
     device_key,
     kernels_key,
@@ -82,10 +83,14 @@ class ServeConfig(Settings):
 
     device: str = device_key(topic="Hardware and speed")
     precision: PrecisionConfig | Auto = precision_key()
+    backend: str = backend_key()
     kernels: str = kernels_key()
-    # Threads wait for each other, so when encoders or clients take a core, two are slower than one.
-    threads: int = setting(
-        1, "CPU threads for the voice. More than one is faster only on idle cores.", minimum=1
+    # torch's threads wait for each other, so when a client takes a core, two are slower than one.
+    threads: int | Auto = setting(
+        None,
+        "CPU threads for the voice; auto is one for each core, or with backend=torch one in all.",
+        minimum=1,
+        auto=True,
     )
 
     def __post_init__(self) -> None:

@@ -6,8 +6,9 @@ The files of `conf/`, `--help`, the checks and a run's `config.yaml` all follow 
 import dataclasses
 import math
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, get_args, get_type_hints
 
@@ -23,6 +24,8 @@ else:
     Auto = None
 
 Config = TypeVar("Config", bound="Settings")
+
+_type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 REQUIRED = "???"  # as Hydra writes it
 
@@ -94,7 +97,7 @@ class Settings:
 
 def _own_keys(schema: type[Settings]) -> Mapping[str, Key]:
     """Return the keys that are in no nested section, by the names of their fields."""
-    hints, found, topic = get_type_hints(schema), {}, "Keys"
+    hints, found, topic = _type_hints(schema), {}, "Keys"
     for each in fields(schema):
         if key := each.metadata.get("key"):
             topic, hint = key.topic or topic, hints[each.name]
@@ -105,7 +108,7 @@ def _own_keys(schema: type[Settings]) -> Mapping[str, Key]:
 
 def sections(schema: type[Settings]) -> dict[str, type[Settings]]:
     """Return the class of each nested section, such as `data`, by its name."""
-    hints = get_type_hints(schema)
+    hints = _type_hints(schema)
     return {each.name: hints[each.name] for each in fields(schema) if not each.metadata}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from fastspeech.common import files
 from fastspeech.config.checks import one_of
 from fastspeech.config.common import (
+    backend_key,
     ckpt_key,
     device_key,
     kernels_key,
@@ -175,6 +176,7 @@ class InferConfig(Settings):
 
     device: str = device_key(topic="Hardware and speed")
     precision: PrecisionConfig | Auto = precision_key()
+    backend: str = backend_key()
     kernels: str = kernels_key()
 
     def __post_init__(self) -> None:

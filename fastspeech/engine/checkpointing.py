@@ -140,7 +140,7 @@ class Checkpoints:
         except (DamagedFileError, *_DAMAGE):
             found = {}
         ours = checkpoint.artifact.tensors
-        if found.keys() != ours.keys() or not all(found[k].equal(ours[k]) for k in ours):
+        if not all(k in found and found[k].equal(ours[k]) for k in ours):  # it may have gained more
             name = self.artifact_path.name
             log.warning(f"{name} was not that of the last checkpoint; writing it again.")
             self._follow_up(checkpoint)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fastspeech.common import files
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.common.tensor_file import TensorFile
 from fastspeech.engine import run_dir as run_folder
 from fastspeech.engine.acceleration import accelerate
@@ -25,7 +26,6 @@ from fastspeech.engine.signals import StopRequest
 from fastspeech.engine.task import Task
 from fastspeech.engine.trainer import Trainer
 from fastspeech.errors import TrainingError
-from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.record import map_tensors
 from fastspeech.ops.tracing import named_range
 from fastspeech.utils import Precision

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import onnxruntime
 import torch
 
 from fastspeech import ops
 from fastspeech.common import notices
 from fastspeech.config.synthesis import MAX_SEED
+from fastspeech.errors import VoiceError
 from fastspeech.export.network import DERIVED, Network, optional_inputs
 from fastspeech.text import SymbolTable, split_words, transcribe
 from fastspeech.text.intonation import Label, question_words
@@ -50,6 +52,12 @@ class Difference(NamedTuple):
     moved: int  # frames, added up over the ends of all the phones
 
 
+def check_finite(voice: VoiceFile) -> None:
+    """Raise `VoiceError` if any of the voice's weights is NaN or infinite."""
+    if not all(np.isfinite(weight).all() for weight in voice.weights.values()):
+        raise VoiceError("This voice's weights hold NaN. Export an earlier checkpoint.")
+
+
 def ending_texts(language: str) -> list[str]:
     """Return a statement and a question of each kind, if the language has labels for endings."""
     words = question_words(language)
@@ -60,8 +68,6 @@ class Comparison:
     """Runs a graph and its voice's model on the same inputs."""
 
     def __init__(self, voice: VoiceFile, graph: Path | bytes) -> None:
-        import onnxruntime
-
         self._voice, self._network = voice, Network(voice)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ERRORS_ONLY  # it warns of each optional input
@@ -113,7 +119,7 @@ class Comparison:
         first_inputs += map(torch.from_numpy, (optional_inputs(self._voice) | optional).values())
         with ops.use_kernels("reference"), torch.no_grad():  # an export needs no compiler
             encoded, predicted = network.first_half(*first_inputs)
-            expected = network.second_half(encoded, torch.from_numpy(durations), energy)
-        summary = np.max if expected.audio is None else np.mean
+            audio, expected, _ = network.second_half(encoded, torch.from_numpy(durations), energy)
+        summary = np.max if audio is None else np.mean
         moved = np.abs((durations - predicted.numpy()).cumsum()).sum()
-        return Difference(float(summary(np.abs(mel.T - expected.mel.numpy()))), int(moved))
+        return Difference(float(summary(np.abs(mel.T - expected.numpy()))), int(moved))

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from fastspeech.config.synthesis import SynthesisOptions
 from fastspeech.export.endings import Endings
-from fastspeech.export.graph import Port, set_defaults, trace
-from fastspeech.model.inference import predict, render
-from fastspeech.model.interface import Controls, Prediction, Rendering, Sentence
+from fastspeech.graphs.tracing import Port, set_defaults, trace
+from fastspeech.model.inference import decode, predict, vocode
+from fastspeech.model.interface import Controls, Prediction, Sentence
 from fastspeech.model.loading import load_model
 from fastspeech.text import PAUSES
 from fastspeech.text.intonation import Label
@@ -84,7 +84,7 @@ class Network(nn.Module):
         """Return the graph's outputs and then its cuts, for all of its inputs in their order."""
         phones, speaker, pace, pitch, pitch_range, energy, *melody = inputs
         encoded, durations = self.first_half(phones, speaker, pace, pitch, pitch_range, *melody)
-        audio, mel, _, frame_phones, _ = self.second_half(encoded, durations, energy)
+        audio, mel, frame_phones = self.second_half(encoded, durations, energy)
         return durations, mel.T, *([] if audio is None else [audio]), encoded, frame_phones
 
     def first_half(
@@ -109,14 +109,17 @@ class Network(nn.Module):
         glide = () if predicted.glide is None else (predicted.glide[:, None],)
         return torch.cat([*parts, *glide], dim=1), predicted.durations
 
-    def second_half(self, encoded: Tensor, durations: Tensor, energy: Tensor) -> Rendering:
-        """Render the first half's outputs, with no silence added."""
+    def second_half(
+        self, encoded: Tensor, durations: Tensor, energy: Tensor
+    ) -> tuple[Tensor | None, Tensor, Tensor]:
+        """Return the audio, the mel and each frame's phone. No silence is added."""
         hidden, prosody, speaker, pitch, pitch_range, *glide = encoded.split(self.widths, dim=1)
         _, stats, profile = self.model.speakers(speaker[0].long())
         prediction = Prediction(hidden, stats, prosody, durations, None, profile)
         prediction = prediction._replace(glide=glide[0][:, 0] if glide else None)
-        controls = Controls(pitch[:, 0], pitch_range[:, 0], energy.expand_as(durations), breaks={})
-        return render(self.model, [prediction], [controls])[0]
+        controls = Controls(pitch[:, 0], pitch_range[:, 0], energy.expand_as(durations))
+        [decoding] = decode(self.model, [prediction], [controls])
+        return *vocode(self.model.head, decoding.frames), decoding.decoded_phones
 
 
 def build_graph(voice: VoiceFile) -> onnx.ModelProto:
@@ -139,6 +142,12 @@ def build_graph(voice: VoiceFile) -> onnx.ModelProto:
     if network.model.head.renderer:
         outputs.append(Port("audio", ("samples",), "The waveform, at the mel's sample rate."))
     cuts = [Port("encoded", ("phones", sum(network.widths))), Port("frame_phones", ("frames",))]
-    model = trace(network, inputs, outputs, cuts)
+    model = trace(network, inputs, outputs, cuts, with_weights=False)
+    # Stored as they are named in the voice file, with none folded, so that they can be read back.
+    weights = voice.as_file().tensors
+    for value in [each for each in model.graph.input if each.name in weights]:
+        weight = weights[value.name].astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weight, value.name))
+        model.graph.input.remove(value)
     set_defaults(model, defaults)
     return model

@@ -7,15 +7,14 @@ from pathlib import Path
 
 import onnx
 
-from fastspeech.common.extras import is_installed
 from fastspeech.errors import VoiceError
-from fastspeech.export.check import MEL_TOLERANCE, Comparison
-from fastspeech.export.graph import check_finite
+from fastspeech.export.check import MEL_TOLERANCE, Comparison, check_finite
 from fastspeech.export.network import build_graph, melody_metadata
 from fastspeech.export.saving import check_replaceable, save_graph
+from fastspeech.graphs.store import with_graphs
 from fastspeech.text.g2p.phonemes import compound_phonemes
 from fastspeech.text.phones import PAUSE, PAUSES, START
-from fastspeech.voice import VoiceFile
+from fastspeech.voice import VoiceFile, onnx_export
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +35,15 @@ def write_onnx(voice: VoiceFile, path: Path) -> None:
     check_finite(voice)
     check_replaceable(path, {})
     model = build_graph(voice)
-    onnx.helper.set_model_props(model, _metadata(voice))
+    onnx.helper.set_model_props(
+        model, _metadata(voice, {each.name for each in model.graph.initializer})
+    )
     onnx.checker.check_model(model, full_check=True)
-    if is_installed("onnxruntime"):
-        _check(voice, model.SerializeToString())
-    else:
-        log.warning("Not compared with PyTorch, since onnxruntime is not installed.")
+    _check(voice, model.SerializeToString())
     save_graph(model, path, {})
 
 
-def _metadata(voice: VoiceFile) -> dict[str, str]:
+def _metadata(voice: VoiceFile, in_graph: set[str]) -> dict[str, str]:
     splits = compound_phonemes(voice.language)
     values = {
         "version": ONNX_VERSION,
@@ -60,6 +58,7 @@ def _metadata(voice: VoiceFile) -> dict[str, str]:
         "recipe": _RECIPE,
         "speakers": [speaker.name for speaker in voice.speakers],
         "mel": asdict(voice.mel),
+        onnx_export.KEY: onnx_export.as_metadata(with_graphs(voice).as_file(), in_graph),
     }
     return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}
 

@@ -40,6 +40,11 @@ class Frames(Record):
         phone, offset = regulate_length(repeats)
         return cls(phones.gather(phone, shape), phone, offset, repeats[phone])
 
+    def between(self, start: Tensor, stop: Tensor) -> "Frames":
+        """Return some of the frames of a `OneClip`, as a clip of their own."""
+        phone, offset, duration = (x[start:stop] for x in (self.phone, self.offset, self.duration))
+        return Frames(self.packing.gather(phone), phone, offset, duration)
+
 
 @dataclass(frozen=True)
 class Example:

@@ -81,6 +81,8 @@ class Stack(nn.Module):
         self._needs_positions = bool(config.attention)
         self.blocks: Any = nn.ModuleList(Block(config) for _ in range(blocks))
         self.norm = nn.LayerNorm(config.width)
+        # The rows on each side of its own that an output depends on; None is all of its clip's.
+        self.reach = None if config.attention else 2 * blocks
 
     def forward(self, x: Tensor, packing: Packing) -> Tensor:
         if self._needs_positions:

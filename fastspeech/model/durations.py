@@ -4,11 +4,12 @@ Every function is traceable: no loop or branch depends on a tensor's values or l
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from fastspeech.model.interface import Sentence
+from fastspeech.model.interface import NO_BREAK, Sentence
 
 # Silence before and after a sentence. Training clips are cut too close to teach it, and without it
 # sentences run together and a listener misses the first sound.
@@ -89,17 +90,44 @@ def pause_silence(sentence: Sentence, durations: Tensor, frame_seconds: float) -
     return torch.stack([before, after], dim=1)
 
 
-def insert_silence(frames: Tensor, kept: Tensor, padding: Tensor, silence: Silence) -> Tensor:
-    """Add `[phones, 2]` silent frames before and after each phone's `kept` frames.
+class Timeline(NamedTuple):
+    """Which decoded frame each spoken frame is, once silence is added. It is on the host.
 
-    A silent frame is a silenced copy of its phone's nearest frame, so the pitch does not swoop into
-    it. `kept` and `padding` are on the host.
+    A silent frame is a silenced copy of the nearest decoded one, so the pitch does not swoop into
+    it.
     """
-    before = padding[:, 0]
-    phone, offset = regulate_length(kept + padding.sum(dim=1))
-    offset, duration = offset - before[phone], kept[phone]
-    nearest = offset.clamp(min=0).minimum(duration - 1)  # -1 in a pause that has no frame
-    source = (kept.cumsum(0) - kept)[phone] + nearest
-    empty, silent = duration == 0, (offset != nearest) | (duration == 0)
-    rows = frames[source.to(frames.device)].masked_fill(empty.to(frames.device)[:, None], 0)
-    return silence(rows, silent.to(frames.device))
+
+    source: Tensor  # [frames] the decoded frame
+    is_silent: Tensor  # [frames]
+    is_empty: Tensor  # [frames] in a pause that has no decoded frame to copy
+    lengths: Tensor  # [phones] spoken frames
+
+    @classmethod
+    def of(cls, durations: Tensor, padding: Tensor, breaks: Tensor | None = None) -> "Timeline":
+        """Add `[phones, 2]` silent frames before and after each phone, or replace it by a break."""
+        lengths, ends = durations + padding.sum(dim=1), durations.cumsum(0)
+        if breaks is not None:
+            lengths = torch.where(breaks == NO_BREAK, lengths, breaks)
+        phone, position = regulate_length(lengths)
+        start, duration = (ends - durations)[phone], durations[phone]
+        offset = position - padding[:, 0][phone]
+        nearest = offset.clamp(min=0).minimum(duration - 1)
+        is_empty = duration == 0
+        is_silent = (offset != nearest) | is_empty
+        if breaks is not None:  # each half of one copies the sound on its side
+            is_break = breaks[phone] != NO_BREAK
+            beside = torch.where(2 * position < lengths[phone], -1, duration)
+            nearest = torch.where(is_break, beside, nearest)
+            is_silent, is_empty = is_silent | is_break, is_empty & ~is_break
+        source = (start + nearest).clamp(min=0).minimum(ends[-1:] - 1)
+        return cls(source, is_silent, is_empty, lengths)
+
+    def between(self, start: Tensor, stop: Tensor) -> "Timeline":
+        """Return the timeline of only these spoken frames."""
+        source, is_silent, is_empty = (each[start:stop] for each in self[:3])
+        return Timeline(source, is_silent, is_empty, self.lengths)
+
+    def apply(self, decoded: Tensor, silence: Silence) -> Tensor:
+        """Return the spoken frames for `[decoded frames, channels]`."""
+        source, is_silent, is_empty = (each.to(decoded.device) for each in self[:3])
+        return silence(decoded[source].masked_fill(is_empty[:, None], 0), is_silent)

@@ -1,24 +1,23 @@
 """The one inference pass: `predict`, then `render`. Speaking runs it, and export traces it.
 
 Both functions are pure. Their arguments are on the host, and they take several sentences as one
-packed batch. Under `ops.tracing.exporting` they take one sentence, with no breaks.
+packed batch. Under `ops.tracing.exporting` they take one sentence.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from fastspeech.model.batch import Batch, Frames
-from fastspeech.model.durations import Silence, insert_silence, pause_silence, round_durations
+from fastspeech.model.durations import Timeline, pause_silence, round_durations
 from fastspeech.model.fastspeech import AcousticModel
 from fastspeech.model.heads import Head
-from fastspeech.model.heads.mel import silence_mel
 from fastspeech.model.interface import (
     MAX_DURATION,
     Controls,
+    Decoding,
     Prediction,
     Rendering,
     Sentence,
@@ -29,10 +28,11 @@ from fastspeech.model.melody import RISE_ENERGY, glide_for, noise_for, with_endi
 from fastspeech.model.speaker import select_stats
 from fastspeech.ops.arithmetic import without_autocast
 from fastspeech.ops.one_clip import packing_of
-from fastspeech.vocoders import Vocoder, load_vocoder
+from fastspeech.vocoders.loading import Vocoder, load_vocoder
 
-_RUN_UP_FRAMES = 4  # of silence that a vocoder is given beside a break
-_FADE_SAMPLES = 64  # into and out of a break
+_MEL_REACH = 2  # frames of audio on each side of its own that a frame's mel is measured on
+
+Window = tuple[Tensor, Tensor]  # the start and stop of some of a sentence's spoken frames
 
 
 def predict(model: AcousticModel, sentences: Sequence[Sentence]) -> list[Prediction]:
@@ -82,16 +82,38 @@ def render(
 
     A `vocoder` makes the audio from the mel, in place of the head's own renderer.
     """
-    phones, device, head = (
-        packing_of([each.encoded for each in predictions]),
-        model.device,
-        model.head,
-    )
+    return [
+        Rendering(*vocode(model.head, each.frames, vocoder), each.pitch, each.lengths)
+        for each in decode(model, predictions, controls)
+    ]
+
+
+def decode(
+    model: AcousticModel,
+    predictions: Sequence[Prediction],
+    controls: Sequence[Controls],
+    window: Window | None = None,
+) -> list[Decoding]:
+    """Return each sentence's frames. An export may ask for a `window` of its one sentence."""
+    phones, device = packing_of([each.encoded for each in predictions]), model.device
+    head, reach = model.head, model.decoder.stack.reach
 
     def pack(*values: Tensor) -> Tensor:
         return phones.pack(values).to(device)
 
     layout = Frames.of(phones.pack([each.durations for each in predictions]), phones)
+    timelines = [
+        None if each.silence is None else Timeline.of(each.durations, each.silence, own.breaks)
+        for each, own in zip(predictions, controls, strict=True)
+    ]
+    if window is not None and timelines[0] is not None:
+        timeline = timelines[0].between(*window)
+        if reach is not None:  # so only the frames near the window need decoding
+            first = (timeline.source.min() - reach).clamp(min=0)
+            layout = layout.between(first, timeline.source.max() + reach + 1)
+            timeline = timeline._replace(source=timeline.source - first)
+        timelines = [timeline]
+
     frames, packed = layout.to(device), map_arrays(pack, *controls)
     stats = map_arrays(
         lambda *rows: torch.cat(rows)[phones.clip].to(device), *(each.stats for each in predictions)
@@ -110,12 +132,36 @@ def render(
     phone_pitch = (stats.pitch_mean + stats.pitch_deviation * prosody[:, :1])[:, 0]
     pitch = head.pitch(rows, phone_pitch[frames.phone])
 
-    renderings, unpacked = [], map(layout.packing.unpack, (rows, layout.phone, pitch))
-    for prediction, own, rows, phone, pitch in zip(predictions, controls, *unpacked, strict=True):
-        rows, lengths = _add_silence(head, rows, prediction, own)
-        audio, mel = _vocode(head, rows, vocoder, _runs(lengths, own))
-        renderings.append(Rendering(audio, mel, lengths, phone, pitch))
-    return renderings
+    decodings, unpacked = [], map(layout.packing.unpack, (rows, layout.phone, pitch))
+    for prediction, spoken, rows, phone, pitch in zip(
+        predictions, timelines, *unpacked, strict=True
+    ):
+        lengths = prediction.durations
+        if spoken is not None:
+            rows, pitch = spoken.apply(rows, head.silence), pitch[spoken.source.to(device)]
+            lengths = spoken.lengths
+        decodings.append(Decoding(rows, pitch, lengths, phone))
+    return decodings
+
+
+def vocode(
+    head: Head, frames: Tensor, vocoder: Vocoder | None = None
+) -> tuple[Tensor | None, Tensor]:
+    """Return the audio and the mel of one sentence's frames."""
+    with without_autocast(frames):
+        audio = head.renderer(frames) if head.renderer else None
+        mel = head.mel(frames, audio)
+        return vocoder(mel) if vocoder else audio, mel
+
+
+def vocode_window(head: Head, frames: Tensor, window: Window) -> tuple[Tensor | None, Tensor]:
+    """Return a window of what `vocode` gives. `frames` may end `LOOKAHEAD` frames after it."""
+    start, stop = window
+    first, last = (start - _MEL_REACH).clamp(min=0), stop + _MEL_REACH
+    audio = head.render_between(frames, first, last) if head.renderer else None
+    mel, hop = head.mel(frames[first:last], audio), head.settings.hop
+    start, stop = start - first, stop - first
+    return None if audio is None else audio[start * hop : stop * hop], mel[start:stop]
 
 
 def _gliding(stats: SpeakerStats, glide: Tensor, frames: Frames) -> SpeakerStats:
@@ -128,80 +174,14 @@ def _gliding(stats: SpeakerStats, glide: Tensor, frames: Frames) -> SpeakerStats
 def neutral_controls(prediction: Prediction) -> Controls:
     """Return the controls that change nothing in a prediction."""
     zeros = torch.zeros_like(prediction.prosody[:, 0])
-    return Controls(pitch=zeros, pitch_range=torch.ones_like(zeros), energy=zeros, breaks={})
-
-
-def _add_silence(
-    head: Head, frames: Tensor, prediction: Prediction, controls: Controls
-) -> tuple[Tensor, Tensor]:
-    """Return the frames with their pauses' silence and their breaks, and each phone's length."""
-    kept, padding = prediction.durations, prediction.silence
-    if padding is None:
-        return frames, kept
-    if controls.breaks:
-        pauses = list(controls.breaks)
-        is_kept = torch.ones_like(kept, dtype=torch.bool)
-        is_kept[pauses] = False
-        frames = frames[is_kept.repeat_interleave(kept).nonzero()[:, 0].to(frames.device)]
-        kept, padding = kept * is_kept, padding.clone()
-        padding[pauses] = torch.tensor([(0, length) for length in controls.breaks.values()])
-    return insert_silence(frames, kept, padding, head.silence), kept + padding.sum(dim=1)
-
-
-def _runs(lengths: Tensor, controls: Controls) -> list[tuple[bool, int]]:
-    """Return whether each run of phones is a break, and its frames. No break gives no runs."""
-    if not controls.breaks:
-        return []
-    runs = groupby(enumerate(lengths.tolist()), key=lambda phone: phone[0] in controls.breaks)
-    return [(is_break, sum(length for _, length in run)) for is_break, run in runs]
-
-
-def _vocode(
-    head: Head,
-    frames: Tensor,
-    vocoder: Vocoder | None = None,
-    runs: Sequence[tuple[bool, int]] = (),
-) -> tuple[Tensor | None, Tensor]:
-    """Return the audio and the mel of one clip's frames. `runs` gives its breaks, if it has any."""
-    audio, hop = None, head.settings.hop
-    with without_autocast(frames):
-        if head.renderer:
-            audio = _between_breaks(head.renderer, frames, runs, head.silence, hop)
-        mel = head.mel(frames, audio)
-        if vocoder:
-            audio = _between_breaks(vocoder, mel, runs, silence_mel, hop)
-    return audio, mel
-
-
-def _between_breaks(
-    vocoder: Vocoder, frames: Tensor, runs: Sequence[tuple[bool, int]], silence: Silence, hop: int
-) -> Tensor:
-    """Vocode each run between breaks alone, since a window would carry the words into a break."""
-    if not runs:
-        return vocoder(frames)
-    fade, pieces = torch.linspace(0, 1, _FADE_SAMPLES, device=frames.device), []
-    for index, rows in enumerate(frames.split([length for _, length in runs])):
-        if runs[index][0]:
-            pieces.append(rows.new_zeros(len(rows) * hop, dtype=torch.float32))
-            continue
-        before = _RUN_UP_FRAMES if index > 0 else 0
-        after = _RUN_UP_FRAMES if index < len(runs) - 1 else 0
-        kept, padding = torch.tensor([len(rows)]), torch.tensor([[before, after]])
-        audio = vocoder(insert_silence(rows, kept, padding, silence))
-        audio = audio[before * hop :][: len(rows) * hop]
-        if before:
-            audio[:_FADE_SAMPLES] *= fade
-        if after:
-            audio[-_FADE_SAMPLES:] *= fade.flip(0)
-        pieces.append(audio)
-    return torch.cat(pieces)
+    return Controls(pitch=zeros, pitch_range=torch.ones_like(zeros), energy=zeros)
 
 
 def teacher_forced_mels(model: AcousticModel, batch: Batch) -> list[Tensor]:
     """Return each clip's `[frames, bands]` mel, decoded from its true durations and prosody."""
     _, raw, stats = model(batch)
     clips = batch.frames.packing.unpack(model.head.frames(raw, stats))
-    return [_vocode(model.head, frames)[1] for frames in clips]
+    return [vocode(model.head, frames)[1] for frames in clips]
 
 
 def choose_vocoder(name: str | Path, head: Head, filterbank: Tensor) -> Vocoder | None:

@@ -11,6 +11,8 @@ Tensor = Any
 Value = TypeVar("Value")
 
 MAX_DURATION = 500  # frames of one phone; an undertrained model must not ask for hours of audio
+NO_BREAK = -1
+LOOKAHEAD = 4  # frames after its own that a frame's audio and mel may depend on
 
 
 class SpeakerStats(NamedTuple):
@@ -62,17 +64,25 @@ class Controls(NamedTuple):
     pitch: Tensor  # [phones] semitones to add
     pitch_range: Tensor  # [phones] a factor on the distance from the speaker's mean pitch
     energy: Tensor  # [phones] decibels to add
-    breaks: Mapping[int, int]  # frames of true silence that replace a pause, by the pause's index
+    breaks: Tensor = None  # [phones] silent frames that replace a pause, or `NO_BREAK`
+
+
+class Decoding(NamedTuple):
+    """The first half of `render`: one sentence's frames, or some of them, with their silence."""
+
+    frames: Tensor  # [frames, channels] of the head's kind
+    pitch: Tensor  # [frames] semitones above 1 Hz
+    lengths: Tensor  # [phones] the frames of each phone, with its silence
+    decoded_phones: Tensor = None  # [decoded frames] each one's phone row, before silence is added
 
 
 class Rendering(NamedTuple):
-    """The output of `render` for one sentence."""
+    """The output of `render` for one sentence, or for a block of its frames."""
 
     audio: Tensor | None  # [frames * hop]; None from a head with no renderer, and no vocoder
     mel: Tensor  # [frames, bands]
-    lengths: Tensor  # [phones] the frames of each phone, with its silence
-    decoded_phones: Tensor  # [decoded frames] each frame's phone row, before silence is added
-    decoded_pitch: Tensor  # [decoded frames] semitones above 1 Hz
+    pitch: Tensor  # [frames] semitones above 1 Hz
+    lengths: Tensor  # [phones] the frames of each of the sentence's phones, with its silence
 
 
 def map_arrays(function: Callable[..., Tensor], first: Value, *others: Value) -> Value:
@@ -80,4 +90,23 @@ def map_arrays(function: Callable[..., Tensor], first: Value, *others: Value) ->
     if isinstance(first, tuple):
         fields = zip(first, *others, strict=True)
         return type(first)(*(map_arrays(function, *field) for field in fields))
-    return first if first is None or isinstance(first, Mapping) else function(first, *others)
+    return first if first is None else function(first, *others)
+
+
+def to_named(record: Any) -> dict[str, Tensor]:
+    """Return the arrays of a record above, and of those within it, by the names of their fields."""
+    named: dict[str, Tensor] = {}
+    for name, value in record._asdict().items():
+        if value is not None:
+            named |= to_named(value) if isinstance(value, tuple) else {name: value}
+    return named
+
+
+def from_named(kind: type[Value], named: Mapping[str, Tensor]) -> Value:
+    """Undo `to_named`."""
+    return kind(
+        *(
+            from_named(inner, named) if inner in (Speaker, SpeakerStats) else named.get(name)
+            for name, inner in kind.__annotations__.items()
+        )
+    )

@@ -46,7 +46,7 @@ def load_model(voice: VoiceFile, precision: Precision | None = None) -> Acoustic
 
 def empty_model(voice: VoiceFile) -> AcousticModel:
     """Return the voice's model with shapes alone. Raise `VoiceError` if its weights do not fit."""
-    mismatch = VoiceError(f"{voice.source} has weights that do not fit its settings. {REMEDY}")
+    mismatch = voice.mismatch()
     # Even with no weights, each block takes time and memory to build.
     if voice.model.encoder_blocks + voice.model.decoder_blocks > len(voice.weights):
         raise mismatch

@@ -25,6 +25,7 @@ class PackedConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
+        self.outputs = outputs
         bound = 1 / math.sqrt(3 * inputs)
         self.weight = nn.Parameter(torch.empty(3, inputs, outputs).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -51,8 +52,11 @@ class PackedConv(nn.Module):
         if isinstance(packing, Packing) and packing.gap < 1 and len(packing.sizes) > 1:
             raise ValueError("A convolution needs a separator between clips.")
         if isinstance(packing, OneClip):
-            y = functional.conv1d(x.T[None], self.weight.permute(2, 1, 0), self.bias, padding=1)
-            return relu_then.after_relu(y[0].T) if relu_then else leaky_relu(y[0].T, slope)
+            # As one product, whose weight a runtime need not transpose as it loads.
+            padded = functional.pad(x, (0, 0, 1, 1))
+            windows = torch.cat([padded[:-2], x, padded[2:]], dim=1)
+            y = torch.addmm(self.bias, windows, self.weight.reshape(-1, self.outputs))
+            return relu_then.after_relu(y) if relu_then else leaky_relu(y, slope)
         layer, kernels = (self.weight, self.bias, packing.mask), kernels_for(x)
         autocast = is_autocast(x) and x.dtype != torch.float64
         x = x.to(torch.get_autocast_dtype(x.device.type)) if autocast else x

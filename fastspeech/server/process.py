@@ -1,11 +1,9 @@
 """The server's process: its socket, its start and its end."""
 
 import asyncio
-import ctypes
 import errno
 import gc
 import logging
-import platform
 import secrets
 import signal
 import socket
@@ -17,6 +15,7 @@ from typing import Any
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from fastspeech.common.allocator import share_one_heap
 from fastspeech.config.serving import KEY_VARIABLE, NO_KEY, ServeConfig
 from fastspeech.errors import ConfigError
 from fastspeech.synthesis import backends
@@ -27,7 +26,6 @@ GRACE_SECONDS = 5  # for requests to finish in; `docker stop` waits for 10
 HEADER_SECONDS = 10.0  # for a request's headers to arrive in
 # uvicorn's words for a response that we broke off, and have reported with its reason.
 _REPORTED = ("ASGI callable returned without completing", "Cancel 0 running")
-_M_ARENA_MAX = -8
 
 
 class _HeaderTimeoutProtocol(H11Protocol):
@@ -103,31 +101,26 @@ def run(config: ServeConfig) -> None:
 
 
 def _serve(config: ServeConfig, listener: socket.socket) -> None:
-    _share_one_heap()
+    share_one_heap()
     # Imported only now, so that a port in use is reported at once.
     from fastspeech.server.access import is_loopback
     from fastspeech.server.app import create_app
-    from fastspeech.server.scheduler import Scheduler
+    from fastspeech.server.scheduler import Scheduler, backend_of
 
     host, port = listener.getsockname()[:2]
     made_key = None if config.api_key or is_loopback(host) else secrets.token_urlsafe(24)
     key = made_key or config.api_key
     config = replace(config, api_key=None if str(key).lower() == NO_KEY else key)
-    with backends.runtime(config.kernels, config.threads), Scheduler(config) as scheduler:
+    runtime = backends.runtime(backend_of(config), config.kernels, config.threads or 1)
+    with runtime, Scheduler(config) as scheduler:
         app = create_app(scheduler, is_loopback(host))
         server = Server(app, scheduler.stopping.set, callback_notify=_collect, timeout_notify=1)
         _announce(config, host, port, made_key)
-        gc.freeze()  # so that a collection need not visit all that torch has made
+        gc.freeze()  # so that a collection need not visit all that the libraries have made
         try:
             server.run([listener])
         finally:
             gc.unfreeze()
-
-
-def _share_one_heap() -> None:
-    """Have glibc keep one heap. With one for each thread, each would creep up to its own peak."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 async def _collect() -> None:

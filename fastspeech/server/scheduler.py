@@ -11,11 +11,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
+from fastspeech.common.cpus import usable_cores
 from fastspeech.common.notices import counting
 from fastspeech.config.serving import ServeConfig
 from fastspeech.errors import ConfigError, TextError
 from fastspeech.server.errors import RequestError, as_request_error
-from fastspeech.synthesis import Speech, Voice, cloning
+from fastspeech.synthesis import Speech, Voice, read_voice
+from fastspeech.synthesis.backends import choose_backend
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.text import Lexicon
 from fastspeech.text.markup.parsing import read_document
@@ -44,19 +46,24 @@ class SynthesisRequest:
     notices: Mapping[str, str] = field(default_factory=dict)  # the protocol's own, by their kind
 
 
-class Scheduler:
-    """The owner of the voice, on whose one thread requests take turns, a sentence each.
+def backend_of(config: ServeConfig) -> str:
+    placement = config.device, config.precision, config.vocoder
+    return choose_backend(config.backend, *placement, config.kernels)
 
-    So a long request does not hold up a short one, and none can disturb another's state in eSpeak
-    NG or the model. The voice is loaded on that thread too, or torch would keep a second team of
-    threads.
+
+class Scheduler:
+    """The owner of the voice, on whose threads requests take turns, a sentence each.
+
+    So a long request does not hold up a short one. ONNX Runtime gets a thread for each core. torch
+    gets one, on which the voice is loaded too, or it would keep a second team of its own threads.
     """
 
     def __init__(self, config: ServeConfig) -> None:
         self.config = config
         self.requests = 0  # in progress or waiting; only the event loop touches it
         self.stopping = asyncio.Event()  # set to end every request that is in progress
-        self._voice_thread = ThreadPoolExecutor(1, "fastspeech-voice")
+        workers = (config.threads or usable_cores()) if backend_of(config) == "onnx" else 1
+        self._voice_threads = ThreadPoolExecutor(workers, "fastspeech-voice")
         self._request_threads = ThreadPoolExecutor(config.max_requests, "fastspeech-request")
         self.voice = self.on_voice_thread(self._load_voice)
         self.lexicon = Lexicon.load(config.lexicon, self.voice.language) if config.lexicon else None
@@ -67,12 +74,12 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._voice_thread.shutdown(cancel_futures=True)
+        self._voice_threads.shutdown(cancel_futures=True)
         self._request_threads.shutdown(wait=False)
 
     def on_voice_thread(self, step: Callable[[], T]) -> T:
-        """Call `step` on the voice's thread, in its turn, and block until it returns."""
-        return self._voice_thread.submit(step).result()
+        """Call `step` on one of the voice's threads, in its turn, and block until it returns."""
+        return self._voice_threads.submit(step).result()
 
     async def on_request_thread(self, step: Callable[[], T]) -> T:
         """Await a blocking `step`, such as reading a task's sentences and encoding them.
@@ -128,8 +135,10 @@ class Scheduler:
 
     def _load_voice(self) -> Voice:
         config = self.config
-        stored = cloning.load(config.ckpt, config.reference)
-        return Voice(stored, config.device, config.precision or "auto", config.vocoder)
+        stored, precision = read_voice(config.ckpt, config.reference), config.precision or "auto"
+        voice = Voice(stored, config.device, precision, config.vocoder, backend_of(config))
+        voice.warm_up()
+        return voice
 
 
 class SynthesisTask:

@@ -2,4 +2,4 @@
 
 from fastspeech.synthesis.plan import Plan
 from fastspeech.synthesis.speech import Speech
-from fastspeech.synthesis.voice import Voice
+from fastspeech.synthesis.voice import Voice, read_voice

@@ -37,12 +37,6 @@ _MIN_LEVEL_DEVIATION_DB = 2.0
 _REMEDY = "Give a recording of one person who talks for about 15 seconds."
 
 
-def load(ckpt: Path, reference: Path | None) -> VoiceFile:
-    """Return the voice that a command's `ckpt` and `reference` name."""
-    voice = VoiceFile.load(ckpt)
-    return clone(voice, reference) if reference else voice
-
-
 def clone(voice: VoiceFile, reference: str | Path) -> VoiceFile:
     """Return `voice` with the speaker of the recording `reference` in place of its own."""
     if not voice.can_clone:

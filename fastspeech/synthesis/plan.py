@@ -51,7 +51,7 @@ class Plan:
     words: tuple[PlannedWord, ...]
     phones: tuple[PlannedPhone, ...]  # those of the words, and the pauses between them
     _sentences: tuple[_PlannedSentence, ...] = field(repr=False, compare=False)
-    _voice: str = field(repr=False)  # its backend's fingerprint
+    _voice: str = field(repr=False)  # its voice's fingerprint
 
     @property
     def seconds(self) -> float:
@@ -77,11 +77,11 @@ def make_plan(sentences: Iterable[tuple[PredictedSentence, RenderedSentence]], v
 def _measure(predicted: PredictedSentence, rendered: RenderedSentence) -> tuple[PlannedPhone, ...]:
     settings, lengths = rendered.speech.settings, rendered.rendering.lengths
     samples = np.split(rendered.speech.audio, lengths.cumsum()[:-1] * settings.hop)
-    pitches = np.split(rendered.rendering.decoded_pitch, predicted.prediction.durations.cumsum())
-    phones = []
+    pitches = np.split(rendered.rendering.pitch, lengths.cumsum())
+    whole_lengths, phones = (lengths + rendered.left_out).tolist(), []
     for index, phone in enumerate(predicted.utterance.phones):
-        frames = int(lengths[index]) + rendered.left_out.get(index, 0)
-        phones.append(PlannedPhone(phone.text, frames * settings.frame_seconds, None, None))
+        seconds = whole_lengths[index] * settings.frame_seconds
+        phones.append(PlannedPhone(phone.text, seconds, None, None))
         if phone.word != NO_WORD:
             hertz = 2 ** (pitches[index].mean() / 12)
             decibels = 10 * math.log10(np.square(samples[index]).mean() + 1e-20)
@@ -99,7 +99,7 @@ def edited_sentences(plan: Plan, voice: str, frame_seconds: float) -> list[Predi
 
 def _edited(sentence: _PlannedSentence, frame_seconds: float) -> PredictedSentence:
     utterance, prediction, controls = sentence.predicted
-    durations, breaks = prediction.durations.copy(), dict(controls.breaks)
+    durations, breaks = prediction.durations.copy(), controls.breaks.copy()
     pitch, energy = controls.pitch.copy(), controls.energy.copy()
     owed = 0.0  # the rounding of one phone's frames is made up for in the next
     for index, (now, was) in enumerate(zip(sentence.phones, sentence.unedited, strict=True)):

@@ -1,4 +1,4 @@
-"""Long breaks, which are left out of a rendered sentence and put back as it is played."""
+"""Breaks, which are rendered short, and get their whole silence as a sentence is played."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -15,35 +15,60 @@ from fastspeech.text import Timing
 
 _PART_SECONDS = 5.0
 _LONG_BREAK_SECONDS = 10.0
-_RENDERED_FRAMES = 16  # of a long break: enough for an analysis window
+_RENDERED_FRAMES = 16  # of a break: enough for an analysis window
+_FADE = np.linspace(0, 1, 64, dtype=np.float32)  # out of a break
 
 
-def shorten_breaks(controls: Controls, settings: MelSettings) -> tuple[Controls, dict[int, int]]:
-    """Return the controls with each long break cut short, and the frames left out of each."""
-    longest = round(_LONG_BREAK_SECONDS / settings.frame_seconds)
-    left_out = {i: n - _RENDERED_FRAMES for i, n in controls.breaks.items() if n > longest}
-    breaks = {**controls.breaks, **dict.fromkeys(left_out, _RENDERED_FRAMES)}
-    return controls._replace(breaks=breaks), left_out
+def shorten_breaks(controls: Controls) -> Controls:
+    """Return the controls with each break cut to what a backend need render."""
+    return controls._replace(breaks=controls.breaks.clip(max=_RENDERED_FRAMES))
+
+
+def mute_breaks(rendering: Rendering, controls: Controls, hop: int) -> Rendering:
+    """Make each break true silence, since a vocoder carries the words into it."""
+    if not (controls.breaks > 0).any():
+        return rendering
+    gate = np.ones(rendering.lengths.sum() * hop + 2 * len(_FADE), np.float32)
+    mel, ends = rendering.mel.copy(), rendering.lengths.cumsum()
+    for index in np.flatnonzero(controls.breaks > 0):
+        start, stop = ends[index] - rendering.lengths[index], ends[index]
+        mel[start:stop] = SILENT_MEL
+        notch = np.concatenate([_FADE[::-1], np.zeros((stop - start) * hop, np.float32), _FADE])
+        gate[start * hop :][: len(notch)] *= notch
+    audio = rendering.audio * gate[len(_FADE) :][: len(mel) * hop]
+    return rendering._replace(audio=audio, mel=mel)
 
 
 class RenderedSentence(NamedTuple):
-    """A sentence's speech, with only a few frames of each long break."""
+    """A sentence's speech, with only a few frames of each break."""
 
     speech: Speech
     rendering: Rendering
-    left_out: dict[int, int]  # the other frames of a break, by its index among the phones
+    breaks: np.ndarray  # [phones] as they were asked for
 
-    def parts(self) -> Iterator[Speech]:
-        """Yield the whole sentence: as one part, or in several if it has a long break."""
-        if not self.left_out:
+    @property
+    def left_out(self) -> np.ndarray:
+        """The `[phones]` frames that were not rendered."""
+        return (self.breaks - _RENDERED_FRAMES).clip(min=0)
+
+    def parts(self, start: int = 0, stop: int | None = None) -> Iterator[Speech]:
+        """Yield the speech between two rendered frames: in several parts if it has a long break."""
+        lengths, settings = self.rendering.lengths, self.speech.settings
+        if not start and stop is None and not self.left_out.any():
             yield self.speech
             return
-        start, lengths = 0, self.rendering.lengths.tolist()
-        for index, frames in sorted(self.left_out.items()):
-            middle = sum(lengths[:index]) + lengths[index] // 2
-            yield _excerpt(self.speech, start, start := middle)
-            yield from _silence(frames, self.speech.settings)
-        yield _excerpt(self.speech, start, sum(lengths))
+        stop = int(lengths.sum()) if stop is None else stop
+        middles, held = lengths.cumsum() - (lengths + 1) // 2, []
+        for index in np.flatnonzero(self.left_out * (start < middles) * (middles < stop)):
+            held.append(_excerpt(self.speech, start, start := int(middles[index])))
+            silence = _silence(int(self.left_out[index]), settings)
+            if self.breaks[index] * settings.frame_seconds <= _LONG_BREAK_SECONDS:
+                held += silence
+            else:
+                yield Speech.join(held)
+                yield from silence
+                held = []
+        yield Speech.join([*held, _excerpt(self.speech, start, stop)])
 
 
 def _silence(frames: int, settings: MelSettings) -> Iterator[Speech]:
@@ -77,5 +102,4 @@ def _excerpt(speech: Speech, first: int, stop: int) -> Speech:
         words=within(speech.words),
         phones=within(speech.phones),
         written=within(speech.written),
-        notices=[] if first else speech.notices,
     ).later_by(-start)

@@ -4,9 +4,12 @@ import difflib
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError
-from fastspeech.model.interface import Speaker, map_arrays
+from fastspeech.model.interface import Speaker, SpeakerStats, map_arrays
+from fastspeech.voice.file import SPEAKER_WEIGHTS, VoiceFile
 
 SpeakerNames = str | int | Sequence[str | int]
 _MAX_LISTED = 12
@@ -14,6 +17,16 @@ _MAX_LISTED = 12
 _MIN_PREFIX = 8
 _LONGEST_SHOWN = 40
 _SHOWN_PREFIX = 20
+
+
+def speaker_table(voice: VoiceFile) -> Speaker:
+    """Return the voice's speakers, with a row for each."""
+    embedding, frame_mean, profile = (
+        voice.weights[name].astype(np.float32) if name in voice.weights else None
+        for name in SPEAKER_WEIGHTS
+    )
+    pitch = np.array([(s.pitch_mean, s.pitch_deviation) for s in voice.speakers], np.float32)
+    return Speaker(embedding, SpeakerStats(frame_mean, pitch[:, :1], pitch[:, 1:]), profile)
 
 
 def blend(table: Speaker, numbers: Sequence[int]) -> Speaker:

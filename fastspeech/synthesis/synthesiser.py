@@ -1,19 +1,20 @@
 """From utterances to speech, through a backend."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastspeech.audio import MelSettings
-from fastspeech.audio.io import limit
+from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks
+from fastspeech.common.cpus import map_ahead
 from fastspeech.common.notices import collecting, notify
 from fastspeech.errors import VoiceError
 from fastspeech.model.interface import Controls, Prediction, Rendering
-from fastspeech.synthesis.backends import Backend
-from fastspeech.synthesis.silences import RenderedSentence, shorten_breaks
+from fastspeech.synthesis.backends.base import Backend, join_blocks
+from fastspeech.synthesis.silences import RenderedSentence, mute_breaks, shorten_breaks
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import Timing, Word, timings
@@ -21,8 +22,7 @@ from fastspeech.text import Timing, Word, timings
 log = logging.getLogger(__name__)
 
 BATCH_PHONES = 1500  # about two minutes of speech
-_LIMITED_PEAK = 0.9899
-_LIMITED = "A sentence would have clipped, and was turned down. Lower energy."
+_LIMITED = "Peaks that would have clipped were turned down. Lower energy."
 
 
 class PredictedSentence(NamedTuple):
@@ -46,28 +46,63 @@ class Synthesiser:
         controls = [utterance.controls(self._settings.frame_seconds) for utterance in utterances]
         return list(map(PredictedSentence, utterances, predictions, controls))
 
-    def render(
-        self, sentences: Sequence[PredictedSentence], low_latency: bool = False
-    ) -> list[RenderedSentence]:
+    def render(self, sentences: Sequence[PredictedSentence]) -> list[RenderedSentence]:
         """Render a batch of predicted sentences."""
-        controls, left_out = zip(
-            *(shorten_breaks(each.controls, self._settings) for each in sentences), strict=True
-        )
-        predictions = [each.prediction for each in sentences]
-        renderings = self._backend.render(predictions, controls, low_latency)
-        return [
-            RenderedSentence(self._speech(sentence.utterance, rendering), rendering, frames)
-            for sentence, rendering, frames in zip(sentences, renderings, left_out, strict=True)
-        ]
+        pairs = zip(sentences, self._blocks(sentences), strict=True)
+        return [self._finished(sentence, [*blocks]) for sentence, blocks in pairs]
+
+    def synthesise(self, utterances: Iterable[Utterance]) -> Iterator[RenderedSentence]:
+        """Predict and render each utterance alone, on every core."""
+
+        def alone(utterance: Utterance) -> RenderedSentence:
+            return self.render(self.predict([utterance]))[0]
+
+        return (map_ahead if self._backend.is_single_threaded else map)(alone, utterances)
 
     def synthesise_in_batches(self, utterances: Sequence[Utterance]) -> Iterator[RenderedSentence]:
-        """Predict and render any number of utterances, about `BATCH_PHONES` phones at a time."""
+        """As `synthesise`, but about `BATCH_PHONES` phones at a time if the backend gains by it."""
+        if self._backend.is_single_threaded:
+            yield from self.synthesise(utterances)
+            return
         start = phones = 0
         for end, utterance in enumerate(utterances, start=1):
             phones += len(utterance.phones)
             if phones >= BATCH_PHONES or end == len(utterances):
                 yield from self.render(self.predict(utterances[start:end]))
                 start, phones = end, 0
+
+    def stream(self, utterances: Iterable[Utterance]) -> Iterator[Speech]:
+        """Yield each utterance's speech when it is asked for, and the first as its blocks come."""
+        for number, utterance in enumerate(utterances):
+            [sentence] = self.predict([utterance])
+            yield from self.render([sentence])[0].parts() if number else self._early_parts(sentence)
+
+    def _early_parts(self, sentence: PredictedSentence) -> Iterator[Speech]:
+        """Yield a sentence in parts that each end where a piece of the written text starts."""
+        blocks, start = [], 0
+        for block in self._blocks([sentence], low_latency=True)[0]:
+            blocks.append(block)
+            so_far = self._finished(sentence, blocks)
+            if (frames := len(so_far.rendering.mel)) == block.lengths.sum():
+                yield from so_far.parts(start)
+                return
+            times = (piece.start for piece in so_far.speech.written[1:])
+            cuts = (round(time / self._settings.frame_seconds) for time in times)
+            if stop := max(
+                (cut for cut in cuts if start < cut < frames - LOOKAHEAD_HOPS), default=0
+            ):
+                yield from so_far.parts(start, start := stop)
+
+    def _blocks(
+        self, sentences: Sequence[PredictedSentence], low_latency: bool = False
+    ) -> list[Iterator[Rendering]]:
+        controls = [shorten_breaks(each.controls) for each in sentences]
+        return self._backend.render([each.prediction for each in sentences], controls, low_latency)
+
+    def _finished(self, sentence: PredictedSentence, blocks: list[Rendering]) -> RenderedSentence:
+        rendering = mute_breaks(join_blocks(blocks), sentence.controls, self._settings.hop)
+        speech = self._speech(sentence.utterance, rendering)
+        return RenderedSentence(speech, rendering, sentence.controls.breaks)
 
     def _speech(self, utterance: Utterance, rendering: Rendering) -> Speech:
         audio, words = np.asarray(rendering.audio), utterance.words
@@ -83,7 +118,7 @@ class Synthesiser:
             self._settings.frame_seconds,
         )
         speech = Speech(
-            limit(audio),
+            limit_peaks(audio, self._settings.hop),
             rendering.mel.T,
             self._settings,
             " ".join(word.text + word.pause for word in words),
@@ -92,7 +127,7 @@ class Synthesiser:
             _written(words, word_times),
             list(utterance.notices),
         )
-        if np.abs(speech.audio).max() >= _LIMITED_PEAK:
+        if speech.audio is not audio:
             with collecting(speech.notices):
                 notify(log, "too loud", _LIMITED, self._logged)
         return speech

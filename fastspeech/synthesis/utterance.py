@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from fastspeech.config.synthesis import SynthesisOptions
-from fastspeech.model.interface import Controls, Sentence, Speaker
+from fastspeech.model.interface import NO_BREAK, Controls, Sentence, Speaker
 from fastspeech.text import Phone, Style, Word
 from fastspeech.text.phones import NO_WORD
 
@@ -42,16 +43,16 @@ class Utterance:
     def controls(self, frame_seconds: float) -> Controls:
         """Return the input of `render`: the options, with the markup's styles and breaks on top."""
         options, styles = self.options, self._styles
-        breaks = {0: self.words[0].silence_before} | {
-            index: self.words[self.phones[index - 1].word].silence_after
-            for index in range(1, len(self.phones))
-            if self.phones[index].word == NO_WORD
-        }
+        silences = [self.words[0].silence_before] + [
+            self.words[before.word].silence_after if phone.word == NO_WORD else None
+            for before, phone in pairwise(self.phones)
+        ]
+        breaks = [NO_BREAK if s is None else round(s / frame_seconds) for s in silences]
         return Controls(
             np.array([options.pitch + style.pitch for style in styles], np.float32),
             np.array([options.pitch_range * style.pitch_range for style in styles], np.float32),
             np.array([options.energy + style.energy for style in styles], np.float32),
-            {index: round(s / frame_seconds) for index, s in breaks.items() if s is not None},
+            np.array(breaks, np.int64),
         )
 
     @cached_property

@@ -7,17 +7,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from tqdm import tqdm
-
 from fastspeech.common import files
+from fastspeech.common.digests import digest
 from fastspeech.common.notices import collecting, notify
 from fastspeech.config import STARTER, PrecisionConfig
 from fastspeech.config.synthesis import SynthesisOptions, check_text_format
 from fastspeech.errors import ConfigError, FastSpeechError, TextError
+from fastspeech.graphs.store import with_graphs
 from fastspeech.model.interface import Speaker
-from fastspeech.synthesis.backends import load_backend
+from fastspeech.synthesis.backends import choose_backend, load_backend
 from fastspeech.synthesis.plan import Plan, edited_sentences, make_plan
-from fastspeech.synthesis.speakers import SpeakerNames, blend, find_speakers
+from fastspeech.synthesis.speakers import SpeakerNames, blend, find_speakers, speaker_table
 from fastspeech.synthesis.speech import Speech
 from fastspeech.synthesis.synthesiser import BATCH_PHONES, Synthesiser
 from fastspeech.synthesis.utterance import Utterance
@@ -28,7 +28,7 @@ from fastspeech.text.intonation import labels_for
 from fastspeech.text.markup.parsing import read_document
 from fastspeech.text.sentences import transcribe_in_chunks
 from fastspeech.voice import VoiceFile
-from fastspeech.voice.file import is_voice_file
+from fastspeech.voice.file import SYMBOL_EMBEDDINGS, is_voice_file
 
 log = logging.getLogger(__name__)
 
@@ -66,20 +66,24 @@ class Voice:
         device: Any = "auto",
         precision: Any = "auto",
         vocoder: str | Path = "auto",
+        backend: str = "auto",
     ) -> None:
         """Load a voice that has already been read. The other arguments are those of `load`."""
+        self.backend = backend = choose_backend(backend, device, precision, vocoder)
+        stored = with_graphs(stored) if backend == "onnx" else stored
         self.info = stored.info
         self.language = stored.language
         self.speakers = [str(speaker.name) for speaker in stored.speakers]
         self.sample_rate = stored.mel.sample_rate
-        self._stored, self._loading = stored, (device, precision, vocoder)
+        self._stored, self._loading = stored, (device, precision, vocoder, backend)
         self._settings = stored.mel
         self._symbols = SymbolTable(stored.symbols)
         self._alphabet = Alphabet(stored.symbols) if stored.language == CHARACTERS else None
-        self._backend = load_backend(stored, device, precision, vocoder)
+        self._backend = load_backend(backend, stored, device, precision, vocoder)
         self._synthesiser = Synthesiser(self._backend, stored.mel)
+        self._speakers = speaker_table(stored)
+        self._fingerprint = digest(stored.weights[SYMBOL_EMBEDDINGS].tobytes())
         self._logged: set[str] = set()
-        warm_up(self.language)
 
     @classmethod
     def load(
@@ -89,9 +93,17 @@ class Voice:
         device: str = "auto",
         precision: str | PrecisionConfig = "auto",
         vocoder: str | Path = "auto",
+        backend: str = "auto",
     ) -> "Voice":
-        """Load a run folder, a checkpoint or a voice file. Any voice runs in any precision."""
-        return cls(VoiceFile.load(path), device, precision, vocoder)
+        """Load a run folder, a checkpoint, a voice file or an ONNX export, for any precision."""
+        voice = cls(VoiceFile.load(path), device, precision, vocoder, backend)
+        voice.warm_up()
+        return voice
+
+    def warm_up(self) -> None:
+        """Finish loading now, so that no first sentence waits. `load` has done this."""
+        warm_up(self.language)
+        self._backend.wait_until_loaded()
 
     def clone(self, reference: str | Path) -> "Voice":
         """Return a new voice that speaks like the person in a recording. It needs no text."""
@@ -102,10 +114,12 @@ class Voice:
     def save(self, path: str | Path) -> None:
         """Write the voice file, which `load` and every command's `ckpt` can read."""
         path = files.as_path(path)
+        if path.suffix.lower() == ".onnx":
+            raise ConfigError(f"{path} is an export's name. End it in .safetensors, or use export.")
         if path.exists() and not is_voice_file(path):
             raise ConfigError(f"{path} is not a voice file, so it is kept. Choose another path.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._stored.save(path)
+        with_graphs(self._stored).save(path)
 
     def speak(self, text: str, *, progress: bool = False, **options: Unpack[Options]) -> Speech:
         """Speak all of `text`, which is plain, Markdown or SSML."""
@@ -115,22 +129,21 @@ class Voice:
     def stream(self, text: str, **options: Unpack[Options]) -> Iterator[Speech]:
         """Yield the speech of `speak` a sentence at a time, each with times from its own start.
 
-        A listener waits for the first, so if that is long, Griffin-Lim gives it fewer iterations.
-        A long break comes as silent parts of a few seconds.
+        A listener waits for the first, so a long one comes in parts of whole words, or from fewer
+        iterations of Griffin-Lim. A long break comes as silent parts of a few seconds.
         """
-        utterances = self._text_to_utterances(text, self._check(**options))
-        return self._utterances_to_speech(utterances, low_latency=True)
+        return self._synthesiser.stream(self._text_to_utterances(text, self._check(**options)))
 
     def plan(self, text: str, **options: Unpack[Options]) -> Plan:
         """Return the duration, pitch and energy that `speak` would give each phone, to edit."""
         utterances = self._text_to_utterances(text, self._check(**options))
         predicted = (self._synthesiser.predict([utterance])[0] for utterance in utterances)
         pairs = ((each, self._synthesiser.render([each])[0]) for each in predicted)
-        return make_plan(pairs, self._backend.fingerprint)
+        return make_plan(pairs, self._fingerprint)
 
     def render(self, plan: Plan) -> Speech:
         """Speak a plan of this voice. With no edit, it gives the samples that `speak` gives."""
-        sentences = edited_sentences(plan, self._backend.fingerprint, self._settings.frame_seconds)
+        sentences = edited_sentences(plan, self._fingerprint, self._settings.frame_seconds)
         rendered = (self._synthesiser.render([sentence])[0] for sentence in sentences)
         return Speech.join([part for sentence in rendered for part in sentence.parts()])
 
@@ -146,7 +159,7 @@ class Voice:
         **options: Unpack[Options],
     ) -> float:
         """Write what `speak(text).save(path)` would, a sentence at a time. Return its seconds."""
-        from fastspeech.synthesis.outputs.saving import save  # its picture needs SciPy and Pillow
+        from fastspeech.synthesis.outputs.saving import save  # its picture needs Pillow
 
         utterances = self._text_to_utterances(text, self._check(**options), progress)
         parts = self._utterances_to_speech(utterances)
@@ -177,9 +190,7 @@ class Voice:
         elif isinstance(lexicon, Mapping):
             lexicon = Lexicon(lexicon)
         numbers = (0,) if speaker is None else find_speakers(speaker, self.speakers)
-        return _CheckedOptions(
-            checked, blend(self._backend.speakers, numbers), lexicon, text_format
-        )
+        return _CheckedOptions(checked, blend(self._speakers, numbers), lexicon, text_format)
 
     def _text_to_utterances(
         self, text: str, options: _CheckedOptions, progress: bool = False
@@ -189,7 +200,7 @@ class Voice:
         def speaker(name: str | None) -> Speaker:
             if name is None:
                 return options.speaker
-            return blend(self._backend.speakers, find_speakers(name, self.speakers))
+            return blend(self._speakers, find_speakers(name, self.speakers))
 
         def mean_hertz(name: str | None) -> float:
             return float(2 ** (speaker(name).stats.pitch_mean.item() / 12))
@@ -222,16 +233,9 @@ class Voice:
             sentences = read_sentences(document, self.language, options.lexicon, self._alphabet)
         return utterances(_with_bar(sentences, document.length) if progress else sentences, notices)
 
-    def _utterances_to_speech(
-        self, utterances: Iterable[Utterance], low_latency: bool = False
-    ) -> Iterator[Speech]:
-        """Synthesise one utterance at a time. `low_latency` is for the first alone."""
-        for utterance in utterances:
-            [rendered] = self._synthesiser.render(
-                self._synthesiser.predict([utterance]), low_latency
-            )
+    def _utterances_to_speech(self, utterances: Iterable[Utterance]) -> Iterator[Speech]:
+        for rendered in self._synthesiser.synthesise(utterances):
             yield from rendered.parts()
-            low_latency = False
 
     def _lines_to_speech(
         self, lines: Iterable[str], options: _CheckedOptions
@@ -261,11 +265,25 @@ class Voice:
                 yield line
 
 
+def read_voice(ckpt: Path, reference: Path | None) -> VoiceFile:
+    """Return the voice that a command's `ckpt` and `reference` name."""
+    voice = VoiceFile.load(ckpt)
+    if not reference:
+        return voice
+    from fastspeech.synthesis.cloning import clone
+
+    return clone(voice, reference)
+
+
 def _with_bar(sentences: Iterator[list[Word]], characters: int) -> Iterator[list[Word]]:
     """Show progress in written characters, which are known before the sentences are."""
     first = next(sentences)
-    only = sum(len(word.written) for word in first) >= characters
-    with tqdm(desc="Speaking", total=characters, unit="char", disable=only) as bar:
+    if sum(len(word.written) for word in first) >= characters:  # it is the only one
+        yield from chain([first], sentences)
+        return
+    from tqdm import tqdm  # it is slow to import
+
+    with tqdm(desc="Speaking", total=characters, unit="char") as bar:
         for sentence in chain([first], sentences):
             yield sentence
             bar.update(sum(len(word.written) for word in sentence))

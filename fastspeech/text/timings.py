@@ -1,7 +1,7 @@
 """The start and end times of words and phones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fastspeech.text.phones import NO_WORD, Phone
 
@@ -30,5 +30,5 @@ def timings(
             end = frame * frame_seconds
             by_phone.append(Timing(phone.text, start, end))
             word = by_word.get(phone.word) or Timing(words[phone.word], start, end)
-            by_word[phone.word] = replace(word, end=end)
+            by_word[phone.word] = Timing(word.text, word.start, end)
     return list(by_word.values()), by_phone

@@ -19,12 +19,17 @@ from fastspeech.text import PAUSES
 from fastspeech.text.g2p.ipa_chart import nearest_phone
 from fastspeech.training.resuming import difference
 from fastspeech.voice import SpeakerInfo, VoiceFile
-from fastspeech.voice.file import EMBEDDINGS, FRAME_MEANS, PROFILES, with_own_name
+from fastspeech.voice.file import (
+    EMBEDDINGS,
+    FRAME_MEANS,
+    PROFILES,
+    SYMBOL_EMBEDDINGS,
+    with_own_name,
+)
 from fastspeech.voice.locating import starter_file
 
 log = logging.getLogger(__name__)
 
-_SYMBOLS = "encoder.symbol.weight"
 # A speaker is measured anew whenever it is trained, so its pitch tells whose it is. This is that of
 # `default` in the `small` starter of earlier releases, which voices tuned from it still hold.
 _EARLIER_STARTER_PITCH = 92.18887675138495
@@ -116,7 +121,7 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     speakers = fresh.speakers + absent.speakers
     speakers = with_own_name(speakers, fresh.unnamed_speaker or old.unnamed_speaker)
 
-    symbol_rows = dict(zip(old.symbols, old.weights[_SYMBOLS], strict=True))
+    symbol_rows = dict(zip(old.symbols, old.weights[SYMBOL_EMBEDDINGS], strict=True))
     speaker_rows = {s.name: old.weights[EMBEDDINGS][index] for index, s in enumerate(kept)}
     sounds = [symbol for symbol in old.symbols if symbol not in PAUSES]
     a_pause = np.mean([row for symbol, row in symbol_rows.items() if symbol in PAUSES], axis=0)
@@ -125,7 +130,7 @@ def extended(old: VoiceFile, fresh: VoiceFile) -> VoiceFile:
     new_rows = [a_pause if s in PAUSES else symbol_rows[nearest_phone(s, sounds)] for s in added]
     weights = {
         **old.weights,
-        _SYMBOLS: np.stack([*symbol_rows.values(), *new_rows]),
+        SYMBOL_EMBEDDINGS: np.stack([*symbol_rows.values(), *new_rows]),
         EMBEDDINGS: np.stack([speaker_rows.get(s.name, anyone) for s in speakers]),
     }
     for name in {FRAME_MEANS, PROFILES} & weights.keys():  # the corpus's speakers are measured anew

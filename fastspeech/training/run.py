@@ -19,6 +19,7 @@ from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Loop, Outcome, Run
 from fastspeech.engine.logging.trackers import find_tracker
 from fastspeech.errors import TrainingError
+from fastspeech.graphs.store import with_graphs
 from fastspeech.model.initialisation import new_voice
 from fastspeech.model.loading import empty_model
 from fastspeech.ops.backend import build_in_background
@@ -100,7 +101,16 @@ def train(
                 outcome = run.fit(*parts, tracker, on_start, on_metrics, without_paths(record))
             if outcome.finished and group.leads:
                 write_sample(run.dir, prepared)
+                _add_graphs(run.dir / VOICE_NAME)
             return outcome
+
+
+def _add_graphs(path: Path) -> None:
+    """Put ONNX graphs in a finished voice, so that it speaks at once, and where torch is not."""
+    try:
+        with_graphs(VoiceFile.load(path)).save(path)
+    except Exception as error:  # such as no onnx, on a bare GPU node; the voice is saved already
+        log.warning(f"{path} has no graphs yet, so its first use will need torch: {error}")
 
 
 def _prepare(config: TrainConfig, device: torch.device) -> PreparedCorpus:

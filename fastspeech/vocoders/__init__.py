@@ -1,4 +1,3 @@
 """Vocoders, which turn frames into audio: Griffin-Lim, HiFi-GAN and the source-filter renderer."""
 
 from fastspeech.vocoders.griffin_lim import GriffinLim
-from fastspeech.vocoders.loading import Vocoder, load_vocoder

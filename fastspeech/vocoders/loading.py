@@ -18,14 +18,13 @@ from fastspeech.audio import MelSettings
 from fastspeech.common import files
 from fastspeech.common.listing import first_few
 from fastspeech.errors import ConfigError, VoiceError
-from fastspeech.vocoders.griffin_lim import GriffinLim
+from fastspeech.vocoders.griffin_lim import GRIFFIN_LIM, GriffinLim
 from fastspeech.vocoders.hifigan import HifiGan, HifiGanShape
 
 log = logging.getLogger(__name__)
 
 Vocoder = Callable[[Tensor], Tensor]  # [frames, channels] to [frames * hop]
 
-GRIFFIN_LIM = "griffin_lim"
 _CONFIG = "config.json"
 _warnings_lock = threading.Lock()  # threads that overlapped would leave all warnings off
 _CHECKPOINT = re.compile(r"g_(\d+)")

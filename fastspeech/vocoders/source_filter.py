@@ -90,19 +90,18 @@ class Renderer:
             raise ValueError("the renderer needs an even hop, and a window of four")
         self.settings, self._filterbank = settings, filterbank
 
-    def __call__(self, rows: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
-        """Render `[frames, CHANNELS]` as `[frames * hop]` samples, always the same ones.
-
-        With `start` and `stop`, it works out only those frames' samples of that audio.
-        """
+    def __call__(self, rows: Tensor) -> Tensor:
+        """Render `[frames, CHANNELS]` as `[frames * hop]` samples, always the same ones."""
         with without_autocast(rows):
-            rows, hop = rows.float(), self.settings.hop
-            if not start and stop is None:
-                return self._render(rows, 0, None)
-            # A frame's response is four hops long, and begins one hop before the frame.
-            first, last = max(start - 2, 0), None if stop is None else stop + 1
-            audio = self._render(rows, first, last)
-            return audio[(start - first) * hop : None if stop is None else (stop - first) * hop]
+            return self._render(rows.float(), 0, None)
+
+    def between(self, rows: Tensor, start: Tensor, stop: Tensor) -> Tensor:
+        """Work out only the samples of the frames from `start` to `stop`, of all that audio."""
+        # A frame's response is four hops long, and begins one hop before the frame.
+        first, hop = (start - 2).clamp(min=0), self.settings.hop
+        with without_autocast(rows):
+            audio = self._render(rows.float(), first, stop + 1)
+        return audio[(start - first) * hop : (stop - first) * hop]
 
     def mel(self, audio: Tensor) -> Tensor:
         """Return the `[frames, bands]` log-mel: HiFi-GAN's, with silence outside the audio."""
@@ -116,7 +115,7 @@ class Renderer:
             magnitude = (real * real + imaginary * imaginary + 1e-9).sqrt()
             return (magnitude @ self._filterbank.to(audio.device).T).clamp(min=MEL_FLOOR).log()
 
-    def _render(self, rows: Tensor, first: int, last: int | None) -> Tensor:
+    def _render(self, rows: Tensor, first: Tensor | int, last: Tensor | None) -> Tensor:
         tables, hop = _tables(self.settings, rows.device), self.settings.hop
         pulses = self._pulses(FrameFeatures.of(rows).pitch, first, last)
         features = FrameFeatures.of(rows[first:last])
@@ -141,7 +140,7 @@ class Renderer:
         total = sum(functional.pad(part, (0, 0, at, 3 - at)) for at, part in enumerate(parts))
         return total[1:-2].flatten()  # type: ignore[index]
 
-    def _pulses(self, pitch: Tensor, first: int, last: int | None) -> Tensor:
+    def _pulses(self, pitch: Tensor, first: Tensor | int, last: Tensor | None) -> Tensor:
         """Return pulses of power 1 and mean 0. Row i is the hop that ends at frame i's centre."""
         hop = self.settings.hop
         rates = (2 ** (pitch.double() / 12)).clamp(_MIN_HZ, _MAX_HZ)

@@ -14,6 +14,7 @@ from fastspeech.common.tensor_file import TensorFile
 from fastspeech.config import ModelConfig
 from fastspeech.errors import ConfigError, DamagedFileError, NewerFormatError, VoiceError
 from fastspeech.voice.architectures import ARCHITECTURES
+from fastspeech.voice.graphs import Graphs
 from fastspeech.voice.locating import REMEDY, locate
 from fastspeech.voice.migrations import migrate
 
@@ -22,6 +23,7 @@ WEIGHTS_PREFIX = "model."
 # The weights that have a row for each speaker. Only a model that reads profiles has the last.
 SPEAKER_WEIGHTS = "speakers.embedding.weight", "speakers.frame_mean", "speakers.profile"
 EMBEDDINGS, FRAME_MEANS, PROFILES = SPEAKER_WEIGHTS
+SYMBOL_EMBEDDINGS = "encoder.symbol.weight"
 _DOCUMENT = "fastspeech.voice"
 _SAMPLE_RATES = range(1000, 384_001)
 
@@ -70,6 +72,7 @@ class VoiceFile:
     weights: Mapping[str, np.ndarray]  # fp32, whatever the precision of training
     info: VoiceInfo = field(default_factory=VoiceInfo)
     can_clone: bool = False  # whether it has learnt to speak from a profile alone
+    graphs: Graphs | None = field(default=None, compare=False, repr=False)
     architecture: str = ""  # follows from `model.output`
     source: str = field(default="This voice", compare=False)  # what messages call it
 
@@ -86,6 +89,10 @@ class VoiceFile:
         rows = {k: self.weights[k][list(numbers)] for k in SPEAKER_WEIGHTS if k in self.weights}
         speakers = tuple(self.speakers[number] for number in numbers)
         return replace(self, speakers=speakers, weights={**self.weights, **rows})
+
+    def mismatch(self) -> VoiceError:
+        """Return the error for weights that are not those of its model."""
+        return VoiceError(f"{self.source} has weights that do not fit its settings. {REMEDY}")
 
     def as_file(self) -> TensorFile:
         """Return the arrays and the JSON as they are stored."""
@@ -104,7 +111,11 @@ class VoiceFile:
             "can_clone": self.can_clone,
         }
         weights = {WEIGHTS_PREFIX + name: weight for name, weight in self.weights.items()}
-        return TensorFile({"filterbank": self.filterbank, **weights}, {_DOCUMENT: description})
+        graphs = self.graphs.as_file() if self.graphs else TensorFile({})
+        return TensorFile(
+            {"filterbank": self.filterbank, **weights, **graphs.tensors},
+            {_DOCUMENT: description, **graphs.documents},
+        )
 
     def save(
         self,
@@ -119,13 +130,10 @@ class VoiceFile:
 
     @classmethod
     def load(cls, path: str | Path) -> "VoiceFile":
-        """Read the voice in a run folder, a checkpoint or a voice file, or the `starter`."""
+        """Read the voice in a run folder, checkpoint, voice file or ONNX export, or `starter`."""
         path = locate(files.as_path(path))
         try:
-            file = TensorFile.load(
-                path, lambda name: name.startswith(("filterbank", WEIGHTS_PREFIX)), "numpy"
-            )
-            return cls.from_file(file, path)
+            return cls.from_file(_read(path), path)
         except DamagedFileError as error:
             message = f"{path} is not a fastspeech voice, or is cut short. {REMEDY}"
             raise VoiceError(message) from error
@@ -134,6 +142,7 @@ class VoiceFile:
     def from_file(cls, file: TensorFile, path: Path) -> "VoiceFile":
         """Check and migrate what was read from `path`, in any version of the format."""
         file.require(_DOCUMENT, VOICE_VERSION, path)
+        graphs = Graphs.from_file(file)
         arrays = {name: np.asarray(tensor) for name, tensor in file.tensors.items()}
         file = TensorFile(arrays, {_DOCUMENT: dict(file.documents[_DOCUMENT])})
         try:
@@ -150,6 +159,7 @@ class VoiceFile:
                 file.under(WEIGHTS_PREFIX),
                 _read_info(description.get("info", {})),
                 description.get("can_clone") is True,
+                graphs,
                 source=str(path),
             )
             _check_contents(voice)
@@ -171,6 +181,21 @@ def is_voice_file(path: Path) -> bool:
         return path.is_file() and bool(VoiceFile.load(path))
     except VoiceError:
         return False
+
+
+def _read(path: Path) -> TensorFile:
+    try:
+        return TensorFile.load(path, _is_of_voice, "numpy")
+    except DamagedFileError:
+        if path.suffix.lower() != ".onnx":
+            raise
+    from fastspeech.voice import onnx_export
+
+    return onnx_export.read(path)
+
+
+def _is_of_voice(tensor: str) -> bool:
+    return tensor.startswith(("filterbank", WEIGHTS_PREFIX)) or Graphs.has_tensor(tensor)
 
 
 def _read_info(stored: Mapping[str, Any]) -> VoiceInfo:

@@ -45,7 +45,7 @@ def test_a_files_text_cannot_act_on_a_terminal_or_fail_to_print(voice, tmp_path,
     assert main(["info", f"ckpt={tmp_path}/voice"]) == 0
     lines = output.getvalue().decode("cp1252").splitlines()
     assert lines[0] == r"Name:       \x1b[2Jé\u674e\nLicence: free"
-    assert lines[5] == r"Speakers:   \x9b2J\u202e"
+    assert lines[6] == r"Speakers:   \x9b2J\u202e"
 
 
 @pytest.mark.parametrize(

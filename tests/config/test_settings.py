@@ -19,7 +19,7 @@ def test_the_files_in_conf_are_those_that_the_declarations_give():
 def test_a_string_may_stand_for_any_path(schema):
     declared = keys(schema)
     needed = {name: "a.onnx" for name, key in declared.items() if key.default == REQUIRED}
-    needed |= {"format": "mels", "out": "mels"} if "format" in declared else {}
+    needed |= {"ckpt": "a", "format": "mels", "out": "mels"} if "format" in declared else {}
     for name in (name for name, key in declared.items() if Path in key.types):
         as_graph = {"format": "onnx", "out": "a.onnx"} if name == "reference" and needed else {}
         config = from_values(schema, needed | as_graph | {name: "~/a b"})

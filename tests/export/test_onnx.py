@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import sys
 from dataclasses import asdict, fields, replace
 
 import numpy as np
@@ -15,9 +14,9 @@ from fastspeech.cli import main
 from fastspeech.common import files
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import Comparison, GraphControls
-from fastspeech.export.graph import Port, trace
 from fastspeech.export.network import Network, optional_inputs
 from fastspeech.export.onnx_file import write_onnx
+from fastspeech.graphs.tracing import Port, trace
 from fastspeech.model.blocks import ConvFeedForward, Stack
 from fastspeech.model.fastspeech import Decoder
 from fastspeech.model.variance_adaptor import VarianceAdaptor
@@ -128,7 +127,7 @@ def test_the_metadata_describes_the_inputs(exported, random_voice):
     assert len(metadata["stresses"]) == len(random_voice.weights["encoder.stress.weight"])
     assert len(metadata["places"]) == len(random_voice.weights["encoder.place.weight"])
     kinds = {node.op_type for node in model.graph.node}
-    assert {"GRU", "Conv"} <= kinds and not kinds & {"Loop", "If", "NonZero"}
+    assert {"GRU", "Gemm"} <= kinds and not kinds & {"Loop", "If", "NonZero"}
     assert {node.domain for node in model.graph.node} == {""}
 
 
@@ -222,17 +221,6 @@ def test_a_diverged_voice_is_refused(random_voice, tmp_path):
     weights = {**random_voice.weights, "speakers.frame_mean": np.full((3, 80), np.nan, np.float32)}
     with pytest.raises(VoiceError, match="NaN"):
         write_onnx(replace(random_voice, weights=weights), tmp_path / "voice.onnx")
-
-
-def test_a_missing_extra_is_named(random_voice, tmp_path, monkeypatch, capsys):
-    random_voice.save(tmp_path / "voice.safetensors")
-    command = ["export", f"ckpt={tmp_path}", f"out={tmp_path}/voice.onnx"]
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert main(command) == 0
-    assert "onnxruntime is not installed" in capsys.readouterr().err
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    assert main(command) == 2
-    assert "pip install onnx" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import torch
 
 from fastspeech import ops
 from fastspeech.model.batch import Frames
-from fastspeech.model.durations import insert_silence, round_durations
+from fastspeech.model.durations import Timeline, round_durations
+from fastspeech.model.interface import NO_BREAK
 
 
 def rounded(predicted, minimum, pace, rate=None):
@@ -62,9 +63,18 @@ def test_frames_repeat_their_phones():
     assert frames.offset.tolist() == [0, 1, 0, 0, 0, 1, 2, 0]
 
 
+def less_ten(rows, mask):
+    return rows - 10 * mask[:, None]
+
+
 def test_a_silent_frame_copies_the_nearest_of_its_phone():
     frames, padding = torch.tensor([[1.0], [2], [3]]), torch.tensor([[2, 1], [0, 2], [0, 1]])
-    found = insert_silence(
-        frames, torch.tensor([2, 0, 1]), padding, lambda rows, mask: rows - 10 * mask[:, None]
-    )
+    found = Timeline.of(torch.tensor([2, 0, 1]), padding).apply(frames, less_ten)
     assert found[:, 0].tolist() == [-9, -9, 1, 2, -8, -10, -10, 3, -7]
+
+
+def test_a_break_replaces_its_pause_and_copies_the_sound_on_each_side():
+    frames, padding = torch.arange(1.0, 6)[:, None], torch.tensor([[0, 0], [0, 7], [0, 0]])
+    timeline = Timeline.of(torch.tensor([2, 2, 1]), padding, torch.tensor([NO_BREAK, 4, NO_BREAK]))
+    assert timeline.apply(frames, less_ten)[:, 0].tolist() == [1, 2, -8, -8, -5, -5, 5]
+    assert timeline.lengths.tolist() == [2, 4, 1]

@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -130,7 +132,25 @@ def test_a_reader_that_has_left_causes_no_message(arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_the_voice_gets_one_thread_unless_more_are_asked_for(monkeypatch):
+@pytest.mark.parametrize(("keys", "threads"), [([], 3), (["threads=2"], 2)])
+def test_onnx_runtime_gets_a_thread_for_each_core(monkeypatch, keys, threads):
+    together, seen = threading.Barrier(threads, timeout=60), set()
+
+    def step():
+        together.wait()
+        return threading.get_ident()
+
+    def create_app(scheduler, _):
+        with ThreadPoolExecutor(2 * threads) as clients:
+            seen.update(clients.map(scheduler.on_voice_thread, [step] * 2 * threads))
+
+    monkeypatch.setattr(process.Server, "run", lambda *_: None)
+    monkeypatch.setattr("fastspeech.server.scheduler.usable_cores", lambda: 3)
+    monkeypatch.setattr(app, "create_app", create_app)
+    assert main(["serve", "port=0", "device=cpu", *keys]) == 0 and len(seen) == threads
+
+
+def test_torch_gets_one_thread_unless_more_are_asked_for(monkeypatch):
     counts, outer = [], torch.get_num_threads()
     monkeypatch.setattr(process.Server, "run", lambda *_: None)
     monkeypatch.setattr(
@@ -138,7 +158,8 @@ def test_the_voice_gets_one_thread_unless_more_are_asked_for(monkeypatch):
         "create_app",
         lambda scheduler, _: counts.append(scheduler.on_voice_thread(torch.get_num_threads)),
     )
-    assert main(["serve", "port=0"]) == main(["serve", "port=0", "threads=2"]) == 0
+    command = ["serve", "port=0", "backend=torch"]
+    assert main(command) == main([*command, "threads=2"]) == 0
     assert counts == [1, 2] and torch.get_num_threads() == outer
 
 

@@ -122,7 +122,7 @@ def test_a_clone_takes_its_references_timbre(starter, clone, samples, write):
 
 def test_a_saved_clone_speaks_the_same_and_can_clone_again(clone, reference, tmp_path):
     clone.save(path := tmp_path / "new folder" / "me.safetensors")
-    loaded = Voice.load(path, device="cpu")
+    loaded = Voice.load(path, device="cpu", backend=clone.backend)
     for voice in (loaded, loaded.clone(str(reference))):
         np.testing.assert_array_equal(voice.speak(TEXT).audio, clone.speak(TEXT).audio)
         assert voice.info == clone.info
@@ -295,7 +295,7 @@ def test_a_voice_that_cannot_clone_names_one_that_can(voice, reference):
 def test_infer_speaks_as_the_reference_and_never_replaces_it(clone, reference, tmp_path, capsys):
     memo = shutil.copy(reference, tmp_path / "me.wav")
     command = ["infer", f"reference={memo}", f"text={TEXT}", "device=cpu", "side_files=false"]
-    assert main([*command, f"out={tmp_path}/a.wav"]) == 0
+    assert main([*command, f"out={tmp_path}/a.wav", f"backend={clone.backend}"]) == 0
     assert_file_holds(tmp_path / "a.wav", clone.speak(TEXT))
     assert main([*command, f"out={memo}", "overwrite=true"]) == 2
     assert memo.read_bytes() == reference.read_bytes()

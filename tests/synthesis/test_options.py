@@ -53,7 +53,8 @@ def test_a_control_on_one_word_leaves_the_others_durations_alone(voice, pace):
     assert changed == usual
 
 
-def test_a_mel_head_gets_pitch_in_its_speakers_standard_scores(mel_voice, mel_run, monkeypatch):
+def test_a_mel_head_gets_pitch_in_its_speakers_standard_scores(mel_run, monkeypatch):
+    mel_voice = Voice.load(mel_run, backend="torch")  # whose layers can be watched
     seen, embed = [], VarianceAdaptor.forward
     monkeypatch.setattr(VarianceAdaptor, "forward", lambda *a: seen.append(a[2][:-1]) or embed(*a))
     mel_voice.speak("We go")

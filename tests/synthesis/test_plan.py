@@ -5,7 +5,7 @@ import pytest
 
 from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.errors import ConfigError
-from fastspeech.synthesis.backends.torch import TorchBackend
+from fastspeech.synthesis.synthesiser import Synthesiser
 
 TEXT = "We were all alone in the early morning, and nobody knew. Then we ran."
 MARKED = f'<break time="12s"/><prosody rate="80%" pitch="+2st">Well</prosody>, {TEXT}'
@@ -29,7 +29,7 @@ def measured(speech):
 
 
 @pytest.mark.parametrize("name", ["mel_voice", "starter"])
-def test_an_unedited_plan_gives_the_samples_of_speak(name, request):
+def test_an_unedited_plan_gives_the_samples_of_speak(name, request, backend):
     voice, options = request.getfixturevalue(name), {"pace": 1.2, "pitch": -1, "energy": -3}
     speech, plan = voice.speak(MARKED, **options), voice.plan(MARKED, **options)
     rendered = voice.render(copy.deepcopy(plan))
@@ -47,7 +47,7 @@ def test_a_plan_is_rendered_from_its_own_prediction_and_may_be_again(voice, monk
     plan = voice.plan(TEXT)
     plan.words[1].phones[0].duration *= 2
     plan.words[2].phones[0].pitch *= 1.2
-    monkeypatch.delattr(TorchBackend, "predict")
+    monkeypatch.delattr(Synthesiser, "predict")
     np.testing.assert_array_equal(voice.render(plan).audio, voice.render(plan).audio)
 
 

@@ -121,7 +121,9 @@ def test_speech_of_a_frame_or_two_is_saved(voice, tmp_path):
 @pytest.mark.parametrize("format", ["wav", "mp3", "flac", "ogg", "opus"])
 def test_infer_writes_any_format_at_any_rate_and_nothing_else(run, voice, tmp_path, format):
     keys = "text=We go. We walk.", f"out={tmp_path}/a.{format}", "sample_rate=16000"
-    assert main(["infer", f"ckpt={run}", *keys, "side_files=false"]) == 0
+    assert (
+        main(["infer", f"ckpt={run}", *keys, "side_files=false", f"backend={voice.backend}"]) == 0
+    )
     [path], speech = tmp_path.iterdir(), voice.speak("We go. We walk.")
     audio, rate = soundfile.read(path)
     samples = round(speech.seconds * 16_000)
@@ -137,7 +139,10 @@ def test_infer_writes_any_format_at_any_rate_and_nothing_else(run, voice, tmp_pa
 
 def test_standard_output_gets_only_the_audio(run, voice, tmp_path, monkeypatch, capfdbinary):
     monkeypatch.chdir(tmp_path)
-    assert main(["infer", f"ckpt={run}", "text=We go. We walk.", "out=-"]) == 0
+    assert (
+        main(["infer", f"ckpt={run}", "text=We go. We walk.", "out=-", f"backend={voice.backend}"])
+        == 0
+    )
     data = capfdbinary.readouterr().out
     assert data[:4] == b"RIFF" and data[44:] == voice.speak("We go. We walk.").to_bytes("pcm")
     assert main(["infer", f"ckpt={run}", "text=We go.", "out=-", "audio_format=mp3"]) == 0

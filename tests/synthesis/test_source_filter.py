@@ -25,7 +25,7 @@ def test_the_mel_is_that_of_the_audio(voice):
 
 def test_another_vocoder_is_given_the_same_mel(voice, run):
     own = voice.speak(TEXT)
-    other = Voice.load(run, device="cpu", vocoder="griffin_lim").speak(TEXT)
+    other = Voice.load(run, device="cpu", vocoder="griffin_lim", backend=voice.backend).speak(TEXT)
     assert np.array_equal(own.mel, other.mel) and own.words == other.words
     assert own.audio.shape == other.audio.shape and not np.allclose(own.audio, other.audio)
 

@@ -10,7 +10,6 @@ from fastspeech.audio.features.pitch import track_pitch
 from fastspeech.cli import main
 from fastspeech.config.synthesis import MAX_SEED, SynthesisOptions
 from fastspeech.errors import ConfigError
-from fastspeech.model.sampler import ProsodySampler
 from fastspeech.voice import VoiceFile
 
 from ..helpers import assert_file_holds
@@ -22,11 +21,13 @@ RISING = ["Are you going home?", "Will you be alone?", "Is it a long line?", "Do
 FALLING = ["You are going home.", "Why are you alone?", "It is a long line.", "Who knows my name?"]
 
 
-@pytest.fixture(scope="module")
-def without_melody(run):
+@pytest.fixture
+def without_melody(run, backend):
     stored = VoiceFile.load(run)
     weights = {k: w for k, w in stored.weights.items() if "sampler" not in k and "label" not in k}
-    return Voice(replace(stored, model=replace(stored.model, melody=False), weights=weights))
+    return Voice(
+        replace(stored, model=replace(stored.model, melody=False), weights=weights), backend=backend
+    )
 
 
 def semitones(plan):
@@ -55,11 +56,14 @@ def test_a_text_has_one_take_however_it_is_spoken(voice, take):
             assert np.abs(found.mel - expected.mel).mean() < 0.01
 
 
-def test_no_temperature_gives_the_mean_whatever_the_seed(voice, monkeypatch):
+def test_no_temperature_gives_the_mean_whatever_the_seed(voice, run):
     first, second = (voice.speak(TEXT, temperature=0, seed=seed) for seed in (0, 9))
     np.testing.assert_array_equal(first.audio, second.audio)
-    monkeypatch.setattr(ProsodySampler, "forward", lambda *given: 0 * given[-1])
-    np.testing.assert_array_equal(voice.speak(TEXT, **TAKE).audio, first.audio)
+    stored = VoiceFile.load(run)
+    other = {name: 2 * w if ".sampler." in name else w for name, w in stored.weights.items()}
+    other = Voice(replace(stored, weights=other), "cpu", backend=voice.backend)
+    np.testing.assert_array_equal(other.speak(TEXT, temperature=0).audio, first.audio)
+    assert not np.array_equal(other.speak(TEXT).audio, voice.speak(TEXT).audio)
 
 
 def test_seeds_differ_and_a_higher_temperature_spreads_them_further(starter):
@@ -103,6 +107,7 @@ def test_a_voice_with_no_melody_says_so_to_each_caller_and_logs_it_once(
 
 def test_infer_speaks_the_take_that_it_is_given(run, voice, tmp_path, capsys):
     command = ["infer", f"ckpt={run}", f"text={TEXT}", "side_files=false", f"out={tmp_path}/a.wav"]
+    command.append(f"backend={voice.backend}")
     for key in ("temperature=3", "temperature=warm", "seed=-1", "seed=0.5"):
         assert main([*command, key]) == 2
         assert key.partition("=")[0] in capsys.readouterr().err

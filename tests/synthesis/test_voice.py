@@ -70,7 +70,8 @@ def test_half_precision_sounds_the_same(mel_voice, mel_run, hardware, mode, limi
 
 
 @pytest.mark.parametrize("mode", ["tf32", "fp16_amp", "bf16_amp"])
-def test_a_mode_that_the_device_lacks_speaks_in_fp32(voice, run, hardware, caplog, mode):
+def test_a_mode_that_the_device_lacks_speaks_in_fp32(run, hardware, caplog, mode):
+    voice = Voice.load(run, device="cpu", backend="torch")
     hardware("cpu")
     spoken = Voice.load(run, precision=mode).speak("A")
     assert f"asked for {mode}, using fp32" in caplog.text
@@ -118,6 +119,22 @@ def test_a_long_first_sentence_streams_with_the_same_mel(mel_voice):
     [part], whole = mel_voice.stream(text), mel_voice.speak(text)
     np.testing.assert_array_equal(part.mel, whole.mel)
     assert part.seconds > 6 and np.std(part.audio) == pytest.approx(np.std(whole.audio), rel=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"energy": 20}, {"pace": 0.4}])
+def test_a_long_first_sentence_leaves_in_parts_with_the_samples_of_speak(starter, options):
+    text = 'We paid $4.07 <break time="1s"/> for ' + "the old grey house and " * 8 + "no more. Go."
+    parts, whole = list(starter.stream(text, **options)), starter.speak(text, **options)
+    joined = Speech.join(parts)
+    np.testing.assert_array_equal(joined.audio, whole.audio)
+    np.testing.assert_array_equal(joined.mel, whole.mel)
+    assert (joined.spoken, joined.notices) == (whole.spoken, whole.notices)
+    for tier in ("words", "phones", "written"):
+        assert [(t.text, t.start, t.end) for t in getattr(joined, tier)] == [
+            (t.text, pytest.approx(t.start), pytest.approx(t.end)) for t in getattr(whole, tier)
+        ]
+    assert all(0 <= w.start < w.end <= part.seconds + 1e-6 for part in parts for w in part.words)
+    assert (parts[0].seconds < 3) == (starter.backend == "onnx")
 
 
 def test_a_line_is_the_same_alone_and_in_a_batch(mel_voice, monkeypatch):

@@ -57,7 +57,7 @@ def test_every_key_is_kept_by_a_run_that_is_given_only_its_folder(
         train.mos_sentences=lines.txt voice.name=Ann voice.author=Lee voice.licence=MIT
         train.wer_sentences=lines.txt kernels=reference device=cpu seed=7 init_from={tmp_path}/old
         data.script=lines.txt data.transcribe=true data.recogniser=openai/whisper-tiny
-        logger=wandb products=torch
+        logger=wandb products=torch train.freeze_sampler=false
         data.encoding=cp1250 data.audio_column=1 data.text_column=3 data.speaker_column=none
     """.split()
     given = values(parse("train", *arguments, "run_dir=broken", "train.max_minutes=0"))

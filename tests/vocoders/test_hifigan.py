@@ -9,7 +9,8 @@ from torch.nn.functional import leaky_relu
 
 from fastspeech.audio import MelSettings
 from fastspeech.errors import ConfigError, VoiceError
-from fastspeech.vocoders import GriffinLim, load_vocoder
+from fastspeech.vocoders import GriffinLim
+from fastspeech.vocoders.loading import load_vocoder
 
 MEL = {"num_mels": 80, "n_fft": 1024, "hop_size": 256, "win_size": 1024, "sampling_rate": 22050}
 MEL |= {"fmin": 0, "fmax": 8000}

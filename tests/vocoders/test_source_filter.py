@@ -67,8 +67,8 @@ def test_a_sound_lies_at_its_own_frames():
 def test_pieces_join_into_the_whole_however_late_they_lie():
     renderer, rows = renderer_at(), vowel(3000, noise=0.2).joined()
     rows[:, :80] += 0.3 * torch.randn(3000, 80)
-    cuts = [0, 1, 2, 40, 2990, 2999, None]
-    pieces = [renderer(rows, start, stop) for start, stop in pairwise(cuts)]
+    cuts = torch.tensor([0, 1, 2, 40, 2990, 2999, 3000])
+    pieces = [renderer.between(rows, start, stop) for start, stop in pairwise(cuts)]
     torch.testing.assert_close(torch.cat(pieces), renderer(rows), atol=1e-6, rtol=0)
 
 

@@ -16,7 +16,7 @@ from fastspeech import modes
 from fastspeech.config import STARTER
 from fastspeech.model.interface import Controls, Sentence
 from fastspeech.synthesis.backends.torch import TorchBackend
-from fastspeech.synthesis.speakers import blend
+from fastspeech.synthesis.speakers import blend, speaker_table
 from fastspeech.vocoders import GriffinLim
 from fastspeech.vocoders.source_filter import Renderer
 from fastspeech.voice import VoiceFile
@@ -32,16 +32,16 @@ def _mel(voice: VoiceFile, mode: str, device: torch.device) -> Tensor:
     The pace is so fast that each phone gets its minimum duration, whatever the rounding.
     """
     backend, random = TorchBackend(voice, device, mode, "auto"), np.random.default_rng(0)
-    speaker, pace = blend(backend.speakers, [0]), np.array([1000.0])
+    speaker, pace = blend(speaker_table(voice), [0]), np.array([1000.0])
     sentences, controls = [], []
     for count in _PHONES:
         tokens = random.integers([len(voice.symbols), 1, 1], size=(count, 3))
         sentences.append(Sentence(tokens, np.full(count, 6), speaker, pace))
         # A flat pitch keeps the pulses in place, whatever the rounding.
         zeros = np.zeros(count, np.float32)
-        controls.append(Controls(pitch=zeros, pitch_range=zeros, energy=zeros, breaks={}))
+        controls.append(Controls(pitch=zeros, pitch_range=zeros, energy=zeros))
     renderings = backend.render(backend.predict(sentences), controls)
-    return torch.from_numpy(np.concatenate([each.mel for each in renderings]))
+    return torch.from_numpy(np.concatenate([each.mel for [each] in renderings]))
 
 
 def compare_with_cpu(

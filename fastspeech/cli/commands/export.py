@@ -4,7 +4,6 @@ import logging
 
 from fastspeech.cli.application import Job
 from fastspeech.cli.outputs import check_folder, check_writable
-from fastspeech.common.extras import require_extra
 from fastspeech.config.export import ExportConfig
 
 log = logging.getLogger(__name__)
@@ -18,21 +17,19 @@ def run(job: Job[ExportConfig]) -> int:
 
 def _onnx(config: ExportConfig) -> None:
     check_writable(config.out.parent)
-    require_extra("Export", "onnx", "onnx")
     from fastspeech.export.onnx_file import write_onnx
-    from fastspeech.synthesis import cloning
+    from fastspeech.synthesis import read_voice
 
-    write_onnx(cloning.load(config.ckpt, config.reference), config.out)
+    write_onnx(read_voice(config.ckpt, config.reference), config.out)
     log.info(f"Wrote {config.out} ({config.out.stat().st_size / 1e6:.1f} MB).")
 
 
 def _piper(config: ExportConfig) -> None:
     check_writable(config.out.parent)
-    require_extra("Export", "onnx", "onnx", "onnxruntime")
     from fastspeech.export.piper import write_piper
-    from fastspeech.synthesis import cloning
+    from fastspeech.synthesis import read_voice
 
-    graph, settings, tokens = write_piper(cloning.load(config.ckpt, config.reference), config.out)
+    graph, settings, tokens = write_piper(read_voice(config.ckpt, config.reference), config.out)
     log.info(
         f"Wrote {graph} ({graph.stat().st_size / 1e6:.1f} MB), with {settings.name} for Piper "
         f"and {tokens.name} for sherpa-onnx."

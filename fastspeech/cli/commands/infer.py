@@ -7,8 +7,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
 from fastspeech.cli.application import Job
 from fastspeech.common import files
 from fastspeech.common.listing import first_few
@@ -66,6 +64,8 @@ def _line_paths(config: InferConfig, numbers: Collection[int]) -> dict[int, Path
 def _speak_lines(
     voice: "Voice", lines: Mapping[int, str], config: InferConfig, controls: dict[str, Any]
 ) -> None:
+    from tqdm import tqdm
+
     from fastspeech.synthesis.outputs.destination import remove_other_lines
 
     results, failed = voice.speak_lines(lines.values(), **controls), []
@@ -111,11 +111,11 @@ def run(job: Job[InferConfig]) -> int:
     elif not config.lines:
         check_output(config.out)
     folder = config.folder if config.lines else config.out.parent
-    from fastspeech.synthesis import cloning
+    from fastspeech.synthesis import Voice, backends, read_voice
     from fastspeech.text import Lexicon
     from fastspeech.text.decoding import numbered_lines
 
-    stored = cloning.load(config.ckpt, config.reference)
+    stored = read_voice(config.ckpt, config.reference)
     text = _text_to_speak(config, stored.language)
     names = *(each.name for each in fields(SynthesisOptions)), "speaker", "text_format"
     controls = {name: getattr(config, name) for name in names}
@@ -125,10 +125,10 @@ def run(job: Job[InferConfig]) -> int:
         outputs = _line_paths(config, lines).values() if config.lines else [config.out]
         _check_destinations(config, outputs)
         files.remove_abandoned_files(folder)
-    from fastspeech.synthesis import Voice, backends
-
-    with backends.runtime(config.kernels):
-        voice = Voice(stored, config.device, config.precision or "auto", config.vocoder)
+    placement = config.device, config.precision or "auto", config.vocoder
+    backend = backends.choose_backend(config.backend, *placement, config.kernels)
+    with backends.runtime(backend, config.kernels):
+        voice = Voice(stored, *placement, backend)
         if config.to_standard_output:
             return _stream(voice, text, config, controls)
         if config.lines:

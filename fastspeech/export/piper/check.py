@@ -57,7 +57,7 @@ def check_graph(voice: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> float
 class _Comparison:
     def __init__(self, stored: VoiceFile, graph: bytes, ids: Mapping[str, int]) -> None:
         self._ids, self._symbols = ids, SymbolTable(stored.symbols)
-        self._voice = Voice(stored, "cpu", "fp32")
+        self._voice = Voice(stored, "cpu", "fp32", backend="torch")
         self._settings, self._filterbank = stored.mel, stored.filterbank
         self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
 

@@ -10,7 +10,7 @@ import onnx
 
 from fastspeech.common.languages import family
 from fastspeech.errors import VoiceError
-from fastspeech.export.graph import check_finite
+from fastspeech.export.check import check_finite
 from fastspeech.export.piper.check import check_graph
 from fastspeech.export.piper.network import NOISE_SCALE, build_graph
 from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled, spellings

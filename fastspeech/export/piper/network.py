@@ -10,11 +10,11 @@ from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
 from fastspeech.config.synthesis import SynthesisOptions
-from fastspeech.export.graph import OPSET, Port, trace
 from fastspeech.export.network import min_durations
 from fastspeech.export.piper.phonemes import Spellings
 from fastspeech.export.piper.sentence import NextSentence, symbols_to_read
 from fastspeech.export.piper.tokenizer import Boundary, Tokenizer
+from fastspeech.graphs.tracing import OPSET, Port, trace
 from fastspeech.voice import VoiceFile
 
 LENGTH_SCALES = (0.25, 4.0)  # those of `pace`

@@ -12,7 +12,7 @@ from fastspeech.audio import MelSettings
 from fastspeech.model.batch import Batch
 from fastspeech.model.interface import Controls, SpeakerStats
 from fastspeech.model.losses import Losses, Spectra
-from fastspeech.vocoders import Vocoder
+from fastspeech.vocoders.loading import Vocoder
 
 
 class Head(nn.Module, ABC):
@@ -93,6 +93,11 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def silence(self, frames: Tensor, mask: Tensor) -> Tensor:
         """Make frames silent where the `[frames]` mask is true."""
+
+    def render_between(self, frames: Tensor, start: Tensor, stop: Tensor) -> Tensor:
+        """Return the renderer's samples of some of these frames. A head may know a quicker way."""
+        assert self.renderer is not None
+        return self.renderer(frames)[start * self.settings.hop : stop * self.settings.hop]
 
     @abstractmethod
     def mel(self, frames: Tensor, audio: Tensor | None) -> Tensor:

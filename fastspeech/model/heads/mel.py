@@ -13,11 +13,6 @@ from fastspeech.model.losses import Losses, Spectra, masked_mean
 from fastspeech.ops import Linear
 
 
-def silence_mel(mel: Tensor, mask: Tensor) -> Tensor:
-    """Make the frames of a `[frames, bands]` log-mel silent where the `[frames]` mask is true."""
-    return mel.masked_fill(mask[:, None], SILENT_MEL)
-
-
 class MelHead(Head):
     """Predicts each frame's log-mel, as a departure from its speaker's mean."""
 
@@ -47,7 +42,7 @@ class MelHead(Head):
         return torch.where(decibels == 0, frames, amplified)
 
     def silence(self, frames: Tensor, mask: Tensor) -> Tensor:
-        return silence_mel(frames, mask)
+        return frames.masked_fill(mask[:, None], SILENT_MEL)
 
     def mel(self, frames: Tensor, audio: Tensor | None) -> Tensor:
         return frames

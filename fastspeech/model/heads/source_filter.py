@@ -142,6 +142,9 @@ class SourceFilterHead(Head):
         envelope = features.envelope.masked_fill(mask[:, None], SILENT_ENVELOPE)
         return features._replace(envelope=envelope).joined()
 
+    def render_between(self, frames: Tensor, start: Tensor, stop: Tensor) -> Tensor:
+        return self.renderer.between(frames, start, stop)
+
     def mel(self, frames: Tensor, audio: Tensor | None) -> Tensor:
         assert audio is not None
         return self.renderer.mel(audio)

@@ -8,7 +8,6 @@ from typing import TypeVar
 import torch
 
 from fastspeech import modes, ops
-from fastspeech.common.digests import digest
 from fastspeech.config import PrecisionConfig
 from fastspeech.model import inference
 from fastspeech.model.interface import Controls, Prediction, Rendering, Sentence, map_arrays
@@ -24,6 +23,9 @@ Record = TypeVar("Record")
 class TorchBackend:
     """A `Backend` that holds the model on one device, in one precision."""
 
+    name = "torch"
+    is_single_threaded = False
+
     def __init__(
         self,
         stored: VoiceFile,
@@ -34,13 +36,13 @@ class TorchBackend:
         self._device = device = choose_device(device) if isinstance(device, str) else device
         self._precision = _choose_precision(precision, device)
         model = load_model(stored, self._precision)
-        table = model.speakers(torch.arange(len(stored.speakers)))
-        self.speakers = map_arrays(lambda rows: rows.detach().numpy(), table)
-        self.fingerprint = digest(model.encoder.symbol.weight.detach().numpy().tobytes())
         self._model = model.to(device).freeze()
         filterbank = torch.from_numpy(stored.filterbank).to(device)
         self._vocoder = inference.choose_vocoder(vocoder, model.head, filterbank)
         ops.active_kernels(device)  # built now, so that the first sentence does not wait
+
+    def wait_until_loaded(self) -> None:
+        """Do nothing: it is loaded when it is made."""
 
     def predict(self, sentences: Sequence[Sentence]) -> list[Prediction]:
         with self._precision.inference(self._device):
@@ -51,13 +53,14 @@ class TorchBackend:
         predictions: Sequence[Prediction],
         controls: Sequence[Controls],
         low_latency: bool = False,
-    ) -> list[Rendering]:
+    ) -> list[Iterator[Rendering]]:
         vocoder = self._vocoder
         if low_latency and isinstance(vocoder, GriffinLim):
             vocoder = vocoder.low_latency
         with self._precision.inference(self._device):
             inputs = _as_tensors(predictions), _as_tensors(controls)
-            return _as_numpy(inference.render(self._model, *inputs, vocoder))
+            renderings = _as_numpy(inference.render(self._model, *inputs, vocoder))
+        return [iter([whole]) for whole in renderings]
 
 
 @contextmanager

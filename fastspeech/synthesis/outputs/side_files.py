@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +20,7 @@ from fastspeech.text.pauses import SENTENCE_ENDS
 TIMINGS_VERSION = 1
 _BLOCK = 4096  # frames
 _MIN_PITCH_FRAMES = 8
+_TO_JSON = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def with_side_files(
@@ -57,12 +57,11 @@ def with_side_files(
 def _note_times(
     part: Speech, spoken: IO[bytes], words: IO[bytes], phones: IO[bytes], subtitles: Subtitles
 ) -> None:
-    text = json.dumps(part.spoken, ensure_ascii=False)[1:-1]
+    text = _TO_JSON(part.spoken)[1:-1]
     spoken.write((f" {text}" if text and spoken.tell() else text).encode())
     for spool, tier in ((words, part.words), (phones, part.phones)):
-        for timing in tier:
-            entry = json.dumps(asdict(timing), ensure_ascii=False)
-            spool.write(f"{',' if spool.tell() else ''}\n  {entry}".encode())
+        if entries := ",\n  ".join(_TO_JSON(vars(timing)) for timing in tier):
+            spool.write(f"{',' if spool.tell() else ''}\n  {entries}".encode())
     closing = set(_sentence_ends(part))
     for piece in part.written:
         subtitles.add(piece, piece.end in closing)
@@ -107,6 +106,6 @@ def _draw(path: Path, parts: Sequence[Speech], seconds: float) -> None:
     settings = speech.settings
     frames = min(speech.mel.shape[1], int(PICTURE_SECONDS / settings.frame_seconds))
     audio = speech.audio[: frames * settings.hop]
-    pitch = track_pitch(audio, settings) if frames >= _MIN_PITCH_FRAMES else None
+    pitch = track_pitch(audio, settings, hum_is_out=True) if frames >= _MIN_PITCH_FRAMES else None
     words = [(word.text, word.start, word.end) for word in speech.words]
     save_spectrogram(path, speech.mel[:, :frames], settings.frame_seconds, words, pitch, seconds)

@@ -6,18 +6,14 @@ from fastspeech.common.languages import family
 from fastspeech.text.languages import CHARACTERS
 from fastspeech.text.normalization import (
     abbreviations,
-    chinese,
     dates,
     durations,
     electronic,
-    german,
     identifiers,
     interjections,
-    multilingual,
     plurals,
     quantities,
     roman,
-    roman_multilingual,
     signs,
     streets,
 )
@@ -37,19 +33,20 @@ _ENGLISH = (
     *roman.RULES,
     *abbreviations.LETTERS,
 )
-_OWN = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
 
 
 @cache
 def rules_for(language: str) -> tuple[Rule, ...]:
     """Return a language's rules in order. At each offset, the first that has a reading wins."""
-    if language == CHARACTERS:
-        return tuple(multilingual.INITIALS)
     if family(language) == "en":
         return _ENGLISH
-    own = _OWN.get(family(language), ())
+    from fastspeech.text.normalization import chinese, german, multilingual, roman_multilingual
+
+    if language == CHARACTERS:
+        return tuple(multilingual.INITIALS)
+    own = {"de": german.RULES, **dict.fromkeys(chinese.LANGUAGES, chinese.RULES)}
     return (
-        *own,
+        *own.get(family(language), ()),
         *multilingual.RULES,
         *interjections.RULES,
         *roman_multilingual.RULES,

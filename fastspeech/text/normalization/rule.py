@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from fastspeech.text.document import Dot, Reading
 
@@ -17,10 +18,15 @@ END = r"(?![^\W_])"  # no letter or digit follows
 class Rule:
     """A pattern, and a function that gives the words to say for a match."""
 
-    pattern: re.Pattern[str]
+    source: str  # of the pattern
     say: Say
     raw: bool = False  # `say` returns text for the other rules to read
     is_ipa: bool = False  # `say` returns the IPA of the match
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Compiled on use, since most rules are of other languages than a voice's."""
+        return re.compile(self.source)
 
     def read(self, match: Match, language: str) -> Reading | None:
         said = self.say(match, language)
@@ -41,7 +47,7 @@ class Rules(list[Rule]):
         """Return a decorator that adds its function as the rule for `pattern`."""
 
         def register(say: Say) -> Say:
-            self.append(Rule(re.compile(pattern), say, raw, is_ipa))
+            self.append(Rule(pattern, say, raw, is_ipa))
             return say
 
         return register

@@ -27,7 +27,7 @@ class _Sense:
     say: str
     tags: Mapping[str, float]
     near: frozenset[str] = frozenset()
-    phrases: re.Pattern[str] | None = None
+    phrases: str | None = None
 
     def with_s(self) -> "_Sense":
         """Return the sense of the word's form in -s: a plural, or a verb's third person."""
@@ -39,7 +39,7 @@ class _Sense:
     def score(self, odds: Mapping[str, float], stems: set[str], sentence: str) -> float:
         score = sum(weight * odds[tag] for tag, weight in self.tags.items())
         score *= _NEAR_FACTOR ** min(len(self.near & stems), _MAX_NEAR_WORDS)
-        return score * (_PHRASE_FACTOR if self.phrases and self.phrases.search(sentence) else 1)
+        return score * (_PHRASE_FACTOR if self.phrases and re.search(self.phrases, sentence) else 1)
 
 
 def _stem(word: str) -> str:
@@ -49,7 +49,7 @@ def _stem(word: str) -> str:
 def _parse_sense(entry: dict[str, Any], parts: Mapping[str, str]) -> _Sense:
     say, near = entry.pop("say"), entry.pop("near", "").split()
     phrases = "|".join(entry.pop("phrases", ())).format_map(parts)
-    pattern = re.compile(rf"(?<!\S)(?:{phrases})(?!\S)") if phrases else None
+    pattern = rf"(?<!\S)(?:{phrases})(?!\S)" if phrases else None
     return _Sense(say, entry, frozenset(map(_stem, near)), pattern)
 
 

@@ -1,6 +1,7 @@
 """Tracing a module into an ONNX graph with a declared interface."""
 
 import io
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -12,14 +13,13 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from fastspeech import ops
-from fastspeech.errors import VoiceError
 from fastspeech.ops.tracing import exporting
-from fastspeech.voice import VoiceFile
 
 PRODUCER = "fastspeech"
 OPSET = 17  # the first with LayerNormalization
 _IR_VERSION = 8  # that opset's own, so that an older runtime opens the file
 _LARGE_BYTES = 1024
+_EXPORTER_LOCK = threading.Lock()  # the exporter keeps its state in globals
 
 
 class Port(NamedTuple):
@@ -30,28 +30,31 @@ class Port(NamedTuple):
     about: str = ""
 
 
-def check_finite(voice: VoiceFile) -> None:
-    """Raise `VoiceError` if any of the voice's weights is NaN or infinite."""
-    if not all(np.isfinite(weight).all() for weight in voice.weights.values()):
-        raise VoiceError("This voice's weights hold NaN. Export an earlier checkpoint.")
-
-
 def trace(
     module: nn.Module,
     inputs: Mapping[Port, Tensor],
     outputs: Sequence[Port],
     cuts: Sequence[Port] = (),
+    *,
+    with_weights: bool = True,
 ) -> onnx.ModelProto:
     """Trace `module` on these example inputs. It must return `outputs`, then `cuts`.
 
     A cut is an inner value that keeps its name and shape, so that the graph can be split there.
+    Unless `with_weights`, each weight that is used is a further input, named as in the module.
     """
     ports, file = [*inputs, *outputs, *cuts], io.BytesIO()
     free_axes = {
         port.name: {axis: size for axis, size in enumerate(port.shape) if isinstance(size, str)}
         for port in ports
     }
-    with ops.use_kernels("reference"), exporting(), torch.no_grad(), warnings.catch_warnings():
+    with (
+        _EXPORTER_LOCK,
+        ops.use_kernels("reference"),
+        exporting(),
+        torch.no_grad(),
+        warnings.catch_warnings(),
+    ):
         # None is the user's to act on: the exporter is our choice, and a GRU gets one clip.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")
@@ -65,6 +68,9 @@ def trace(
             output_names=[port.name for port in (*outputs, *cuts)],
             dynamic_axes=free_axes,
             opset_version=OPSET,
+            export_params=with_weights,
+            do_constant_folding=with_weights,
+            keep_initializers_as_inputs=not with_weights,
             dynamo=False,  # the newer exporter fixes a GRU's length, and loses the cuts
         )
     model = onnx.load_from_string(file.getvalue())
@@ -72,7 +78,7 @@ def trace(
     _share_constants(graph)
     # The exporter makes up a name for each size that it cannot infer.
     traced = {value.name: value for value in (*graph.input, *graph.output)}
-    for name, shape, about in ports:
+    for name, shape, about in (port for port in ports if port.name in traced):  # or it is unused
         kind = traced[name].type.tensor_type.elem_type
         traced[name].CopyFrom(helper.make_tensor_value_info(name, kind, shape, about))
     graph.value_info.extend(graph.output[len(outputs) :])

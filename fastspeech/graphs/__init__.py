@@ -1,0 +1,1 @@
+"""ONNX graphs: tracing them with torch, and keeping and running them without it."""
