@@ -7,6 +7,7 @@ Piper samples noise that cannot be seeded, so each run gives slightly different 
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +29,16 @@ def _as_flac(stem: Path, audio: np.ndarray, sample_rate: int) -> None:
 
 
 def load_voice(name: str = LJSPEECH) -> PiperVoice:
-    """Load one of Piper's published voices, downloading it on first use."""
+    return PiperVoice.load(download_voice(name))
+
+
+@cache
+def download_voice(name: str = LJSPEECH) -> Path:
+    """Return the graph of one of Piper's published voices, with its settings beside it."""
     locale, speaker, quality = name.split("-")
     model = f"{locale[:2]}/{locale}/{speaker}/{quality}/{name}.onnx"
-    return PiperVoice.load(*(hf_hub_download(REPOSITORY, model + end) for end in ("", ".json")))
+    hf_hub_download(REPOSITORY, f"{model}.json")
+    return Path(hf_hub_download(REPOSITORY, model))
 
 
 def read_aloud(

@@ -12,12 +12,14 @@ from benchmarks.helpers.model import (
     SYMBOLS,
     RandomClip,
     batch_maker,
-    mel_trainer,
     model_config,
+    step_flops,
+    step_trainer,
 )
 from benchmarks.helpers.padded import PaddedFastSpeech, pad
 from fastspeech import modes, ops
 from fastspeech.engine.acceleration import accelerate
+from fastspeech.engine.logging.profiling import measure_peak_flops
 from fastspeech.ops.native.matmul_backend import use_matmul_backend
 
 
@@ -28,6 +30,7 @@ class Contender:
     model: nn.Module
     step: Callable[[], Tensor]  # forward, backward, clipping and update; gives the loss
     check: Callable[[], None] = lambda: None  # raises if the steps did less than they should
+    share_of_peak: Callable[[float], float] | None = None  # of a step of this many seconds
 
 
 def ours(
@@ -38,13 +41,14 @@ def ours(
     model: str = "base",
     compile: bool = False,
     products: str = "auto",
+    output: str = "mel",
 ) -> Contender:
     """Build train.py's own step. On a CPU it includes collating, which a GPU overlaps."""
     if precision == "auto":
         precision = modes.auto_mode(device, large_training=model == "base")[0]
     with ops.use_kernels(kernels):
-        trainer, batch = mel_trainer(model, precision, device), None
-        collate = batch_maker(clips, fixed_shape=device.type == "cuda")
+        trainer, batch = step_trainer(model, precision, device, output), None
+        collate = batch_maker(clips, device.type == "cuda", output)
         if device.type == "cuda":
             batch = collate().map(Tensor.pin_memory)
             name = accelerate(trainer, [batch], compile, graph=True)
@@ -61,7 +65,15 @@ def ours(
         if trainer.phases[0].optimizer.applied_steps != taken:
             raise RuntimeError("An update was skipped, so that step did less than the peer's.")
 
-    return Contender(trainer.model, step, check)
+    def share_of_peak(seconds: float) -> float:
+        with use_matmul_backend(products):
+            return (
+                step_flops(trainer, collate())
+                / seconds
+                / measure_peak_flops(trainer.precision, device)
+            )
+
+    return Contender(trainer.model, step, check, share_of_peak)
 
 
 def padded(clips: Sequence[RandomClip], device: torch.device, model: str = "base") -> Contender:

@@ -17,6 +17,7 @@ from fastspeech.audio import MelSettings
 from fastspeech.common.arrays import Array
 from fastspeech.config import ModelConfig, ScheduleConfig, TrainConfig, preset
 from fastspeech.corpus import PreparedCorpus
+from fastspeech.corpus.cache.prepared import FEATURES
 from fastspeech.engine import Phase, Task
 from fastspeech.engine.trainer import Trainer
 from fastspeech.model.batch import Batch, Example
@@ -65,7 +66,9 @@ def draw_clips(lengths: Path, count: int, seed: int) -> list[RandomClip]:
     return clips
 
 
-def batch_maker(clips: Sequence[RandomClip], fixed_shape: bool = False) -> Callable[[], Batch]:
+def batch_maker(
+    clips: Sequence[RandomClip], fixed_shape: bool = False, output: str = "mel"
+) -> Callable[[], Batch]:
     """Return a function that collates the clips. A CUDA graph needs `fixed_shape`."""
     examples = [
         Example(
@@ -73,7 +76,9 @@ def batch_maker(clips: Sequence[RandomClip], fixed_shape: bool = False) -> Calla
             0,
             durations,
             prosody,
-            {"mel": Array("frame", mel)},
+            {"mel": Array("frame", mel)}
+            if output == "mel"
+            else {FEATURES: Array("frame", np.hstack([mel, mel[:, :10] > 0]))},
         )
         for symbols, durations, prosody, mel in (map(Tensor.numpy, clip) for clip in clips)
     ]
@@ -89,21 +94,24 @@ def model_config(size: str, **changes: object) -> ModelConfig:
     return ModelConfig(**{**preset("model", size), **changes})
 
 
-def _mel_model(size: str, symbols: int = SYMBOLS) -> AcousticModel:
-    """Build an untrained model with mel output, as the peers have."""
-    config, speaker = model_config(size, output="mel", attention=True), SpeakerInfo("", 90, 3, 0, 1)
+def _untrained_model(size: str, symbols: int = SYMBOLS, output: str = "mel") -> AcousticModel:
+    """Build an untrained model by default with mel output, as the peers have."""
+    config, speaker = (
+        model_config(size, output=output, attention=True),
+        SpeakerInfo("", 90, 3, 0, 1),
+    )
     filterbank = np.zeros((MEL.bands, MEL.fft_size // 2 + 1), np.float32)
     return build_model(VoiceFile(config, MEL, "en-us", ("",) * symbols, (speaker,), filterbank, {}))
 
 
 class _StepOnlyTask(Task):
-    """The mel model's training phase, for batches that the caller makes."""
+    """A model's training phase, for batches that the caller makes."""
 
     model: AcousticModel
     half_layers = HALF_LAYERS
 
-    def __init__(self, size: str, device: torch.device) -> None:
-        self.model = _mel_model(size)
+    def __init__(self, size: str, device: torch.device, output: str) -> None:
+        self.model = _untrained_model(size, output=output)
         self._device = device
 
     def phases(self) -> list[Phase]:
@@ -119,9 +127,11 @@ class _StepOnlyTask(Task):
         raise NotImplementedError
 
 
-def mel_trainer(size: str, precision: str, device: torch.device) -> Trainer:
-    """Return a trainer of the mel model with AdamW, for batches from `batch_maker`."""
-    trainer = Trainer(_StepOnlyTask(size, device), modes.build(modes.named(precision)), device)
+def step_trainer(size: str, precision: str, device: torch.device, output: str = "mel") -> Trainer:
+    """Return a trainer with AdamW, for batches from `batch_maker`."""
+    trainer = Trainer(
+        _StepOnlyTask(size, device, output), modes.build(modes.named(precision)), device
+    )
     if (scale := trainer.phases[0].optimizer.scale).dynamic:
         scale.value.fill_(1024)  # so that no update is skipped
     return trainer
@@ -140,7 +150,7 @@ def training_task(config: TrainConfig, corpus: PreparedCorpus, device: torch.dev
 
 def mel_synthesizer(symbols: int, frames_per_phone: int) -> Callable[[Tensor], Tensor]:
     """Return a function from `[phones, 3]` tokens to a mel, by an untrained `base`."""
-    model = _mel_model("base", symbols).freeze()
+    model = _untrained_model("base", symbols).freeze()
     model.requires_grad_(False).variance_adaptor.duration.out.weight.zero_()
     model.variance_adaptor.duration.out.bias.fill_(math.log1p(frames_per_phone))
     speaker = model.speakers(torch.tensor([0]))

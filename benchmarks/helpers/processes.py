@@ -34,15 +34,19 @@ class Usage(NamedTuple):
 
 
 def run_python(*arguments: str | Path, variables: Mapping[str, str] | None = None) -> Usage:
-    """Run Python quietly and return its usage. If it fails, show its output and exit."""
-    command = [sys.executable, *map(str, arguments)]
+    """Run Python, as `run_command` does."""
+    return run_command(sys.executable, *map(str, arguments), variables=variables)
+
+
+def run_command(*command: str, variables: Mapping[str, str] | None = None, code: int = 0) -> Usage:
+    """Run a command quietly and return its usage. For another exit `code`, show why and exit."""
     done = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *command],
         env={**os.environ, **(variables or {})},
         capture_output=True,
         text=True,
     )
-    if done.returncode:
+    if done.returncode != code:
         sys.exit(f"{done.stderr}\nThis failed: {' '.join(command)}")
     seconds, cpu_seconds, peak = map(float, done.stdout.split())
     return Usage(seconds, cpu_seconds, peak * MAXRSS_BYTES)

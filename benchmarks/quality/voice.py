@@ -1,6 +1,6 @@
 """A voice's predicted opinion score and error rates, beside those of its variants and of Piper.
 
-pip install ".[asr,mos,onnx,demo-corpus]"
+pip install ".[asr,mos,demo-corpus]"
 python -m benchmarks.quality.voice runs/mine --show
 python -m benchmarks.quality.voice starter --parts own exported --all-speakers
 

@@ -31,11 +31,11 @@ from benchmarks.helpers.reporting import (
 )
 from benchmarks.helpers.traffic import Traffic
 from fastspeech import modes
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.config import ScheduleConfig, TrainConfig
 from fastspeech.corpus import PreparedCorpus
 from fastspeech.engine import Task
 from fastspeech.engine.trainer import Trainer
-from fastspeech.ops.device import keep_freed_memory
 
 _CLIPS = 2000
 _PROCESSES = 8

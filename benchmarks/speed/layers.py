@@ -25,8 +25,8 @@ from benchmarks.helpers.reporting import (
 )
 from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
 from fastspeech import ops
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.config import ModelConfig, preset
-from fastspeech.ops.device import keep_freed_memory
 from fastspeech.utils.tf32 import allow_tf32
 
 _CLIPS = {"small": 3, "base": 16}  # in a batch of the default size

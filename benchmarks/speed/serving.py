@@ -11,16 +11,12 @@ the last.
 import base64
 import json
 import random
-import re
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from itertools import cycle, islice, product
-from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -29,9 +25,9 @@ import openai
 import psutil
 
 from benchmarks.helpers.reporting import median_and_range, parser_for
+from benchmarks.helpers.server import PCM_BYTES_A_SECOND, server
 from benchmarks.helpers.speech import read_sentences
 from fastspeech.common.digests import digest
-from fastspeech.config import ServeConfig
 
 FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
 TRANSPORTS = ("whole", "chunked", "sse")
@@ -41,23 +37,6 @@ MOST_GROWTH = 0.05
 class SpeechRequest(NamedTuple):
     transport: str
     fields: dict[str, Any]
-
-
-@contextmanager
-def server(voice: str, *keys: str) -> Iterator[tuple[psutil.Process, int]]:
-    """Run a server within the block, and yield its process and port."""
-    command = [sys.executable, "-m", "fastspeech", "serve", f"ckpt={voice}", "port=0"]
-    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as file:
-        process = psutil.Popen([*command, *keys], stderr=file)
-        try:
-            while not (found := re.search(r":(\d+)/v1", log.read_text())):
-                if process.poll() is not None:
-                    sys.exit(log.read_text())
-                time.sleep(0.1)
-            yield process, int(found[1])
-        finally:
-            process.terminate()
-            process.wait()
 
 
 def make_workload(count: int) -> list[SpeechRequest]:
@@ -103,7 +82,7 @@ def report_load(
     as_pcm = (
         SpeechRequest("whole", request.fields | {"response_format": "pcm"}) for request in workload
     )
-    lengths = [len(fetch(client, request)) / 2 / 24_000 for request in as_pcm]
+    lengths = [len(fetch(client, request)) / PCM_BYTES_A_SECOND for request in as_pcm]
     start = time.perf_counter()
     alone = [response_digest(client, request) for request in workload]
     one_client = sum(lengths) / (time.perf_counter() - start)
@@ -184,7 +163,7 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--requests", type=int, default=90, help="the number of distinct requests")
-    parser.add_argument("--threads", type=int, default=ServeConfig.threads)
+    parser.add_argument("--threads", default="auto")
     arguments = parser.parse_args()
     capacity, workload = 2 * arguments.clients, make_workload(arguments.requests)
     keys = f"max_requests={capacity}", f"threads={arguments.threads}"

@@ -1,14 +1,11 @@
-"""The speed, latency and memory of speaking with a voice on a CPU.
+"""The speed of a voice inside Piper, and the memory of speaking a long text.
 
-pip install ".[onnx,demo-corpus]"    # for the races against Piper
+pip install ".[demo-corpus]"    # for the race against Piper
 python -m benchmarks.speed.speaking starter
 python -m benchmarks.speed.speaking starter --parts memory --words 11000 110000 --suffix .mp3
 
-    piper        the voice against Piper's en_US-ljspeech-medium, in turns on ten sentences
-    exported     the same race, with the voice exported with format=piper and run by piper-tts
-    first_audio  the wait for a stream's first audio, for one long sentence and for a long text
-    cold_start   the time that infer.py takes beyond importing torch
-    memory       the peak memory of infer.py for a short text and a long one
+    exported  the voice, exported with format=piper, against en_US-ljspeech-medium on ten sentences
+    memory    the peak memory of infer.py for a short text and a long one
 """
 
 import json
@@ -28,16 +25,10 @@ from benchmarks.helpers import speech
 from benchmarks.helpers.processes import ROOT, run_python
 from benchmarks.helpers.reporting import describe_machine, median_and_range, parser_for
 from benchmarks.helpers.timing import interleave, ratios
-from fastspeech import Voice
 
-_PARTS = ("piper", "exported", "first_audio", "cold_start", "memory")
+_PARTS = ("exported", "memory")
 _INFER = ROOT / "infer.py"
 _RACED_SENTENCES = 10
-_FIFTY_WORDS = (
-    "The old grey stone house at the far end of the long narrow lane behind the village church "
-    "had stood empty for nearly twenty years before a young family from the busy city finally "
-    "bought it for a very small sum of money late in the cold wet autumn season."
-)
 
 
 def _prose(words: int) -> str:
@@ -63,34 +54,6 @@ def _race_piper(name: str, ours: speech.Synthesizer, sentences: Sequence[str], r
     for side, figures in speeds.items():
         print(f"{side}: {median_and_range(figures, '.1f')} times real time")
     print(f"Times as fast as Piper: {median_and_range(ratios(*speeds.values()), '.1f')}")
-
-
-def _report_first_audio(voice: Voice, words: int, rounds: int) -> None:
-    texts = {
-        "a sentence of 50 words": _FIFTY_WORDS,
-        f"{words:,} words of prose": _prose(words),
-        "the same with no punctuation": _unpunctuated(_prose(words)),
-    }
-    for name, text in texts.items():
-        waits = []
-        for _ in range(rounds):
-            start = time.perf_counter()
-            first = next(voice.stream(text, speaker=voice.speakers[0]))
-            waits.append(1000 * (time.perf_counter() - start))
-        print(
-            f"First audio of {name} ({len(first.words)} words in it): "
-            f"{median_and_range(waits, '.0f')} ms; {waits[0]:.0f} ms the first time"
-        )
-
-
-def _report_cold_start(voice: Path, folder: Path, rounds: int) -> None:
-    infer = partial(run_python, _INFER, f"ckpt={voice}", f"out={folder}/cold.wav")
-    infer()  # builds the kernels
-    pairs = [(run_python("-c", "import torch").seconds, infer().seconds) for _ in range(rounds)]
-    print(
-        f"import torch: {median_and_range([least for least, _ in pairs], '.2f')} s; "
-        f"infer.py: {median_and_range([whole - least for least, whole in pairs], '.2f')} s more"
-    )
 
 
 def _peak_mebibytes(voice: Path, text: str, out: Path) -> float:
@@ -125,19 +88,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--suffix", default=".wav", help="the audio format in the memory part")
     given = parser.parse_args()
-    voice, sentences = Voice.load(given.voice, device="cpu"), speech.read_sentences(given.sentences)
+    sentences = speech.read_sentences(given.sentences)
 
     print(f"{describe_machine(torch.device('cpu'))}. Median (range) of {given.rounds} rounds.")
-    if "piper" in given.parts:
-        _race_piper("Ours", speech.our_synthesizer(voice), sentences, given.rounds)
     if "exported" in given.parts:
         exported = speech.piper_synthesizer(speech.export_to_piper(given.voice), speaker=0)
         _race_piper("Ours, in Piper", exported, sentences, given.rounds)
-    if "first_audio" in given.parts:
-        _report_first_audio(voice, given.words[1], given.rounds)
     with tempfile.TemporaryDirectory() as folder:
-        if "cold_start" in given.parts:
-            _report_cold_start(given.voice, Path(folder), given.rounds)
         if "memory" in given.parts:
             _report_memory(given.voice, given.words, Path(folder, f"long{given.suffix}"))
 

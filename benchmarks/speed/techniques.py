@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.helpers.model import batch_maker, draw_clips, mel_trainer, step_flops
+from benchmarks.helpers.model import batch_maker, draw_clips, step_flops, step_trainer
 from benchmarks.helpers.reporting import (
     describe_machine,
     median_and_range,
@@ -26,10 +26,10 @@ from benchmarks.helpers.reporting import (
     print_row,
 )
 from benchmarks.helpers.timing import interleave, ratios, seconds_per_call
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.engine.logging.profiling import measure_peak_flops
 from fastspeech.engine.trainer import Trainer
 from fastspeech.ops import native, reference, torch_fallback
-from fastspeech.ops.device import keep_freed_memory
 from fastspeech.ops.native import fused_conv, winograd
 from fastspeech.ops.native.matmul_backend import use_matmul_backend
 
@@ -79,7 +79,7 @@ def main() -> None:
 
     keep_freed_memory()
     device, clips = torch.device("cpu"), draw_clips(arguments.lengths, 16, seed=1)
-    trainer, real = mel_trainer("base", "fp32", device), batch_maker(clips)()
+    trainer, real = step_trainer("base", "fp32", device), batch_maker(clips)()
     longest = max(clips, key=lambda clip: len(clip.mel))
     variants, padded = _variants(trainer), batch_maker([longest] * len(clips))()
     trainer.step([padded])  # the largest first, so that no timed step pays for fresh memory

@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import torch
 
@@ -32,13 +33,14 @@ from benchmarks.helpers.reporting import (
     print_row,
 )
 from benchmarks.helpers.timing import interleave, ratios
-from fastspeech.ops.device import keep_freed_memory
+from fastspeech.common.allocator import keep_freed_memory
 
 CONTENDERS: dict[str, Callable[..., contenders.Contender]] = {
     "espnet": contenders.espnet,
     "espnet_our_allocator": contenders.espnet,
     "padded": contenders.padded,
     "fp32": contenders.ours,
+    "fp32_default_head": partial(contenders.ours, output="source_filter"),
     "fp32_stock_allocator": contenders.ours,
     "fp32_torch_products": partial(contenders.ours, products="torch"),
     "auto": partial(contenders.ours, precision="auto"),
@@ -82,6 +84,10 @@ def _peak_gigabytes(device: torch.device) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES / 1e9
 
 
+def _share_of_peak(seconds: float) -> str:
+    return f"{_contender.share_of_peak(seconds):.0%}" if _contender.share_of_peak else ""
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("lengths", type=Path)
@@ -94,7 +100,7 @@ def main() -> None:
         "--contenders",
         nargs="+",
         choices=CONTENDERS,
-        default=["espnet", "espnet_our_allocator", "fp32", "auto"],
+        default=["espnet", "espnet_our_allocator", "fp32", "fp32_default_head", "auto"],
         help="ratios are to the first",
     )
     arguments = parser.parse_args()
@@ -118,16 +124,35 @@ def main() -> None:
             return workers[name].submit(_timed_step, arguments.device).result()
 
         seconds = interleave({name: partial(timed, name) for name in names}, arguments.rounds)
+        shares = {
+            name: workers[name].submit(_share_of_peak, median(seconds[name])).result()
+            for name in names
+            if name.startswith("fp32") and arguments.device.type == "cpu"
+        }
         memory = {
             name: workers[name].submit(_peak_gigabytes, arguments.device).result() for name in names
         }
 
     print(f"Median (range) of {arguments.rounds} rounds:\n")
-    print_header("Step", "Parameters", "Frames a second", f"Ratio to {names[0]}", "Peak memory")
+    print_header(
+        "Step",
+        "Parameters",
+        "Frames a second",
+        f"Ratio to {names[0]}",
+        "Peak memory",
+        "Of one large product's speed",
+    )
     for name in names:
         rates = median_and_range([frames / taken for taken in seconds[name]], ",.0f")
         ratio = median_and_range(ratios(seconds[names[0]], seconds[name]), ".2f")
-        print_row(name, f"{parameters[name] / 1e6:.1f} M", rates, ratio, f"{memory[name]:.1f} GB")
+        print_row(
+            name,
+            f"{parameters[name] / 1e6:.1f} M",
+            rates,
+            ratio,
+            f"{memory[name]:.1f} GB",
+            shares.get(name, ""),
+        )
     if _SAME_ALLOCATOR in names[1:]:
         print(f"\nRatios to {_SAME_ALLOCATOR}:")
         for name in [name for name in names if name not in (*_STOCK_ALLOCATOR, _SAME_ALLOCATOR)]:

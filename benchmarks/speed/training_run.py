@@ -32,10 +32,10 @@ from benchmarks.helpers.model import FIXED_THREADS, model_config, training_task
 from benchmarks.helpers.processes import PausedRun, paused_run
 from benchmarks.helpers.reporting import describe_machine, median_and_range, parser_for
 from benchmarks.helpers.timing import interleave, ratios
+from fastspeech.common.allocator import keep_freed_memory
 from fastspeech.config import DataConfig, TrainConfig
 from fastspeech.engine.loader import Loader
 from fastspeech.engine.trainer import Trainer
-from fastspeech.ops.device import keep_freed_memory
 from fastspeech.preparation import prepare
 from fastspeech.utils import Precision
 
