@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 DEVICE ?= cuda
 
 .PHONY: install demo test lint conf constraints
-.PHONY: gpu-check newest-check image-check slurm-check arm-check
+.PHONY: gpu-check newest-check speaking-check image-check slurm-check arm-check
 
 install: $(INSTALLED)
 
@@ -44,6 +44,9 @@ gpu-check:
 
 newest-check:
 	tools/newest_check.sh
+
+speaking-check:
+	PYTHON=$(PYTHON) tools/speaking_check.sh
 
 # These three need root on Debian, and install the system packages that they use.
 image-check:
