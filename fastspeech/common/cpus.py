@@ -12,6 +12,8 @@ from typing import NamedTuple, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WORTH_COUNTING_CORES = 6  # items; the import that counts them takes as long as a few sentences
+
 
 def usable_cores() -> int:
     """Return the number of cores within this process's affinity and its container's quota."""
@@ -37,10 +39,11 @@ def map_ahead(
 ) -> Iterator[Result]:
     """Yield the results in order, working a few items ahead on each of these cores, or of all.
 
-    The items are read on the caller's thread, and a lone one is worked on there too.
+    The items are read on the caller's thread, and if they are few, they are worked on there too.
     """
     items = iter(items)
-    if len(first := list(islice(items, 2))) < 2 or (cores := cores or usable_cores()) == 1:
+    least = 2 if cores else _WORTH_COUNTING_CORES
+    if len(first := list(islice(items, least))) < least or (cores := cores or usable_cores()) == 1:
         yield from map(function, chain(first, items))
         return
     pool, pending = ThreadPoolExecutor(cores), deque[Future[Result]]()

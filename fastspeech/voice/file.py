@@ -70,11 +70,11 @@ class VoiceFile:
     speakers: tuple[SpeakerInfo, ...]
     filterbank: np.ndarray  # [bands, bins]
     weights: Mapping[str, np.ndarray]  # fp32, whatever the precision of training
+    architecture: str = ""  # follows from `model.output`
+    source: str = field(default="This voice", compare=False)  # what messages call it
     info: VoiceInfo = field(default_factory=VoiceInfo)
     can_clone: bool = False  # whether it has learnt to speak from a profile alone
     graphs: Graphs | None = field(default=None, compare=False, repr=False)
-    architecture: str = ""  # follows from `model.output`
-    source: str = field(default="This voice", compare=False)  # what messages call it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "architecture", ARCHITECTURES[self.model.output])
@@ -157,10 +157,10 @@ class VoiceFile:
                 with_own_name(speakers, description.get("unnamed_speaker")),
                 file.tensors["filterbank"],
                 file.under(WEIGHTS_PREFIX),
-                _read_info(description.get("info", {})),
-                description.get("can_clone") is True,
-                graphs,
                 source=str(path),
+                info=_read_info(description.get("info", {})),
+                can_clone=description.get("can_clone") is True,
+                graphs=graphs,
             )
             _check_contents(voice)
             _check_mel(voice.mel, voice.filterbank)
