@@ -28,6 +28,8 @@ _FROZEN_SAMPLER_UP_TO_SECONDS = 1800
 _ADVERSARIAL_WEIGHT = 0.15
 _PLAIN_SHARE = 0.5  # of the steps, before the discriminator joins
 _PLAIN_SHARE_ON_A_CPU = 0.72  # for `small` from scratch, whose step the discriminator doubles
+_USUAL_STEPS = 1100
+_MAX_RATE_FACTOR = 1.5
 _BATCHES_WORTH_COMPILING = 20_000
 
 
@@ -81,7 +83,10 @@ def choose_recipe(
         log.warning("Going on without torch.compile, since on a GPU it needs the native kernels.")
 
     auto("train.optimizer", "muon" if small else "adamw")
-    auto("train.learning_rate", (3e-3 if small else 5e-4) / (3 if tuning else 1))
+    rate = (3e-3 if small else 5e-4) / (3 if tuning else 1)
+    if small and brief and not tuning:  # a short run gets as far with larger steps
+        rate = round(rate * min(max(_USUAL_STEPS / steps, 1), _MAX_RATE_FACTOR), 4)
+    auto("train.learning_rate", rate)
     auto("train.averaging", _AVERAGED_SHARE if small else 0.0)
     auto("train.detail_weight", 1.0 if small else 0.0)
     scarce = corpus.seconds < _AUGMENTED_UP_TO_SECONDS
@@ -119,7 +124,7 @@ def _steps(corpus_frames: int, step_frames: int, small: bool, tuning: bool, brie
         min_frames, epochs = (350_000, 10) if brief else (1_200_000, 20)
         frames = min(max(min_frames, epochs * corpus_frames), 100 * corpus_frames)
     elif small:  # a fixed amount of work for minutes of audio, and more for hours
-        min_frames, epochs = (1_750_000, 14) if brief else (4_000_000, 30)
+        min_frames, epochs = (1_120_000, 14) if brief else (4_000_000, 30)
         frames = min(max(min_frames, epochs * corpus_frames), 200 * corpus_frames)
     else:
         frames = 400 * corpus_frames

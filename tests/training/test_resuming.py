@@ -97,7 +97,7 @@ def test_a_finished_run_names_what_it_cannot_use(stopped, caplog):
     train(TrainConfig(run_dir=stopped))
     before = read_config(stopped)
     assert train(TrainConfig(train=ScheduleConfig(learning_rate=0.5), run_dir=stopped)).finished
-    assert "changes nothing: train.learning_rate=0.5, where the run had 0.003" in caplog.text
+    assert "changes nothing: train.learning_rate=0.5, where the run had 0.0045" in caplog.text
     assert read_config(stopped) == before
 
 
