@@ -3,19 +3,21 @@
 The libraries are imported on use, since training on prepared features must run without them.
 """
 
+import io
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
 from fastspeech.audio.containers import missing_bytes
 from fastspeech.common import files
+from fastspeech.common.notices import notify
 from fastspeech.errors import FORBIDDEN, AudioError
 
 if TYPE_CHECKING:
@@ -67,6 +69,38 @@ _VORBIS_JITTER = 0.15
 _LONGEST_GAP = 3600.0  # beyond it, the clock was reset
 _MIN_CORRELATION = 0.7  # a correlation between channels that is no accident
 _UNFINISHED = "ends early: its recording or copying did not finish"
+# Of a file in memory. With its limit on seconds, these bound the samples that are decoded.
+_MAX_RATE = 192_000
+_MAX_CHANNELS = 8
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """The bytes of a file that someone sent, which are decoded only within limits."""
+
+    name: str  # what messages call it
+    content: bytes = field(repr=False)
+    max_seconds: float
+
+    def __str__(self) -> str:
+        return self.name
+
+    def check(self, seconds: float, rate: int, channels: int) -> None:
+        """Raise `AudioError` if the header's figures, or those decoded so far, pass a limit."""
+        if seconds > self.max_seconds + _SLACK_SECONDS:
+            detail = f"{self.name} lasts over {self.max_seconds:g} seconds; trim it"
+            raise AudioError("too long", detail)
+        if rate > _MAX_RATE or channels > _MAX_CHANNELS:
+            most = f"{_MAX_CHANNELS} channels or {_MAX_RATE // 1000} kHz"
+            raise AudioError("too large", f"{self.name} has over {most}; save it as mono at 48 kHz")
+
+
+Source = Path | MemoryFile
+
+
+def as_source(source: str | Source) -> Source:
+    """Return a user's path as a `Path`, and a file in memory as it is."""
+    return source if isinstance(source, MemoryFile) else files.as_path(source)
 
 
 @dataclass(frozen=True)
@@ -86,7 +120,7 @@ def probe(path: str | Path) -> Probe:
         return Probe(stream.codec_context.rate, stream.codec_context.channels, claimed)
 
 
-def blocks(path: str | Path, sample_rate: int | None = None) -> Iterator[np.ndarray]:
+def blocks(path: str | Source, sample_rate: int | None = None) -> Iterator[np.ndarray]:
     """Yield mono float32 blocks, at `sample_rate` or else at the file's own rate.
 
     Raises `AudioError`, possibly after the last block, if the file is cut short or damaged.
@@ -123,20 +157,25 @@ def mix_down(
     return (channels * signs).mean(axis=0), signs
 
 
-def channel_blocks(path: str | Path, start: float = 0.0) -> Iterator[tuple[int, np.ndarray]]:
+def channel_blocks(path: str | Source, start: float = 0.0) -> Iterator[tuple[int, np.ndarray]]:
     """Yield the sample rate and `[channels, samples]` float32 blocks, from `start` seconds on."""
-    path = files.as_path(path)
+    path = as_source(path)
     with _open_stream(path) as (stream, claimed):
+        if isinstance(path, MemoryFile):
+            path.check(claimed or 0, stream.codec_context.rate, stream.codec_context.channels)
         if claimed is not None and start >= claimed:
             return
         if not start and (tracks := len(stream.container.streams.audio)) > 1:
             number = stream.container.streams.audio.index(stream) + 1
-            log.warning(f"{path.name} has {tracks} sound tracks, and only track {number} is read.")
+            message = f"{path.name} has {tracks} sound tracks, and only track {number} is read."
+            notify(log, "several sound tracks", message)
         seconds, frames = _frames_before(stream, path, start)
         timeline = _Timeline(stream)
         for frame in _as_float_blocks(timeline.without_gaps(frames)):
             early = max(round(start * frame.rate) - round(seconds * frame.rate), 0)
             seconds += frame.samples / frame.rate
+            if isinstance(path, MemoryFile):  # a header may understate, or state nothing
+                path.check(seconds, frame.rate, frame.layout.nb_channels)
             if early < frame.samples:
                 samples = frame.to_ndarray().reshape(frame.samples, -1)[early:]
                 if not np.isfinite(samples).all():
@@ -197,34 +236,44 @@ def _span_of_packets(stream: "AudioStream") -> float | None:
     return None
 
 
-def _cut_short(path: Path, how: str) -> AudioError:
+def _cut_short(path: Source, how: str) -> AudioError:
     return AudioError("audio cut short", f"{path.name} {how}; copy it again")
 
 
-def _unreadable(path: Path, why: str) -> AudioError:
+def _unreadable(path: Source, why: str) -> AudioError:
     return AudioError("unreadable audio", f"{path.name} {why}; save it as WAV or FLAC")
 
 
+def _open_file(path: Source) -> tuple[BinaryIO, int]:
+    """Return the open file and its size, which is not zero."""
+    try:
+        size = len(path.content) if isinstance(path, MemoryFile) else path.stat().st_size
+        if size == 0:
+            raise AudioError("empty audio", f"{path.name} has 0 bytes")
+        return io.BytesIO(path.content) if isinstance(path, MemoryFile) else path.open("rb"), size
+    except PermissionError as error:
+        raise AudioError(FORBIDDEN, f"{path} may not be read") from error
+    except OSError as error:
+        raise AudioError("unreadable audio", f"{path}: {error.strerror}") from error
+
+
 @contextmanager
-def _open_stream(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
+def _open_stream(path: Source) -> Iterator[tuple["AudioStream", float | None]]:
     """Open a file, and yield its default sound track and the seconds that its header claims."""
     import av
 
     # A tag need not be UTF-8. PyAV 19 accepts any, and 18, the last for Python 3.11, must be told.
     any_tags: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
-    try:
-        if path.stat().st_size == 0:
-            raise AudioError("empty audio", f"{path.name} has 0 bytes")
-        file = path.open("rb")
-    except PermissionError as error:
-        raise AudioError(FORBIDDEN, f"{path} may not be read") from error
-    except OSError as error:
-        raise AudioError("unreadable audio", f"{path}: {error.strerror}") from error
+    # FFmpeg decodes a few of a video's pictures as it opens it, however large they are.
+    no_pictures = {"max_pixels": "1"} if isinstance(path, MemoryFile) else {}
+    file, size = _open_file(path)
     with file:
         if (missing := missing_bytes(file)) is not None and missing > 0:
             raise _cut_short(path, _UNFINISHED)
         try:
-            container = av.open(file, "r", container_options=_OPTIONS, **any_tags)
+            container = av.open(
+                file, "r", options=no_pictures, container_options=_OPTIONS, **any_tags
+            )
         except (av.FFmpegError, OSError) as error:
             file.seek(0)
             if re.match(rb"caff|....ftyp", file.read(8), re.DOTALL):  # their index can come last
@@ -240,7 +289,7 @@ def _open_stream(path: Path) -> Iterator[tuple["AudioStream", float | None]]:
             codec = stream.codec_context
             if not (codec and codec.rate and codec.channels):
                 raise _unreadable(path, "has no sound that can be decoded")
-            sized = missing is not None and -missing < path.stat().st_size / 16
+            sized = missing is not None and -missing < size / 16
             yield stream, _claimed_seconds(stream, sized)
 
 
@@ -277,7 +326,7 @@ def _origin(stream: "AudioStream") -> float:
 
 
 def _frames_before(
-    stream: "AudioStream", path: Path, start: float
+    stream: "AudioStream", path: Source, start: float
 ) -> tuple[float, Iterator["AudioFrame"]]:
     """Seek to shortly before `start`. Return the first frame's time, and the frames from there."""
     import av
@@ -301,12 +350,14 @@ def _frames_before(
     return 0.0, _decode_from_start(path)
 
 
-def _decode_from_start(path: Path) -> Iterator["AudioFrame"]:
+def _decode_from_start(path: Source) -> Iterator["AudioFrame"]:
     with _open_stream(path) as (stream, _):
         yield from _decode(stream, path)
 
 
-def _decode(stream: "AudioStream", path: Path, after_seek: bool = False) -> Iterator["AudioFrame"]:
+def _decode(
+    stream: "AudioStream", path: Source, after_seek: bool = False
+) -> Iterator["AudioFrame"]:
     """Yield the stream's frames, skipping a few damaged ones with a warning.
 
     A seek can land inside a frame, so `after_seek` excuses damage before the first good frame.
@@ -331,7 +382,8 @@ def _decode(stream: "AudioStream", path: Path, after_seek: bool = False) -> Iter
                 lost, intact = lost + ((packet.duration or 0) * tick or _GLITCH_SECONDS / 2), False
                 if lost > tolerance:
                     raise
-                log.warning(f"{path.name}: the frame at {seconds:.1f} s is damaged, and lost.")
+                message = f"{path.name}: the frame at {seconds:.1f} s is damaged, and lost."
+                notify(log, "damaged frame", message)
     except (av.FFmpegError, OSError) as error:
         raise _cut_short(path, f"is damaged or ends early, at {seconds:.1f} s") from error
     if not intact and stream.container.format.name in ("aac", "amr", "flac"):  # their only sign

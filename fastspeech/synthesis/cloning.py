@@ -2,18 +2,18 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from fastspeech import audio
 from fastspeech.audio import MelSettings, decoding, levels
+from fastspeech.audio.decoding import Source
 from fastspeech.audio.denoising import reduce_noise
 from fastspeech.audio.features.envelope import frame_features
 from fastspeech.audio.features.pitch import semitone_contour, track_pitch
 from fastspeech.audio.hum import remove_hum
 from fastspeech.audio.quality import noise_and_bandwidth
-from fastspeech.common import files
+from fastspeech.common.notices import notify
 from fastspeech.corpus.clips import OWN_SPEAKER
 from fastspeech.errors import AudioError, VoiceError
 from fastspeech.model.profiles import profile_of, sound_totals, speech_mean
@@ -37,14 +37,14 @@ _MIN_LEVEL_DEVIATION_DB = 2.0
 _REMEDY = "Give a recording of one person who talks for about 15 seconds."
 
 
-def clone(voice: VoiceFile, reference: str | Path) -> VoiceFile:
+def clone(voice: VoiceFile, reference: str | Source) -> VoiceFile:
     """Return `voice` with the speaker of the recording `reference` in place of its own."""
     if not voice.can_clone:
         raise VoiceError(
             f"{voice.source} cannot clone, since it was not trained on many speakers with "
             "model=medium. The starter voice can: use ckpt=starter."
         )
-    path, settings = files.as_path(reference), voice.mel
+    path, settings = decoding.as_source(reference), voice.mel
     samples = _without_long_pauses(_read(path, settings), settings)
     _require_speech(path, len(samples) / settings.sample_rate)
     # Pitch is tracked first, since what is left of lowered noise has peaks that pass for one.
@@ -71,7 +71,7 @@ def clone(voice: VoiceFile, reference: str | Path) -> VoiceFile:
     )
 
 
-def _read(path: Path, settings: MelSettings) -> np.ndarray:
+def _read(path: Source, settings: MelSettings) -> np.ndarray:
     """Return the start of a recording, at the level of the training clips."""
     blocks, wanted = [], _MAX_READ_SECONDS * settings.sample_rate
     try:
@@ -101,18 +101,19 @@ def _without_long_pauses(samples: np.ndarray, settings: MelSettings) -> np.ndarr
     return frames[kept[:most]].ravel()
 
 
-def _cleaned(path: Path, samples: np.ndarray, settings: MelSettings) -> np.ndarray:
+def _cleaned(path: Source, samples: np.ndarray, settings: MelSettings) -> np.ndarray:
     """Remove noise beyond that of the training clips, which would pass for the voice."""
     noise, bandwidth = noise_and_bandwidth(samples, levels.TARGET_DB, settings)
     if bandwidth < _MIN_BANDWIDTH_HZ:
-        log.warning(f"{path} has no sound above {bandwidth:.0f} Hz, so its clone will be muffled.")
+        message = f"{path} has no sound above {bandwidth:.0f} Hz, so its clone will be muffled."
+        notify(log, "muffled recording", message)
     if noise <= _USUAL_NOISE_DB:
         return samples
     log.info(f"Reducing the noise in {path}, which is {-noise:.0f} dB below its speech.")
     return reduce_noise(samples, noise - _USUAL_NOISE_DB, settings)
 
 
-def _require_speech(path: Path, seconds: float) -> None:
+def _require_speech(path: Source, seconds: float) -> None:
     if seconds < MIN_SPEECH_SECONDS:
         raise VoiceError(
             f"{path} has {np.floor(10 * seconds) / 10:.1f} seconds of speech, and cloning needs "
@@ -120,7 +121,7 @@ def _require_speech(path: Path, seconds: float) -> None:
         )
 
 
-def _require_a_voice(path: Path, hertz: np.ndarray, energy: np.ndarray) -> None:
+def _require_a_voice(path: Source, hertz: np.ndarray, energy: np.ndarray) -> None:
     voiced = hertz[hertz > 0]
     if (
         len(voiced) < _MIN_VOICED_SHARE * len(hertz)

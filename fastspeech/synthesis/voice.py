@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from fastspeech.audio.decoding import Source
 from fastspeech.common import files
 from fastspeech.common.digests import digest
 from fastspeech.common.notices import collecting, notify
@@ -44,7 +45,7 @@ class Options(TypedDict, total=False):
     energy: float  # decibels
     temperature: float  # 0 gives the mean prosody
     seed: int  # which take
-    speaker: SpeakerNames | None  # several are blended
+    speaker: SpeakerNames | Speaker | None  # several names are blended
     lexicon: str | Path | Mapping[str, str] | Lexicon | None
     text_format: str  # auto, plain, ssml or markdown
 
@@ -75,6 +76,7 @@ class Voice:
         self.language = stored.language
         self.speakers = [str(speaker.name) for speaker in stored.speakers]
         self.sample_rate = stored.mel.sample_rate
+        self.can_clone = stored.can_clone
         self._stored, self._loading = stored, (device, precision, vocoder, backend)
         self._settings = stored.mel
         self._symbols = SymbolTable(stored.symbols)
@@ -111,6 +113,12 @@ class Voice:
 
         return Voice(clone(self._stored, reference), *self._loading)
 
+    def measure_speaker(self, reference: str | Source) -> Speaker:
+        """Return the speaker of `clone` as a value for `speaker=`, and load no second model."""
+        from fastspeech.synthesis.cloning import clone
+
+        return speaker_table(clone(self._stored, reference))
+
     def save(self, path: str | Path) -> None:
         """Write the voice file, which `load` and every command's `ckpt` can read."""
         path = files.as_path(path)
@@ -133,6 +141,22 @@ class Voice:
         iterations of Griffin-Lim. A long break comes as silent parts of a few seconds.
         """
         return self._synthesiser.stream(self._text_to_utterances(text, self._check(**options)))
+
+    def stream_by_sentence(
+        self, text: str, **options: Unpack[Options]
+    ) -> Iterator[Iterator[Speech]]:
+        """Yield each sentence's parts of `stream`. A skipped sentence is not synthesised."""
+
+        def parts(number: int, utterances: Iterator[Utterance]) -> Iterator[Speech]:
+            if number == 0:
+                yield from self._synthesiser.stream(utterances)
+                return
+            for utterance in utterances:
+                yield from self._synthesiser.render(self._synthesiser.predict([utterance]))[
+                    0
+                ].parts()
+
+        return starmap(parts, enumerate(self._text_to_sentences(text, self._check(**options))))
 
     def plan(self, text: str, **options: Unpack[Options]) -> Plan:
         """Return the duration, pitch and energy that `speak` would give each phone, to edit."""
@@ -176,7 +200,7 @@ class Voice:
 
     def _check(
         self,
-        speaker: SpeakerNames | None = None,
+        speaker: SpeakerNames | Speaker | None = None,
         lexicon: str | Path | Mapping[str, str] | Lexicon | None = None,
         text_format: str = "auto",
         **controls: Any,
@@ -189,13 +213,21 @@ class Voice:
             lexicon = Lexicon.load(lexicon, self.language)
         elif isinstance(lexicon, Mapping):
             lexicon = Lexicon(lexicon)
-        numbers = (0,) if speaker is None else find_speakers(speaker, self.speakers)
-        return _CheckedOptions(checked, blend(self._speakers, numbers), lexicon, text_format)
+        if not isinstance(speaker, Speaker):
+            numbers = (0,) if speaker is None else find_speakers(speaker, self.speakers)
+            speaker = blend(self._speakers, numbers)
+        return _CheckedOptions(checked, speaker, lexicon, text_format)
 
     def _text_to_utterances(
         self, text: str, options: _CheckedOptions, progress: bool = False
     ) -> Iterator[Utterance]:
         """Read a text lazily. Mistakes in its markup, and a text with no words, are raised now."""
+        return chain.from_iterable(self._text_to_sentences(text, options, progress))
+
+    def _text_to_sentences(
+        self, text: str, options: _CheckedOptions, progress: bool = False
+    ) -> Iterator[Iterator[Utterance]]:
+        """Return each sentence's utterances, which are pronounced only when they are read."""
 
         def speaker(name: str | None) -> Speaker:
             if name is None:
@@ -205,33 +237,38 @@ class Voice:
         def mean_hertz(name: str | None) -> float:
             return float(2 ** (speaker(name).stats.pitch_mean.item() / 12))
 
-        def utterances(sentences: Iterator[list[Word]], notices: list[str]) -> Iterator[Utterance]:
+        def utterances(words: list[Word], notices: list[str]) -> Iterator[Utterance]:
+            with collecting(notices):  # not round the yield: the caller may change threads
+                symbols, pace = self._symbols.symbols, options.controls.pace
+                pieces = [
+                    (
+                        own,
+                        phones,
+                        self._symbols.encode(phones),
+                        labels_for(own, phones, self.language),
+                    )
+                    for own, phones in transcribe_in_chunks(words, self.language, symbols, pace)
+                ]
+            for piece in pieces:
+                yield Utterance(*piece, speaker(words[0].style.speaker), options.controls, notices)
+                notices = []
+
+        def lazily(
+            sentences: Iterator[list[Word]], notices: list[str]
+        ) -> Iterator[Iterator[Utterance]]:
             while True:
-                with collecting(notices):  # not round the yield: the caller may change threads
+                with collecting(notices):
                     if (words := next(sentences, None)) is None:
                         return
-                    symbols, pace = self._symbols.symbols, options.controls.pace
-                    pieces = [
-                        (
-                            own,
-                            phones,
-                            self._symbols.encode(phones),
-                            labels_for(own, phones, self.language),
-                        )
-                        for own, phones in transcribe_in_chunks(words, self.language, symbols, pace)
-                    ]
-                for piece in pieces:
-                    yield Utterance(
-                        *piece, speaker(words[0].style.speaker), options.controls, notices
-                    )
-                    notices = []
+                yield utterances(words, notices)
+                notices = []
 
         with collecting([]) as notices:
             if not self._stored.model.melody and not options.controls.is_default_take:
                 notify(log, "no melody", _NO_MELODY, self._logged)
             document = read_document(text, self.language, mean_hertz, options.text_format)
             sentences = read_sentences(document, self.language, options.lexicon, self._alphabet)
-        return utterances(_with_bar(sentences, document.length) if progress else sentences, notices)
+        return lazily(_with_bar(sentences, document.length) if progress else sentences, notices)
 
     def _utterances_to_speech(self, utterances: Iterable[Utterance]) -> Iterator[Speech]:
         for rendered in self._synthesiser.synthesise(utterances):
