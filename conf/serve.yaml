@@ -24,15 +24,16 @@ text_format: auto  # Markup of the text when a request does not say: plain, ssml
 lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x
 
 # Network and access
-host: 127.0.0.1      # Address to listen on. With 0.0.0.0, other machines can connect.
-port: 8000           # Port to listen on. With 0, the server takes any free one.
-api_key: null        # Key that clients must send, in place of FASTSPEECH_API_KEY. If other machines
-                     # can connect and no key is set, the server makes one; api_key=none serves with
-                     # no key.
-allow_origins: null  # Origins of the web pages that may call the API, separated by commas, such as
-                     # http://localhost:5173.
-allow_hosts: null    # Host names by which a reverse proxy reaches a loopback server, separated by
-                     # commas.
+host: 127.0.0.1       # Address to listen on. With 0.0.0.0, other machines can connect.
+port: 8000            # Port to listen on. With 0, the server takes any free one.
+api_key: null         # Key that clients must send, in place of FASTSPEECH_API_KEY. If other
+                      # machines can connect and no key is set, the server makes one; api_key=none
+                      # serves with no key.
+public_voices: false  # List the speakers' names to clients that send no key, as Open WebUI needs.
+allow_origins: null   # Origins of the web pages that may call the API, separated by commas, such as
+                      # http://localhost:5173.
+allow_hosts: null     # Host names by which a reverse proxy reaches a loopback server, separated by
+                      # commas.
 
 # Limits
 max_characters: 4096  # Most characters of text in one request.

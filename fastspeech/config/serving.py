@@ -61,6 +61,9 @@ class ServeConfig(Settings):
         f"and no key is set, the server makes one; api_key={NO_KEY} serves with no key.",
         synonyms=["key", "token"],
     )
+    public_voices: bool = setting(
+        False, "List the speakers' names to clients that send no key, as Open WebUI needs."
+    )
     allow_origins: str | None = setting(
         None,
         "Origins of the web pages that may call the API, separated by commas, such as "

@@ -9,16 +9,22 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
+from fastspeech.audio.features.mel import SILENT_MEL
 from fastspeech.common.cpus import usable_cores
-from fastspeech.common.notices import counting
+from fastspeech.common.notices import collecting, counting, notify
 from fastspeech.config.serving import ServeConfig
 from fastspeech.errors import ConfigError, TextError
+from fastspeech.model.interface import Speaker
 from fastspeech.server.errors import RequestError, as_request_error
 from fastspeech.synthesis import Speech, Voice, read_voice
 from fastspeech.synthesis.backends import choose_backend
 from fastspeech.synthesis.speakers import find_speakers
+from fastspeech.synthesis.voice import Options
 from fastspeech.text import Lexicon
 from fastspeech.text.markup.parsing import read_document
 
@@ -28,6 +34,8 @@ T = TypeVar("T")
 
 _SLOWEST_PACE = 0.2  # or one sentence could last ten minutes, take gigabytes and hold up the rest
 _ANY_PITCH = 150.0  # hertz
+_NO_WORDS = "Nothing to speak"  # how the front end's error for a wordless text starts
+_WORDLESS_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,9 @@ class SynthesisRequest:
     temperature: float | None = None
     seed: int | None = None
     notices: Mapping[str, str] = field(default_factory=dict)  # the protocol's own, by their kind
+    measured_speaker: Speaker | None = None  # from a recording, in place of `speaker`
+    # If true, the protocol bounds the text, and takes a piece of its speech from `by_sentence`.
+    in_pieces: bool = False
 
 
 def backend_of(config: ServeConfig) -> str:
@@ -105,6 +116,21 @@ class Scheduler:
         gone, and is only logged. Any other failure comes out as a `RequestError`.
         """
         task, began = SynthesisTask(self, request), time.monotonic()
+        with self.place():
+            try:
+                yield task
+            except ConnectionError as reason:
+                log.info(f"Stopped at {task.progress}. {reason}")
+            else:
+                kinds = ", ".join(f"{kind} ({count})" for kind, count in task.notice_counts.items())
+                notices = f" Notices: {kinds}." if kinds else ""
+                log.info(f"Spoke {task.progress}, in {time.monotonic() - began:.2f} s.{notices}")
+            finally:
+                task.cancel()
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """Hold one of the `max_requests` places. A failure comes out as a `RequestError`."""
         if self.requests >= self.config.max_requests:
             raise RequestError(
                 "rate_limit_exceeded",
@@ -113,17 +139,10 @@ class Scheduler:
             )
         self.requests += 1
         try:
-            yield task
-        except ConnectionError as reason:
-            log.info(f"Stopped at {task.progress}. {reason}")
+            yield
         except Exception as failure:
             raise as_request_error(failure) from None
-        else:
-            kinds = ", ".join(f"{kind} ({count})" for kind, count in task.notice_counts.items())
-            notices = f" Notices: {kinds}." if kinds else ""
-            log.info(f"Spoke {task.progress}, in {time.monotonic() - began:.2f} s.{notices}")
         finally:
-            task.cancel()
             self.requests -= 1
 
     def too_long(self, problem: str) -> str:
@@ -138,6 +157,7 @@ class Scheduler:
         stored, precision = read_voice(config.ckpt, config.reference), config.precision or "auto"
         voice = Voice(stored, config.device, precision, config.vocoder, backend_of(config))
         voice.warm_up()
+        self.mel_settings = stored.mel
         return voice
 
 
@@ -145,12 +165,13 @@ class SynthesisTask:
     """The speech of one request. Each sentence is made only when it is asked for."""
 
     def __init__(self, scheduler: Scheduler, request: SynthesisRequest) -> None:
-        if len(request.text) > scheduler.config.max_characters:
+        if len(request.text) > scheduler.config.max_characters and not request.in_pieces:
             message = scheduler.too_long(f"input has {len(request.text):,} characters")
             raise RequestError("string_above_max_length", message, "text")
-        self._speaker = request.speaker or scheduler.default_speaker
+        name = request.speaker or scheduler.default_speaker
+        self._speaker = request.measured_speaker or name
         try:
-            find_speakers(self._speaker, scheduler.voice.speakers)
+            find_speakers(name, scheduler.voice.speakers)
         except ConfigError as error:
             raise RequestError("invalid_value", str(error), "speaker") from error
         self.request, self.sample_rate = request, scheduler.voice.sample_rate
@@ -170,13 +191,29 @@ class SynthesisTask:
 
     def sentences(self) -> Iterator[Speech]:
         """Yield the speech of each sentence. This blocks, so read it in `on_request_thread`."""
-        stream = self._in_turn(self._open_stream)
-        while (speech := self._in_turn(lambda: next(stream, None))) is not None:
-            self.seconds += speech.seconds
-            self.frames += speech.mel.shape[1]
-            self._check_length(self.seconds)
-            self.notices += [notice for notice in speech.notices if notice not in self.notices]
+        stream = self._in_turn(partial(self._open_stream, self._scheduler.voice.stream))
+        for speech in self._each_in_turn(stream or self._silence()):
+            self.count(speech)
             yield speech
+
+    def by_sentence(self) -> Iterator[Iterator[Speech]]:
+        """Yield each sentence's parts, which are made only if they are read.
+
+        This blocks as `sentences` does. The caller must `count` each part that it sends.
+        """
+        stream = self._in_turn(partial(self._open_stream, self._scheduler.voice.stream_by_sentence))
+        return map(self._each_in_turn, self._each_in_turn(stream or iter([self._silence()])))
+
+    def count(self, speech: Speech) -> None:
+        """Add speech to the task's totals and notices, and raise if it passes `max_seconds`."""
+        self.seconds += speech.seconds
+        self.frames += speech.mel.shape[1]
+        self._check_length(self.seconds)
+        self.notices += [notice for notice in speech.notices if notice not in self.notices]
+
+    def _each_in_turn(self, items: Iterator[T]) -> Iterator[T]:
+        while (item := self._in_turn(lambda: next(items, None))) is not None:
+            yield item
 
     def _in_turn(self, step: Callable[[], T]) -> T:
         def unless_cancelled() -> T:
@@ -187,14 +224,33 @@ class SynthesisTask:
 
         return self._scheduler.on_voice_thread(unless_cancelled)
 
-    def _open_stream(self) -> Iterator[Speech]:
+    def _open_stream(self, speak: Callable[..., Iterator[T]]) -> Iterator[T] | None:
+        """Start one of the voice's streams. Return None, with a notice, for a wordless text.
+
+        Chat clients send an emoji or "..." as a sentence, and stop playing at an error.
+        """
+        try:
+            return speak(self.request.text, **self._checked_options())
+        except TextError as error:
+            if not (str(error).startswith(_NO_WORDS) and self.request.text.strip()):
+                raise
+            with collecting(self.notices):
+                notify(log, "no words", f"{error} A short silence takes its place.")
+            return None
+
+    def _silence(self) -> Iterator[Speech]:
+        settings = self._scheduler.mel_settings
+        frames = round(_WORDLESS_SECONDS / settings.frame_seconds)
+        mel = np.full((settings.bands, frames), SILENT_MEL, np.float32)
+        yield Speech(np.zeros(frames * settings.hop, np.float32), mel, settings, "", [], [])
+
+    def _checked_options(self) -> Options:
         request, scheduler, config = self.request, self._scheduler, self._scheduler.config
         text_format = request.text_format or config.text_format
         if "<break" in request.text or "<prosody" in request.text:
             with suppress(TextError), counting(Counter()):  # the voice reports what it finds
                 self._check_markup(text_format)
-        return scheduler.voice.stream(
-            request.text,
+        return Options(
             pace=request.pace,
             pitch=request.pitch,
             pitch_range=request.pitch_range,
@@ -210,7 +266,8 @@ class SynthesisTask:
         """Refuse markup past the limits before any work: a few characters can ask for hours."""
         text, language = self.request.text, self._scheduler.voice.language
         document = read_document(text, language, lambda speaker: _ANY_PITCH, text_format)
-        self._check_length(sum(document.breaks.values()))
+        if not self.request.in_pieces:
+            self._check_length(sum(document.breaks.values()))
         if self.request.pace * min(style.rate for _, style in document.styles) < _SLOWEST_PACE:
             raise RequestError(
                 "invalid_value",

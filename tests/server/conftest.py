@@ -2,6 +2,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import openai
@@ -33,6 +34,12 @@ def voice(three_speakers):
     return Voice.load(three_speakers)
 
 
+@pytest.fixture(scope="session")
+def cannot_clone():
+    """The path of a small voice that has no profiles."""
+    return Path(__file__).parents[1] / "stored/version-4/voice.safetensors"
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -41,9 +48,9 @@ def wait_until(condition):
 
 
 @contextmanager
-def running(ckpt, **keys):
+def running(ckpt, port=0, **keys):
     scheduler = Scheduler(ServeConfig(ckpt=ckpt, **keys))
-    with scheduler, listen("127.0.0.1", 0) as listener, requests.Session() as http:
+    with scheduler, listen("127.0.0.1", port) as listener, requests.Session() as http:
         server = Server(create_app(scheduler), scheduler.stopping.set)
         port = listener.getsockname()[1]
         url = f"http://127.0.0.1:{port}"
@@ -62,6 +69,10 @@ def running(ckpt, **keys):
             body = {"input": text, **fields}
             return http.post(f"{url}/v1/audio/speech", json=body, stream=stream, timeout=60)
 
+        def stop():
+            server.should_exit = True
+            thread.join()
+
         with client:
             yield SimpleNamespace(
                 url=url,
@@ -71,9 +82,9 @@ def running(ckpt, **keys):
                 scheduler=scheduler,
                 post=post,
                 wait_for_requests=wait_for_requests,
+                stop=stop,
             )
-        server.should_exit = True
-        thread.join()
+        stop()
 
 
 @pytest.fixture(scope="module")
@@ -87,4 +98,4 @@ def server(three_speakers):
 def serve(three_speakers):
     """Starts a server with other settings."""
     with ExitStack() as stack:
-        yield lambda **keys: stack.enter_context(running(three_speakers, **keys))
+        yield lambda ckpt=three_speakers, **keys: stack.enter_context(running(ckpt, **keys))

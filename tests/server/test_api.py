@@ -11,7 +11,6 @@ import pytest
 import soxr
 
 from fastspeech.audio.encoding import SYNTHETIC_COMMENT, encode
-from fastspeech.config.synthesis import AUDIO_FORMATS
 
 from ..helpers import comment_tag
 
@@ -219,9 +218,22 @@ def test_a_body_of_no_stated_length_has_the_same_limit(server):
     assert response.status_code == 413 and "max_characters" in response.json()["error"]["message"]
 
 
-def test_the_page_offers_every_format_that_a_player_opens(server):
-    page = server.http.get(server.url).text
-    assert [name for name in AUDIO_FORMATS if f'<option value="{name}">' not in page] == ["pcm"]
+@pytest.mark.parametrize("stream_format", [None, "audio"])
+@pytest.mark.parametrize("text", ["🎉", "...", "---", "<speak></speak>"])
+def test_a_wordless_input_is_a_short_silence_with_a_notice(server, text, stream_format):
+    response = server.post(text, response_format="pcm", stream_format=stream_format)
+    assert response.ok and not any(response.content)
+    assert 0.1 < len(response.content) / 48_000 < 0.5
+    assert "short silence" in notices(response)[-1]
+    assert len(server.post(text, stream_format=stream_format).content) > 500  # as MP3
+
+
+def test_public_voices_opens_only_the_lists_that_open_webui_asks_for(serve):
+    server = serve(api_key="open-sesame", public_voices=True)
+    voices, models = (server.http.get(f"{server.url}/v1/audio/{k}") for k in ("voices", "models"))
+    assert voices.json()["voices"][0] == {"id": "ann", "name": "ann"} and models.ok
+    assert server.post().status_code == 401
+    assert server.http.get(f"{server.url}/v1/models").status_code == 401
 
 
 def test_a_key_guards_all_but_the_page_and_health(serve, caplog):

@@ -15,7 +15,7 @@ from fastspeech.server.streaming import SpeechResponse
 
 
 def routes(scheduler: Scheduler) -> list[Route]:
-    """Return the routes under `/v1`, all of which need the server's key."""
+    """Return the routes under `/v1`. All need the server's key, but for `public_voices`."""
     model = {"id": MODEL, "object": "model", "created": int(time.time()), "owned_by": MODEL}
     models = {"object": "list", "data": [model], "models": [model]}
     speakers = dict.fromkeys([scheduler.default_speaker, *scheduler.voice.speakers])
@@ -24,6 +24,11 @@ def routes(scheduler: Scheduler) -> list[Route]:
     async def fixed(content: object, request: Request) -> Response:
         require_key(request, scheduler.config)
         return JSONResponse(content)
+
+    async def front_end_list(content: object, request: Request) -> Response:
+        if scheduler.config.public_voices:
+            return JSONResponse(content)
+        return await fixed(content, request)
 
     async def speech(request: Request) -> Response:
         asked = await read_speech_request(request, scheduler)
@@ -39,7 +44,7 @@ def routes(scheduler: Scheduler) -> list[Route]:
         Route("/v1/audio/speech", speech, methods=["POST"]),
         Route("/v1/models", partial(fixed, models)),
         Route("/v1/models/{name:path}", partial(fixed, model)),
-        # These two are not OpenAI's, but Open WebUI asks for them.
-        Route("/v1/audio/models", partial(fixed, models)),
-        Route("/v1/audio/voices", partial(fixed, voices)),
+        # These two are not OpenAI's, but Open WebUI asks for them, and sends no key.
+        Route("/v1/audio/models", partial(front_end_list, models)),
+        Route("/v1/audio/voices", partial(front_end_list, voices)),
     ]

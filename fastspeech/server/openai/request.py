@@ -1,18 +1,13 @@
 """Reading and checking the JSON of a speech request: OpenAI's fields, and our own beside them."""
 
-import asyncio
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
-from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import ClientDisconnect, Request, empty_send
-from starlette.types import Receive, Scope, Send
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from starlette.requests import Request
 
 from fastspeech.config.synthesis import AUDIO_FORMATS
-from fastspeech.server import streaming
 from fastspeech.server.access import require_key
-from fastspeech.server.errors import RequestError
+from fastspeech.server.request_body import JSON, json_limit, parse_json, read_body
 from fastspeech.server.scheduler import Scheduler, SynthesisRequest
 
 MODEL = "fastspeech"
@@ -21,8 +16,6 @@ _OPENAI_VOICES = {
     *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
 }
 _LONGEST_NAME = 1000
-_BYTES_A_CHARACTER = 12  # JSON may write an emoji as two \u escapes
-_BYTES_OF_OTHER_FIELDS = 2**16
 
 
 class SpeechRequest(BaseModel):
@@ -57,21 +50,6 @@ class SpeechRequest(BaseModel):
     @classmethod
     def _custom_voice(cls, voice: Any) -> Any:
         return voice.get("id") if isinstance(voice, dict) else voice
-
-    @classmethod
-    def parse(cls, body: bytes) -> "SpeechRequest":
-        """Return the request that a JSON body holds, or raise for its first mistake."""
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            if not first["loc"]:
-                example = 'Send an object in UTF-8, such as {"input": "Hello."}.'
-                raise RequestError("invalid_json", f"{first['msg']}. {example}") from error
-            name = str(first["loc"][0])
-            code = "missing_required_parameter" if first["type"] == "missing" else "invalid_value"
-            problem = first["msg"].removeprefix("Input ").lower()  # "input" is also a field
-            raise RequestError(code, f"{name}: {problem}.", name) from error
 
     def for_scheduler(self, scheduler: Scheduler) -> SynthesisRequest:
         """Return the scheduler's form of the request. OpenAI's voices are the default speaker."""
@@ -112,25 +90,6 @@ class SpeechRequest(BaseModel):
 async def read_speech_request(request: Request, scheduler: Scheduler) -> SpeechRequest:
     """Check an HTTP request's key, type and size, and return the speech request in its body."""
     require_key(request, scheduler.config)
-    # A browser lets any site post other types to a local port, but asks first about this one.
-    if not request.headers.get("Content-Type", "").lower().startswith("application/json"):
-        message = "Send JSON, with the header Content-Type: application/json"
-        raise RequestError("unsupported_media_type", message)
-    limit = _BYTES_A_CHARACTER * scheduler.config.max_characters + _BYTES_OF_OTHER_FIELDS
-    body = b""
-
-    async def read_body(scope: Scope, receive: Receive, _: Send) -> None:
-        nonlocal body
-        try:
-            async with asyncio.timeout(streaming.STALL_SECONDS):
-                body = await Request(scope, receive).body()
-        except HTTPException as error:
-            message = scheduler.too_long(f"The request has over {limit:,} bytes")
-            raise RequestError("request_too_large", message) from error
-        except (TimeoutError, ClientDisconnect) as error:
-            message = "The request did not arrive whole. Send it again."
-            raise RequestError("request_timeout", message) from error
-
-    # Around a whole route, this middleware would replace our JSON error with its own plain text.
-    await RequestBodyLimitMiddleware(read_body, limit)(request.scope, request.receive, empty_send)
-    return SpeechRequest.parse(body)
+    limit = json_limit(scheduler.config.max_characters)
+    too_large = scheduler.too_long(f"The request has over {limit:,} bytes")
+    return parse_json(SpeechRequest, await read_body(request, JSON, limit, too_large))
