@@ -31,9 +31,10 @@ LISTENER = """{
     window.sounds = [];
     const start = AudioBufferSourceNode.prototype.start;
     AudioBufferSourceNode.prototype.start = function (when) {
-        const sound = {when, buffer: this.buffer, at: performance.now(), ended: false};
+        const sound = {when, buffer: this.buffer, ended: false};
         this.addEventListener("ended", () => sound.ended = true);
         sounds.push(sound);
+        window.context = this.context;
         start.call(this, when);
     };
 }"""
@@ -243,6 +244,7 @@ def test_a_pause_holds_no_request_and_goes_on_after_a_restart(visit, serve, voic
     monkeypatch.setattr(pieces, "PIECE_SECONDS", 1)
     page, text = visit(first := serve()), SENTENCES * 6
     speak(page, text)
+    until(page, lambda: page.evaluate("sounds.length"))
     button(page, "Pause").click()
     expect(page.locator("#partial")).to_be_visible()
     until(page, lambda: float(page.get_by_label("Position").get_attribute("max")) > 15)
@@ -250,8 +252,10 @@ def test_a_pause_holds_no_request_and_goes_on_after_a_restart(visit, serve, voic
     first.stop()
     serve(port=first.port)
     expect(page.locator("#time")).to_contain_text("+")
+    until(page, lambda: page.evaluate("context.state") == "suspended")
     seek(page, 14)
     button(page, "Play").click()
+    until(page, lambda: float(page.get_by_label("Position").input_value()) > 15)
     assert download_all(page) == voice.speak(text).to_bytes("wav")
 
 

@@ -51,6 +51,14 @@ def test_a_recording_speaks_as_its_clone_with_no_file_and_no_second_model(
     assert len(server.http.get(f"{server.url}/v1/audio/voices").json()["voices"]) == 3
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_torch_takes_a_measured_speaker_too(serve, reference):
+    server = serve(backend="torch", device="cpu")
+    sealed = send(server, reference.read_bytes()).json()["measured_speaker"]
+    spoken, usual = speak_as(server, sealed), speak_as(server, "")
+    assert spoken.ok and spoken.text.endswith('"next": null}\n') and spoken.text != usual.text
+
+
 def test_only_a_speaker_that_this_server_measured_is_accepted(server, serve, reference):
     sealed = send(server, reference.read_bytes()).json()["measured_speaker"]
     altered = sealed[:5000] + ("B" if sealed[5000] == "A" else "A") + sealed[5001:]
