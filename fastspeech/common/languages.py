@@ -1,4 +1,4 @@
-"""What a language code implies: its family, and the code page in which Windows saves its text."""
+"""What a language code implies: its family, its locale, and its code page on Windows."""
 
 from functools import cache
 
@@ -19,12 +19,19 @@ _LANGUAGES = {
     "big5hkscs": "hak yue",
     "utf-8": "characters",  # which could be any language, so none is guessed
 }
+_LOCALES = {"cmn": "zh_CN", "yue": "zh_HK"}  # where eSpeak NG's code is not the usual one
 
 
 @cache
 def family(language: str) -> str:
     """Return a language code without its region: `pt` for `pt-br`."""
     return language.lower().replace("_", "-").partition("-")[0]
+
+
+def locale_code(language: str) -> str:
+    """Return the code that Piper and Home Assistant use: en_US for en-us, and es for es-419."""
+    code, region = family(language), [*language.replace("_", "-").split("-"), ""][1]
+    return _LOCALES.get(code, code + (f"_{region.upper()}" if len(region) == 2 else ""))
 
 
 def code_page(language: str) -> str:

@@ -68,6 +68,12 @@ def test_the_settings_and_the_graph_say_whose_voice_it_is(exported):
     assert {key: json.loads(metadata[key]) for key in info} == info
 
 
+def test_home_assistant_shows_the_name_and_licence_and_can_find_the_file(exported):
+    settings = json.loads(exported.with_suffix(".onnx.json").read_bytes())
+    assert settings["audio"]["quality"] == 'Zoë "Z", CC0-1.0'
+    assert "dataset" not in settings and settings["language"]["code"] == "en_US"
+
+
 def said(piper, text, **settings):
     chunks = piper.synthesize(text, replace(PLAIN, **settings))
     return np.concatenate([chunk.audio_float_array for chunk in chunks])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from fastspeech.common.languages import family
+from fastspeech.common.languages import family, locale_code
 from fastspeech.errors import VoiceError
 from fastspeech.export.check import check_finite
 from fastspeech.export.piper.check import check_graph
@@ -17,7 +17,7 @@ from fastspeech.export.piper.phonemes import espeak_voice, phoneme_ids, spelled,
 from fastspeech.export.saving import PIPER_SETTINGS, TOKENS, check_replaceable, save_graph
 from fastspeech.model.loading import empty_model
 from fastspeech.text import CHARACTERS
-from fastspeech.voice import VoiceFile
+from fastspeech.voice import VoiceFile, VoiceInfo
 
 log = logging.getLogger(__name__)
 
@@ -79,20 +79,22 @@ def _check_exportable(voice: VoiceFile) -> None:
     check_finite(voice)
 
 
-def _locale(language: str) -> str:
-    """Return Piper's code for a language: en_US for en-us, and es for es-419."""
-    region = [*language.replace("_", "-").split("-"), ""][1]
-    return family(language) + (f"_{region.upper()}" if len(region) == 2 else "")
+def _quality(info: VoiceInfo) -> str:
+    """Return the voice's name, author and licence, or else the quality that Piper would give it.
+
+    Home Assistant shows a Piper voice as "file (quality)", and shows nothing else from its JSON.
+    """
+    return ", ".join(filter(None, (info.name, info.author, info.licence))) or "medium"
 
 
 def _settings(voice: VoiceFile, ids: Mapping[str, int]) -> dict[str, object]:
-    """Return Piper's JSON. It has no `dataset`, so Home Assistant names the voice for its file."""
+    """Return Piper's JSON. It has no `dataset`, which Home Assistant takes for a file's name."""
     speakers = {speaker.name: index for index, speaker in enumerate(voice.speakers)}
     noise_scale = NOISE_SCALE if voice.model.melody else 0.0
     return {
         "fastspeech": {"version": PIPER_VERSION, **asdict(voice.info)},
-        "audio": {"sample_rate": voice.mel.sample_rate, "quality": "medium"},
-        "language": {"code": _locale(voice.language), "family": family(voice.language)},
+        "audio": {"sample_rate": voice.mel.sample_rate, "quality": _quality(voice.info)},
+        "language": {"code": locale_code(voice.language), "family": family(voice.language)},
         "espeak": {"voice": espeak_voice(voice.language)},
         "inference": {"noise_scale": noise_scale, "length_scale": 1.0, "noise_w": 0.0},
         "hop_length": voice.mel.hop,
