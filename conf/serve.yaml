@@ -1,5 +1,6 @@
 # Written by `make conf`, from the declarations in fastspeech/config.
 # Speak over HTTP: OpenAI's speech API, and a page to try the voice on.
+# With wyoming_port, it speaks for Home Assistant too.
 # Example: python -m fastspeech serve ckpt=runs/mine port=8000
 
 defaults:
@@ -34,6 +35,14 @@ allow_origins: null   # Origins of the web pages that may call the API, separate
                       # http://localhost:5173.
 allow_hosts: null     # Host names by which a reverse proxy reaches a loopback server, separated by
                       # commas.
+
+# Home Assistant
+wyoming_port: null      # Port on which to serve Home Assistant's Wyoming protocol too. The usual
+                        # one is 10200.
+wyoming_host: null      # Address for Wyoming, which has no key. It is 127.0.0.1 whatever host is;
+                        # with 0.0.0.0, any machine that reaches this one can use the voice.
+wyoming_language: null  # Language under which Home Assistant lists the voice. The default is the
+                        # voice's own.
 
 # Limits
 max_characters: 4096  # Most characters of text in one request.

@@ -27,6 +27,7 @@ _HOST = r"[\w.-]+|\[[\da-f:]+\]"
 @dataclass(frozen=True, kw_only=True)
 class ServeConfig(Settings):
     """Speak over HTTP: OpenAI's speech API, and a page to try the voice on.
+    With wyoming_port, it speaks for Home Assistant too.
     Example: python -m fastspeech serve ckpt=runs/mine port=8000
     """
 
@@ -76,6 +77,22 @@ class ServeConfig(Settings):
         synonyms=["hosts", "allowed_hosts"],
     )
 
+    wyoming_port: int | None = setting(
+        None,
+        "Port on which to serve Home Assistant's Wyoming protocol too. The usual one is 10200.",
+        minimum=0,
+        maximum=65535,
+        topic="Home Assistant",
+    )
+    wyoming_host: str | None = setting(
+        None,
+        "Address for Wyoming, which has no key. It is 127.0.0.1 whatever host is; with 0.0.0.0, "
+        "any machine that reaches this one can use the voice.",
+    )
+    wyoming_language: str | None = setting(
+        None, "Language under which Home Assistant lists the voice. The default is the voice's own."
+    )
+
     max_characters: int = setting(
         4096, "Most characters of text in one request.", minimum=1, topic="Limits"
     )
@@ -98,6 +115,12 @@ class ServeConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for key in ("wyoming_host", "wyoming_language"):
+            if getattr(self, key) is not None and self.wyoming_port is None:
+                raise ConfigError(f"{key} does nothing without a port. Add wyoming_port=10200.")
+        language = self.wyoming_language
+        if language is not None and not re.fullmatch(r"[a-z]{2,3}(?:[-_][A-Za-z\d]+)*", language):
+            raise ConfigError(f"wyoming_language is {language!r}. Give a code such as gl or pt_BR.")
         for origin in self.origins:
             if not re.fullmatch(rf"\*|[a-z][a-z\d+.-]*://(?:{_HOST})(?::\d+)?", origin, re.ASCII):
                 raise ConfigError(

@@ -1,4 +1,4 @@
-"""The server's process: its socket, its start and its end."""
+"""The server's process: its sockets, its start and its end."""
 
 import asyncio
 import errno
@@ -9,8 +9,9 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -19,6 +20,9 @@ from fastspeech.common.allocator import share_one_heap
 from fastspeech.config.serving import KEY_VARIABLE, NO_KEY, ServeConfig
 from fastspeech.errors import ConfigError
 from fastspeech.synthesis import backends
+
+if TYPE_CHECKING:
+    from fastspeech.server.wyoming import WyomingServer
 
 log = logging.getLogger(__name__)
 
@@ -59,10 +63,17 @@ class _HeaderTimeoutProtocol(H11Protocol):
 
 
 class Server(uvicorn.Server):
-    """uvicorn's server, which at shutdown calls `end_requests` after a grace period."""
+    """uvicorn's server, which at shutdown calls `end_requests` after a grace period.
+
+    It starts and stops `wyoming` with itself.
+    """
 
     def __init__(
-        self, app: Callable[..., object], end_requests: Callable[[], None], **options: Any
+        self,
+        app: Callable[..., object],
+        end_requests: Callable[[], None],
+        wyoming: "WyomingServer | None" = None,
+        **options: Any,
     ) -> None:
         super().__init__(
             uvicorn.Config(
@@ -76,13 +87,19 @@ class Server(uvicorn.Server):
                 **options,
             )
         )
-        self._end_requests = end_requests
+        self._end_requests, self._wyoming = end_requests, wyoming
         logging.getLogger("uvicorn.error").addFilter(_is_unreported)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self._wyoming:
+            await self._wyoming.start()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         log.info(f"Stopping. Requests in progress have {GRACE_SECONDS} s to finish.")
         asyncio.get_running_loop().call_later(GRACE_SECONDS, self._end_requests)
-        await super().shutdown(sockets)
+        others = [self._wyoming.stop()] if self._wyoming else []
+        await asyncio.gather(super().shutdown(sockets), *others)
 
 
 def _is_unreported(record: logging.LogRecord) -> bool:
@@ -94,13 +111,23 @@ def run(config: ServeConfig) -> None:
     # uvicorn has its own handler while it runs, and calls this one when it has stopped.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        with listen(config.host, config.port) as listener:
-            _serve(config, listener)
+        with listen(config.host, config.port) as listener, _listen_for_wyoming(config) as other:
+            _serve(config, listener, other)
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
-def _serve(config: ServeConfig, listener: socket.socket) -> None:
+def _listen_for_wyoming(config: ServeConfig) -> AbstractContextManager[socket.socket | None]:
+    if config.wyoming_port is None:
+        return nullcontext()
+    # Never `host`, which may be open to others only because HTTP has a key.
+    host = "127.0.0.1" if config.wyoming_host is None else config.wyoming_host
+    return listen(host, config.wyoming_port, "wyoming_")
+
+
+def _serve(
+    config: ServeConfig, listener: socket.socket, wyoming_listener: socket.socket | None
+) -> None:
     share_one_heap()
     # Imported only now, so that a port in use is reported at once.
     from fastspeech.server.access import is_loopback
@@ -114,8 +141,18 @@ def _serve(config: ServeConfig, listener: socket.socket) -> None:
     runtime = backends.runtime(backend_of(config), config.kernels, config.threads or 1)
     with runtime, Scheduler(config) as scheduler:
         app = create_app(scheduler, is_loopback(host))
-        server = Server(app, scheduler.stopping.set, callback_notify=_collect, timeout_notify=1)
+        wyoming = None
+        if wyoming_listener:
+            from fastspeech.server.wyoming import WyomingServer
+
+            wyoming = WyomingServer(scheduler, wyoming_listener)
+        server = Server(
+            app, scheduler.stopping.set, wyoming, callback_notify=_collect, timeout_notify=1
+        )
         _announce(config, host, port, made_key)
+        if wyoming_listener:
+            host, port = wyoming_listener.getsockname()[:2]
+            _announce_wyoming(host, port, is_loopback(host))
         gc.freeze()  # so that a collection need not visit all that the libraries have made
         try:
             server.run([listener])
@@ -128,21 +165,31 @@ async def _collect() -> None:
     gc.collect()
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Return a listening socket, or raise a `ConfigError` that says which key to change."""
+def listen(host: str, port: int, prefix: str = "") -> socket.socket:
+    """Return a listening socket, or raise a `ConfigError` that says which key to change.
+
+    `prefix` comes before `host` and `port` in the names of those keys.
+    """
     if not host:  # which a socket would take for every address
-        raise ConfigError("host is empty. Set it to 127.0.0.1, or to 0.0.0.0 for other machines.")
+        raise ConfigError(
+            f"{prefix}host is empty. Set it to 127.0.0.1, or to 0.0.0.0 for other machines."
+        )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            problem = f"Port {port} is in use. Stop the program that has it, or set another port=."
+            problem = (
+                f"Port {port} is in use. "
+                f"Stop the program that has it, or set another {prefix}port=."
+            )
         elif error.errno == errno.EACCES:
-            problem = f"This user may not listen on port {port}. Set port= to one above 1023."
+            problem = (
+                f"This user may not listen on port {port}. Set {prefix}port= to one above 1023."
+            )
         else:
             problem = (
-                f"Cannot listen on host={host}. "
+                f"Cannot listen on {prefix}host={host}. "
                 "Set it to an address of this machine with no port, such as 127.0.0.1 or 0.0.0.0."
             )
         raise ConfigError(problem) from error
@@ -163,3 +210,11 @@ def _announce(config: ServeConfig, host: str, port: int, made_key: str | None) -
             f"Other machines can connect, so clients must send this key: {made_key}\n"
             f"Set {KEY_VARIABLE} to keep one key across restarts, or api_key={NO_KEY} for none."
         )
+
+
+def _announce_wyoming(host: str, port: int, loopback: bool) -> None:
+    serving = f"Serving Wyoming on {host}, port {port}."
+    if loopback:
+        log.info(f"{serving} For Home Assistant on another machine, set wyoming_host=0.0.0.0.")
+    else:
+        log.warning(f"{serving} It has no key, so any machine that reaches it can use the voice.")

@@ -1,4 +1,4 @@
-"""The `serve` command, which speaks over HTTP."""
+"""The `serve` command, which speaks over HTTP and Wyoming."""
 
 import os
 import re
@@ -27,6 +27,8 @@ def main(arguments: Sequence[str]) -> int:
 def _run(typed_key: str | None, job: Job[ServeConfig]) -> int:
     key = _first_key(typed_key, job.config.api_key, os.environ.get(KEY_VARIABLE))
     require_extra("Serving", "serve", "pydantic", "starlette", "uvicorn")
+    if job.config.wyoming_port is not None:
+        require_extra("wyoming_port", "serve", "wyoming")
     from fastspeech.server.process import run
 
     run(replace(job.config, api_key=key))
