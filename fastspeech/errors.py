@@ -28,6 +28,10 @@ class TextError(FastSpeechError):
     """Text that cannot be read or spoken."""
 
 
+class NoWordsError(TextError):
+    """Text with nothing that the voice can say."""
+
+
 class VoiceError(FastSpeechError):
     """A voice or checkpoint that cannot be found or loaded."""
 

@@ -18,7 +18,7 @@ from fastspeech.audio.features.mel import SILENT_MEL
 from fastspeech.common.cpus import usable_cores
 from fastspeech.common.notices import collecting, counting, notify
 from fastspeech.config.serving import ServeConfig
-from fastspeech.errors import ConfigError, TextError
+from fastspeech.errors import ConfigError, NoWordsError, TextError
 from fastspeech.model.interface import Speaker
 from fastspeech.server.errors import RequestError, as_request_error
 from fastspeech.synthesis import Speech, Voice, read_voice
@@ -34,7 +34,6 @@ T = TypeVar("T")
 
 _SLOWEST_PACE = 0.2  # or one sentence could last ten minutes, take gigabytes and hold up the rest
 _ANY_PITCH = 150.0  # hertz
-_NO_WORDS = "Nothing to speak"  # how the front end's error for a wordless text starts
 _WORDLESS_SECONDS = 0.25
 
 
@@ -231,8 +230,8 @@ class SynthesisTask:
         """
         try:
             return speak(self.request.text, **self._checked_options())
-        except TextError as error:
-            if not (str(error).startswith(_NO_WORDS) and self.request.text.strip()):
+        except NoWordsError as error:
+            if not self.request.text.strip():
                 raise
             with collecting(self.notices):
                 notify(log, "no words", f"{error} A short silence takes its place.")

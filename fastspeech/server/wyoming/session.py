@@ -1,7 +1,7 @@
 """Answering one client's events with the scheduler's speech."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,6 @@ from wyoming.tts import (
 
 from fastspeech.audio.encoding import encode
 from fastspeech.common.notices import counting
-from fastspeech.errors import TextError
 from fastspeech.server.errors import RequestError
 from fastspeech.server.scheduler import Scheduler, SynthesisRequest, SynthesisTask
 from fastspeech.server.wyoming.transport import EventTransport
@@ -30,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _SAMPLE_BYTES = 2
 _CHUNK_BYTES = 2048 * _SAMPLE_BYTES
-_NO_WORDS = "Nothing to speak"  # how the front end's error for a wordless text starts
 
 
 class Session:
@@ -113,7 +111,8 @@ class Session:
             task.request = request  # the log gives the length of the whole text
 
     async def _speak(self, task: SynthesisTask) -> None:
-        next_samples = partial(next, _samples(task), None)
+        samples = (encode([each.audio], "pcm", task.sample_rate) for each in task.sentences())
+        next_samples = partial(next, samples, None)
         while (pcm := await self._scheduler.on_request_thread(next_samples)) is not None:
             for start in range(0, len(pcm), _CHUNK_BYTES):
                 chunk = AudioChunk(*self._audio_format, pcm[start : start + _CHUNK_BYTES])
@@ -145,17 +144,6 @@ class Session:
             raise RequestError("invalid_value", "text_format must be text or ssml.", "text_format")
         speaker = _field(voice, "speaker", str) or _field(voice, "name", str)
         return SynthesisRequest(text, speaker=speaker, text_format=text_format)
-
-
-def _samples(task: SynthesisTask) -> Iterator[bytes]:
-    """Yield each sentence's 16-bit samples. A text with no words, such as an emoji, has none."""
-    try:
-        for speech in task.sentences():
-            yield encode([speech.audio], "pcm", task.sample_rate)
-    except TextError as error:
-        if not str(error).startswith(_NO_WORDS):
-            raise
-        task.notice_counts["no words"] += 1
 
 
 def _text(event: Event) -> str:

@@ -8,18 +8,17 @@ from wyoming.event import Event, Eventable, async_read_event, async_write_event
 
 from fastspeech.server import streaming
 from fastspeech.server.errors import RequestError
+from fastspeech.server.request_body import json_limit
 from fastspeech.server.scheduler import Scheduler
 
 IDLE_SECONDS = 120.0  # between events; a chat model may pause to think or to call a tool
 EVENT_SECONDS = 10.0  # from an event's first byte to its last
 _LAST_WORD_SECONDS = 0.5
-_BYTES_A_CHARACTER = 12  # JSON may write an emoji as two \u escapes
-_BYTES_OF_OTHER_FIELDS = 2**16
 
 
 def largest_event(scheduler: Scheduler) -> int:
     """Return the most bytes that an event may have."""
-    return _BYTES_A_CHARACTER * scheduler.config.max_characters + _BYTES_OF_OTHER_FIELDS
+    return json_limit(scheduler.config.max_characters)
 
 
 class _BoundedReader:
