@@ -19,8 +19,8 @@ vocoder: auto    # Vocoder that makes the waveform: griffin_lim, or the path of 
 
 # Text
 text: null         # Text to speak. With neither text nor text_file, a sample sentence is spoken.
-text_file: null    # File of text to speak, or - for standard input.
-text_format: auto  # Markup of the text: plain, ssml or markdown; auto detects it.
+text_file: null    # File to speak, or - for standard input: text, HTML or an EPUB.
+text_format: auto  # Markup of the text: plain, ssml, markdown or html; auto detects it.
 lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x
 
 # Prosody
@@ -35,7 +35,8 @@ seed: 0           # Take to speak. Another seed gives the same text another melo
 
 # Output
 out: speech.wav     # Audio file to write, or - for standard output. Its suffix chooses the format:
-                    # wav, mp3, flac, ogg, opus, aac, pcm.
+                    # wav, mp3, flac, ogg, opus, aac, pcm, or m4b or m4a for an audiobook with
+                    # chapters.
 lines: false        # Write one audio file for each line of the text, in the folder that out names.
 audio_format: auto  # Audio format for out=- and lines=true; auto is wav.
 sample_rate: null   # Sample rate of the written audio, in Hz. The default is the voice's own.

@@ -20,8 +20,8 @@ vocoder: auto      # Vocoder that makes the waveform: griffin_lim, or the path o
 temperature: 1.0   # How freely the melody and rhythm are sampled, from 0 to 2. With 0 they are the
                    # mean.
 seed: 0            # Take to speak. Another seed gives the same text another melody.
-text_format: auto  # Markup of the text when a request does not say: plain, ssml or markdown; auto
-                   # detects it.
+text_format: auto  # Markup of the text when a request does not say: plain, ssml, markdown or html;
+                   # auto detects it.
 lexicon: null      # File of your own pronunciations, with lines such as: nginx = engine x
 
 # Network and access

@@ -3,21 +3,27 @@
 pip install ".[demo-corpus]"    # for the race against Piper
 python -m benchmarks.speed.speaking starter
 python -m benchmarks.speed.speaking starter --parts memory --words 11000 110000 --suffix .mp3
+python -m benchmarks.speed.speaking starter --parts book --words 10000 100000    # 1 and 10 hours
 
     exported  the voice, exported with format=piper, against en_US-ljspeech-medium on ten sentences
     memory    the peak memory of infer.py for a short text and a long one
+    book      the same for an EPUB that becomes an audiobook, with its loudness; it needs ffmpeg
 """
 
+import html
 import json
 import random
 import re
+import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import av
 import soundfile
 import torch
 
@@ -26,9 +32,10 @@ from benchmarks.helpers.processes import ROOT, run_python
 from benchmarks.helpers.reporting import describe_machine, median_and_range, parser_for
 from benchmarks.helpers.timing import interleave, ratios
 
-_PARTS = ("exported", "memory")
+_PARTS = ("exported", "memory", "book")
 _INFER = ROOT / "infer.py"
 _RACED_SENTENCES = 10
+_CHAPTER_WORDS = 3000
 
 
 def _prose(words: int) -> str:
@@ -78,10 +85,40 @@ def _report_memory(voice: Path, counts: Sequence[int], out: Path) -> None:
     print(f"  with no punctuation, {unbroken / short:.2f} times")
 
 
+def _write_epub(path: Path, words: Sequence[str]) -> int:
+    """Write the words as a book with a file for each chapter, and return how many it has."""
+    starts = range(0, len(words), _CHAPTER_WORDS)
+    items = "".join(f'<item id="p{n}" href="{n}.xhtml"/>' for n in starts)
+    spine = "".join(f'<itemref idref="p{n}"/>' for n in starts)
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("META-INF/container.xml", '<c><rootfile full-path="book.opf"/></c>')
+        book.writestr("book.opf", f"<p><manifest>{items}</manifest><spine>{spine}</spine></p>")
+        for number, start in enumerate(starts, start=1):
+            text = html.escape(" ".join(words[start : start + _CHAPTER_WORDS]))
+            book.writestr(f"{start}.xhtml", f"<h1>Chapter {number}</h1><p>{text}</p>")
+    return len(starts)
+
+
+def _audiobook_mebibytes(voice: Path, words: int, out: Path) -> float:
+    """Return infer.py's peak memory for an audiobook. Exit unless it has every chapter."""
+    chapters = _write_epub(book := out.with_suffix(".epub"), _prose(words).split())
+    usage = run_python(_INFER, f"ckpt={voice}", f"text_file={book}", f"out={out}")
+    with av.open(out) as container:
+        hours, found = (container.duration or 0) / av.time_base / 3600, len(container.chapters())
+    if found != chapters:
+        sys.exit(f"The audiobook has {found} chapters, and the book has {chapters}.")
+    meter = ["-map", "0:a", "-af", "ebur128=peak=true:framelog=verbose", "-f", "null", "-"]
+    done = subprocess.run(["ffmpeg", "-i", out, *meter], capture_output=True, text=True, check=True)
+    lufs, peak = re.findall(r"(?:I|Peak): +(\S+)", done.stderr)[-2:]
+    mebibytes = usage.peak_bytes / 2**20
+    print(f"{hours:.2f} h, chapters: {found}, {lufs} LUFS, peak {peak} dBTP: {mebibytes:.0f} MiB")
+    return mebibytes
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     speech.add_voice_arguments(parser)
-    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS[:2])
     parser.add_argument(
         "--words", type=int, nargs=2, default=(2000, 20_000), help="in the short and the long text"
     )
@@ -97,6 +134,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if "memory" in given.parts:
             _report_memory(given.voice, given.words, Path(folder, f"long{given.suffix}"))
+        if "book" in given.parts:
+            out = Path(folder, "book.m4b")
+            short, long = (_audiobook_mebibytes(given.voice, count, out) for count in given.words)
+            print(f"  {long / short:.2f} times the memory of the short book")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from fastspeech.audio.audiobook import Audiobook
 from fastspeech.errors import ConfigError
 
 FULL_SCALE = 32767  # the 16-bit sample that 1.0 becomes
@@ -45,6 +46,10 @@ FORMATS = {
     "aac": OutputFormat("audio/aac", "adts", "aac", 2.9, _MPEG_RATES),
     "pcm": OutputFormat("audio/pcm", "s16le", "pcm_s16le"),
 }
+# It is not among those, since it cannot be streamed. FFmpeg's "ipod" container takes no cover.
+_AUDIOBOOK = FORMATS["aac"]._replace(media_type="audio/mp4", container="mp4")
+# The default coder raises a rare peak by nearly 2 dB, and ten hours have many rare peaks.
+_AUDIOBOOK_CODEC = {"aac_coder": "fast"}
 
 
 def output_rate(format: str, source_rate: int, sample_rate: int | None = None) -> int:
@@ -99,6 +104,15 @@ def write(
         _write_tagged_wav(file, parts, rate, comment)
         return
     for _ in _encode_ffmpeg(file, parts, FORMATS[format], rate, comment):
+        pass
+
+
+def write_audiobook(
+    file: IO[bytes], blocks: Iterable[np.ndarray], source_rate: int, rate: int, book: Audiobook
+) -> None:
+    """Write synthetic speech to a seekable file as AAC in MP4, at a rate that `aac` allows."""
+    parts = _to_int16(blocks, source_rate, rate)
+    for _ in _encode_ffmpeg(file, parts, _AUDIOBOOK, rate, SYNTHETIC_COMMENT, book):
         pass
 
 
@@ -186,7 +200,12 @@ def _riff_chunk(name: bytes, content: bytes) -> bytes:
 
 
 def _encode_ffmpeg(
-    file: Any, parts: Iterable[np.ndarray], format: OutputFormat, rate: int, comment: str
+    file: Any,
+    parts: Iterable[np.ndarray],
+    format: OutputFormat,
+    rate: int,
+    comment: str,
+    book: Audiobook | None = None,
 ) -> Iterator[None]:
     """Encode with FFmpeg, yielding after each part is written and after the end."""
     import av
@@ -194,13 +213,18 @@ def _encode_ffmpeg(
     options = _MUXER | (_OGG_MUXER if format.container == "ogg" else {})
     if comment and format.container == "adts":  # it has no tags of its own
         options["write_id3v2"] = "1"
+    if book:
+        options["brand"] = "M4A "  # by which players know that it has no video
     with av.open(file, "w", format.container, container_options=options) as container:
         if comment:
             container.metadata["comment"] = comment
-        stream: Any = container.add_stream(format.codec, rate, layout="mono")
+        codec_options = _AUDIOBOOK_CODEC if book else {}
+        stream: Any = container.add_stream(format.codec, rate, codec_options, layout="mono")
         stream.codec_context.bit_rate, samples = round(format.bits_per_sample * rate), 0
         if format.container == "wav":  # FFmpeg would write no header for a file with no samples
             container.start_encoding()
+        if book:
+            book.start(container)
 
         def mux(frame: av.AudioFrame | None) -> None:
             for packet in stream.encode(frame):
@@ -214,6 +238,8 @@ def _encode_ffmpeg(
             mux(frame)
             yield
         mux(None)
+        if book:
+            book.finish(container, samples / rate)
     yield
 
 

@@ -42,7 +42,8 @@ class ServeConfig(Settings):
     seed: int = seed_key()
     text_format: str = setting(
         "auto",
-        "Markup of the text when a request does not say: plain, ssml or markdown; auto detects it.",
+        "Markup of the text when a request does not say: plain, ssml, markdown or html; auto "
+        "detects it.",
         choices=TEXT_FORMATS,
     )
     lexicon: Path | None = lexicon_key()

@@ -32,8 +32,10 @@ _LIMITS = {
 }
 MAX_SEED = 2**32 - 1
 _DEFAULT_OUT = Path("speech.wav")
-TEXT_FORMATS = ("auto", "plain", "ssml", "markdown")
+TEXT_FORMATS = ("auto", "plain", "ssml", "markdown", "html")
 AUDIO_FORMATS = ("wav", "mp3", "flac", "ogg", "opus", "aac", "pcm")
+AUDIOBOOK_FORMATS = ("m4b", "m4a")  # only as whole files, so the server has neither
+_FILE_FORMATS = (*AUDIO_FORMATS, *AUDIOBOOK_FORMATS)
 _FORMAT_NAMES = ", ".join(AUDIO_FORMATS)
 
 
@@ -82,10 +84,10 @@ def check_text_format(name: str) -> None:
 
 
 def check_output(path: str | Path) -> None:
-    """Raise `ConfigError` unless `path` names a file in one of `AUDIO_FORMATS`."""
+    """Raise `ConfigError` unless `path` names a file in a format of audio or of audiobooks."""
     path = files.as_path(path)
-    if format_of(path) not in AUDIO_FORMATS or path.is_dir():
-        others = ", ".join(f".{name}" for name in AUDIO_FORMATS[1:])
+    if format_of(path) not in _FILE_FORMATS or path.is_dir():
+        others = ", ".join(f".{name}" for name in _FILE_FORMATS[1:])
         raise ConfigError(
             f"Cannot write speech to {path}. Name a .wav file, such as speech.wav, or one of: "
             f"{others}."
@@ -118,11 +120,13 @@ class InferConfig(Settings):
         topic="Text",
     )
     text_file: Path | None = setting(
-        None, "File of text to speak, or - for standard input.", synonyms=["file", "input"]
+        None,
+        "File to speak, or - for standard input: text, HTML or an EPUB.",
+        synonyms=["file", "input"],
     )
     text_format: str = setting(
         "auto",
-        "Markup of the text: plain, ssml or markdown; auto detects it.",
+        "Markup of the text: plain, ssml, markdown or html; auto detects it.",
         choices=TEXT_FORMATS,
         synonyms=["format"],
     )
@@ -152,7 +156,7 @@ class InferConfig(Settings):
 
     out: Path = out_key(
         "Audio file to write, or - for standard output. Its suffix chooses the format: "
-        f"{_FORMAT_NAMES}.",
+        f"{_FORMAT_NAMES}, or m4b or m4a for an audiobook with chapters.",
         _DEFAULT_OUT,
         topic="Output",
     )
@@ -208,6 +212,6 @@ class InferConfig(Settings):
     def folder(self) -> Path:
         """The folder that `lines=true` writes to."""
         folder = Path(self.out.stem) if self.out == _DEFAULT_OUT else self.out
-        if format_of(folder) in AUDIO_FORMATS or folder.is_file():
+        if format_of(folder) in _FILE_FORMATS or folder.is_file():
             raise ConfigError(f"lines=true writes many files, and {folder} is one. Name a folder.")
         return folder

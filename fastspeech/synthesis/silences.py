@@ -102,4 +102,5 @@ def _excerpt(speech: Speech, first: int, stop: int) -> Speech:
         words=within(speech.words),
         phones=within(speech.phones),
         written=within(speech.written),
+        chapters=within(speech.chapters),
     ).later_by(-start)

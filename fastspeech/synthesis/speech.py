@@ -26,6 +26,8 @@ class Speech:
     written: list[Timing] = field(default_factory=list)
     # What the caller should be told, such as characters that were left out.
     notices: list[str] = field(default_factory=list)
+    # The title of each chapter that starts here, with the moment at which it does.
+    chapters: list[Timing] = field(default_factory=list)
 
     @property
     def sample_rate(self) -> int:
@@ -42,7 +44,11 @@ class Speech:
             return [Timing(t.text, t.start + seconds, t.end + seconds) for t in tier]
 
         return replace(
-            self, words=moved(self.words), phones=moved(self.phones), written=moved(self.written)
+            self,
+            words=moved(self.words),
+            phones=moved(self.phones),
+            written=moved(self.written),
+            chapters=moved(self.chapters),
         )
 
     @classmethod
@@ -63,6 +69,7 @@ class Speech:
             [phone for part in moved for phone in part.phones],
             [piece for part in moved for piece in part.written],
             list(dict.fromkeys(notice for part in parts for notice in part.notices)),
+            [chapter for part in moved for chapter in part.chapters],
         )
 
     def to_bytes(self, format: str = "wav", sample_rate: int | None = None) -> bytes:

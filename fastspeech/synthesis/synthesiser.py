@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastspeech.audio import MelSettings
-from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks
+from fastspeech.audio.io import CEILING
+from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks, limit_true_peaks
 from fastspeech.common.cpus import map_ahead
 from fastspeech.common.notices import collecting, notify
 from fastspeech.errors import VoiceError
@@ -117,8 +118,9 @@ class Synthesiser:
             rendering.lengths.tolist(),
             self._settings.frame_seconds,
         )
+        hop, ceiling = self._settings.hop, utterance.ceiling
         speech = Speech(
-            limit_peaks(audio, self._settings.hop),
+            limit_true_peaks(audio, hop, ceiling) if ceiling else limit_peaks(audio, hop),
             rendering.mel.T,
             self._settings,
             " ".join(word.text + word.pause for word in words),
@@ -126,11 +128,20 @@ class Synthesiser:
             phone_times,
             _written(words, word_times),
             list(utterance.notices),
+            _chapters(words, word_times),
         )
-        if speech.audio is not audio:
+        # An audiobook's peaks are limited as a matter of course, through no fault of the user's.
+        is_asked_for = ceiling is None or utterance.options.energy > 0
+        if speech.audio is not audio and is_asked_for and np.abs(audio).max() > CEILING:
             with collecting(speech.notices):
                 notify(log, "too loud", _LIMITED, self._logged)
         return speech
+
+
+def _chapters(words: Sequence[Word], times: Sequence[Timing]) -> list[Timing]:
+    """Return the chapters that start here. The silence before a sentence belongs to its chapter."""
+    starts = zip(words, [0.0, *(time.start for time in times[1:])], strict=True)
+    return [Timing(word.chapter, start, start) for word, start in starts if word.chapter]
 
 
 def _written(words: Sequence[Word], times: Sequence[Timing]) -> list[Timing]:

@@ -24,6 +24,8 @@ class Utterance:
     speaker: Speaker
     options: SynthesisOptions
     notices: Sequence[str] = ()  # from reading it
+    gain: float = 0.0  # decibels that bring the speaker to an audiobook's loudness
+    ceiling: float | None = None  # an audiobook's highest peak
 
     def sentence(self) -> Sentence:
         """Return the input of `predict`."""
@@ -42,18 +44,23 @@ class Utterance:
 
     def controls(self, frame_seconds: float) -> Controls:
         """Return the input of `render`: the options, with the markup's styles and breaks on top."""
-        options, styles = self.options, self._styles
+        options, styles, energy = self.options, self._styles, self.options.energy + self.gain
         silences = [self.words[0].silence_before] + [
-            self.words[before.word].silence_after if phone.word == NO_WORD else None
+            self._silence_after(self.words[before.word]) if phone.word == NO_WORD else None
             for before, phone in pairwise(self.phones)
         ]
         breaks = [NO_BREAK if s is None else round(s / frame_seconds) for s in silences]
         return Controls(
             np.array([options.pitch + style.pitch for style in styles], np.float32),
             np.array([options.pitch_range * style.pitch_range for style in styles], np.float32),
-            np.array([options.energy + style.energy for style in styles], np.float32),
+            np.array([energy + style.energy for style in styles], np.float32),
             np.array(breaks, np.int64),
         )
+
+    def _silence_after(self, word: Word) -> float | None:
+        if word.layout_pause is None:
+            return word.silence_after
+        return word.layout_pause / self.options.pace
 
     @cached_property
     def _styles(self) -> list[Style]:

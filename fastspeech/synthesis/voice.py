@@ -24,6 +24,7 @@ from fastspeech.synthesis.synthesiser import BATCH_PHONES, Synthesiser
 from fastspeech.synthesis.utterance import Utterance
 from fastspeech.text import CHARACTERS, Lexicon, SymbolTable, Word, read_sentences, warm_up
 from fastspeech.text.alphabet import Alphabet
+from fastspeech.text.books import Book
 from fastspeech.text.decoding import as_lines
 from fastspeech.text.intonation import labels_for
 from fastspeech.text.markup.parsing import read_document
@@ -129,12 +130,14 @@ class Voice:
         path.parent.mkdir(parents=True, exist_ok=True)
         with_graphs(self._stored).save(path)
 
-    def speak(self, text: str, *, progress: bool = False, **options: Unpack[Options]) -> Speech:
-        """Speak all of `text`, which is plain, Markdown or SSML."""
+    def speak(
+        self, text: str | Book, *, progress: bool = False, **options: Unpack[Options]
+    ) -> Speech:
+        """Speak all of `text`, which is plain, Markdown, HTML, SSML or a book."""
         utterances = self._text_to_utterances(text, self._check(**options), progress)
         return Speech.join(list(self._utterances_to_speech(utterances)))
 
-    def stream(self, text: str, **options: Unpack[Options]) -> Iterator[Speech]:
+    def stream(self, text: str | Book, **options: Unpack[Options]) -> Iterator[Speech]:
         """Yield the speech of `speak` a sentence at a time, each with times from its own start.
 
         A listener waits for the first, so a long one comes in parts of whole words, or from fewer
@@ -173,7 +176,7 @@ class Voice:
 
     def speak_to_file(
         self,
-        text: str,
+        text: str | Book,
         path: str | Path,
         *,
         progress: bool = False,
@@ -183,11 +186,23 @@ class Voice:
         **options: Unpack[Options],
     ) -> float:
         """Write what `speak(text).save(path)` would, a sentence at a time. Return its seconds."""
-        from fastspeech.synthesis.outputs.saving import save  # its picture needs Pillow
+        from fastspeech.synthesis.outputs.saving import audiobook_for, save  # they need Pillow
 
-        utterances = self._text_to_utterances(text, self._check(**options), progress)
+        path, checked = files.as_path(path), self._check(**options)
+        utterances = self._text_to_utterances(text, checked, progress)
+        if book := audiobook_for(text, path):
+            from fastspeech.synthesis.levelling import levelled
+
+            plain = _CheckedOptions(checked.controls, checked.speaker, None, "plain")
+            utterances = levelled(
+                utterances,
+                lambda passage: self._text_to_utterances(passage, plain),
+                self._synthesiser,
+                self.language,
+                self._symbols.symbols,
+            )
         parts = self._utterances_to_speech(utterances)
-        return save(parts, files.as_path(path), self._settings, sample_rate, side_files, overwrite)
+        return save(parts, path, self._settings, sample_rate, side_files, overwrite, book)
 
     def speak_lines(
         self, lines: str | Iterable[str], **options: Unpack[Options]
@@ -219,7 +234,7 @@ class Voice:
         return _CheckedOptions(checked, speaker, lexicon, text_format)
 
     def _text_to_utterances(
-        self, text: str, options: _CheckedOptions, progress: bool = False
+        self, text: str | Book, options: _CheckedOptions, progress: bool = False
     ) -> Iterator[Utterance]:
         """Read a text lazily. Mistakes in its markup, and a text with no words, are raised now."""
         return chain.from_iterable(self._text_to_sentences(text, options, progress))
@@ -266,7 +281,10 @@ class Voice:
         with collecting([]) as notices:
             if not self._stored.model.melody and not options.controls.is_default_take:
                 notify(log, "no melody", _NO_MELODY, self._logged)
-            document = read_document(text, self.language, mean_hertz, options.text_format)
+            if isinstance(text, Book):
+                document = text.document
+            else:
+                document = read_document(text, self.language, mean_hertz, options.text_format)
             sentences = read_sentences(document, self.language, options.lexicon, self._alphabet)
         return lazily(_with_bar(sentences, document.length) if progress else sentences, notices)
 

@@ -1,8 +1,10 @@
 """Decoding a user's text file, and splitting text into lines."""
 
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 from fastspeech.common.languages import WESTERN, code_page
 from fastspeech.errors import TextError
@@ -37,11 +39,18 @@ def read_file(path: Path, remedy: str, language: str) -> str:
 
     `remedy` ends the error for a path that is not a file.
     """
+    name, file = open_input(path, remedy)
+    with file:
+        return decode(file.read(), name, code_page(language))
+
+
+def open_input(path: Path, remedy: str) -> tuple[str, IO[bytes]]:
+    """Return a name for messages and a seekable file, for a file, a pipe or `-`."""
     if str(path) == "-":
-        return decode(sys.stdin.buffer.read(), "Standard input", code_page(language))
+        return "Standard input", io.BytesIO(sys.stdin.buffer.read())
     if path.is_dir() or not path.exists():  # a pipe is neither a folder nor a regular file
         raise TextError(f"{path} is not a file. {remedy}")
-    return decode(path.read_bytes(), str(path), code_page(language))
+    return str(path), path.open("rb") if path.is_file() else io.BytesIO(path.read_bytes())
 
 
 def split_lines(text: str) -> list[str]:

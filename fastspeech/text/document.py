@@ -51,6 +51,9 @@ class Document:
     styles: list[tuple[int, Style]] = field(default_factory=lambda: [(0, Style())])  # by start
     readings: dict[int, Reading] = field(default_factory=dict)  # by start
     breaks: dict[int, float] = field(default_factory=dict)  # the seconds of each BREAK, by place
+    # The seconds at each heading and scene break, by place. Unlike breaks, they follow the pace.
+    pauses: dict[int, float] = field(default_factory=dict)
+    chapters: dict[int, str] = field(default_factory=dict)  # the title of each, by start
 
     @property
     def length(self) -> int:
@@ -65,3 +68,11 @@ class Document:
         if BREAK not in self.text[start:end]:
             return None
         return sum(self.breaks.get(place, 0.0) for place in range(start, end))
+
+    def pause_in(self, start: int, end: int) -> float | None:
+        """Return the seconds of the longest pause from `start` to `end`, or None if it has none."""
+        return max(filter(None, map(self.pauses.get, range(start, end + 1))), default=None)
+
+    def chapter_in(self, start: int, end: int) -> str | None:
+        """Return the title of the last chapter that starts from `start` to `end`, or None."""
+        return next(filter(None, map(self.chapters.get, range(end, start - 1, -1))), None)

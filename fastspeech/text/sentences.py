@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 
 from fastspeech.common.notices import notify
-from fastspeech.errors import TextError
+from fastspeech.errors import NoWordsError, TextError
 from fastspeech.text.alphabet import Alphabet
 from fastspeech.text.document import Document
 from fastspeech.text.languages import CHARACTERS
@@ -47,7 +47,7 @@ def read_sentences(
         remedy = (
             "words in letters that it knows" if language == CHARACTERS else f"text in {language}"
         )
-        raise TextError(f"Nothing to speak: {why}. Give {remedy}.")
+        raise NoWordsError(f"Nothing to speak: {why}. Give {remedy}.")
 
     def with_notices() -> Iterator[list[Word]]:
         told = 0

@@ -47,6 +47,8 @@ class Word:
     ends_paragraph: bool = False
     silence_before: float | None = None  # seconds, in place of the usual pause
     silence_after: float | None = None
+    layout_pause: float | None = None  # seconds at the usual pace, at a heading or a scene's end
+    chapter: str | None = None  # the title of one that starts with this word
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class TextNormalizer:
         span = next(spans, None)
         shown = 0  # the end of the text that earlier words hold as `written`
         before = document.silence_in(0, span[0]) if span else None
+        chapter = document.chapter_in(0, span[0]) if span else None
         while span:
             (start, reading, words), span = span, next(spans, None)
             stop = span[0] if span else len(text)
@@ -77,18 +80,24 @@ class TextNormalizer:
             written = document.text[shown:upto].translate(WITHOUT_MARKS)
             style, (*earlier, last) = document.style_at(start), words
             for word in earlier:
-                yield replace(word, written=written, style=style, silence_before=before)
-                written, before = "", None
+                yield replace(
+                    word, written=written, style=style, silence_before=before, chapter=chapter
+                )
+                written, before, chapter = "", None, None
+            is_last = bool(span) and ends_paragraph(gap)  # in its paragraph
             yield Word(
                 last.text,
                 pause_for(gap, reading.dot, text[stop : stop + 48]),
                 written,
                 last.ipa,
                 style,
-                ends_paragraph=bool(span) and ends_paragraph(gap),
+                ends_paragraph=is_last,
                 silence_before=before,
                 silence_after=after,
+                layout_pause=document.pause_in(reading.end, stop) if is_last else None,
+                chapter=chapter,
             )
+            chapter = document.chapter_in(start + 1, stop) if document.chapters else None
             shown, before = upto, None if after is None else 0.0
 
     def _spans(self, document: Document, text: str) -> Iterator[tuple[int, Reading, list[Word]]]:

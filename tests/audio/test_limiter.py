@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastspeech.audio.io import CEILING
-from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks
+from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks, limit_true_peaks
 
 HOP = 256
 TONE = np.sin(2 * np.pi * 90 * np.arange(200 * HOP) / 22_050).astype(np.float32)
@@ -39,3 +39,12 @@ def test_a_start_is_limited_as_in_the_whole_and_by_a_smooth_gain(seed):
     for hops in range(LOOKAHEAD_HOPS, 60):
         final = (hops - LOOKAHEAD_HOPS) * HOP
         np.testing.assert_array_equal(limit_peaks(audio[: hops * HOP], HOP)[:final], whole[:final])
+
+
+def test_a_peak_between_samples_is_turned_down():
+    hiss = np.sin(np.pi / 2 * np.arange(200 * HOP) + np.pi / 4).astype(
+        np.float32
+    )  # samples of 0.71
+    limited = limit_true_peaks(hiss, HOP, 0.8)[20 * HOP : -20 * HOP]
+    np.testing.assert_allclose(limited, 0.8 * hiss[20 * HOP : -20 * HOP], atol=2e-3)
+    assert limit_true_peaks(hiss, HOP, 1.3) is hiss

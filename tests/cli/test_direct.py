@@ -61,6 +61,7 @@ def test_an_edited_file_of_defaults_is_honoured(tmp_path, monkeypatch, parse):
 def test_a_plain_line_imports_no_slow_library(line, tmp_path):
     code = (
         f"import sys; from fastspeech.cli import main; main({line.split()}); "
-        "assert not {'hydra', 'torch', 'scipy', 'onnx', 'av', 'tqdm'} & {*sys.modules}"
+        "assert not {'hydra', 'torch', 'scipy', 'onnx', 'av', 'tqdm'} & {*sys.modules}; "
+        "assert not {'bs4', 'soupsieve', 'tinycss2', 'webencodings', 'defusedxml'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -95,7 +95,6 @@ def test_a_wordless_text_is_a_silence_with_a_notice(server):
     [
         ("a " * 50_001, {}, 400, "Speak it in parts"),
         ("a " * 700_000, {}, 413, "Speak it in parts"),
-        ("# Hi\n\nSo " + "<!-- " * 101, {}, 400, "End each with -->"),
         ("Hi.", {"start": (-1, 0)}, 400, "greater than or equal to 0"),
         ("Hi.", {"speed": 0.01}, 400, "0.25 to 4"),
         ("Hi.", {"voice": "zed"}, 400, "ann, bob"),

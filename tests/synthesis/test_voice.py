@@ -222,5 +222,5 @@ def test_every_way_of_speaking_takes_a_text_format(voice):
     assert next(voice.stream("A <p> tag.", text_format="plain")).spoken == "A p tag."
     [line] = voice.speak_lines(["[Go](on)"], text_format="markdown")
     assert line.spoken == "Go."
-    with pytest.raises(ConfigError, match="auto, plain, ssml, markdown"):
-        voice.speak("Hi", text_format="html")
+    with pytest.raises(ConfigError, match="auto, plain, ssml, markdown, html"):
+        voice.speak("Hi", text_format="latex")

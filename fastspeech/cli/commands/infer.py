@@ -15,6 +15,7 @@ from fastspeech.errors import ConfigError, FastSpeechError, TextError
 
 if TYPE_CHECKING:
     from fastspeech import Voice
+    from fastspeech.text.books import Book
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +23,11 @@ SAMPLE_SENTENCE = "Hello, this is my new voice, and I am very glad to meet you."
 _BESIDE = ", with .npy, .json, .srt, .vtt and .png beside it"
 
 
-def _text_to_speak(config: InferConfig, language: str) -> str:
-    from fastspeech.text.decoding import read_file
+def _text_to_speak(config: InferConfig, language: str) -> "str | Book":
+    from fastspeech.text.books import read_text_file
 
     if config.text_file is not None:
-        return read_file(config.text_file, "Set text_file to one, or use text=.", language)
+        return read_text_file(config.text_file, language, config.text_format)
     if config.text is None:
         log.info(f'No text= given; saying "{SAMPLE_SENTENCE}"')
     return SAMPLE_SENTENCE if config.text is None else config.text
@@ -51,6 +52,14 @@ def _inputs(config: InferConfig) -> list[Path]:
     text_file = Path("/dev/stdin") if str(config.text_file) == "-" else config.text_file
     read = text_file, config.lexicon, config.ckpt, config.reference
     return [path for path in read if path and path.is_file()]
+
+
+def _lines(text: "str | Book") -> dict[int, str]:
+    from fastspeech.text.decoding import numbered_lines
+
+    if not isinstance(text, str):
+        raise ConfigError("An EPUB or HTML file has no lines of its own. Leave out lines=true.")
+    return numbered_lines(text)
 
 
 def _line_paths(config: InferConfig, numbers: Collection[int]) -> dict[int, Path]:
@@ -88,7 +97,9 @@ def _writing(config: InferConfig) -> dict[str, Any]:
     return {name: getattr(config, name) for name in ("sample_rate", "side_files", "overwrite")}
 
 
-def _stream(voice: "Voice", text: str, config: InferConfig, controls: dict[str, Any]) -> int:
+def _stream(
+    voice: "Voice", text: "str | Book", config: InferConfig, controls: dict[str, Any]
+) -> int:
     from fastspeech.audio.encoding import encode_stream
 
     blocks = (speech.audio for speech in voice.stream(text, **controls))
@@ -113,14 +124,13 @@ def run(job: Job[InferConfig]) -> int:
     folder = config.folder if config.lines else config.out.parent
     from fastspeech.synthesis import Voice, backends, read_voice
     from fastspeech.text import Lexicon
-    from fastspeech.text.decoding import numbered_lines
 
     stored = read_voice(config.ckpt, config.reference)
     text = _text_to_speak(config, stored.language)
     names = *(each.name for each in fields(SynthesisOptions)), "speaker", "text_format"
     controls = {name: getattr(config, name) for name in names}
     controls["lexicon"] = config.lexicon and Lexicon.load(config.lexicon, stored.language)
-    lines = numbered_lines(text) if config.lines else {}
+    lines = _lines(text) if config.lines else {}
     if not config.to_standard_output:
         outputs = _line_paths(config, lines).values() if config.lines else [config.out]
         _check_destinations(config, outputs)

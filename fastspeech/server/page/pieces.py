@@ -33,7 +33,6 @@ MAX_CHARACTERS = 100_000
 PIECE_SECONDS = 20.0  # after which a piece ends with its sentence
 _LONGEST_PIECE_SECONDS = 90.0  # a sentence with long breaks is cut here
 _LOUDEST_MEL = 1.5
-_MAX_OPEN_COMMENTS = 100  # Markdown's reader searches the rest of the text for the end of each
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Position = tuple[Index, Index]  # a sentence of the text, and a part of that sentence's speech
@@ -66,9 +65,6 @@ async def respond(scheduler: Scheduler, measurer: SpeakerMeasurer, request: Requ
     asked = parse_json(PieceRequest, await read_body(request, JSON, json_limit(most), too_long))
     if len(asked.input) > most:
         raise RequestError("string_above_max_length", too_long, "text")
-    if sum("-->" not in after for after in asked.input.split("<!--")[1:]) > _MAX_OPEN_COMMENTS:
-        message = f"Over {_MAX_OPEN_COMMENTS} comments (<!--) are not closed. End each with -->."
-        raise RequestError("invalid_value", message, "text")
     wanted = SynthesisRequest(
         asked.input,
         speaker=asked.voice or None,

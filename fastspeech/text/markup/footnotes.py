@@ -8,7 +8,7 @@ from fastspeech.common.notices import notify
 
 log = logging.getLogger(__name__)
 
-_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _CLOSING = r"[.,;:!?…”’\"»]"
 _NUMBERS = r"\[[1-9]\d{0,2}(?:(?:, ?|[-–])\d{1,3})*\]"
 _CITATIONS = rf"(?:{_NUMBERS}|\[[a-z]\](?![^\W\d]))"
@@ -22,9 +22,9 @@ _MARK = re.compile(
     rf"|(?:(?<=[^\W\d_]{{3}})|(?<=\d{{4}}))(?:{_NUMBERS})+(?!\[| ?[-+*/<>!]?=|\.\w|\()"
     rf"|(?<=[.!?] )(?:{_NUMBERS})+(?= [A-Z]|$)"
     # After a number, a letter or a unit it is a power.
-    rf"|(?<={_CLOSING})(?:[{_RAISED}]+|\^\d{{1,3}}\b|[†‡]+)(?!\w)"
+    rf"|(?<={_CLOSING})(?:[{RAISED_DIGITS}]+|\^\d{{1,3}}\b|[†‡]+)(?!\w)"
     rf"|(?<=[^\W\d_]{{4}})(?<!inch|ches|foot|feet|yard|ards|mile|iles|eter|ters|etre|tres)"
-    rf"(?<!cond|onds)(?:[{_RAISED}]+|[†‡]+)(?![\w{_RAISED}]| ?[-+=×*/])"
+    rf"(?<!cond|onds)(?:[{RAISED_DIGITS}]+|[†‡]+)(?![\w{RAISED_DIGITS}]| ?[-+=×*/])"
 )
 
 

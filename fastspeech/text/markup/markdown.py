@@ -10,6 +10,8 @@ from fastspeech.common.notices import notify
 from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import EDGE, SENTENCE
+from fastspeech.text.markup import layout
+from fastspeech.text.markup.layout import PARAGRAPH
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -17,10 +19,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-STRESSED = "\x04"  # opens each emphasised word, until `read_prose` makes a style of it
-_MAX_STRESSED_WORDS = 5  # more is a quotation or a title
-_WORD_START = re.compile(r"(?<!\S)(?!\d+[.)] )(?=\S)")  # but not of a list's number
-_PARAGRAPH = "\n\n"
 _MAX_NESTING = 64  # a list is two levels; the parser drops what lies deeper
 _SHORT_ITEM = 4  # words; a list of such items is said as one sentence
 _SIGNS = re.compile(
@@ -34,7 +32,8 @@ _ITEM = re.compile(r"(?m)^ {0,12}(?:[-*+]|(\d{1,3})[.)]) +\S")
 CODE = re.compile(r"(?s)```.*?```|`[^`\n]+`")
 # Only these are markup. In a chat, "List<String>" and "<your name>" are text.
 HTML = re.compile(
-    r"(?is)<!--.*?-->|</?(?:a|b|i|u|em|strong|span|code|kbd|mark|small|sup|sub(?=>)|img"
+    r"(?is)<!--(?:(?!<!--).)*?-->"  # it stops at the next, or unclosed ones would each read it all
+    r"|</?(?:a|b|i|u|em|strong|span|code|kbd|mark|small|sup|sub(?=>)|img"
     r"|(br|hr|p|div|details|summary|center|ul|ol|li|h[1-6]|table|tr|td|th))"
     r"(?:\s+[-\w]+=[^<>]*)?\s*/?>(?! (?:tag|element))"
 )
@@ -92,7 +91,7 @@ def _stressed(tokens: Sequence["Token"]) -> set[int]:
             before = [each for each in tokens[max(start - 2, 0) : start] if each.nesting <= 0]
             opens_line = not before or before[-1].type.endswith("break")
             is_bold = "strong" in (token.tag, tokens[start + 1].tag)
-            if words <= _MAX_STRESSED_WORDS and not (opens_line and is_bold):
+            if words <= layout.MAX_STRESSED_WORDS and not (opens_line and is_bold):
                 found.update(range(start, index))
     return found
 
@@ -109,7 +108,7 @@ def _inline(tokens: Sequence["Token"], in_item: bool) -> Iterator[str]:
             notify(log, "struck-out text", message)
         elif token.type == "text":
             text = _without_tags(clean(token.content))
-            yield _WORD_START.sub(STRESSED, text) if index in stressed else text
+            yield layout.stress(text) if index in stressed else text
         elif token.type == "code_inline":
             yield _as_code(token.content)
         elif token.type == "image":
@@ -137,32 +136,35 @@ def _blocks(text: str) -> Iterator[str]:
             numbers.append(int(token.attrs.get("start", 1)) if token.tag == "ol" else None)
         elif token.type.endswith("list_close"):
             numbers.pop()
-            yield SENTENCE if numbers else _PARAGRAPH
+            yield SENTENCE if numbers else PARAGRAPH
         elif token.type == "list_item_open" and (number := numbers[-1]) is not None:
             numbers[-1] = number + 1
             yield f"{SENTENCE}{number if token.info == '1' else token.info}) "
         elif token.type == "fence":
             title = token.info + "\n" if " " in token.info.strip() else ""  # one word is a language
-            yield _as_code(title + token.content).replace("\n", SENTENCE) + _PARAGRAPH
+            yield _as_code(title + token.content).replace("\n", SENTENCE) + PARAGRAPH
         elif token.type == "tr_open" and token.map:
             cells = re.split(r"(?<!\\)\|", lines[token.map[0]].strip(" >|"))
         elif token.type == "tr_close":  # the parser drops those that have no heading
             yield "".join(f", {cell}" for cell in cells if cell) + SENTENCE
-        elif token.type == "table_close":
-            yield _PARAGRAPH
+        elif token.type == "hr":
+            yield layout.SCENE + PARAGRAPH
+        elif token.type == "table_close" or (token.type == "heading_open" and numbers):
+            yield PARAGRAPH
         elif token.type == "inline":
             following = [each.type for each in tokens[index + 1 : index + 4]]
             said = "".join(_inline(token.children or (), in_item=bool(numbers)))
-            if following[0] == "heading_close":
-                said = said.replace(STRESSED, "")
             in_row, cells = following[0] in ("td_close", "th_close"), cells[1:]
             next_bullet = following[1:] == ["list_item_close", "list_item_open"] and not numbers[-1]
-            if in_row and following[1] == "tr_close":
+            if following[0] == "heading_close":
+                mark = layout.HEADINGS[int(tokens[index + 1].tag[1]) - 1]
+                yield said.replace(layout.STRESSED, "") + mark + PARAGRAPH
+            elif in_row and following[1] == "tr_close":
                 yield said
             elif in_row or (next_bullet and len(said.split()) <= _SHORT_ITEM):
                 yield said + (" " if not said or _PUNCTUATED.search(said) else ", ")
             else:
-                yield said + (SENTENCE if numbers else _PARAGRAPH)
+                yield said + (SENTENCE if numbers else PARAGRAPH)
 
 
 def from_markdown(text: str) -> str:

@@ -8,6 +8,8 @@ from fastspeech.common.languages import family
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import SENTENCE
 from fastspeech.text.g2p.heteronyms import tagger
+from fastspeech.text.markup import layout
+from fastspeech.text.normalization.headings import HEADING
 
 _ENTITY = re.compile(r"&(?:amp;)*(?:[A-Za-z]\w{1,31}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});")
 _BROKEN = re.compile(r"(?<![\w-])([\w-]*[^\W\d_])[-‐¬] *\n *(?=([^\W\d_]+)(-(?! *\n))?)")
@@ -17,6 +19,34 @@ _ITEM = re.compile(
     rf"(?m)^{SENTENCE}? *(?:\(?(?P<label>\d{{1,3}}|[A-Za-z]|[ivx]+|[IVX]+)[.)]|[-*•◦▪‣·]"
     r"|(?=[A-Z][a-z]+ (?P<step>\d{1,3}):))(?(step)| +)(?P<text>\S.*)(?=(?P<end>\n[A-Z])?)"
 )
+_NUMBER = (
+    r"(?:\d{1,3}|[IVXLC]{1,8}|(?i:(?:(?:twen|thir|for|fif|six|seven|eigh|nine)(?:ty|teen)|fourteen"
+    r"|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|-){1,4}"
+    r"|the [a-z]+(?:st|nd|rd|th)))"
+)
+_CHAPTER_LINE = (
+    rf"(?=[^\W\d_a-z])(?:(?i:chapter|part|book|act|{HEADING.pattern.removeprefix('(?i)')}) +"
+    rf"{_NUMBER}(?:(?:[.:]| ?[-–—]{{1,3}}) ?[^\n]{{0,70}}| +[^\W\d_a-z][^\n.]{{0,70}})?"
+    r"|(?i:prologue|epilogue|preface|foreword|afterword|introduction)\.?|[IVXL]{1,8}\.?) *$"
+)
+# It follows a blank line or a sentence, and may have its title on a second line. In a list of
+# contents, another follows it at once.
+_CHAPTER = re.compile(
+    rf"(?m)(?:\A|(?<=\n\n)|(?<=[.?!\"”’*]\n)) *+(?P<heading>{_CHAPTER_LINE})"
+    rf"(?!\n *(?:{_CHAPTER_LINE}|[a-z]))(?P<title>\n.{{0,69}}[^\s.](?=\n\n))?\n+(?=.*\S)"
+)
+
+
+def mark_headings(text: str) -> str:
+    """Make a heading of each line such as "Chapter 4" or "PART TWO: The Sea"."""
+
+    def marked(match: re.Match[str]) -> str:
+        apart = not match.start() or text.endswith(layout.PARAGRAPH, 0, match.start())
+        title = f"\n{SENTENCE}{match['title'].strip()}" if match["title"] else ""
+        heading = match["heading"].rstrip() + title + layout.HEADINGS[0] + layout.PARAGRAPH
+        return heading if apart else "\n" + heading
+
+    return _CHAPTER.sub(marked, re.sub(r"(?m)^ +$", "", text))
 
 
 def unescape_entities(text: str) -> str:

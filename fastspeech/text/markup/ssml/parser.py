@@ -12,6 +12,7 @@ from fastspeech.errors import TextError
 from fastspeech.text.cleaning import clean
 from fastspeech.text.document import BREAK, EDGE, SENTENCE, Document, Reading, Style
 from fastspeech.text.g2p.ipa import MAX_IPA_LENGTH, from_arpabet, has_phonemes
+from fastspeech.text.markup.footnotes import remove_footnote_marks
 from fastspeech.text.markup.plain_text import dehyphenate
 from fastspeech.text.markup.ssml import attribute_values
 from fastspeech.text.markup.ssml.say_as import say_as
@@ -180,6 +181,8 @@ class _Parser:
 
     def _text(self, text: str) -> None:
         text = clean(text.translate(_SHOWN))
+        if self._open[-1].name not in _SUBSTITUTING:
+            text = remove_footnote_marks(text)
         # Lines that only indent the markup must not add up to a blank line, which is a paragraph.
         paragraphs = re.split(r"\n\s*\n", dehyphenate(text, self._language))
         text = "\n\n".join(paragraph.replace("\n", " ") for paragraph in paragraphs)
