@@ -180,7 +180,7 @@ def test_models_and_voices_are_listed(server):
         ({"sample_rate": 10**6}, "sample_rate", "48000"),
         ({"sample_rate": 22_050, "response_format": "opus"}, None, "24000"),
         ({"pitch": 13}, None, "-12 to 12"),
-        ({"text_format": "html"}, None, "markdown"),
+        ({"text_format": "latex"}, None, "markdown"),
     ],
 )
 def test_a_mistake_gets_openais_error_with_the_remedy(server, fields, param, remedy, stream_format):
