@@ -34,7 +34,7 @@ from fastspeech.evaluation.similarity import MAX_REFERENCES, SpeakerEncoder, sim
 
 SETTINGS = MelSettings()
 RATE = SETTINGS.sample_rate
-WAYS = {"clone": 15, "15s": 15, "2min": 120}  # and the seconds of speech that each has
+WAYS = {"nothing": 0, "clone": 15, "15s": 15, "2min": 120}  # and the seconds of speech that each has
 _TEST_CLIPS = 5
 _EVERYDAY = 20
 _FORMATS = {
@@ -116,6 +116,8 @@ def _make(
     way: str, reader: Reader, folder: Path, starter: str, keys: Sequence[str]
 ) -> tuple[Voice, float]:
     """Return a voice, and the seconds that its whole command took."""
+    if way == "nothing":  # the starter's own speaker shows what the texts themselves cost
+        return Voice.load(starter), 0.0
     folder.mkdir(parents=True)
     if way == "clone":
         reference = reader.write_reference(folder / "reference.flac", WAYS[way])

@@ -30,6 +30,8 @@ _PLAIN_SHARE = 0.5  # of the steps, before the discriminator joins
 _PLAIN_SHARE_ON_A_CPU = 0.72  # for `small` from scratch, whose step the discriminator doubles
 _USUAL_STEPS = 1100
 _MAX_RATE_FACTOR = 1.5
+_FULL_RATE_FROM_SECONDS = 60
+_MIN_RATE_FACTOR = 0.3
 _BATCHES_WORTH_COMPILING = 20_000
 
 
@@ -85,8 +87,10 @@ def choose_recipe(
     auto("train.optimizer", "muon" if small else "adamw")
     rate = (3e-3 if small else 5e-4) / (3 if tuning else 1)
     if small and brief and not tuning:  # a short run gets as far with larger steps
-        rate = round(rate * min(max(_USUAL_STEPS / steps, 1), _MAX_RATE_FACTOR), 4)
-    auto("train.learning_rate", rate)
+        rate *= min(max(_USUAL_STEPS / steps, 1), _MAX_RATE_FACTOR)
+    if tuning:  # seconds of speech lack most sounds, and a full rate would make it forget them
+        rate *= min(max(corpus.seconds / _FULL_RATE_FROM_SECONDS, _MIN_RATE_FACTOR), 1)
+    auto("train.learning_rate", round(rate, 6))
     auto("train.averaging", _AVERAGED_SHARE if small else 0.0)
     auto("train.detail_weight", 1.0 if small else 0.0)
     scarce = corpus.seconds < _AUGMENTED_UP_TO_SECONDS
