@@ -34,7 +34,12 @@ from fastspeech.evaluation.similarity import MAX_REFERENCES, SpeakerEncoder, sim
 
 SETTINGS = MelSettings()
 RATE = SETTINGS.sample_rate
-WAYS = {"nothing": 0, "clone": 15, "15s": 15, "2min": 120}  # and the seconds of speech that each has
+WAYS = {
+    "nothing": 0,
+    "clone": 15,
+    "15s": 15,
+    "2min": 120,
+}  # and the seconds of speech that each has
 _TEST_CLIPS = 5
 _EVERYDAY = 20
 _FORMATS = {

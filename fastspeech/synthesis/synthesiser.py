@@ -1,7 +1,7 @@
 """From utterances to speech, through a backend."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from fastspeech.audio import MelSettings
 from fastspeech.audio.io import CEILING
 from fastspeech.audio.limiter import LOOKAHEAD_HOPS, limit_peaks, limit_true_peaks
-from fastspeech.common.cpus import map_ahead
+from fastspeech.common.cpus import Item, Result, map_ahead
 from fastspeech.common.notices import collecting, notify
 from fastspeech.errors import VoiceError
 from fastspeech.model.interface import Controls, Prediction, Rendering
@@ -54,11 +54,13 @@ class Synthesiser:
 
     def synthesise(self, utterances: Iterable[Utterance]) -> Iterator[RenderedSentence]:
         """Predict and render each utterance alone, on every core."""
+        return self.on_every_core(lambda each: self.render(self.predict([each]))[0], utterances)
 
-        def alone(utterance: Utterance) -> RenderedSentence:
-            return self.render(self.predict([utterance]))[0]
-
-        return (map_ahead if self._backend.is_single_threaded else map)(alone, utterances)
+    def on_every_core(
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """Map `work`, which calls the backend, over several threads if each call uses one core."""
+        return map_ahead(work, items) if self._backend.is_single_threaded else map(work, items)
 
     def synthesise_in_batches(self, utterances: Sequence[Utterance]) -> Iterator[RenderedSentence]:
         """As `synthesise`, but about `BATCH_PHONES` phones at a time if the backend gains by it."""

@@ -164,14 +164,18 @@ class Voice:
     def plan(self, text: str, **options: Unpack[Options]) -> Plan:
         """Return the duration, pitch and energy that `speak` would give each phone, to edit."""
         utterances = self._text_to_utterances(text, self._check(**options))
-        predicted = (self._synthesiser.predict([utterance])[0] for utterance in utterances)
-        pairs = ((each, self._synthesiser.render([each])[0]) for each in predicted)
+        synthesiser = self._synthesiser
+        pairs = synthesiser.on_every_core(
+            lambda each: (one := synthesiser.predict([each])[0], synthesiser.render([one])[0]),
+            utterances,
+        )
         return make_plan(pairs, self._fingerprint)
 
     def render(self, plan: Plan) -> Speech:
         """Speak a plan of this voice. With no edit, it gives the samples that `speak` gives."""
         sentences = edited_sentences(plan, self._fingerprint, self._settings.frame_seconds)
-        rendered = (self._synthesiser.render([sentence])[0] for sentence in sentences)
+        synthesiser = self._synthesiser
+        rendered = synthesiser.on_every_core(lambda each: synthesiser.render([each])[0], sentences)
         return Speech.join([part for sentence in rendered for part in sentence.parts()])
 
     def speak_to_file(
