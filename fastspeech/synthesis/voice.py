@@ -244,7 +244,7 @@ class Voice:
         return chain.from_iterable(self._text_to_sentences(text, options, progress))
 
     def _text_to_sentences(
-        self, text: str, options: _CheckedOptions, progress: bool = False
+        self, text: str | Book, options: _CheckedOptions, progress: bool = False
     ) -> Iterator[Iterator[Utterance]]:
         """Return each sentence's utterances, which are pronounced only when they are read."""
 
