@@ -68,10 +68,10 @@ class SynthesisOptions:
         )
 
 
-def temperature_key(**about: Any) -> Any:
+def temperature_key() -> Any:
     text = "How freely the melody and rhythm are sampled, from 0 to 2. With 0 they are the mean."
     minimum, maximum = _LIMITS["temperature"]
-    return setting(SynthesisOptions.temperature, text, minimum=minimum, maximum=maximum, **about)
+    return setting(SynthesisOptions.temperature, text, minimum=minimum, maximum=maximum)
 
 
 def seed_key() -> Any:

@@ -12,9 +12,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self, TypeVar
 
-import numpy as np
-
-from fastspeech.audio.features.mel import SILENT_MEL
 from fastspeech.common.cpus import usable_cores
 from fastspeech.common.notices import collecting, counting, notify
 from fastspeech.config.serving import ServeConfig
@@ -23,6 +20,7 @@ from fastspeech.model.interface import Speaker
 from fastspeech.server.errors import RequestError, as_request_error
 from fastspeech.synthesis import Speech, Voice, read_voice
 from fastspeech.synthesis.backends import choose_backend
+from fastspeech.synthesis.silences import silent_parts
 from fastspeech.synthesis.speakers import find_speakers
 from fastspeech.synthesis.voice import Options
 from fastspeech.text import Lexicon
@@ -239,9 +237,7 @@ class SynthesisTask:
 
     def _silence(self) -> Iterator[Speech]:
         settings = self._scheduler.mel_settings
-        frames = round(_WORDLESS_SECONDS / settings.frame_seconds)
-        mel = np.full((settings.bands, frames), SILENT_MEL, np.float32)
-        yield Speech(np.zeros(frames * settings.hop, np.float32), mel, settings, "", [], [])
+        return silent_parts(round(_WORDLESS_SECONDS / settings.frame_seconds), settings)
 
     def _checked_options(self) -> Options:
         request, scheduler, config = self.request, self._scheduler, self._scheduler.config

@@ -61,7 +61,7 @@ class RenderedSentence(NamedTuple):
         middles, held = lengths.cumsum() - (lengths + 1) // 2, []
         for index in np.flatnonzero(self.left_out * (start < middles) * (middles < stop)):
             held.append(_excerpt(self.speech, start, start := int(middles[index])))
-            silence = _silence(int(self.left_out[index]), settings)
+            silence = silent_parts(int(self.left_out[index]), settings)
             if self.breaks[index] * settings.frame_seconds <= _LONG_BREAK_SECONDS:
                 held += silence
             else:
@@ -71,7 +71,8 @@ class RenderedSentence(NamedTuple):
         yield Speech.join([*held, _excerpt(self.speech, start, stop)])
 
 
-def _silence(frames: int, settings: MelSettings) -> Iterator[Speech]:
+def silent_parts(frames: int, settings: MelSettings) -> Iterator[Speech]:
+    """Yield `frames` of silence, in parts of bounded length."""
     part_frames = round(_PART_SECONDS / settings.frame_seconds)
     for first in range(0, frames, part_frames):
         count = min(part_frames, frames - first)

@@ -74,11 +74,14 @@ class Synthesiser:
                 yield from self.render(self.predict(utterances[start:end]))
                 start, phones = end, 0
 
-    def stream(self, utterances: Iterable[Utterance]) -> Iterator[Speech]:
-        """Yield each utterance's speech when it is asked for, and the first as its blocks come."""
+    def stream(self, utterances: Iterable[Utterance], early: bool = True) -> Iterator[Speech]:
+        """Yield each utterance's speech on demand, and with `early` the first's block by block."""
         for number, utterance in enumerate(utterances):
             [sentence] = self.predict([utterance])
-            yield from self.render([sentence])[0].parts() if number else self._early_parts(sentence)
+            if early and number == 0:
+                yield from self._early_parts(sentence)
+            else:
+                yield from self.render([sentence])[0].parts()
 
     def _early_parts(self, sentence: PredictedSentence) -> Iterator[Speech]:
         """Yield a sentence in parts that each end where a piece of the written text starts."""

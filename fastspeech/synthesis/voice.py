@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, starmap
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -149,17 +149,9 @@ class Voice:
         self, text: str, **options: Unpack[Options]
     ) -> Iterator[Iterator[Speech]]:
         """Yield each sentence's parts of `stream`. A skipped sentence is not synthesised."""
-
-        def parts(number: int, utterances: Iterator[Utterance]) -> Iterator[Speech]:
-            if number == 0:
-                yield from self._synthesiser.stream(utterances)
-                return
-            for utterance in utterances:
-                yield from self._synthesiser.render(self._synthesiser.predict([utterance]))[
-                    0
-                ].parts()
-
-        return starmap(parts, enumerate(self._text_to_sentences(text, self._check(**options))))
+        sentences = self._text_to_sentences(text, self._check(**options))
+        stream = self._synthesiser.stream
+        return (stream(each, early=number == 0) for number, each in enumerate(sentences))
 
     def plan(self, text: str, **options: Unpack[Options]) -> Plan:
         """Return the duration, pitch and energy that `speak` would give each phone, to edit."""

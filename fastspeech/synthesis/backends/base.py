@@ -11,7 +11,6 @@ from fastspeech.model.interface import Controls, Prediction, Rendering, Sentence
 class Backend(Protocol):
     """The two functions of `model.inference`, on NumPy arrays. Threads may share a backend."""
 
-    name: str
     # If true, each call uses one core, so calls should run side by side. If not, one call uses the
     # whole device, and gains from a batch.
     is_single_threaded: bool

@@ -29,7 +29,6 @@ _ALL_FRAMES = 2**31
 class OnnxBackend:
     """A `Backend` that runs a voice's graphs, a sentence and a block at a time."""
 
-    name = "onnx"
     is_single_threaded = True
 
     def __init__(self, stored: VoiceFile, griffin_lim: bool) -> None:

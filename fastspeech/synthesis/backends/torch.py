@@ -23,7 +23,6 @@ Record = TypeVar("Record")
 class TorchBackend:
     """A `Backend` that holds the model on one device, in one precision."""
 
-    name = "torch"
     is_single_threaded = False
 
     def __init__(
